@@ -1,0 +1,46 @@
+set(SANDFORK_PROGRAM_FOLDER ${PROJECT_BINARY_DIR}/bin)
+set(SANDFORK_HELPER_FOLDER ${PROJECT_BINARY_DIR}/libexec/sandfork)
+
+add_compile_options(
+  -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast -Wformat=2
+  $<$<BOOL:${PROJECT_IS_TOP_LEVEL}>:-Werror>
+  # GCC 12 sees overlapping copies in std::string that are not there (its bug 105329).
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+  -fstack-protector-strong -ffunction-sections -fdata-sections)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+
+# sandfork_library(NAME SOURCES file... [USES target...])
+#
+# Makes the target sandfork_NAME of the current folder of src/. Its headers are reached through a
+# link that only its users have on their include path, so including a layer that one does not link
+# fails to compile.
+function(sandfork_library name)
+  cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
+  set(headers ${PROJECT_BINARY_DIR}/headers/${name})
+  cmake_path(GET folder PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${headers}/${parent})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${headers}/${folder} SYMBOLIC)
+
+  add_library(sandfork_${name} STATIC ${arg_SOURCES})
+  target_include_directories(sandfork_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${headers})
+  target_link_libraries(sandfork_${name} PUBLIC ${arg_USES})
+endfunction()
+
+# sandfork_program(NAME FOLDER path SOURCES file... USES target... [STATIC])
+#
+# Loading libstdc++ takes a millisecond, so every program has it built in.
+function(sandfork_program name)
+  cmake_parse_arguments(arg "STATIC" "FOLDER" "SOURCES;USES" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${arg_FOLDER})
+  target_link_libraries(${name} PRIVATE ${arg_USES})
+  if(arg_STATIC)
+    target_link_options(${name} PRIVATE -static-pie)
+  else()
+    target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
+  endif()
+  # Whatever the umask: init is run under a sandbox's ids.
+  add_custom_command(TARGET ${name} POST_BUILD COMMAND chmod 755 $<TARGET_FILE:${name}>)
+endfunction()

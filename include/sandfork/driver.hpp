@@ -1,0 +1,102 @@
+// What a provider implements. The handles check arguments, make paths absolute, cap output and
+// name the provider and operation in errors, so drivers need not. A function with a default
+// fails with `unsupported`. Drivers are called from any thread.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <sandfork/command.hpp>
+#include <sandfork/files.hpp>
+#include <sandfork/process.hpp>
+#include <sandfork/provider.hpp>
+
+namespace sandfork {
+
+/// Drivers live behind pointers, and are neither copied nor moved.
+class Driver {
+ public:
+  Driver() = default;
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+  virtual ~Driver() = default;
+};
+
+class ProcessDriver : public Driver {
+ public:
+  virtual std::string id() const = 0;
+  /// Waits for the next output, or for the exit once all output has been returned.
+  virtual std::variant<Output, Exit> next(const ReadOptions& options) = 0;
+  virtual void kill() = 0;
+
+  virtual std::vector<Output> logs();
+  virtual void write(std::string_view bytes);
+  virtual void close_stdin();
+  virtual void resize(TerminalSize size);
+  virtual void signal(int number);
+};
+
+class FilesDriver : public Driver {
+ public:
+  /// Fails with `exhausted` if the file is longer than `limit`.
+  virtual void read(const std::string& path, const Sink& sink, std::uint64_t limit) = 0;
+  virtual void write(const std::string& path, const Source& source,
+                     const WriteOptions& options) = 0;
+  /// In any order.
+  virtual std::vector<FileInfo> list(const std::string& path) = 0;
+  virtual std::optional<FileInfo> stat(const std::string& path) = 0;
+  virtual void mkdir(const std::string& path) = 0;
+  virtual void move(const std::string& from, const std::string& to) = 0;
+  virtual void remove(const std::string& path, const RemoveOptions& options) = 0;
+  virtual void upload(const std::filesystem::path& from, const std::string& to) = 0;
+  virtual void download(const std::string& from, const std::filesystem::path& to) = 0;
+};
+
+class SandboxDriver : public Driver {
+ public:
+  virtual std::string id() const = 0;
+  virtual std::string cwd() const = 0;
+  virtual SandboxInfo info() = 0;
+  /// Gives all output to the two sinks of `options`, which are always set.
+  virtual Exit run(const Command& command, const RunOptions& options) = 0;
+  virtual FilesDriver& files() = 0;
+  /// Succeeds if the sandbox is already gone.
+  virtual void destroy() = 0;
+
+  virtual std::unique_ptr<ProcessDriver> start_process(const Command& command,
+                                                       const StartOptions& options);
+  virtual std::unique_ptr<ProcessDriver> attach_process(const std::string& id);
+  virtual std::vector<ProcessInfo> list_processes();
+  virtual Snapshot snapshot(const SnapshotOptions& options);
+  virtual void stop();
+  virtual void start();
+};
+
+class ProviderDriver : public Driver {
+ public:
+  virtual std::string name() const = 0;
+  virtual Capabilities capabilities() const = 0;
+  /// `cwd` is set unless `from` is. A sandbox that is returned after the timeout or a
+  /// cancellation is destroyed by the caller.
+  virtual std::unique_ptr<SandboxDriver> create(const CreateOptions& options) = 0;
+
+  virtual std::vector<Diagnosis> diagnose();
+  virtual std::unique_ptr<SandboxDriver> connect(const std::string& id);
+  virtual std::vector<SandboxInfo> list();
+  virtual void destroy(const std::string& id);
+  virtual std::vector<Snapshot> list_snapshots();
+  virtual std::optional<Snapshot> find_snapshot(const std::string& id);
+  virtual void delete_snapshot(const std::string& id);
+  virtual Image import_image(const std::filesystem::path& archive, const std::string& name,
+                             const ImageOptions& options);
+  virtual std::vector<Image> list_images();
+  virtual void delete_image(const std::string& id);
+};
+
+}  // namespace sandfork

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sandfork/types.hpp>
+
+namespace sandfork {
+
+struct SandboxState;
+
+enum class FileType { file, directory, symlink, other };
+
+struct FileInfo {
+  std::string name{};
+  FileType type = FileType::other;
+  std::uint64_t size = 0;
+  /// Permission bits, such as 0644.
+  std::uint32_t mode = 0;
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  Time modified{};
+  /// What a symlink holds.
+  std::string link_target{};
+};
+
+struct WriteOptions {
+  /// Default: that of the file being replaced, or 0644.
+  std::optional<std::uint32_t> mode{};
+};
+
+struct RemoveOptions {
+  bool recursive = false;
+};
+
+/// The files that a sandbox's commands see. A relative path starts at the sandbox's `cwd`, and
+/// symlinks resolve inside the sandbox. Calls have the rights of the sandbox's root; what they
+/// create belongs to the sandbox's user. Calls that create something create its missing parents.
+class Files {
+ public:
+  /// Refuses a file over 1 GiB; the streaming form has no limit.
+  std::string read(const std::string& path) const;
+  void read(const std::string& path, const Sink& sink) const;
+
+  /// Replaces the file in one step: if the call fails, the old content is still there.
+  void write(const std::string& path, std::string_view bytes,
+             const WriteOptions& options = {}) const;
+  void write(const std::string& path, const Source& source, const WriteOptions& options = {}) const;
+
+  /// Sorted by the bytes of the names. Symlinks among the entries are not followed.
+  std::vector<FileInfo> list(const std::string& path) const;
+  /// These two look at a symlink itself, unless the path ends with `/`.
+  FileInfo stat(const std::string& path) const;
+  bool exists(const std::string& path) const;
+
+  /// Succeeds if the directory is already there.
+  void mkdir(const std::string& path) const;
+  /// Renames, replacing a file or an empty directory at `to`.
+  void move(const std::string& from, const std::string& to) const;
+  /// Succeeds if the path is already gone. Removes a symlink, not what it points to.
+  void remove(const std::string& path, const RemoveOptions& options = {}) const;
+
+  /// These two make `to` a copy of the file or tree at `from`, merging directories. They keep
+  /// modes, modification times, symlinks, hard links and holes, and leave out sockets.
+  void upload(const std::filesystem::path& from, const std::string& to) const;
+  /// Writes through no symlink at or below `to`, and drops setuid and setgid bits.
+  void download(const std::string& from, const std::filesystem::path& to) const;
+
+ private:
+  friend class Sandbox;
+  explicit Files(std::shared_ptr<SandboxState> sandbox);
+
+  std::shared_ptr<SandboxState> sandbox_;
+};
+
+}  // namespace sandfork

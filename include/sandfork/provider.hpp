@@ -1,0 +1,100 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sandfork/capabilities.hpp>
+#include <sandfork/image.hpp>
+#include <sandfork/snapshot.hpp>
+#include <sandfork/types.hpp>
+
+namespace sandfork {
+
+class ProviderDriver;
+class Sandbox;
+struct CreateOptions;
+
+enum class NetworkMode { deny_all, allow_all };
+
+std::string_view to_string(NetworkMode mode);
+
+struct NetworkPolicy {
+  NetworkMode mode = NetworkMode::deny_all;
+};
+
+enum class SandboxStatus { running, stopped };
+
+std::string_view to_string(SandboxStatus status);
+
+struct SandboxInfo {
+  std::string id{};
+  std::string name{};
+  SandboxStatus status = SandboxStatus::running;
+  std::string image{};
+  /// The id of the snapshot it was created from, if any.
+  std::string from{};
+  std::string cwd{};
+  std::string user{};
+  Env env{};
+  Labels labels{};
+  NetworkPolicy network{};
+  bool durable = false;
+  bool detached = false;
+  Time created{};
+};
+
+/// One thing that a provider needs from this machine.
+struct Diagnosis {
+  enum class Verdict { ok, warning, failed };
+  std::string id{};
+  Verdict verdict = Verdict::ok;
+  std::string found{};
+  /// What to do about it, unless the verdict is `ok`.
+  std::string fix{};
+};
+
+std::string_view to_string(Diagnosis::Verdict verdict);
+
+/// A place where sandboxes run, such as `local()`. Cheap to copy, and safe to share between
+/// threads. Wherever a call takes an id, a name works too. Listings are oldest first.
+class Provider {
+ public:
+  /// An empty provider, on which every call fails.
+  Provider() = default;
+  explicit Provider(std::shared_ptr<ProviderDriver> driver);
+
+  std::string name() const;
+  Capabilities capabilities() const;
+  std::vector<Diagnosis> diagnose() const;
+
+  /// The handle is detached: the sandbox stays when it goes.
+  Sandbox connect(const std::string& id) const;
+  /// The sandboxes that have all of `labels`.
+  std::vector<SandboxInfo> list(const Labels& labels = {}) const;
+  /// Succeeds if the sandbox is already gone.
+  void destroy(const std::string& id) const;
+
+  std::vector<Snapshot> list_snapshots() const;
+  std::optional<Snapshot> find_snapshot(const SnapshotRef& snapshot) const;
+  /// Succeeds if it is already gone. Sandboxes created from it keep their files.
+  void delete_snapshot(const SnapshotRef& snapshot) const;
+
+  /// Makes an image of a root filesystem tar, which may be compressed. It replaces any other image
+  /// of that name; sandboxes and snapshots keep the files they have.
+  Image import_image(const std::filesystem::path& archive, const std::string& name,
+                     const ImageOptions& options = {}) const;
+  std::vector<Image> list_images() const;
+  /// Succeeds if it is already gone. Sandboxes and snapshots keep their files.
+  void delete_image(const std::string& id) const;
+
+ private:
+  friend Sandbox create_sandbox(const CreateOptions& options);
+
+  std::shared_ptr<ProviderDriver> driver_;
+};
+
+}  // namespace sandfork

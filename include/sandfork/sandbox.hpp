@@ -1,0 +1,120 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <sandfork/capabilities.hpp>
+#include <sandfork/command.hpp>
+#include <sandfork/driver.hpp>
+#include <sandfork/files.hpp>
+#include <sandfork/process.hpp>
+#include <sandfork/provider.hpp>
+#include <sandfork/snapshot.hpp>
+#include <sandfork/types.hpp>
+
+namespace sandfork {
+
+/// A sandbox created from a snapshot inherits its `cwd`, `env`, `user` and `network`; what is set
+/// here wins, variable by variable.
+struct CreateOptions {
+  /// Required.
+  Provider provider{};
+  /// Default: `default`, which is built on first use. Not together with `from`.
+  std::optional<std::string> image{};
+  std::optional<SnapshotRef> from{};
+  /// Up to 64 letters, digits, `_`, `.` and `-`, starting with a letter or a digit.
+  std::string name{};
+  /// Absolute, and created if it is missing. Default: `/workspace`.
+  std::optional<std::string> cwd{};
+  Env env{};
+  /// `NAME`, `UID`, or either with `:GROUP`. Default: the image's user, or root.
+  std::string user{};
+  /// Default: the provider's.
+  std::optional<NetworkPolicy> network{};
+  /// Up to 32, for `Provider::list`.
+  Labels labels{};
+  /// Makes `fsync` in the sandbox reach the disk.
+  bool durable = false;
+  /// Lets the sandbox outlive its handle and this process.
+  bool detached = false;
+  /// These two end the creation, with the error `timeout` or `cancelled`, and leave nothing behind.
+  Timeout timeout{};
+  std::stop_token stop{};
+  OnProgress on_progress{};
+};
+
+struct ForkOptions {
+  std::size_t count = 1;
+  /// These two are as in `CreateOptions`.
+  bool detached = false;
+  std::stop_token stop{};
+};
+
+/// A handle on a sandbox, safe to use from several threads. Unless it is detached, the sandbox is
+/// destroyed when the handle is, or when this process ends.
+class Sandbox {
+ public:
+  Sandbox(Sandbox&& other) noexcept;
+  Sandbox& operator=(Sandbox&& other) noexcept;
+  ~Sandbox();
+
+  const std::string& id() const;
+  const std::string& cwd() const;
+  const Provider& provider() const;
+  const Capabilities& capabilities() const;
+  SandboxInfo info() const;
+
+  /// The provider's own object, such as `LocalSandbox`. Fails if this sandbox is of another kind.
+  template <class Native>
+  Native& raw() const {
+    auto* native = dynamic_cast<Native*>(&driver());
+    if (native == nullptr) fail_wrong_raw_type();
+    return *native;
+  }
+
+  /// Returns when the command exits. What it left running in the background runs on.
+  RunResult run(const Command& command, const RunOptions& options = {}) const;
+  Processes processes() const;
+  Files files() const;
+
+  Snapshot snapshot(const SnapshotOptions& options = {}) const;
+  /// Copies of this sandbox as it is now: all of them, or none.
+  std::vector<Sandbox> fork(const ForkOptions& options = {}) const;
+
+  /// Ends the processes and keeps the files.
+  void stop() const;
+  void start() const;
+  /// Removes the processes and the files.
+  void destroy() const;
+
+ private:
+  friend class Provider;
+  friend Sandbox create_sandbox(const CreateOptions& options);
+  Sandbox(Provider provider, std::unique_ptr<SandboxDriver> driver, bool detached);
+
+  const std::shared_ptr<SandboxState>& state() const;
+  SandboxDriver& driver() const;
+  [[noreturn]] void fail_wrong_raw_type() const;
+  void release() noexcept;
+
+  std::shared_ptr<SandboxState> state_;
+};
+
+/// Returns once the sandbox is ready for commands and file calls.
+[[nodiscard]] Sandbox create_sandbox(const CreateOptions& options);
+
+/// Calls `body` with a new sandbox, which is cleaned up as on leaving a scope.
+template <std::invocable<Sandbox&> Body>
+auto with_sandbox(const CreateOptions& options, Body&& body) {
+  Sandbox sandbox = create_sandbox(options);
+  return std::invoke(std::forward<Body>(body), sandbox);
+}
+
+}  // namespace sandfork

@@ -1,0 +1,6 @@
+// The whole API.
+#pragma once
+
+#include <sandfork/error.hpp>
+#include <sandfork/local.hpp>
+#include <sandfork/sandbox.hpp>

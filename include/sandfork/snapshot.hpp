@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include <sandfork/types.hpp>
+
+namespace sandfork {
+
+/// The saved files of a sandbox. It outlives that sandbox, and stays until it is deleted.
+struct Snapshot {
+  std::string id{};
+  std::string name{};
+  /// The id of the sandbox it was taken of.
+  std::string source{};
+  Time created{};
+};
+
+/// A snapshot, or its id or name.
+struct SnapshotRef {
+  SnapshotRef() = default;
+  // NOLINTBEGIN(google-explicit-constructor): each is a spelling of the same thing.
+  SnapshotRef(const Snapshot& snapshot) : id_or_name(snapshot.id) {}
+  SnapshotRef(std::string text) : id_or_name(std::move(text)) {}
+  SnapshotRef(const char* text) : id_or_name(text) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  std::string id_or_name;
+};
+
+struct SnapshotOptions {
+  std::string name{};
+  /// Waits until the snapshot would survive a power cut. Otherwise that flush only starts.
+  bool sync = false;
+};
+
+}  // namespace sandfork

@@ -1,0 +1,38 @@
+// Small types that several parts of the API share.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace sandfork {
+
+using Env = std::map<std::string, std::string>;
+using Labels = std::map<std::string, std::string>;
+using Time = std::chrono::system_clock::time_point;
+
+/// Unset means no limit.
+using Timeout = std::optional<std::chrono::milliseconds>;
+
+/// Receives bytes, piece by piece. A piece may end in the middle of a UTF-8 character.
+using Sink = std::function<void(std::string_view bytes)>;
+
+/// Fills the start of `buffer` and returns how many bytes it wrote: 0 at the end.
+using Source = std::function<std::size_t(std::span<char> buffer)>;
+
+struct Progress {
+  enum class Kind {
+    step,    ///< What long work is doing now. The next step replaces it.
+    notice,  ///< Something the user should read.
+  };
+  Kind kind = Kind::step;
+  std::string text{};
+};
+using OnProgress = std::function<void(const Progress&)>;
+
+}  // namespace sandfork

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace sandfork {
+
+/// `PREFIX-` and 16 random hexadecimal digits.
+std::string random_id(std::string_view prefix);
+
+/// Whether `text` has the form of an id, with any prefix of lower-case letters.
+bool is_id(std::string_view text);
+
+}  // namespace sandfork

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+namespace sandfork {
+
+/// A temporary name beside `name`, so that something new can take its place in one step. Whatever
+/// was made under the temporary name is removed unless `commit` is called.
+class Replacement {
+ public:
+  Replacement(int dir, std::string name);
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+  ~Replacement();
+
+  const char* temporary() const { return temporary_.c_str(); }
+  void commit();
+
+ private:
+  int dir_;
+  std::string name_;
+  std::string temporary_;
+};
+
+}  // namespace sandfork

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <charconv>
+#include <concepts>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sandfork {
+
+bool is_utf8(std::string_view bytes);
+
+/// One line that is safe to show: control characters and stray bytes become `\n` or `\x1b`.
+std::string printable(std::string_view bytes);
+
+/// `printable`, in quotes, and shortened if it is very long.
+std::string quote(std::string_view bytes);
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(std::span<const std::string> parts, std::string_view separator);
+std::string to_hex(std::span<const unsigned char> bytes);
+
+/// Accepts decimal digits and nothing else.
+template <std::integral Number>
+std::optional<Number> parse_number(std::string_view text) {
+  if (text.starts_with('-')) return std::nullopt;
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return number;
+}
+
+}  // namespace sandfork

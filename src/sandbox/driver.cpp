@@ -1,0 +1,49 @@
+#include <sandfork/driver.hpp>
+
+#include "base/errors.hpp"
+
+namespace sandfork {
+namespace {
+
+[[noreturn]] void unsupported(const std::string& what) {
+  fail(ErrorCode::unsupported, "this provider does not support " + what);
+}
+
+}  // namespace
+
+std::vector<Output> ProcessDriver::logs() { unsupported("reading a process's past output"); }
+void ProcessDriver::write(std::string_view) { unsupported("writing to a process"); }
+void ProcessDriver::close_stdin() { unsupported("writing to a process"); }
+void ProcessDriver::resize(TerminalSize) { unsupported("terminals"); }
+void ProcessDriver::signal(int) { unsupported("signals"); }
+
+std::unique_ptr<ProcessDriver> SandboxDriver::start_process(const Command&, const StartOptions&) {
+  unsupported("background processes");
+}
+std::unique_ptr<ProcessDriver> SandboxDriver::attach_process(const std::string&) {
+  unsupported("background processes");
+}
+std::vector<ProcessInfo> SandboxDriver::list_processes() { unsupported("background processes"); }
+Snapshot SandboxDriver::snapshot(const SnapshotOptions&) { unsupported("snapshots"); }
+void SandboxDriver::stop() { unsupported("stopping a sandbox"); }
+void SandboxDriver::start() { unsupported("stopping a sandbox"); }
+
+std::vector<Diagnosis> ProviderDriver::diagnose() { unsupported("diagnosis"); }
+std::unique_ptr<SandboxDriver> ProviderDriver::connect(const std::string&) {
+  unsupported("connecting to a sandbox");
+}
+std::vector<SandboxInfo> ProviderDriver::list() { unsupported("listing sandboxes"); }
+void ProviderDriver::destroy(const std::string&) { unsupported("destroying a sandbox by its id"); }
+std::vector<Snapshot> ProviderDriver::list_snapshots() { unsupported("snapshots"); }
+std::optional<Snapshot> ProviderDriver::find_snapshot(const std::string&) {
+  unsupported("snapshots");
+}
+void ProviderDriver::delete_snapshot(const std::string&) { unsupported("snapshots"); }
+Image ProviderDriver::import_image(const std::filesystem::path&, const std::string&,
+                                   const ImageOptions&) {
+  unsupported("images");
+}
+std::vector<Image> ProviderDriver::list_images() { unsupported("images"); }
+void ProviderDriver::delete_image(const std::string&) { unsupported("images"); }
+
+}  // namespace sandfork

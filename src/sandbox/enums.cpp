@@ -1,0 +1,62 @@
+#include <sandfork/capabilities.hpp>
+#include <sandfork/provider.hpp>
+
+namespace sandfork {
+
+CapabilityMode Capabilities::mode(Capability capability) const {
+  const auto found = modes_.find(capability);
+  return found == modes_.end() ? CapabilityMode::none : found->second;
+}
+
+std::string_view to_string(Capability capability) {
+  switch (capability) {
+    case Capability::run: return "run";
+    case Capability::files: return "files";
+    case Capability::processes: return "processes";
+    case Capability::terminal: return "terminal";
+    case Capability::snapshot: return "snapshot";
+    case Capability::stop: return "stop";
+    case Capability::connect: return "connect";
+    case Capability::images: return "images";
+  }
+  return "unknown";
+}
+
+std::string_view to_string(CapabilityMode mode) {
+  switch (mode) {
+    case CapabilityMode::none: return "none";
+    case CapabilityMode::full: return "full";
+    case CapabilityMode::separate_streams: return "separate_streams";
+    case CapabilityMode::combined_stream: return "combined_stream";
+    case CapabilityMode::filesystem: return "filesystem";
+    case CapabilityMode::memory: return "memory";
+  }
+  return "unknown";
+}
+
+std::string_view to_string(NetworkMode mode) {
+  switch (mode) {
+    case NetworkMode::deny_all: return "deny-all";
+    case NetworkMode::allow_all: return "allow-all";
+  }
+  return "unknown";
+}
+
+std::string_view to_string(Diagnosis::Verdict verdict) {
+  switch (verdict) {
+    case Diagnosis::Verdict::ok: return "ok";
+    case Diagnosis::Verdict::warning: return "warning";
+    case Diagnosis::Verdict::failed: return "failed";
+  }
+  return "unknown";
+}
+
+std::string_view to_string(SandboxStatus status) {
+  switch (status) {
+    case SandboxStatus::running: return "running";
+    case SandboxStatus::stopped: return "stopped";
+  }
+  return "unknown";
+}
+
+}  // namespace sandfork

@@ -1,0 +1,102 @@
+#include <algorithm>
+#include <tuple>
+
+#include <sandfork/provider.hpp>
+
+#include "base/errors.hpp"
+#include "sandbox/state.hpp"
+#include "sandbox/validate.hpp"
+
+namespace sandfork {
+namespace {
+
+template <class Action>
+auto call(const std::shared_ptr<ProviderDriver>& driver, std::string_view operation,
+          const Action& action) {
+  if (!driver) {
+    throw Error(ErrorCode::invalid_input, "the provider is empty", "", std::string(operation));
+  }
+  return annotated(driver->name(), operation, [&] { return std::invoke(action, *driver); });
+}
+
+template <class Item>
+std::vector<Item> oldest_first(std::vector<Item> items) {
+  std::ranges::sort(items, {}, [](const Item& item) { return std::tie(item.created, item.id); });
+  return items;
+}
+
+}  // namespace
+
+Provider::Provider(std::shared_ptr<ProviderDriver> driver) : driver_(std::move(driver)) {}
+
+std::string Provider::name() const { return call(driver_, "name", &ProviderDriver::name); }
+
+Capabilities Provider::capabilities() const {
+  return call(driver_, "capabilities", &ProviderDriver::capabilities);
+}
+
+std::vector<Diagnosis> Provider::diagnose() const {
+  return call(driver_, "diagnose", &ProviderDriver::diagnose);
+}
+
+Sandbox Provider::connect(const std::string& id) const {
+  return call(driver_, "connect", [&](ProviderDriver& driver) {
+    validate_reference("sandbox", id);
+    return Sandbox(*this, driver.connect(id), /*detached=*/true);
+  });
+}
+
+std::vector<SandboxInfo> Provider::list(const Labels& labels) const {
+  auto sandboxes = call(driver_, "list", &ProviderDriver::list);
+  std::erase_if(sandboxes, [&](const SandboxInfo& info) {
+    return !std::ranges::includes(info.labels, labels);
+  });
+  return oldest_first(std::move(sandboxes));
+}
+
+void Provider::destroy(const std::string& id) const {
+  call(driver_, "destroy", [&](ProviderDriver& driver) {
+    validate_reference("sandbox", id);
+    driver.destroy(id);
+  });
+}
+
+std::vector<Snapshot> Provider::list_snapshots() const {
+  return oldest_first(call(driver_, "list_snapshots", &ProviderDriver::list_snapshots));
+}
+
+std::optional<Snapshot> Provider::find_snapshot(const SnapshotRef& snapshot) const {
+  return call(driver_, "find_snapshot", [&](ProviderDriver& driver) {
+    validate_reference("snapshot", snapshot.id_or_name);
+    return driver.find_snapshot(snapshot.id_or_name);
+  });
+}
+
+void Provider::delete_snapshot(const SnapshotRef& snapshot) const {
+  call(driver_, "delete_snapshot", [&](ProviderDriver& driver) {
+    validate_reference("snapshot", snapshot.id_or_name);
+    driver.delete_snapshot(snapshot.id_or_name);
+  });
+}
+
+Image Provider::import_image(const std::filesystem::path& archive, const std::string& name,
+                             const ImageOptions& options) const {
+  return call(driver_, "import_image", [&](ProviderDriver& driver) {
+    validate_image_name(name);
+    validate_path(archive);
+    return driver.import_image(archive, name, options);
+  });
+}
+
+std::vector<Image> Provider::list_images() const {
+  return oldest_first(call(driver_, "list_images", &ProviderDriver::list_images));
+}
+
+void Provider::delete_image(const std::string& id) const {
+  call(driver_, "delete_image", [&](ProviderDriver& driver) {
+    validate_reference("image", id);
+    driver.delete_image(id);
+  });
+}
+
+}  // namespace sandfork

@@ -1,0 +1,143 @@
+#include <unistd.h>
+
+#include <sandfork/sandbox.hpp>
+
+#include "base/errors.hpp"
+#include "base/wait.hpp"
+#include "sandbox/capture.hpp"
+#include "sandbox/state.hpp"
+#include "sandbox/validate.hpp"
+
+namespace sandfork {
+
+Sandbox create_sandbox(const CreateOptions& options) {
+  if (!options.provider.driver_) {
+    throw Error(ErrorCode::invalid_input, "no provider: set `.provider = sandfork::local()`", "",
+                "create");
+  }
+  return annotated(options.provider.name(), "create", [&] {
+    const CreateOptions checked = validated(options);
+    const Patience patience{deadline_after(options.timeout), options.stop};
+    try {
+      patience.require();
+      Sandbox sandbox(options.provider, options.provider.driver_->create(checked),
+                      options.detached);
+      ScopeGuard too_late([&] { sandbox.destroy(); });
+      patience.require();
+      too_late.dismiss();
+      return sandbox;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::timeout || !has_passed(patience.deadline)) throw;
+      fail(ErrorCode::timeout, "the sandbox was not ready within its creation timeout of " +
+                                   std::to_string(options.timeout.value().count()) + " ms");
+    }
+  });
+}
+
+Sandbox::Sandbox(Provider provider, std::unique_ptr<SandboxDriver> driver, bool detached)
+    : state_(std::make_shared<SandboxState>()) {
+  state_->provider_name = provider.name();
+  state_->capabilities = provider.capabilities();
+  state_->provider = std::move(provider);
+  state_->id = driver->id();
+  state_->cwd = driver->cwd();
+  state_->driver = std::move(driver);
+  state_->owner = detached ? 0 : ::getpid();
+}
+
+Sandbox::Sandbox(Sandbox&& other) noexcept = default;
+
+Sandbox& Sandbox::operator=(Sandbox&& other) noexcept {
+  if (this != &other) {
+    release();
+    state_ = std::move(other.state_);
+  }
+  return *this;
+}
+
+Sandbox::~Sandbox() { release(); }
+
+void Sandbox::release() noexcept {
+  if (state_ && state_->owner == ::getpid()) best_effort([&] { destroy(); });
+}
+
+const std::shared_ptr<SandboxState>& Sandbox::state() const {
+  if (!state_) fail(ErrorCode::invalid_input, "this sandbox handle was moved from");
+  return state_;
+}
+
+SandboxDriver& Sandbox::driver() const { return *state()->driver; }
+
+void Sandbox::fail_wrong_raw_type() const {
+  throw Error(ErrorCode::invalid_input,
+              "a " + state_->provider_name + " sandbox has no native object of that type",
+              state_->provider_name, "raw");
+}
+
+const std::string& Sandbox::id() const { return state()->id; }
+const std::string& Sandbox::cwd() const { return state()->cwd; }
+const Provider& Sandbox::provider() const { return state()->provider; }
+const Capabilities& Sandbox::capabilities() const { return state()->capabilities; }
+Processes Sandbox::processes() const { return Processes(state()); }
+Files Sandbox::files() const { return Files(state()); }
+
+SandboxInfo Sandbox::info() const {
+  return state()->call("info", [&] { return driver().info(); });
+}
+
+RunResult Sandbox::run(const Command& command, const RunOptions& options) const {
+  return state()->call("run", [&] {
+    RunOptions checked = validated(command, options, cwd());
+    Patience{.stop = options.stop}.require();
+    RunResult result;
+    checked.on_stdout = [&](std::string_view bytes) {
+      capture(result, options, Stream::out, bytes);
+    };
+    checked.on_stderr = [&](std::string_view bytes) {
+      capture(result, options, Stream::err, bytes);
+    };
+    static_cast<Exit&>(result) = driver().run(command, checked);
+    return result;
+  });
+}
+
+Snapshot Sandbox::snapshot(const SnapshotOptions& options) const {
+  return state()->call("snapshot", [&] {
+    if (!options.name.empty()) validate_name("snapshot", options.name);
+    return driver().snapshot(options);
+  });
+}
+
+std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
+  return state()->call("fork", [&] {
+    if (options.count == 0) fail(ErrorCode::invalid_input, "the number of forks must be 1 or more");
+    const Snapshot instant = driver().snapshot({});
+    const ScopeGuard delete_instant([&] { provider().delete_snapshot(instant); });
+    std::vector<Sandbox> forks;
+    ScopeGuard all_or_none([&] {
+      for (const Sandbox& made : forks) best_effort([&] { made.destroy(); });
+    });
+    while (forks.size() < options.count) {
+      forks.push_back(create_sandbox({.provider = provider(),
+                                      .from = instant,
+                                      .detached = options.detached,
+                                      .stop = options.stop}));
+    }
+    all_or_none.dismiss();
+    return forks;
+  });
+}
+
+void Sandbox::stop() const {
+  state()->call("stop", [&] { state_->stopping.run([&] { driver().stop(); }); });
+}
+
+void Sandbox::start() const {
+  state()->call("start", [&] { driver().start(); });
+}
+
+void Sandbox::destroy() const {
+  state()->call("destroy", [&] { state_->destroying.run([&] { driver().destroy(); }); });
+}
+
+}  // namespace sandfork

@@ -1,0 +1,168 @@
+#include "sandbox/validate.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include <climits>
+
+#include "base/errors.hpp"
+#include "base/ids.hpp"
+#include "base/text.hpp"
+
+namespace sandfork {
+namespace {
+
+constexpr std::size_t kMaxName = 64;
+constexpr std::size_t kMaxImageName = 255;
+constexpr std::size_t kMaxLabels = 32;
+constexpr std::size_t kMaxLabelBytes = 4096;
+// The kernel's limits for one argument or variable, and for all of them under an 8 MiB stack.
+constexpr std::size_t kMaxArgument = (std::size_t{128} << 10U) - 1;
+constexpr std::size_t kMaxArguments = std::size_t{2} << 20U;
+
+[[noreturn]] void refuse(const std::string& message) { fail(ErrorCode::invalid_input, message); }
+
+bool has_nul(std::string_view text) { return text.find('\0') != std::string_view::npos; }
+
+bool is_alphanumeric(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+}
+
+bool is_word(std::string_view text, std::string_view punctuation, std::size_t longest) {
+  return !text.empty() && text.size() <= longest && is_alphanumeric(text[0]) &&
+         std::ranges::all_of(text, [&](char c) {
+           return is_alphanumeric(c) || punctuation.find(c) != std::string_view::npos;
+         });
+}
+
+void refuse_id_as_name(const std::string& name) {
+  if (is_id(name)) refuse("the name " + quote(name) + " has the form of an id; choose another");
+}
+
+/// For what is kept in a sandbox's record.
+void require_utf8(std::string_view what, std::string_view text) {
+  if (!is_utf8(text)) refuse(std::string(what) + " is not valid UTF-8");
+}
+
+std::string normal_cwd(const std::string& cwd) {
+  if (!cwd.starts_with('/')) refuse("cwd " + quote(cwd) + " is not an absolute path");
+  validate_path(cwd);
+  require_utf8("cwd " + quote(cwd), cwd);
+  const std::filesystem::path relative = std::filesystem::path(cwd).relative_path();
+  std::string normal = ("/" / relative).lexically_normal();
+  if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
+  return normal;
+}
+
+void validate_labels(const Labels& labels) {
+  if (labels.size() > kMaxLabels) refuse("a sandbox can have at most 32 labels");
+  for (const auto& [key, value] : labels) {
+    const std::string what = "the label " + quote(key);
+    if (key.empty()) refuse("a label has an empty key");
+    if (key.size() + value.size() > kMaxLabelBytes) refuse(what + " is longer than 4096 bytes");
+    require_utf8(what, key);
+    require_utf8(what, value);
+  }
+}
+
+}  // namespace
+
+void validate_name(std::string_view kind, const std::string& name) {
+  if (!is_word(name, "_.-", kMaxName)) {
+    refuse(
+        quote(name) + " is not a valid " + std::string(kind) +
+        " name: use up to 64 letters, digits, '_', '.' and '-', starting with a letter or digit");
+  }
+  refuse_id_as_name(name);
+}
+
+void validate_image_name(const std::string& name) {
+  if (!is_word(name, "_.-/:@", kMaxImageName)) {
+    refuse(quote(name) +
+           " is not a valid image name: use up to 255 letters, digits and '_.-/:@', starting with "
+           "a letter or digit");
+  }
+  refuse_id_as_name(name);
+}
+
+void validate_reference(std::string_view kind, const std::string& reference) {
+  if (!is_word(reference, "_.-/:@", kMaxImageName)) {
+    refuse(quote(reference) + " is not a valid " + std::string(kind) + " id or name");
+  }
+}
+
+void validate_command(const Command& command) {
+  if (command.argv().empty() || command.argv()[0].empty()) refuse("the command is empty");
+  std::size_t total = 0;
+  for (const std::string& argument : command.argv()) {
+    if (has_nul(argument)) refuse("the argument " + quote(argument) + " holds a NUL byte");
+    if (argument.size() > kMaxArgument) {
+      refuse("a script or argument is 128 KiB or longer; pass it in a file or on stdin");
+    }
+    total += argument.size() + 1 + sizeof(char*);
+  }
+  if (total > kMaxArguments) refuse("the command's arguments are longer than 2 MiB");
+}
+
+void validate_env(const Env& env) {
+  std::size_t total = 0;
+  for (const auto& [name, value] : env) {
+    if (name.empty() || has_nul(name) || name.find('=') != std::string::npos) {
+      refuse(quote(name) + " is not a valid name for an environment variable");
+    }
+    if (has_nul(value)) refuse("the variable " + quote(name) + " holds a NUL byte");
+    const std::size_t size = name.size() + 1 + value.size();
+    if (size > kMaxArgument) refuse("the variable " + quote(name) + " is 128 KiB or longer");
+    total += size + 1 + sizeof(char*);
+  }
+  if (total > kMaxArguments) refuse("the environment is longer than 2 MiB");
+}
+
+void validate_user(const std::string& user) {
+  if (user.empty()) return;
+  const auto parts = split(user, ':');
+  const auto is_valid = [](std::string_view part) {
+    return !part.empty() && part.size() <= kMaxName && printable(part) == part;
+  };
+  if (parts.size() > 2 || !std::ranges::all_of(parts, is_valid)) {
+    refuse(quote(user) + " is not a valid user: use NAME or UID, with :GROUP if you like");
+  }
+}
+
+void validate_timeout(Timeout timeout) {
+  if (timeout && timeout->count() <= 0) refuse("a timeout must be longer than zero");
+}
+
+void validate_path(const std::string& path) {
+  if (path.empty()) refuse("the path is empty");
+  if (has_nul(path)) refuse("the path " + quote(path) + " holds a NUL byte");
+  if (path.size() >= PATH_MAX) refuse("the path " + quote(path) + " is longer than 4095 bytes");
+}
+
+std::string absolute_path(const std::string& cwd, const std::string& path) {
+  validate_path(path);
+  if (path.starts_with('/')) return path;
+  std::string joined = cwd + (cwd.ends_with('/') ? "" : "/") + path;
+  validate_path(joined);
+  return joined;
+}
+
+CreateOptions validated(CreateOptions options) {
+  if (options.image && options.from) refuse("give an image or a snapshot to start from, not both");
+  if (options.image) validate_reference("image", *options.image);
+  if (options.from) validate_reference("snapshot", options.from->id_or_name);
+  if (!options.name.empty()) validate_name("sandbox", options.name);
+  if (options.cwd) options.cwd = normal_cwd(*options.cwd);
+  if (!options.cwd && !options.from) options.cwd = "/workspace";
+  validate_env(options.env);
+  for (const auto& [name, value] : options.env) {
+    require_utf8("the variable " + quote(name), name);
+    require_utf8("the variable " + quote(name), value);
+  }
+  validate_user(options.user);
+  validate_labels(options.labels);
+  validate_timeout(options.timeout);
+  return options;
+}
+
+}  // namespace sandfork
