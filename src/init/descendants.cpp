@@ -1,0 +1,36 @@
+#include "init/descendants.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+#include <vector>
+
+#include "base/process.hpp"
+
+namespace sandfork::init {
+
+bool kill_descendants(const std::set<pid_t>& spared) {
+  const auto processes = all_processes();
+  std::multimap<pid_t, pid_t> children;
+  for (const auto& [pid, status] : processes) {
+    if (!spared.contains(pid)) children.emplace(status.parent, pid);
+  }
+
+  bool found = false;
+  for (std::vector<pid_t> parents{::getpid()}; !parents.empty();) {
+    const pid_t parent = parents.back();
+    parents.pop_back();
+    while (const auto child = children.extract(parent)) {
+      const pid_t pid = child.mapped();
+      // A signal to the group also reaches members forked since the list was read. Group 1 is ours.
+      if (const pid_t group = processes.at(pid).group; group > 1) ::kill(-group, SIGKILL);
+      ::kill(pid, SIGKILL);
+      parents.push_back(pid);
+      found = true;
+    }
+  }
+  return found;
+}
+
+}  // namespace sandfork::init

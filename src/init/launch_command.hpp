@@ -1,0 +1,13 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "init/protocol.hpp"
+
+namespace sandfork::init {
+
+/// Starts the command as the leader of a new session, and sends `Started` to the keeper. A program
+/// that cannot be run still starts: it explains on its stderr, and exits with 126 or 127.
+pid_t launch_command(const Execute& request, Channel& keeper);
+
+}  // namespace sandfork::init

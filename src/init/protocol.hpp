@@ -1,0 +1,142 @@
+// What is said to init and to the workers it forks. See base/channel.hpp for the rule on numbers.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sandfork/types.hpp>
+
+#include "base/channel.hpp"
+
+namespace sandfork::init {
+
+/// The descriptor on which init finds its keeper.
+inline constexpr int kKeeperFd = 3;
+inline constexpr std::string_view kHostname = "sandbox";
+
+// From the keeper to init, which says `Done` once it has started.
+
+/// Readies a new sandbox. Answer: `Done`.
+struct Prepare {
+  static constexpr std::uint32_t kType = 100;
+  bool from_image = false;
+  std::string cwd{};
+  std::string user{};
+  static auto fields(auto& m) { return std::tie(m.from_image, m.cwd, m.user); }
+};
+
+/// Comes with the channel on which the new supervisor gets `Execute`.
+struct ForkSupervisor {
+  static constexpr std::uint32_t kType = 101;
+};
+
+/// Comes with the channel on which the new worker gets a file request, and one that it shuts down
+/// once it will touch no more files.
+struct ForkFileWorker {
+  static constexpr std::uint32_t kType = 102;
+  std::string user{};
+  static auto fields(auto& m) { return std::tie(m.user); }
+};
+
+/// Sends SIGTERM to every process, and exits when none is left.
+struct Terminate {
+  static constexpr std::uint32_t kType = 103;
+};
+
+// Between the keeper and the supervisor of one command.
+
+struct WindowSize {
+  std::uint16_t rows = 0;
+  std::uint16_t columns = 0;
+  static auto fields(auto& m) { return std::tie(m.rows, m.columns); }
+};
+
+/// Answer: `Started`, then `Exited`. The channel closes when all that the command started is gone.
+struct Execute {
+  static constexpr std::uint32_t kType = 110;
+  std::vector<std::string> argv{};
+  Env env{};
+  std::string cwd{};
+  std::string user{};
+  bool open_stdin = false;
+  std::optional<WindowSize> terminal{};
+  static auto fields(auto& m) {
+    return std::tie(m.argv, m.env, m.cwd, m.user, m.open_stdin, m.terminal);
+  }
+};
+
+/// Comes with the terminal, or else with stdout, stderr and, if it is open, stdin.
+struct Started {
+  static constexpr std::uint32_t kType = 111;
+  std::int32_t pid = 0;
+  static auto fields(auto& m) { return std::tie(m.pid); }
+};
+
+struct Exited {
+  static constexpr std::uint32_t kType = 112;
+  std::int32_t wait_status = 0;
+  bool left_children = false;
+  static auto fields(auto& m) { return std::tie(m.wait_status, m.left_children); }
+};
+
+struct SignalGroup {
+  static constexpr std::uint32_t kType = 113;
+  std::int32_t number = 0;
+  static auto fields(auto& m) { return std::tie(m.number); }
+};
+
+struct KillAll {
+  static constexpr std::uint32_t kType = 114;
+};
+
+// From a client to a file worker, which serves one request and ends its answer with `Done`.
+
+struct FileRequest {
+  enum class Operation : std::uint8_t {
+    read,   // The worker sends `Data`.
+    write,  // The client sends `Data`, then `Done`.
+    list,   // The worker sends `FileEntries`.
+    stat,   // The worker sends `FileEntries`, unless the path leads nowhere.
+    mkdir,
+    move,
+    remove,
+    upload,    // The client sends a tree.
+    download,  // The worker sends a tree.
+  };
+
+  static constexpr std::uint32_t kType = 120;
+  Operation operation = Operation::stat;
+  std::string path{};
+  std::string destination{};
+  std::uint64_t limit = 0;
+  std::optional<std::uint32_t> mode{};
+  bool recursive = false;
+  static auto fields(auto& m) {
+    return std::tie(m.operation, m.path, m.destination, m.limit, m.mode, m.recursive);
+  }
+};
+
+struct FileEntry {
+  std::string name{};
+  std::uint32_t mode = 0;
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  std::uint64_t size = 0;
+  std::int64_t modified_seconds = 0;
+  std::uint32_t modified_nanoseconds = 0;
+  std::string link_target{};
+  static auto fields(auto& m) {
+    return std::tie(m.name, m.mode, m.uid, m.gid, m.size, m.modified_seconds,
+                    m.modified_nanoseconds, m.link_target);
+  }
+};
+
+struct FileEntries {
+  static constexpr std::uint32_t kType = 121;
+  std::vector<FileEntry> entries{};
+  static auto fields(auto& m) { return std::tie(m.entries); }
+};
+
+}  // namespace sandfork::init

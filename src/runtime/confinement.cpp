@@ -1,0 +1,77 @@
+#include "runtime/confinement.hpp"
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/errors.hpp"
+
+namespace sandfork::runtime {
+namespace {
+
+// Defines kAllowList and kTerminalGuard. The build writes it with compile_seccomp.cpp.
+#include "seccomp_filters.inc"
+
+constexpr rlim_t kMaxProcesses = 4096;
+constexpr rlim_t kOpenFiles = 65536;
+constexpr rlim_t kStackBytes = rlim_t{8} << 20U;
+
+constexpr std::array kKeptCapabilities{
+    CAP_CHOWN,  CAP_DAC_OVERRIDE, CAP_FOWNER,           CAP_FSETID,  CAP_KILL,
+    CAP_SETGID, CAP_SETUID,       CAP_SETPCAP,          CAP_NET_RAW, CAP_SYS_CHROOT,
+    CAP_MKNOD,  CAP_AUDIT_WRITE,  CAP_NET_BIND_SERVICE, CAP_SETFCAP};
+
+/// A hard limit can only be lowered, so the caller's caps both.
+void limit(__rlimit_resource resource, rlim_t soft, rlim_t hard = RLIM_INFINITY) {
+  rlimit limits{};
+  check(::getrlimit(resource, &limits), "read a resource limit");
+  limits.rlim_max = std::min(limits.rlim_max, hard);
+  limits.rlim_cur = std::min(limits.rlim_max, soft);
+  check(::setrlimit(resource, &limits), "set a resource limit");
+}
+
+void load(std::span<const sock_filter> code) {
+  const sock_fprog program{static_cast<unsigned short>(code.size()),
+                           const_cast<sock_filter*>(code.data())};
+  check(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program), "load the seccomp filter");
+}
+
+}  // namespace
+
+void set_resource_limits() {
+  limit(RLIMIT_NPROC, kMaxProcesses, kMaxProcesses);
+  limit(RLIMIT_NOFILE, kOpenFiles);
+  limit(RLIMIT_STACK, kStackBytes);
+  limit(RLIMIT_CORE, 0);
+  for (const auto resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE}) {
+    limit(resource, RLIM_INFINITY);
+  }
+}
+
+void become_sandbox_root() {
+  check(::setgroups(0, nullptr), "drop the caller's groups");
+  check(::setresgid(0, 0, 0), "become the sandbox's root");
+  check(::setresuid(0, 0, 0), "become the sandbox's root");
+  // A new user namespace starts with no inheritable or ambient capabilities, so after the next
+  // `exec` the bounding set is all there is. EINVAL marks the end of this kernel's list.
+  for (int capability = 0;; ++capability) {
+    if (std::ranges::count(kKeptCapabilities, capability) > 0) continue;
+    if (!check_unless(EINVAL, ::prctl(PR_CAPBSET_DROP, capability), "drop a capability")) return;
+  }
+}
+
+void load_seccomp_filters() {
+  load(kTerminalGuard);
+  load(kAllowList);
+}
+
+}  // namespace sandfork::runtime

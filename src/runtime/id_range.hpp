@@ -1,0 +1,39 @@
+// The host ids that sandboxes run under.
+//
+// Two user namespaces nest. In the outer one, 0 is the caller and 1 to 65536 are the range; keepers
+// and all work on layers run there. In a sandbox's own, 0 to 65535 are the outer 1 to 65536.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/files.hpp"
+
+namespace sandfork::runtime {
+
+inline constexpr std::uint32_t kIdCount = 65536;
+
+/// What the outer namespace calls a sandbox's user or group id.
+constexpr std::uint32_t outer_id(std::uint32_t inner) { return inner + 1; }
+
+inline constexpr Owner kSandboxRoot{outer_id(0), outer_id(0)};
+
+/// The first of `kIdCount` host ids, for users and for groups.
+struct IdRange {
+  std::uint32_t first_uid = 0;
+  std::uint32_t first_gid = 0;
+};
+
+/// The caller's range from `/etc/subuid` and `/etc/subgid`. Root has one without being listed.
+IdRange callers_id_range(const std::string& user_name);
+
+/// The first range in the text of such a file that belongs to the user and is large enough.
+std::optional<std::uint32_t> find_subordinate_range(std::string_view text,
+                                                    const std::string& user_name, uid_t uid);
+
+/// The command that gives the user a range which nobody else has.
+std::string id_range_fix(const std::string& user_name);
+
+}  // namespace sandfork::runtime

@@ -1,0 +1,45 @@
+// The images, sandboxes or snapshots of a store, by id and by name.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/item.hpp"
+#include "store/records.hpp"
+
+namespace sandfork::store {
+
+enum class IfNameTaken { refuse, replace };
+
+template <class Record>
+class Catalog {
+ public:
+  explicit Catalog(const Store& store) : store_(&store) {}
+
+  static std::string new_id();
+  /// From the store.
+  static std::string path_of(const std::string& id);
+  [[noreturn]] static void fail_not_found(const std::string& id_or_name);
+
+  /// Returns the id. Works even if the record is damaged.
+  std::optional<std::string> resolve(const std::string& id_or_name) const;
+  std::optional<Record> find(const std::string& id_or_name) const;
+  Record get(const std::string& id_or_name) const;
+  std::vector<Record> list() const;
+
+  /// For failing early; `publish` has the last word.
+  void require_free_name(const std::string& name) const;
+  void publish(Draft& draft, const Record& record, IfNameTaken policy = IfNameTaken::refuse) const;
+  /// Moves it to the trash, if it is still there.
+  void remove(const std::string& id) const;
+
+ private:
+  const Store* store_;
+};
+
+using Images = Catalog<ImageRecord>;
+using Sandboxes = Catalog<SandboxRecord>;
+using Snapshots = Catalog<SnapshotRecord>;
+
+}  // namespace sandfork::store

@@ -1,0 +1,88 @@
+#include "store/records.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/errors.hpp"
+
+template <>
+struct nlohmann::adl_serializer<sandfork::Time> {
+  static void to_json(json& out, sandfork::Time time) {
+    out = std::chrono::nanoseconds(time.time_since_epoch()).count();
+  }
+  static void from_json(const json& in, sandfork::Time& time) {
+    time = sandfork::Time(std::chrono::nanoseconds(in.get<std::int64_t>()));
+  }
+};
+
+template <>
+struct nlohmann::adl_serializer<std::optional<sandfork::store::ProcessIdentity>> {
+  using Identity = sandfork::store::ProcessIdentity;
+  static void to_json(json& out, const std::optional<Identity>& owner) {
+    if (owner) out = {{"boot", owner->boot}, {"pid", owner->pid}, {"started", owner->started}};
+  }
+  static void from_json(const json& in, std::optional<Identity>& owner) {
+    if (!in.is_null()) owner = Identity{in.at("boot"), in.at("pid"), in.at("started")};
+  }
+};
+
+template <>
+struct nlohmann::adl_serializer<sandfork::NetworkPolicy> {
+  static void to_json(json& out, const sandfork::NetworkPolicy& policy) {
+    out = {{"mode", to_string(policy.mode)}};
+  }
+  static void from_json(const json& in, sandfork::NetworkPolicy& policy) {
+    using sandfork::NetworkMode;
+    const bool is_open = in.at("mode").get<std::string>() == to_string(NetworkMode::allow_all);
+    policy.mode = is_open ? NetworkMode::allow_all : NetworkMode::deny_all;
+  }
+};
+
+namespace sandfork::runtime {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdRange, first_uid, first_gid)
+}  // namespace sandfork::runtime
+
+namespace sandfork::store {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoreRecord, ids)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, image, cwd, user, env, network)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageRecord, id, name, created, digest, recipe, size, user, env)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SandboxRecord, id, name, created, from, settings, labels,
+                                   durable, owner)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SnapshotRecord, id, name, created, source, settings)
+
+template <class Record>
+std::string to_text(const Record& record) {
+  nlohmann::json json = record;
+  json["format"] = kFormat;
+  return json.dump() + "\n";
+}
+
+template <class Record>
+Record from_text(const std::string& text, const std::string& subject) {
+  const std::string damaged = "the record of " + subject + " is damaged";
+  const auto cap_depth = [&](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
+    constexpr int kMaxDepth = 16;
+    if (depth > kMaxDepth) fail(ErrorCode::damaged, damaged);
+    return true;
+  };
+  try {
+    const nlohmann::json json = nlohmann::json::parse(text, cap_depth);
+    if (json.at("format").get<int>() > kFormat) {
+      fail(ErrorCode::unsupported, subject + " was written by a newer sandfork; upgrade this one");
+    }
+    return json.get<Record>();
+  } catch (const nlohmann::json::exception&) {
+    fail(ErrorCode::damaged, damaged);
+  }
+}
+
+template std::string to_text(const StoreRecord&);
+template std::string to_text(const ImageRecord&);
+template std::string to_text(const SandboxRecord&);
+template std::string to_text(const SnapshotRecord&);
+template StoreRecord from_text(const std::string&, const std::string&);
+template ImageRecord from_text(const std::string&, const std::string&);
+template SandboxRecord from_text(const std::string&, const std::string&);
+template SnapshotRecord from_text(const std::string&, const std::string&);
+
+}  // namespace sandfork::store

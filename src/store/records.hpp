@@ -1,0 +1,87 @@
+// The JSON records of the store. A record never changes once it is published.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include <sandfork/provider.hpp>
+#include <sandfork/types.hpp>
+
+#include "runtime/id_range.hpp"
+
+namespace sandfork::store {
+
+/// In every record. It rises when an older release would misread what a newer one writes.
+inline constexpr int kFormat = 1;
+
+/// Where the records of one kind live, and what they are called.
+struct Kind {
+  const char* folder;
+  const char* noun;
+  const char* id_prefix;
+};
+
+struct StoreRecord {
+  runtime::IdRange ids{};
+};
+
+/// What a snapshot passes on to the sandboxes created from it.
+struct Settings {
+  std::string image{};
+  std::string cwd{};
+  std::string user{};
+  Env env{};
+  NetworkPolicy network{};
+};
+
+/// Names a process beyond doubt, even after its id has been reused.
+struct ProcessIdentity {
+  std::string boot{};
+  std::int32_t pid = 0;
+  std::uint64_t started = 0;
+};
+
+struct ImageRecord {
+  static constexpr Kind kKind{"images", "image", "img"};
+  std::string id{};
+  std::string name{};
+  Time created{};
+  std::string digest{};
+  std::string recipe{};
+  std::uint64_t size = 0;
+  std::string user{};
+  Env env{};
+};
+
+struct SandboxRecord {
+  static constexpr Kind kKind{"sandboxes", "sandbox", "sb"};
+  std::string id{};
+  std::string name{};
+  Time created{};
+  /// The id of the snapshot it was created from, if any.
+  std::string from{};
+  Settings settings{};
+  Labels labels{};
+  bool durable = false;
+  /// The process that the sandbox ends with. A detached sandbox has none.
+  std::optional<ProcessIdentity> owner{};
+};
+
+struct SnapshotRecord {
+  static constexpr Kind kKind{"snapshots", "snapshot", "snap"};
+  std::string id{};
+  std::string name{};
+  Time created{};
+  std::string source{};
+  Settings settings{};
+};
+
+template <class Record>
+std::string to_text(const Record& record);
+
+/// `subject` says whose record it is, in the errors `damaged` and `unsupported`.
+template <class Record>
+Record from_text(const std::string& text, const std::string& subject);
+
+}  // namespace sandfork::store

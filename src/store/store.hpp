@@ -1,0 +1,30 @@
+// The folder that holds images, sandboxes and snapshots. docs/store.md describes its format.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/fd.hpp"
+#include "runtime/id_range.hpp"
+
+namespace sandfork::store {
+
+class Store {
+ public:
+  /// Opens the store in `home`. If there is none, makes one for the ids that `choose_ids` returns.
+  static Store open(const std::string& home, const std::function<runtime::IdRange()>& choose_ids);
+  /// Takes over a store that another process opened.
+  explicit Store(Fd dir);
+
+  int fd() const { return dir_.get(); }
+  const runtime::IdRange& ids() const { return ids_; }
+
+ private:
+  Fd dir_;
+  runtime::IdRange ids_;
+};
+
+/// Fails if the filesystem of this directory cannot hold an overlay's writable layer.
+void require_usable_filesystem(int dir, const std::string& path);
+
+}  // namespace sandfork::store
