@@ -1,0 +1,93 @@
+#include "images/tar_reader.hpp"
+
+#include <openssl/sha.h>
+
+#include <array>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
+
+namespace sandfork::images {
+namespace {
+
+void require_hashed(int result) {
+  if (result != 1) fail(ErrorCode::internal, "OpenSSL cannot compute SHA-256");
+}
+
+}  // namespace
+
+TarReader::TarReader(Source source, std::string path)
+    : source_(std::move(source)),
+      path_(std::move(path)),
+      buffer_(kChunkSize, '\0'),
+      hash_(EVP_MD_CTX_new(), &EVP_MD_CTX_free),
+      archive_(archive_read_new(), &archive_read_free) {
+  require_hashed(EVP_DigestInit_ex(hash_.get(), EVP_sha256(), nullptr));
+  for (const auto enable : {archive_read_support_format_tar, archive_read_support_filter_gzip,
+                            archive_read_support_filter_bzip2, archive_read_support_filter_xz,
+                            archive_read_support_filter_zstd}) {
+    require(enable(archive_.get()));
+  }
+  const auto read = [](archive*, void* data, const void** bytes) -> la_ssize_t {
+    auto* self = static_cast<TarReader*>(data);
+    try {
+      *bytes = self->buffer_.data();
+      return static_cast<la_ssize_t>(self->pull());
+    } catch (...) {
+      self->interruption_ = std::current_exception();
+      return ARCHIVE_FATAL;
+    }
+  };
+  if (archive_read_open(archive_.get(), this, nullptr, read, nullptr) != ARCHIVE_OK) {
+    if (interruption_) std::rethrow_exception(interruption_);
+    refuse("it is not a tar archive");
+  }
+}
+
+std::size_t TarReader::pull() {
+  const std::size_t count = source_(buffer_);
+  require_hashed(EVP_DigestUpdate(hash_.get(), buffer_.data(), count));
+  return count;
+}
+
+void TarReader::refuse(const std::string& reason) const {
+  fail(ErrorCode::invalid_input, "cannot import " + quote(path_) + ": " + reason);
+}
+
+void TarReader::require(int status) const {
+  if (interruption_) std::rethrow_exception(interruption_);
+  if (status == ARCHIVE_OK || status == ARCHIVE_EOF) return;
+  // A name that is not ASCII cannot be converted to the C locale, and keeps its bytes, as we want.
+  if (status == ARCHIVE_WARN && archive_errno(archive_.get()) == EILSEQ) return;
+  const char* reason = archive_error_string(archive_.get());
+  refuse(printable(reason != nullptr ? reason : "it is damaged"));
+}
+
+archive_entry* TarReader::next_entry() {
+  archive_entry* entry = nullptr;
+  const int status = archive_read_next_header(archive_.get(), &entry);
+  require(status);
+  return status == ARCHIVE_EOF ? nullptr : entry;
+}
+
+std::optional<TarReader::Block> TarReader::next_block() {
+  const void* bytes = nullptr;
+  std::size_t size = 0;
+  la_int64_t offset = 0;
+  const int status = archive_read_data_block(archive_.get(), &bytes, &size, &offset);
+  require(status);
+  if (status == ARCHIVE_EOF) return std::nullopt;
+  return Block{offset, {static_cast<const char*>(bytes), size}};
+}
+
+std::string TarReader::finish() {
+  while (pull() > 0) {
+  }
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  require_hashed(EVP_DigestFinal_ex(hash_.get(), digest.data(), nullptr));
+  return "sha256:" + to_hex(digest);
+}
+
+}  // namespace sandfork::images

@@ -1,0 +1,105 @@
+// The keeper: one process for each sandbox, outside it. It owns the socket, the lifetime, the
+// output of processes and the network namespace, and starts an init whenever one is needed.
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "keeper/janitor.hpp"
+#include "keeper/server.hpp"
+#include "keeper/status.hpp"
+#include "runtime/outer_namespace.hpp"
+#include "store/helper.hpp"
+#include "store/tidy.hpp"
+
+namespace sandfork::keeper {
+namespace {
+
+/// Opened once, so that an upgrade cannot give this keeper an init that it does not understand.
+Fd open_init_program(const std::string& own_path) {
+  const std::string path = split_path(own_path).parent + "/sandfork-init";
+  Fd program = open_at(AT_FDCWD, path, {.flags = O_PATH});
+  // To it, every id of a sandbox is "others"; and /proc/self/exe leads there from inside.
+  if ((stat_of(program.get()).st_mode & (S_IWOTH | S_IXOTH)) != S_IXOTH) {
+    fail(ErrorCode::permission, quote(path) + " must have mode 755");
+  }
+  return program;
+}
+
+/// Each client and each process of the sandbox takes a few descriptors.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  check(::getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
+  limit.rlim_cur = limit.rlim_max;
+  check(::setrlimit(RLIMIT_NOFILE, &limit), "raise the limit on open files");
+}
+
+void create_and_serve(const Create& request, Fd init_program, Channel& client,
+                      const store::Store& store) {
+  Fd listener;
+  ScopeGuard leave_nothing([&] { store::empty_trash(store); });
+  Instance instance = Instance::create(
+      store, std::move(init_program),
+      store::from_text<store::SandboxRecord>(request.record, "the new sandbox"), request.base_layer,
+      [&](int folder) { listener = listen_at(folder, kSocketName); });
+
+  ScopeGuard unless_delivered([&] {
+    instance.destroy();
+    instance.unmount_if_ended();
+  });
+  Server server(store, instance, std::move(listener), Server::State::running);
+  if (is_ready(client.fd(), POLLIN)) fail(ErrorCode::cancelled, "cancelled");  // It gave up.
+  client.send(Done{});
+  unless_delivered.dismiss();
+  leave_nothing.dismiss();
+  client = {};
+  server.run();
+}
+
+void adopt_and_serve(const Adopt& request, Fd init_program, Channel& client,
+                     const store::Store& store) {
+  auto instance = Instance::adopt(store, std::move(init_program), request.id);
+  if (!instance) {
+    client.send(Adopted{false});
+    return;
+  }
+  mark_stopped(instance->folder());
+  ::unlinkat(instance->folder(), kSocketName, 0);  // That of a keeper which crashed.
+  Server server(store, *instance, listen_at(instance->folder(), kSocketName),
+                Server::State::stopped);
+  client.send(Adopted{true});
+  server.add_caller(std::exchange(client, {}));
+  server.run();
+}
+
+void keep(const std::string& own_path, Channel& client, const store::Store& store) {
+  Fd init_program = open_init_program(own_path);
+  raise_descriptor_limit();
+  runtime::continue_in_outer_namespace(store.ids());
+  std::signal(SIGCHLD, SIG_IGN);  // Children are watched by descriptor, and reaped by the kernel.
+
+  const Frame first = client.receive();
+  if (first.is<Create>()) {
+    create_and_serve(first.as<Create>(), std::move(init_program), client, store);
+  } else if (first.is<Adopt>()) {
+    adopt_and_serve(first.as<Adopt>(), std::move(init_program), client, store);
+  } else {
+    first.as<Tidy>();
+    client.send(Done{});
+  }
+  client = {};
+  become_janitor(store);
+}
+
+}  // namespace
+}  // namespace sandfork::keeper
+
+int main(int /*argc*/, char** argv) {
+  using namespace sandfork;
+  return store::run_helper(
+      [&](Channel& client, const store::Store& store) { keeper::keep(argv[0], client, store); });
+}

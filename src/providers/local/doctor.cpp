@@ -1,0 +1,121 @@
+#include "providers/local/doctor.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include <sandfork/sandfork.hpp>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/ids.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "images/default_image.hpp"
+#include "providers/local/host.hpp"
+#include "store/store.hpp"
+
+namespace sandfork::local_provider {
+namespace {
+
+using enum Diagnosis::Verdict;
+
+/// For a check that throws. Our messages give the cause, a semicolon, and the way out.
+Diagnosis attempt(const std::string& id, const std::function<std::string()>& check,
+                  const std::string& general_fix = {}) {
+  try {
+    return {id, ok, check()};
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    const std::size_t end = message.find("; ");
+    const bool has_fix = end != std::string::npos && general_fix.empty();
+    return {id, failed, message.substr(0, end), has_fix ? message.substr(end + 2) : general_fix};
+  }
+}
+
+std::string check_id_range() {
+  const runtime::IdRange range = runtime::callers_id_range(own_user_name());
+  return "65536 ids from " + std::to_string(range.first_uid);
+}
+
+std::string check_id_programs() {
+  if (::geteuid() == 0) return "not needed by root";
+  if (!find_program("newuidmap") || !find_program("newgidmap")) {
+    fail(ErrorCode::unsupported, "not installed; sudo apt-get install uidmap");
+  }
+  return "newuidmap and newgidmap are installed";
+}
+
+std::string check_helpers() {
+  for (const char* name : {"sandfork-keeper", "sandfork-init", "sandfork-image"}) {
+    const std::string path = helper_folder() + "/" + name;
+    if (::access(path.c_str(), X_OK) != 0) {
+      fail(ErrorCode::not_found, quote(path) + " is missing; build or install sandfork again");
+    }
+  }
+  return printable(helper_folder());
+}
+
+std::string check_store(const std::string& home) {
+  std::string nearest = home;
+  while (!stat_at(AT_FDCWD, nearest)) nearest = split_path(nearest).parent;
+  if (::access(nearest.c_str(), W_OK) != 0) {
+    fail(ErrorCode::permission,
+         quote(nearest) + " is not writable; set SANDFORK_HOME to a folder of your own");
+  }
+  store::require_usable_filesystem(open_dir(AT_FDCWD, nearest).get(), nearest);
+  return printable(home);
+}
+
+Diagnosis check_image_tools() {
+  if (find_program("mmdebstrap") && ::access(images::kDebianKeyring, R_OK) == 0) {
+    return {"mmdebstrap", ok, "the default image can be built"};
+  }
+  return {"mmdebstrap", warning, "the default image cannot be built",
+          "sudo apt-get install mmdebstrap debian-archive-keyring"};
+}
+
+Diagnosis check_node_source() {
+  if (images::available_node_source() == images::NodeSource::conda_forge) {
+    return {"micromamba", ok, "the default image gets Node.js 24"};
+  }
+  return {"micromamba", warning, "not found, so the default image gets Debian's Node.js",
+          images::kHowToGetNode24};
+}
+
+std::string try_a_sandbox(const std::string& home) {
+  const Fd empty_tar = own(::memfd_create("empty.tar", MFD_CLOEXEC), "make a file in memory");
+  write_all(empty_tar.get(), std::string(1024, '\0'), "an empty image");
+  const Provider provider = local({.home = home});
+  const Image image = provider.import_image(proc_path(empty_tar.get()), random_id("doctor") + ":0");
+  const ScopeGuard delete_image([&] { provider.delete_image(image.id); });
+
+  const Sandbox sandbox = create_sandbox({.provider = provider, .image = image.id});
+  sandbox.files().write("probe", "saved");
+  if (sandbox.fork().at(0).files().read("probe") != "saved") {
+    fail(ErrorCode::internal, "a fork lacks its source's file");
+  }
+  return "created, forked and destroyed one";
+}
+
+}  // namespace
+
+std::vector<Diagnosis> diagnose_host(const std::string& home) {
+  std::vector<Diagnosis> found = diagnose_kernel("/proc", ::geteuid() == 0);
+  found.push_back(attempt("id-range", check_id_range));
+  found.push_back(attempt("uidmap", check_id_programs));
+  found.push_back(attempt("helpers", check_helpers));
+  found.push_back(attempt("store", [&] { return check_store(home); }));
+  found.push_back(check_image_tools());
+  found.push_back(check_node_source());
+  if (std::ranges::count(found, failed, &Diagnosis::verdict) == 0) {
+    found.push_back(attempt(
+        "sandbox", [&] { return try_a_sandbox(home); },
+        "inside a container, allow it user namespaces, mounts and an unmasked /proc, and put "
+        "SANDFORK_HOME on a volume; otherwise `dmesg` may say what the kernel refused"));
+  }
+  return found;
+}
+
+}  // namespace sandfork::local_provider

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "base/channel.hpp"
+#include "base/process.hpp"
+#include "store/store.hpp"
+
+namespace sandfork::local_provider {
+
+/// A helper program that has been started on a store.
+class HelperProcess {
+ public:
+  static HelperProcess start_keeper(const store::Store& store);
+  static HelperProcess start_image_helper(const store::Store& store);
+
+  Channel& channel() { return channel_; }
+
+  /// Receives, and if the caller's patience ends first, lets the helper undo its work before
+  /// throwing. Also does so if `handle` throws. `handle` returns true when it has had enough.
+  void receive_until(const Patience& patience, const std::function<bool(const Frame&)>& handle);
+
+ private:
+  HelperProcess(Child child, Channel channel)
+      : child_(std::move(child)), channel_(std::move(channel)) {}
+  static HelperProcess start(const std::string& name, const store::Store& store,
+                             SpawnOptions options);
+
+  /// Exits once it has put its child in the outer namespace; that child is the one that answers.
+  Child child_;
+  Channel channel_;
+};
+
+/// Has the trash emptied in the background.
+void start_tidying(const store::Store& store);
+
+}  // namespace sandfork::local_provider

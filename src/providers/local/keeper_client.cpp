@@ -1,0 +1,69 @@
+#include "providers/local/keeper_client.hpp"
+
+#include <thread>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "keeper/protocol.hpp"
+#include "keeper/status.hpp"
+#include "providers/local/helper_process.hpp"
+#include "store/catalog.hpp"
+
+namespace sandfork::local_provider {
+
+using namespace std::chrono_literals;
+
+Fd KeeperClient::open_folder() const {
+  Fd folder = open_if_exists(store_->fd(), store::Sandboxes::path_of(id_), {.flags = O_PATH});
+  if (!folder) throw keeper::destroyed_error(id_);
+  return folder;
+}
+
+bool KeeperClient::is_running() const { return keeper::is_running(open_folder().get()); }
+
+std::optional<int> KeeperClient::pid() const { return keeper::keeper_pid(open_folder().get()); }
+
+Channel KeeperClient::connect() const {
+  return connect_at(open_folder().get(), keeper::kSocketName);
+}
+
+Channel KeeperClient::adopt() const {
+  HelperProcess process = HelperProcess::start_keeper(*store_);
+  process.channel().send(keeper::Adopt{id_});
+  if (!process.channel().expect<keeper::Adopted>().success) return {};
+  return std::move(process.channel());
+}
+
+void KeeperClient::manage(const std::function<void(Channel&)>& exchange) const {
+  // Another keeper may be arriving or leaving, which takes it a moment.
+  const Deadline deadline = deadline_after(10s);
+  do {
+    try {
+      Channel keeper = connect();
+      if (!keeper) keeper = adopt();
+      if (keeper) {
+        exchange(keeper);
+        return;
+      }
+    } catch (const Hangup&) {
+      if (has_passed(deadline)) throw;
+    }
+    std::this_thread::sleep_for(2ms);
+  } while (!has_passed(deadline));
+  fail(ErrorCode::unavailable, "the keeper of the sandbox " + id_ + " does not answer");
+}
+
+void KeeperClient::explain_hangup() const {
+  // A file worker's hang-up can come before its keeper has finished destroying the sandbox. The
+  // keeper answers in turn, so by the end of one more exchange it has.
+  best_effort([&] {
+    Channel keeper = connect();
+    if (!keeper) return;
+    keeper.finish_sending();
+    keeper.await_hangup(deadline_after(5s));
+  });
+  if (!is_running()) throw keeper::stopped_error(id_);
+  fail(ErrorCode::unavailable, "the process that served this call in the sandbox was killed");
+}
+
+}  // namespace sandfork::local_provider

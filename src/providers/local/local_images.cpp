@@ -1,0 +1,63 @@
+#include "providers/local/local_images.hpp"
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "images/default_image.hpp"
+#include "images/protocol.hpp"
+#include "providers/local/helper_process.hpp"
+#include "store/catalog.hpp"
+
+namespace sandfork::local_provider {
+namespace {
+
+store::ImageRecord await_image(HelperProcess& helper, const Patience& patience,
+                               const OnProgress& on_progress) {
+  std::string record;
+  helper.receive_until(patience, [&](const Frame& frame) {
+    if (!frame.is<images::Report>()) {
+      record = frame.as<images::Imported>().record;
+      return true;
+    }
+    const auto report = frame.as<images::Report>();
+    const auto kind = report.is_notice ? Progress::Kind::notice : Progress::Kind::step;
+    if (on_progress) on_progress({kind, printable(report.text)});
+    return false;
+  });
+  return store::from_text<store::ImageRecord>(record, "the new image");
+}
+
+}  // namespace
+
+store::ImageRecord resolve_image(const store::Store& store, const std::string& reference,
+                                 const Patience& patience, const OnProgress& on_progress) {
+  auto image = store::Images(store).find(reference);
+  if (reference == images::kDefaultImage && images::needs_building(image)) {
+    HelperProcess helper = HelperProcess::start_image_helper(store);
+    helper.channel().send(images::BuildDefault{});
+    return await_image(helper, patience, on_progress);
+  }
+  if (!image) {
+    fail(ErrorCode::not_found, "there is no image " + quote(reference) +
+                                   "; `sandfork image import` makes one of a root filesystem tar");
+  }
+  return std::move(*image);
+}
+
+store::ImageRecord import_image(const store::Store& store, const Fd& archive,
+                                const std::string& path, const std::string& name,
+                                const ImageOptions& options) {
+  HelperProcess helper = HelperProcess::start_image_helper(store);
+  helper.channel().send(images::Import{name, path}, {archive.get()});
+  return await_image(helper, {.stop = options.stop}, options.on_progress);
+}
+
+Image to_image(const store::ImageRecord& record) {
+  return {.id = record.id,
+          .name = record.name,
+          .digest = record.digest,
+          .recipe = record.recipe,
+          .size = record.size,
+          .created = record.created};
+}
+
+}  // namespace sandfork::local_provider

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sandfork/driver.hpp>
+#include <sandfork/local.hpp>
+
+#include "providers/local/keeper_client.hpp"
+#include "providers/local/local_files.hpp"
+#include "store/records.hpp"
+
+namespace sandfork::local_provider {
+
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is, through `SandboxDriver`.
+class LocalSandboxDriver final : public SandboxDriver, public LocalSandbox {
+ public:
+  LocalSandboxDriver(std::shared_ptr<const store::Store> store, store::SandboxRecord record);
+
+  std::string id() const override { return record_.id; }
+  std::string cwd() const override { return record_.settings.cwd; }
+  SandboxInfo info() override;
+  Exit run(const Command& command, const RunOptions& options) override;
+  FilesDriver& files() override { return files_; }
+  void destroy() override;
+  std::unique_ptr<ProcessDriver> start_process(const Command& command,
+                                               const StartOptions& options) override;
+  std::unique_ptr<ProcessDriver> attach_process(const std::string& id) override;
+  std::vector<ProcessInfo> list_processes() override;
+  Snapshot snapshot(const SnapshotOptions& options) override;
+  void stop() override;
+  void start() override;
+
+  std::optional<int> keeper_pid() const override { return keeper_.pid(); }
+
+ private:
+  store::SandboxRecord record_;
+  KeeperClient keeper_;
+  LocalFiles files_;
+};
+
+/// Succeeds if the sandbox is gone already.
+void destroy_sandbox(const KeeperClient& keeper);
+
+Snapshot to_snapshot(const store::SnapshotRecord& record);
+
+}  // namespace sandfork::local_provider
