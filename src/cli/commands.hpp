@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cli/command_spec.hpp"
+
+namespace sandfork::cli {
+
+/// In the order that help lists them.
+CommandSpecs all_commands();
+
+CommandSpecs sandbox_commands();
+CommandSpecs exec_commands();
+CommandSpecs process_commands();
+CommandSpecs copy_commands();
+CommandSpecs snapshot_commands();
+CommandSpecs image_commands();
+CommandSpecs bench_commands();
+CommandSpecs doctor_commands();
+CommandSpecs completion_commands();
+
+}  // namespace sandfork::cli

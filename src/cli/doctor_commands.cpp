@@ -1,0 +1,33 @@
+#include <algorithm>
+
+#include "cli/commands.hpp"
+#include "cli/json.hpp"
+#include "cli/output.hpp"
+#include "cli/providers.hpp"
+
+namespace sandfork::cli {
+namespace {
+
+int doctor(const Arguments& arguments) {
+  const std::vector<Diagnosis> diagnoses = provider_named().diagnose();
+  if (arguments.has("--json")) {
+    print_json(diagnoses);
+  } else {
+    Table table;
+    for (const Diagnosis& diagnosis : diagnoses) {
+      table.push_back({std::string(to_string(diagnosis.verdict)), diagnosis.id, diagnosis.found});
+      if (!diagnosis.fix.empty()) table.push_back({"", "", "fix: " + diagnosis.fix});
+    }
+    print(align(table));
+  }
+  return std::ranges::count(diagnoses, Diagnosis::Verdict::failed, &Diagnosis::verdict) > 0 ? 1 : 0;
+}
+
+}  // namespace
+
+CommandSpecs doctor_commands() {
+  return {
+      {"doctor", "Check this machine, and say how to fix what is missing", {json_flag()}, doctor}};
+}
+
+}  // namespace sandfork::cli

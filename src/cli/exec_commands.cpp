@@ -1,0 +1,92 @@
+#include <unistd.h>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/create_options.hpp"
+#include "cli/foreground.hpp"
+#include "cli/output.hpp"
+#include "cli/providers.hpp"
+#include "cli/values.hpp"
+
+namespace sandfork::cli {
+namespace {
+
+Parameters with_stream_parameters(Parameters parameters) {
+  using enum Parameter::Count;
+  parameters.push_back({"--interactive", "", "Pass stdin to the command", optional, "-i"});
+  parameters.push_back({"--tty", "", "Run the command on a terminal", optional, "-t"});
+  parameters.push_back({"--timeout", "DURATION", "Kill the command and all it started after this"});
+  return parameters;
+}
+
+StartOptions stream_options(const Arguments& arguments) {
+  StartOptions options{.open_stdin = arguments.has("--interactive")};
+  if (arguments.has("--tty")) options.terminal = own_terminal_size();
+  if (const auto timeout = arguments.find("--timeout")) {
+    options.timeout = parse_duration("--timeout", *timeout);
+  }
+  return options;
+}
+
+int run(const Arguments& arguments) {
+  const StartOptions options = stream_options(arguments);
+  return run_in_foreground(create_from(arguments, /*detached=*/false), arguments.command, options);
+}
+
+int exec(const Arguments& arguments) {
+  StartOptions options = stream_options(arguments);
+  options.env = parse_pairs("--env", arguments.all("--env"));
+  options.cwd = arguments.find("--cwd").value_or("");
+  options.user = arguments.find("--user").value_or("");
+  const Sandbox sandbox = connect(arguments.get("ID"));
+  if (!arguments.has("--detach")) return run_in_foreground(sandbox, arguments.command, options);
+  print(sandbox.processes().start(arguments.command, options).id() + "\n");
+  return 0;
+}
+
+/// The sandbox of that name, or else a copy of the snapshot, which goes when the shell ends.
+Sandbox open_for_shell(const std::string& id) {
+  const Provider provider = provider_of(id);
+  try {
+    return provider.connect(id);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found) throw;
+  }
+  const auto snapshot = provider.find_snapshot(id);
+  if (!snapshot) fail(ErrorCode::not_found, "there is no sandbox or snapshot " + quote(id));
+  if (::isatty(STDERR_FILENO) != 0) {
+    print_notice("this is a copy of the snapshot, and is discarded when the shell ends");
+  }
+  return create_sandbox({.provider = provider, .from = *snapshot});
+}
+
+int shell(const Arguments& arguments) {
+  StartOptions options{.open_stdin = true};
+  if (::isatty(STDIN_FILENO) != 0) options.terminal = own_terminal_size();
+  return run_in_foreground(open_for_shell(arguments.get("ID")),
+                           "if command -v bash >/dev/null; then exec bash; else exec sh; fi",
+                           options);
+}
+
+}  // namespace
+
+CommandSpecs exec_commands() {
+  using enum CommandSpec::Kind;
+  Parameters exec_parameters = with_stream_parameters(context_parameters());
+  exec_parameters.push_back({"--detach", "", "Run it in the background, and print its process id",
+                             Parameter::Count::optional, "-d"});
+  exec_parameters.push_back(sandbox_argument());
+  return {
+      {"run", "Run a command in a new sandbox, then destroy the sandbox",
+       with_stream_parameters(create_parameters()), run, runs_command},
+      {"exec", "Run a command in a sandbox", exec_parameters, exec, runs_command},
+      {"shell",
+       "Open a shell in a sandbox, or in a throwaway copy of a snapshot",
+       {positional("ID", "The id or name of a sandbox or snapshot")},
+       shell,
+       passes_status},
+  };
+}
+
+}  // namespace sandfork::cli

@@ -1,0 +1,92 @@
+#include "cli/foreground.hpp"
+
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <memory>
+#include <thread>
+
+#include "base/errors.hpp"
+#include "base/wait.hpp"
+#include "cli/output.hpp"
+#include "cli/signals.hpp"
+
+namespace sandfork::cli {
+namespace {
+
+constexpr int kTimedOut = 124;
+
+/// While it lives, keys reach the sandbox's terminal as they are typed, Ctrl-C included.
+class RawTerminal {
+ public:
+  RawTerminal() {
+    check(::tcgetattr(STDIN_FILENO, &before_), "read the terminal's settings");
+    termios raw = before_;
+    ::cfmakeraw(&raw);
+    check(::tcsetattr(STDIN_FILENO, TCSADRAIN, &raw), "set up the terminal");
+  }
+  RawTerminal(const RawTerminal&) = delete;
+  RawTerminal& operator=(const RawTerminal&) = delete;
+  ~RawTerminal() { ::tcsetattr(STDIN_FILENO, TCSADRAIN, &before_); }
+
+ private:
+  termios before_{};
+};
+
+/// Detached, since a read of stdin cannot be called off.
+void forward_stdin(const std::shared_ptr<Process>& process) {
+  std::thread([process] {
+    best_effort([&] {
+      std::string buffer(kChunkSize, '\0');
+      while (wait_for(STDIN_FILENO, POLLIN)) {
+        const std::size_t count = read_some(STDIN_FILENO, buffer, "stdin");
+        if (count == 0) break;
+        process->write({buffer.data(), count});
+      }
+    });
+    best_effort([&] { process->close_stdin(); });
+  }).detach();
+}
+
+Exit relay(const std::shared_ptr<Process>& process, const StartOptions& options) {
+  const auto pass_on = [&, asked_before = false](int number) mutable {
+    if (number == SIGWINCH) {
+      if (options.terminal) process->resize(own_terminal_size());
+    } else if (std::exchange(asked_before, true)) {
+      process->kill();  // So that a command which ignores Ctrl-C cannot trap the user.
+    } else {
+      process->signal(number);
+    }
+  };
+  const SignalWatcher watcher({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH}, pass_on);
+  std::optional<RawTerminal> raw;
+  if (options.terminal && options.open_stdin && ::isatty(STDIN_FILENO) != 0) raw.emplace();
+  if (options.open_stdin) forward_stdin(process);
+
+  while (const auto output = process->read()) print_output(*output);
+  return process->wait();
+}
+
+}  // namespace
+
+TerminalSize own_terminal_size() {
+  for (const int stream : {STDOUT_FILENO, STDIN_FILENO}) {
+    winsize window{};
+    if (::ioctl(stream, TIOCGWINSZ, &window) == 0 && window.ws_row > 0 && window.ws_col > 0) {
+      return {window.ws_row, window.ws_col};
+    }
+  }
+  return {};
+}
+
+int run_in_foreground(const Sandbox& sandbox, const Command& command, StartOptions options) {
+  options.foreground = true;
+  const Exit exit =
+      relay(std::make_shared<Process>(sandbox.processes().start(command, options)), options);
+  if (!exit.timed_out) return exit.exit_code;
+  print_notice("the command was killed at its timeout");
+  return kTimedOut;
+}
+
+}  // namespace sandfork::cli

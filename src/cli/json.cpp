@@ -1,0 +1,131 @@
+#include "cli/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "cli/output.hpp"
+
+namespace sandfork::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Escaped to ASCII, so that a sandbox's text cannot steer the terminal it is printed on.
+void print_value(const Json& value) {
+  print(value.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
+}
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+template <class Item, class Convert>
+Json array_of(const std::vector<Item>& items, const Convert& convert) {
+  Json array = Json::array();
+  for (const Item& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json sandbox_json(const std::string& provider, const SandboxInfo& info) {
+  return {{"id", info.id},
+          {"name", or_null(info.name)},
+          {"provider", provider},
+          {"status", to_string(info.status)},
+          {"image", info.image},
+          {"from", or_null(info.from)},
+          {"cwd", info.cwd},
+          {"user", info.user},
+          {"labels", info.labels},
+          {"network", {{"mode", to_string(info.network.mode)}}},
+          {"durable", info.durable},
+          {"detached", info.detached},
+          {"created", format_time(info.created)}};
+}
+
+Json process_json(const ProcessInfo& info) {
+  return {{"id", info.id},
+          {"argv", info.argv},
+          {"pid", info.pid},
+          {"started", format_time(info.started)},
+          {"status", info.exit ? "exited" : "running"},
+          {"exit_code", info.exit ? Json(info.exit->exit_code) : Json()},
+          {"timed_out", info.exit && info.exit->timed_out},
+          {"left_children", info.left_children}};
+}
+
+Json summary_json(const bench::Summary& summary) {
+  return {{"median_ms", summary.median}, {"ci95_ms", summary.ci95 ? Json(*summary.ci95) : Json()},
+          {"p95_ms", summary.p95},       {"mean_ms", summary.mean},
+          {"p25_ms", summary.p25},       {"p75_ms", summary.p75},
+          {"min_ms", summary.min},       {"max_ms", summary.max}};
+}
+
+Json trial_json(const bench::Trial& trial) {
+  if (!trial.failure.empty()) return {{"failure", trial.failure}};
+  return {{"snapshot_ms", trial.snapshot},
+          {"restore_ms", trial.restore},
+          {"load_runtimes_ms", trial.load_runtimes},
+          {"runtimes_inside_ms", trial.runtimes_inside}};
+}
+
+Json result_json(const bench::Result& result) {
+  Json stages = Json::object();
+  for (const auto& [name, summary] : result.stages) stages[name] = summary_json(summary);
+  return {{"provider", result.provider},
+          {"successes", result.successes},
+          {"stages", stages},
+          {"trials", array_of(result.trials, trial_json)}};
+}
+
+}  // namespace
+
+void print_json(const Sandbox& sandbox) {
+  const SandboxInfo info = sandbox.info();
+  Json value = sandbox_json(sandbox.provider().name(), info);
+  value["env"] = info.env;
+  for (const auto& [capability, mode] : sandbox.capabilities()) {
+    value["capabilities"][std::string(to_string(capability))] = to_string(mode);
+  }
+  print_value(value);
+}
+
+void print_json(const std::string& provider, const std::vector<SandboxInfo>& sandboxes) {
+  print_value(array_of(sandboxes, std::bind_front(sandbox_json, provider)));
+}
+
+void print_json(const std::vector<ProcessInfo>& processes) {
+  print_value(array_of(processes, process_json));
+}
+
+void print_json(const std::vector<Snapshot>& snapshots) {
+  print_value(array_of(snapshots, [](const Snapshot& snapshot) -> Json {
+    return {{"id", snapshot.id},
+            {"name", or_null(snapshot.name)},
+            {"source", snapshot.source},
+            {"created", format_time(snapshot.created)}};
+  }));
+}
+
+void print_json(const std::vector<Image>& images) {
+  print_value(array_of(images, [](const Image& image) -> Json {
+    return {{"id", image.id},         {"name", image.name},
+            {"digest", image.digest}, {"recipe", or_null(image.recipe)},
+            {"size", image.size},     {"created", format_time(image.created)}};
+  }));
+}
+
+void print_json(const std::vector<Diagnosis>& diagnoses) {
+  print_value(array_of(diagnoses, [](const Diagnosis& diagnosis) -> Json {
+    return {{"id", diagnosis.id},
+            {"verdict", to_string(diagnosis.verdict)},
+            {"found", diagnosis.found},
+            {"fix", or_null(diagnosis.fix)}};
+  }));
+}
+
+void print_json(const bench::Plan& plan, const std::vector<bench::Result>& results) {
+  print_value({{"procedure", "snapshot-restore"},
+               {"network", to_string(plan.network.mode)},
+               {"trials", plan.trials},
+               {"parallel", plan.parallel},
+               {"results", array_of(results, result_json)}});
+}
+
+}  // namespace sandfork::cli

@@ -1,0 +1,20 @@
+// What `--json` prints. Scripts depend on these keys: add to them, and never rename one.
+#pragma once
+
+#include <vector>
+
+#include <sandfork/sandbox.hpp>
+
+#include "bench/snapshot_restore.hpp"
+
+namespace sandfork::cli {
+
+void print_json(const Sandbox& sandbox);
+void print_json(const std::string& provider, const std::vector<SandboxInfo>& sandboxes);
+void print_json(const std::vector<ProcessInfo>& processes);
+void print_json(const std::vector<Snapshot>& snapshots);
+void print_json(const std::vector<Image>& images);
+void print_json(const std::vector<Diagnosis>& diagnoses);
+void print_json(const bench::Plan& plan, const std::vector<bench::Result>& results);
+
+}  // namespace sandfork::cli

@@ -1,0 +1,63 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "cli/parser.hpp"
+
+namespace sandfork::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kMisused = 2;
+constexpr int kFailedAroundCommand = 125;
+
+/// For words that name no command, or only a group of them.
+int show_overview(const CommandSpecs& commands, const std::string& group,
+                  const std::vector<std::string>& rest) {
+  if (rest.empty() || rest[0] == "--help" || rest[0] == "-h" || rest[0] == "help") {
+    print(overview(commands, group));
+    return rest.empty() ? kMisused : 0;
+  }
+  if (group.empty() && rest[0] == "--version") {
+    print("sandfork " SANDFORK_VERSION "\n");
+    return 0;
+  }
+  fail(ErrorCode::invalid_input, "unknown command " + quote(rest[0]) + "; see `sandfork " +
+                                     (group.empty() ? "" : group + " ") + "--help`");
+}
+
+int run(std::vector<std::string> words) {
+  const CommandSpecs commands = all_commands();
+  const CommandSpec* command = find_command(commands, words);
+  try {
+    if (command == nullptr) return show_overview(commands, "", words);
+    words.erase(words.begin(), words.begin() + std::ssize(split(command->name, ' ')));
+    if (!command->run) return show_overview(commands, command->name, words);
+    const auto arguments = parse_arguments(*command, std::move(words));
+    return arguments ? command->run(*arguments) : 0;
+  } catch (const std::exception&) {
+    const Error error = current_error();
+    print_error(error);
+    if (command != nullptr && command->passes_status()) return kFailedAroundCommand;
+    return error.code() == ErrorCode::invalid_input ? kMisused : kFailed;
+  }
+}
+
+/// Were one of them closed, the next file that we opened would get the user's output.
+void occupy_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
+
+}  // namespace
+}  // namespace sandfork::cli
+
+int main(int argc, char** argv) {
+  sandfork::cli::occupy_standard_streams();
+  // Not by returning: the thread that forwards stdin may still be reading it. Nothing is buffered.
+  ::_exit(sandfork::cli::run({argv + 1, argv + argc}));
+}

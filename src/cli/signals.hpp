@@ -1,0 +1,38 @@
+#pragma once
+
+#include <csignal>
+#include <functional>
+#include <initializer_list>
+#include <stop_token>
+#include <thread>
+
+#include "base/fd.hpp"
+
+namespace sandfork::cli {
+
+/// While it lives, these signals go to `handler`, on a thread of its own. It must be made before
+/// any other thread.
+class SignalWatcher {
+ public:
+  SignalWatcher(std::initializer_list<int> numbers, std::function<void(int)> handler);
+  SignalWatcher(const SignalWatcher&) = delete;
+  SignalWatcher& operator=(const SignalWatcher&) = delete;
+  ~SignalWatcher();
+
+ private:
+  sigset_t mask_before_{};
+  Fd signals_;
+  std::jthread thread_;
+};
+
+/// Turns Ctrl-C into a stop request, for work that has something to clean up.
+class Interruption {
+ public:
+  std::stop_token token() const { return source_.get_token(); }
+
+ private:
+  std::stop_source source_;
+  SignalWatcher watcher_{{SIGINT, SIGTERM, SIGHUP}, [this](int) { source_.request_stop(); }};
+};
+
+}  // namespace sandfork::cli

@@ -1,0 +1,74 @@
+#include "cli/values.hpp"
+
+#include <strings.h>
+
+#include <array>
+#include <cmath>
+#include <csignal>
+#include <cstring>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+
+namespace sandfork::cli {
+namespace {
+
+[[noreturn]] void refuse(const std::string& option, const std::string& text,
+                         const std::string& expected) {
+  fail(ErrorCode::invalid_input, option + " takes " + expected + ", not " + quote(text));
+}
+
+}  // namespace
+
+std::chrono::milliseconds parse_duration(const std::string& option, const std::string& text) {
+  constexpr double kDay = 86'400'000;
+  constexpr std::array<std::pair<std::string_view, double>, 5> kUnits{
+      {{"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", kDay}}};
+  const char* const end = text.data() + text.size();
+  double number = 0;
+  const auto parsed = std::from_chars(text.data(), end, number, std::chars_format::fixed);
+  for (const auto& [unit, length] : kUnits) {
+    const double milliseconds = std::round(number * length);
+    if (std::string_view(parsed.ptr, end) == unit && milliseconds >= 1 &&
+        milliseconds <= 36'500 * kDay) {
+      return std::chrono::milliseconds(static_cast<std::int64_t>(milliseconds));
+    }
+  }
+  refuse(option, text, "a duration above zero, such as 500ms, 30s or 5m");
+}
+
+std::size_t parse_count(const std::string& option, const std::string& text, std::size_t most) {
+  const std::size_t count = parse_number<std::size_t>(text).value_or(0);
+  if (count < 1 || count > most) refuse(option, text, "a number from 1 to " + std::to_string(most));
+  return count;
+}
+
+std::map<std::string, std::string> parse_pairs(const std::string& option,
+                                               const std::vector<std::string>& texts) {
+  std::map<std::string, std::string> pairs;
+  for (const std::string& text : texts) {
+    const std::size_t equals = text.find('=');
+    if (equals == 0 || equals == std::string::npos) refuse(option, text, "KEY=VALUE");
+    pairs[text.substr(0, equals)] = text.substr(equals + 1);
+  }
+  return pairs;
+}
+
+NetworkPolicy parse_network(const std::string& text) {
+  for (const NetworkMode mode : {NetworkMode::deny_all, NetworkMode::allow_all}) {
+    if (text == to_string(mode)) return {mode};
+  }
+  refuse("--network", text, "deny-all or allow-all");
+}
+
+int parse_signal(const std::string& text) {
+  const char* name = text.c_str() + (::strncasecmp(text.c_str(), "SIG", 3) == 0 ? 3 : 0);
+  for (int number = 1; number < NSIG; ++number) {
+    const char* known = ::sigabbrev_np(number);
+    if (parse_number<int>(text) == number) return number;
+    if (known != nullptr && ::strcasecmp(name, known) == 0) return number;
+  }
+  refuse("--signal", text, "a signal, such as TERM, INT or 15");
+}
+
+}  // namespace sandfork::cli

@@ -1,0 +1,25 @@
+// The values of options. Each function names the option in its `invalid_input` error.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <sandfork/provider.hpp>
+
+namespace sandfork::cli {
+
+/// A number and a unit: `500ms`, `30s`, `1.5m`, `2h`, `1d`.
+std::chrono::milliseconds parse_duration(const std::string& option, const std::string& text);
+/// From 1 to `most`.
+std::size_t parse_count(const std::string& option, const std::string& text, std::size_t most);
+/// `KEY=VALUE` each. The last of a key wins.
+std::map<std::string, std::string> parse_pairs(const std::string& option,
+                                               const std::vector<std::string>& texts);
+NetworkPolicy parse_network(const std::string& text);
+/// `TERM`, `SIGTERM` or `15`.
+int parse_signal(const std::string& text);
+
+}  // namespace sandfork::cli
