@@ -76,7 +76,11 @@ std::optional<Arguments> parse_arguments(const CommandSpec& command,
     refuse(command, "unexpected argument " + quote(extra) + ": a command goes after --");
   }
   if (runs_command && arguments.command.empty()) refuse(command, "no command after --");
-  for (const auto& [name, option] : options) arguments.given[name] = option->results();
+  for (const auto& [name, option] : options) {
+    // Most likely an unset shell variable, which must not quietly select a default.
+    if (std::ranges::count(option->results(), "") > 0) refuse(command, name + " is empty");
+    arguments.given[name] = option->results();
+  }
   return arguments;
 }
 

@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# What the scripts share. They run from the top of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+say() { printf '\n== %s\n' "$*" >&2; }
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the Debian or Ubuntu packages that are missing.
+install_packages() {
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "Installing ${missing[*]}"
+  # A broken third-party source should not stop us; if ours is broken, the install says so.
+  as_root apt-get update -qq >&2 || true
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# To build sandfork, and to run it.
+install_basics() {
+  install_packages g++ cmake ninja-build ccache pkgconf git \
+    libarchive-dev libcli11-dev libfmt-dev libseccomp-dev libssl-dev nlohmann-json3-dev \
+    uidmap mmdebstrap debian-archive-keyring ca-certificates "$@"
+}
+
+install_for_tests() {
+  install_basics libgmock-dev libgtest-dev librapidcheck-dev \
+    bsdutils bzip2 fish jq procps xz-utils zsh zstd "$@"
+}
+
+# Copies the programs to where every user can run them, since a checkout is often private.
+stage_programs() {
+  staged=$(mktemp -d /var/tmp/sandfork-programs.XXXXXX)
+  trap 'rm -rf "$staged"' EXIT
+  cp -r build/bin build/libexec "$staged"
+  chmod -R a+rX "$staged"
+}
+
+# Both run one of our programs on a store that is kept for this purpose, so that the default image is
+# built once and the user's own store is left alone.
+# shellcheck disable=SC2016  # For the shell of that user to expand.
+in_own_store='cd && SANDFORK_HOME=$HOME/.cache/sandfork-tests exec "$@"'
+
+run_as_root() {
+  as_root env HOME=~root PATH="$PATH:/usr/sbin" sh -c "$in_own_store" sh "$PWD/build/bin/$1" "${@:2}"
+}
+
+# That is the caller, unless the caller is root: then an account that is made for it. That account
+# gets a PATH without micromamba, which is how the image with Debian's Node.js is tested too.
+run_as_ordinary_user() {
+  if ((EUID != 0)); then
+    sh -c "$in_own_store" sh "$PWD/build/bin/$1" "${@:2}"
+    return
+  fi
+  local user=sandfork-test
+  id "$user" &>/dev/null || useradd --create-home --shell /usr/sbin/nologin "$user"
+  [[ -v staged ]] || stage_programs
+  runuser -u "$user" -- env PATH=/usr/bin:/bin sh -c "$in_own_store" sh "$staged/bin/$1" "${@:2}"
+}

@@ -1,0 +1,90 @@
+#include "base/channel.hpp"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "base/remove_tree.hpp"
+#include "base/tree_stream.hpp"
+#include "init/protocol.hpp"
+#include "support/support.hpp"
+
+namespace sandfork::test {
+namespace {
+
+class Channels : public testing::Test {
+ protected:
+  void SetUp() override {
+    auto [one, other] = make_socket_pair();
+    sender = Channel(std::move(one));
+    receiver = Channel(std::move(other));
+  }
+
+  Channel sender;
+  Channel receiver;
+};
+
+RC_GTEST_PROP(Wire, MessagesSurviveAndTheirPrefixesAreRefused,
+              (const std::vector<std::string>& argv, const Env& env, bool on_terminal)) {
+  init::Execute sent{.argv = argv, .env = env};
+  if (on_terminal) sent.terminal = {1, 2};
+  std::string bytes;
+  wire::Encoder(bytes).put(sent);
+
+  const auto got = Frame(init::Execute::kType, bytes).as<init::Execute>();
+  RC_ASSERT(got.argv == argv && got.env == env && got.terminal.has_value() == on_terminal);
+  bytes.resize(*rc::gen::inRange<std::size_t>(0, bytes.size()));
+  RC_ASSERT_THROWS_AS(Frame(init::Execute::kType, bytes).as<init::Execute>(), Error);
+}
+
+TEST_F(Channels, AnOversizedFrameIsRefusedBeforeItArrives) {
+  write_all(sender.fd(), "\3\0\0\0\xff\xff\xff\x7f"s, "");
+  EXPECT_FAILS(internal, "malformed", receiver.receive());
+}
+
+TEST_F(Channels, AFailureArrivesAsOneSafeLine) {
+  sender.send(Failure{not_found, "two\nlines\x1b"});
+  EXPECT_FAILS(not_found, "two\\nlines\\x1b", receiver.expect<Done>());
+}
+
+TEST_F(Channels, SendingToAPeerThatFailedGivesItsReason) {
+  receiver.send(Failure{exhausted, "disk full"});
+  receiver = {};
+  EXPECT_FAILS(exhausted, "disk full", sender.send(Done{}));
+  EXPECT_THROW(sender.send(Done{}), Hangup);
+}
+
+TEST_F(Channels, AHostileTreeCannotNameAnythingOutside) {
+  using enum TreeEntry::Kind;
+  const TempDir host;
+  write_host_file(host / "secret", "the host's");
+  const std::vector<std::vector<TreeEntry>> attacks{
+      {{.kind = file, .name = "../escaped"}},
+      {{.kind = directory, .name = ".."}},
+      {{.kind = hard_link, .name = "stolen", .target = "../secret"}},
+      {{.kind = hard_link, .name = "stolen", .target = host / "secret"}},
+      {{.kind = symlink, .name = "up", .target = ".."},
+       {.kind = hard_link, .name = "stolen", .target = "up/secret"}},
+      {{.kind = symlink, .name = "up", .target = ".."}, {.kind = directory, .name = "up"}},
+  };
+  for (const auto& entries : attacks) {
+    SetUp();
+    sender.send(TreeEntry{.kind = directory, .mode = 0755});
+    for (const TreeEntry& entry : entries) sender.send(entry);
+    for (int ends = 0; ends < 2; ++ends) sender.send(TreeEnd{});
+    EXPECT_THROW(receive_tree(receiver, host / "out", {}), Error) << entries.back().name;
+    EXPECT_FALSE(fs::exists(host / "escaped"));
+    EXPECT_EQ(fs::hard_link_count(host / "secret"), 1U);
+  }
+}
+
+TEST(RemoveTree, GoesDeeperThanAnyPathOrDescriptorLimit) {
+  const TempDir host;
+  Fd dir = open_dir(AT_FDCWD, host.path());
+  for (int depth = 0; depth < 3000; ++depth) dir = make_dirs(dir.get(), "deep");
+  dir.reset();
+  remove_tree(open_dir(AT_FDCWD, host.path()).get(), "deep");
+  EXPECT_TRUE(fs::is_empty(host.path()));
+}
+
+}  // namespace
+}  // namespace sandfork::test

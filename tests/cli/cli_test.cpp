@@ -1,0 +1,207 @@
+// The real program, from a shell.
+#include "base/ids.hpp"
+#include "support/support.hpp"
+
+namespace sandfork::test {
+namespace {
+
+using testing::MatchesRegex;
+
+class Cli : public testing::Test {
+ protected:
+  /// In a folder of its own, with `$box` as the name of a new sandbox.
+  HostResult shell(const std::string& script, const std::string& input = "") const {
+    return run_on_host("PATH=" + built_program("") + ":$PATH; box=" + name_ + "; cd " +
+                           dir_.path().string() + "; " + script,
+                       input);
+  }
+
+  std::string out(const std::string& script) const {
+    const HostResult result = shell("set -eo pipefail; " + script);
+    EXPECT_EQ(result.status, 0) << script << "\n" << result.err;
+    return result.out;
+  }
+
+  void SetUp() override {
+    ASSERT_THAT(out("sandfork create --name $box --label test=$box --network deny-all"),
+                MatchesRegex("sb-[0-9a-f]{16}\n"));
+  }
+
+  void TearDown() override { out("sandfork rm $box; sandfork snapshot rm $box.saved"); }
+
+ private:
+  std::string name_ = random_id("cli") + ".box";
+  TempDir dir_;
+};
+
+TEST_F(Cli, ExecPassesOnStreamsAndStatus) {
+  const HostResult result = shell(
+      "sandfork exec --env A='[1,2]' --cwd /tmp --user root $box -- sh -c "
+      "'echo $A $PWD $USER \"$@\"; cat; echo err >&2; exit 3' sh --help -- '[a,b]'",
+      "unasked");
+  EXPECT_EQ(result.out, "[1,2] /tmp root --help -- [a,b]\n");
+  EXPECT_EQ(result.err, "err\n");
+  EXPECT_EQ(result.status, 3);
+
+  const std::string input = random_bytes(5'000'000);
+  EXPECT_TRUE(shell("sandfork exec -i $box -- cat", input).out == input);
+}
+
+TEST_F(Cli, ExecAndRunHaveTheShellsStatuses) {
+  EXPECT_EQ(shell("sandfork exec --timeout 50ms $box -- sleep 1000").status, 124);
+  EXPECT_EQ(shell("sandfork exec no-such-box -- true").status, 125);
+  EXPECT_EQ(shell("sandfork exec --bogus $box -- true").status, 125);
+  EXPECT_EQ(shell("sandfork run --image no-such-image -- true").status, 125);
+  EXPECT_EQ(shell("sandfork exec $box -- /etc").status, 126);
+  EXPECT_EQ(shell("sandfork run -- no-such-program").status, 127);
+  EXPECT_EQ(out("sandfork run --label run=$box -- echo hi; sandfork ls --label run=$box --json"),
+            "hi\n[]\n");
+}
+
+TEST_F(Cli, AMistakeGetsOneLineThatNamesIt) {
+  const std::vector<std::pair<std::string, std::string>> mistakes{
+      {"frob", "'frob'"},
+      {"snapshot frob", "'frob'"},
+      {"create --bogus", "'--bogus'"},
+      {"create extra", "'extra'"},
+      {"create --name", "--name"},
+      {"create --name a --name b", "--name"},
+      {"create --name $'a\\nb'", "'a\\nb'"},
+      {"create --name $box", "taken"},
+      {"create --name ''", "name"},
+      {"create --user ''", "user"},
+      {"create --cwd relative", "'relative'"},
+      {"create --env NOVALUE", "'NOVALUE'"},
+      {"create --provider cloud", "'cloud'"},
+      {"create --network some", "'some'"},
+      {"create --from no-such-snapshot", "'no-such-snapshot'"},
+      {"exec $box ls", "after --"},
+      {"exec $box", "after --"},
+      {"exec --timeout 5 $box -- true", "500ms"},
+      {"fork $box -n 0", "'0'"},
+      {"cp a b", "ID:PATH"},
+      {"cp missing $box:", "'missing'"},
+      {"logs $box proc", "'proc'"},
+      {"rm", "ID"},
+      {"image import missing.tar name", "'missing.tar'"},
+      {"completion csh", "'csh'"},
+  };
+  const std::string before = out("sandfork ls");
+  for (const auto& [arguments, cause] : mistakes) {
+    const HostResult result = shell("sandfork " + arguments);
+    EXPECT_NE(result.status, 0) << arguments;
+    EXPECT_EQ(result.out, "") << arguments;
+    EXPECT_THAT(result.err, testing::AllOf(MatchesRegex("sandfork: [^\n]*\n"), HasSubstr(cause)));
+  }
+  EXPECT_EQ(out("sandfork ls"), before);
+}
+
+TEST_F(Cli, BackgroundProcesses) {
+  EXPECT_EQ(out(R"sh(
+    p=$(sandfork exec -d $box -- sh -c 'echo up; until [ -e go ]; do sleep 0.01; done; echo down')
+    until [ "$(sandfork logs $box $p)" ]; do sleep 0.01; done
+    sandfork ps $box --json | jq -r --arg p $p '.[] | select(.id == $p) | .status'
+    sandfork exec $box -- touch go; sandfork logs -f $box $p
+    p=$(sandfork exec -d $box -- sleep 1000); sandfork kill $box $p
+    p=$(sandfork exec -d $box -- sleep 1000); sandfork kill -s TERM $box $p; sandfork logs -f $box $p
+    sandfork ps $box --json | jq -c 'map(.exit_code)')sh"),
+            "running\nup\ndown\n[0,137,143]\n");
+}
+
+TEST_F(Cli, ListingsCannotSteerTheTerminal) {
+  const std::string listings = out(
+      R"(sandfork exec -d $box -- echo $'\e[2J\xc2\x9b\xff'; sandfork ps $box; sandfork ps $box --json)");
+  EXPECT_THAT(listings, HasSubstr("echo \\x1b[2J\\xc2\\x9b\\xff"));
+  EXPECT_EQ(listings.find_first_of("\x1b\x9b\xff"), std::string::npos);
+}
+
+TEST_F(Cli, ACommandEndsWithItsClient) {
+  EXPECT_EQ(out(R"sh(
+    for signal in TERM KILL; do
+      rm -f up; sandfork exec $box -- sh -c 'trap "exit 9" TERM; sleep 1000 & echo up; wait' > up &
+      until [ -s up ]; do sleep 0.01; done; kill -$signal $!; wait $! || echo $?
+      while sandfork exec $box -- pgrep -x sleep > /dev/null; do sleep 0.01; done
+    done
+    sandfork exec $box -- yes | head -1 || true)sh"),
+            "9\n137\ny\n");
+}
+
+TEST_F(Cli, CpFollowsTheRulesOfCp) {
+  EXPECT_EQ(
+      out(R"(mkdir -p tree/sub back; echo text > tree/sub/file; echo colon > a:b
+    sandfork cp tree $box:/workspace; sandfork cp tree $box:renamed; sandfork cp tree/. $box:tree/sub
+    sandfork cp ./a:b $box:new/
+    sandfork cp $box:/workspace/. back; sandfork cp $box:renamed back; sandfork cp $box:new/a:b one
+    find back one -type f | LC_ALL=C sort)"),
+      "back/new/a:b\nback/renamed/sub/file\nback/tree/sub/file\nback/tree/sub/sub/file\none\n");
+}
+
+TEST_F(Cli, SnapshotsForksAndShells) {
+  EXPECT_EQ(out(R"(sandfork exec $box -- sh -c 'echo saved > file'
+    id=$(sandfork snapshot create $box --name $box.saved --sync)
+    sandfork snapshot ls --json | jq --arg id $id 'map(.id) | index($id) != null'
+    echo 'cat file; rm file' | sandfork shell $box.saved
+    sandfork run --from $id -- cat file
+    forks=$(sandfork fork $box -n 2)
+    for fork in $forks; do echo cat file | sandfork shell $fork; done
+    sandfork rm $forks; sandfork rm $forks)"),
+            "true\nsaved\nsaved\nsaved\nsaved\n");
+}
+
+TEST_F(Cli, StopAndStartShowInListings) {
+  EXPECT_EQ(out(R"(sandfork stop $box; sandfork ls --label test=$box --json | jq -r '.[].status'
+    sandfork start $box; sandfork inspect $box --json | jq -r '.status, .network.mode'
+    sandfork ls | grep -c "$box  *running  *default")"),
+            "stopped\nrunning\ndeny-all\n1\n");
+}
+
+TEST_F(Cli, AShellGetsTheUsersTerminalAndGivesItBack) {
+  const HostResult result = shell(
+      R"sh(script -qec "stty rows 33 cols 99; before=\$(stty -g); sandfork shell $box; echo status \$?
+                      [ \$(stty -g) = \$before ] && echo restored" /dev/null < <(cat; sleep 1))sh",
+      "stty size; exit 5\n");
+  EXPECT_THAT(result.out, testing::AllOf(HasSubstr("33 99"), HasSubstr("status 5\r\nrestored")));
+}
+
+TEST_F(Cli, ImagesComeFromFilesOrPipes) {
+  EXPECT_EQ(
+      out(R"sh(tar -c --owner=0 --group=0 -C "$(dirname "$(command -v sandfork)")" sandfork-probe |
+      sandfork image import - $box > id
+    sandfork image ls --json | jq -r --arg id $(cat id) '.[] | select(.id == $id) | .size > 0'
+    sandfork run --image $box -- /sandfork-probe cat /proc/sys/kernel/hostname
+    sandfork image rm $box $box; sandfork image ls | grep -c $box || true)sh"),
+      "true\nsandbox\n0\n");
+}
+
+TEST_F(Cli, BenchPrintsEveryStage) {
+  EXPECT_EQ(out(R"sh(before=$(sandfork ls; sandfork snapshot ls)
+    sandfork bench snapshot-restore --trials 3 --parallel 2 --json | jq -c '.results[] |
+      [.provider, .successes, (.stages | keys), all(.stages[]; .ci95_ms[0] <= .median_ms and .median_ms <= .p95_ms)]'
+    [ "$before" = "$(sandfork ls; sandfork snapshot ls)" ])sh"),
+            R"(["local",3,["load_runtimes","restore","snapshot","total"],true])"
+            "\n");
+}
+
+TEST_F(Cli, DoctorPassesHereAndNamesWhatIsMissing) {
+  EXPECT_EQ(out("sandfork doctor --json | jq -r '.[-1] | .id, .verdict'"), "sandbox\nok\n");
+  EXPECT_THAT(shell("program=$(command -v sandfork); PATH=/nowhere $program doctor").out,
+              HasSubstr("fix: sudo apt-get install mmdebstrap"));
+  EXPECT_EQ(shell("SANDFORK_HOME=/dev/null/home sandfork doctor").status, 1);
+}
+
+TEST_F(Cli, CompletionWorksInEachShell) {
+  EXPECT_EQ(out(R"sh(eval "$(sandfork completion bash)"
+    try() { COMP_WORDS=(sandfork "$@"); COMP_CWORD=$#; _sandfork sandfork "${!#}"; echo "${COMPREPLY[*]}"; }
+    try sn; try snapshot ''; try exec --t; [ "$(try stop ${box%?})" = $box ]
+    fish -c 'sandfork completion fish | source; complete -C "sandfork image i"'
+    zsh -fc 'compdef() { :; }; compadd() { print ${(P)2}; }; eval "$(sandfork completion zsh)"
+             words=(sandfork completion ""); CURRENT=3; _sandfork')sh"),
+            "snapshot\ncreate ls rm\n--tty --timeout\nimport\nbash fish zsh\n");
+}
+
+TEST_F(Cli, TheExampleRuns) {
+  EXPECT_EQ(out("example-branches"), "a + b fails\na * b passes\na ** b fails\n");
+}
+
+}  // namespace
+}  // namespace sandfork::test

@@ -1,0 +1,35 @@
+// What users may rely on, whichever provider they choose. A provider runs all of it with
+// `INSTANTIATE_TEST_SUITE_P(Name, Contract, testing::Values(make_provider))`.
+//
+// The tests use the default image, and share the provider with whatever else is on it.
+#pragma once
+
+#include <vector>
+
+#include "support/support.hpp"
+
+namespace sandfork::test {
+
+class Contract : public testing::TestWithParam<Provider (*)()> {
+ protected:
+  void TearDown() override;
+
+  /// Labelled, so that `ours` finds it and it is destroyed even if it is detached.
+  Sandbox create(CreateOptions options = {}) const;
+  std::vector<SandboxInfo> ours() const { return provider.list(label_); }
+  /// Deleted when the test ends.
+  Snapshot snapshot_of(const Sandbox& sandbox, const SnapshotOptions& options = {});
+  static std::string unique_name();
+
+  Provider provider = GetParam()();
+
+ private:
+  Labels label_{{"contract", unique_name()}};
+  std::vector<Snapshot> snapshots_;
+};
+
+#define NEEDS(capability)                                        \
+  if (!provider.capabilities().supports(Capability::capability)) \
+  GTEST_SKIP() << provider.name() << " does not support " #capability
+
+}  // namespace sandfork::test

@@ -1,0 +1,45 @@
+#include "images/default_image.hpp"
+
+#include <cstdlib>
+
+#include "base/errors.hpp"
+#include "base/process.hpp"
+#include "support/support.hpp"
+
+namespace sandfork::test {
+namespace {
+
+using images::describe_default_image;
+using images::needs_building;
+using images::NodeSource;
+
+TEST(DefaultImage, IsBuiltAgainOnlyForABetterNodeOrANewRecipe) {
+  const TempDir bin;
+  const std::string path = environment_variable("PATH").value_or("");
+  const ScopeGuard restore([&] { ::setenv("PATH", path.c_str(), 1); });
+  ::setenv("PATH", bin.path().c_str(), 1);
+  EXPECT_TRUE(needs_building(std::nullopt));
+  EXPECT_TRUE(needs_building(store::ImageRecord{.recipe = "an older one"}));
+  EXPECT_FALSE(needs_building(store::ImageRecord{.name = "default", .digest = "imported"}));
+  EXPECT_FALSE(needs_building(describe_default_image(NodeSource::debian)));
+  EXPECT_FALSE(needs_building(describe_default_image(NodeSource::conda_forge)));
+
+  fs::create_symlink("/bin/true", bin / "micromamba");
+  EXPECT_TRUE(needs_building(describe_default_image(NodeSource::debian)));
+  EXPECT_FALSE(needs_building(describe_default_image(NodeSource::conda_forge)));
+}
+
+TEST(DefaultImage, HasTheNodeThatItsRecipeNames) {
+  const Sandbox sandbox = create_sandbox({.provider = local()});
+  const auto all = local().list_images();
+  const auto image = std::ranges::find(all, "default", &Image::name);
+  ASSERT_NE(image, all.end());
+  if (image->recipe.ends_with("Node.js from conda-forge")) {
+    EXPECT_THAT(output_of(sandbox, "node --version"), testing::StartsWith("v24."));
+  } else {
+    EXPECT_THAT(output_of(sandbox, "dpkg -S $(command -v node)"), testing::StartsWith("nodejs:"));
+  }
+}
+
+}  // namespace
+}  // namespace sandfork::test

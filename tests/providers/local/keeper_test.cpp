@@ -1,0 +1,149 @@
+// What only the local provider promises about the life of a sandbox.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "support/own_store.hpp"
+
+namespace sandfork::test {
+namespace {
+
+using Keeper = OwnStore;
+
+int keeper_of(const Sandbox& sandbox) {
+  return sandbox.raw<LocalSandbox>().keeper_pid().value_or(0);
+}
+
+/// Returns the wait status of a forked child.
+int in_child(const std::function<void()>& action) {
+  const pid_t pid = ::fork();
+  if (pid == 0) {
+    action();
+    ::_exit(0);
+  }
+  int status = 0;
+  ::waitpid(pid, &status, 0);
+  return status;
+}
+
+TEST_F(Keeper, AnImageOfOneStaticProgramIsEnough) {
+  const Sandbox sandbox = create();
+  sandbox.files().write("/tmp/file", "text");
+  EXPECT_EQ(output_of(sandbox.fork().at(0), {"/probe", "cat", "/tmp/file"}), "text");
+  EXPECT_EQ(sandbox.files().stat("/tmp").mode, 01777U);
+  EXPECT_EQ(sandbox.run("echo no shell").exit_code, 127);
+}
+
+TEST_F(Keeper, RawAccessIsTyped) {
+  const Sandbox sandbox = create();
+  EXPECT_EQ(read_host_file("/proc/" + std::to_string(keeper_of(sandbox)) + "/comm"),
+            "sandfork-keeper\n");
+  EXPECT_FAILS(invalid_input, "native object", sandbox.raw<std::exception>());
+}
+
+TEST_F(Keeper, AnOpenNetworkIsRefused) {
+  EXPECT_FAILS(unsupported, "deny-all", create({.network = NetworkPolicy{NetworkMode::allow_all}}));
+}
+
+TEST_F(Keeper, AClientsCrashEndsOnlyItsScopedSandboxes) {
+  const int status = in_child([&] {
+    const Sandbox running = create();
+    const Sandbox stopped = create();
+    stopped.stop();
+    const Sandbox detached = create({.name = "survivor", .detached = true});
+    ::raise(SIGKILL);
+  });
+  ASSERT_EQ(status, SIGKILL);
+  EXPECT_TRUE(eventually([&] { return provider.list().size() == 1; }));
+  EXPECT_TRUE(provider.connect("survivor").files().exists("/probe"));
+}
+
+TEST_F(Keeper, AForkedChildDoesNotDestroyItsParentsSandbox) {
+  auto sandbox = std::make_unique<Sandbox>(create());
+  ASSERT_EQ(in_child([&] { sandbox.reset(); }), 0);
+  EXPECT_TRUE(sandbox->files().exists("/probe"));
+}
+
+TEST_F(Keeper, ItOutlivesTheThreadThatCreatedIt) {
+  std::vector<Sandbox> made;
+  std::thread([&] { made.push_back(create()); }).join();
+  EXPECT_TRUE(made.at(0).files().exists("/probe"));
+}
+
+TEST_F(Keeper, ItsDeathStopsTheSandboxAndLosesNoFile) {
+  const Sandbox sandbox = create({.detached = true});
+  for (const int signal : {SIGKILL, SIGTERM}) {
+    sandbox.files().write("file", std::to_string(signal));
+    const int keeper = keeper_of(sandbox);
+    ASSERT_GT(keeper, 0);
+    ::kill(keeper, signal);
+    ASSERT_TRUE(eventually([&] { return sandbox.info().status == SandboxStatus::stopped; }));
+    sandbox.start();
+    EXPECT_EQ(sandbox.files().read("file"), std::to_string(signal));
+  }
+}
+
+TEST_F(Keeper, ACreationThatIsCutShortAtAnyMomentLeavesNothing) {
+  int cut_short = 0;
+  for (auto delay = 0us; delay < 12ms; delay += 200us) {
+    const std::stop_source source;
+    const std::jthread canceller([&] {
+      std::this_thread::sleep_for(delay);
+      source.request_stop();
+    });
+    try {
+      create({.name = "box", .detached = true, .stop = source.get_token()}).destroy();
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), cancelled) << error.what();
+      ++cut_short;
+    }
+    ASSERT_THAT(listing("sandboxes"), IsEmpty());
+    ASSERT_THAT(listing("drafts"), IsEmpty());
+  }
+  EXPECT_GT(cut_short, 0);
+  EXPECT_FAILS(timeout, "1 ms", create({.detached = true, .timeout = 1ms}));
+  EXPECT_TRUE(holds_only_images());
+}
+
+TEST_F(Keeper, AFailedCreationLeavesNothing) {
+  EXPECT_FAILS(not_found, "'ghost'", create({.name = "box", .user = "ghost"}));
+  EXPECT_THAT(listing("trash"), IsEmpty());
+  EXPECT_EQ(listing("layers").size(), 1U);
+}
+
+TEST_F(Keeper, OnlyOneOfManyRacersGetsAName) {
+  std::vector<std::jthread> racers;
+  while (racers.size() < 8) {
+    racers.emplace_back([&] {
+      try {
+        create({.name = "box", .detached = true});
+      } catch (const Error& error) {
+        EXPECT_EQ(error.code(), conflict) << error.what();
+      }
+    });
+  }
+  racers.clear();
+  EXPECT_THAT(listing("sandboxes"), ElementsAre(provider.connect("box").id()));
+}
+
+TEST_F(Keeper, OnlyADurableSandboxHonoursFsync) {
+  const auto mounts = [&](bool durable) {
+    return output_of(create({.durable = durable}), {"/probe", "cat", "/proc/mounts"});
+  };
+  EXPECT_THAT(mounts(false), HasSubstr("volatile"));
+  EXPECT_THAT(mounts(true), Not(HasSubstr("volatile")));
+}
+
+TEST_F(Keeper, TheStoresPathMayBeLongAndOdd) {
+  const Provider odd = local({.home = scratch / std::string(200, 'x') / "a b,c:d\\"});
+  odd.import_image(scratch / "image.tar", "tiny");
+  const Sandbox sandbox = create_sandbox({.provider = odd, .image = "tiny"});
+  EXPECT_TRUE(sandbox.fork().at(0).files().exists("/probe"));
+  sandbox.destroy();
+  odd.delete_image("tiny");
+}
+
+}  // namespace
+}  // namespace sandfork::test

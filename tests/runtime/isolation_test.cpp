@@ -1,0 +1,134 @@
+// Each restriction has a control: the same probe, where it is allowed.
+#include <netinet/in.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <sstream>
+
+#include "base/fd.hpp"
+#include "support/support.hpp"
+
+namespace sandfork::test {
+namespace {
+
+class Isolation : public testing::Test {
+ protected:
+  std::string inside(const std::string& script) const { return sandbox.run(script).out; }
+
+  Sandbox sandbox = create_sandbox(
+      {.provider = local(), .user = "root", .network = NetworkPolicy{NetworkMode::deny_all}});
+};
+
+TEST_F(Isolation, EveryNamespaceIsItsOwn) {
+  const Sandbox neighbour = create_sandbox({.provider = local()});
+  for (const std::string kind : {"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"}) {
+    const std::string script = "readlink /proc/self/ns/" + kind;
+    EXPECT_THAT(inside(script), testing::StartsWith(kind));
+    EXPECT_NE(inside(script), run_on_host(script).out);
+    EXPECT_NE(inside(script), output_of(neighbour, script));
+  }
+}
+
+TEST_F(Isolation, ItsRootIsNobodyOnTheHost) {
+  sandbox.processes().start({"sleep", "1000"});
+  const int keeper = sandbox.raw<LocalSandbox>().keeper_pid().value_or(0);
+  const HostResult ids = run_on_host("init=$(pgrep -x -P " + std::to_string(keeper) +
+                                     " sandfork-init); ps -o uid=,gid= --ppid $(pgrep -P $init)");
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::istringstream(ids.out) >> uid >> gid;
+  EXPECT_GE(uid, 65536U) << ids.err;
+  EXPECT_GE(gid, 65536U);
+  EXPECT_NE(uid, ::geteuid());
+  EXPECT_EQ(inside("id -G"), "0\n");
+}
+
+TEST_F(Isolation, TheHostsFilesVariablesAndProcessesAreOutOfSight) {
+  const TempDir host;
+  write_host_file(host / "file", "");
+  const std::string probe = "ls " + host.path().string() + " /../.." + host.path().string() +
+                            " 2>/dev/null | grep -c ^file; env | grep -c ^SANDFORK_HOME; "
+                            "cat /proc/[0-9]*/comm | grep -c ^sandfork-tests";
+  EXPECT_THAT(run_on_host(probe).out, testing::MatchesRegex("2\n1\n[1-9][0-9]*\n"));
+  EXPECT_EQ(inside(probe), "0\n0\n0\n");
+}
+
+TEST_F(Isolation, TheHostsLoopbackIsOutOfReach) {
+  const Fd server(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+  socklen_t size = sizeof address;
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  ASSERT_EQ(::bind(server.get(), generic, size), 0);
+  ASSERT_EQ(::listen(server.get(), 1), 0);
+  ASSERT_EQ(::getsockname(server.get(), generic, &size), 0);
+  const std::string probe = "bash -c ': </dev/tcp/127.0.0.1/" +
+                            std::to_string(ntohs(address.sin_port)) + "' && echo reached";
+  EXPECT_EQ(run_on_host(probe).out, "reached\n");
+  EXPECT_EQ(inside(probe), "");
+  EXPECT_EQ(inside("grep -lx 0x9 /sys/class/net/*/flags"), "/sys/class/net/lo/flags\n");
+  EXPECT_EQ(inside("tail -n +2 /proc/net/route"), "");
+}
+
+TEST_F(Isolation, DangerousSystemCallsAreRefused) {
+  const std::string probe = built_program("sandfork-probe");
+  sandbox.files().upload(probe, "/probe");
+  // The arguments are such that the control does nothing either, or only to itself.
+  const std::vector<std::pair<std::vector<long>, std::string>> calls{
+      {{SYS_unshare, CLONE_NEWUSER}, "EPERM"},
+      {{SYS_clone, CLONE_NEWUSER | CLONE_FS}, "EPERM"},
+      {{SYS_clone3}, "ENOSYS"},
+      {{SYS_setns, -1}, "EPERM"},
+      {{SYS_mount}, "EPERM"},
+      {{SYS_ioctl, -1, TIOCSTI}, "EPERM"},
+      {{SYS_ioctl, -1, TIOCLINUX | (1L << 32)}, "EPERM"},
+      {{SYS_keyctl, -1}, "EPERM"},
+      {{SYS_personality, 0x0400000}, "ENOSYS"},
+      {{SYS_socket, AF_VSOCK, -1}, "EAFNOSUPPORT"},
+      {{SYS_socket, AF_PACKET | (1L << 32), -1}, "EAFNOSUPPORT"},
+  };
+  for (const auto& [numbers, refusal] : calls) {
+    std::string arguments = " syscall";
+    for (const long number : numbers) arguments += " " + std::to_string(number);
+    EXPECT_EQ(inside("/probe" + arguments), refusal) << arguments;
+    EXPECT_THAT(run_on_host(probe + arguments).out, testing::AllOf(Not(refusal), Not("")))
+        << arguments;
+  }
+  EXPECT_EQ(inside("/probe syscall " + std::to_string(SYS_unshare) + " 0x400"), "ok");
+}
+
+TEST_F(Isolation, RootHasOnlyDockersCapabilities) {
+  EXPECT_EQ(inside("grep ^Cap /proc/self/status | cut -f2"),
+            "0000000000000000\n00000000a80425fb\n00000000a80425fb\n00000000a80425fb\n"
+            "0000000000000000\n");
+  EXPECT_EQ(inside("mknod fifo p && echo fifo; mknod disk b 8 0 && echo disk"), "fifo\n");
+}
+
+TEST_F(Isolation, KernelFilesAreMaskedOrReadOnly) {
+  const std::string probe = "for f in uptime interrupts; do head -c 1 /proc/$f | wc -c; done";
+  EXPECT_EQ(run_on_host(probe).out, "1\n1\n");
+  EXPECT_EQ(inside(probe), "1\n0\n");
+  EXPECT_EQ(
+      inside("for m in / /sys /proc/sys /proc/irq; do findmnt -no VFS-OPTIONS $m; done | cut -c-2"),
+      "rw\nro\nro\nro\n");
+}
+
+TEST_F(Isolation, InitCannotBeReadOrKilled) {
+  EXPECT_EQ(
+      inside("for p in $$ $PPID 1; do readlink /proc/$p/exe >/dev/null && echo yes || echo no; "
+             "done; kill -9 1; kill -STOP 1 $PPID; echo on"),
+      "yes\nno\nno\non\n");
+  EXPECT_EQ(inside("echo still"), "still\n");
+  EXPECT_THAT(sandbox.files().read("/proc/self/comm"), HasSubstr("sandfork-init"));
+  EXPECT_FAILS(invalid_input, "/proc/self/exe", sandbox.files().read("/proc/self/exe"));
+}
+
+TEST_F(Isolation, KillingItsSupervisorDoesNotFreeACommand) {
+  EXPECT_EQ(sandbox.run("setsid sleep 1000 & kill -9 $PPID; sleep 1000").exit_code, 137);
+  EXPECT_TRUE(eventually([&] { return inside("pgrep -cx sleep") == "0\n"; }));
+}
+
+}  // namespace
+}  // namespace sandfork::test

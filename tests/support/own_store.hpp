@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/support.hpp"
+#include "support/tar.hpp"
+
+namespace sandfork::test {
+
+/// For tests that look into the store: a new one, whose image `tiny` holds only `/probe`. Each test
+/// ends by checking that deleting everything leaves the store empty.
+class OwnStore : public testing::Test {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  Image import(const std::string& name, const std::vector<TarEntry>& entries) const;
+  Sandbox create(CreateOptions options = {}) const;
+  fs::path in_store(const fs::path& path) const { return home / "store" / path; }
+  /// What is in a folder of the store.
+  std::vector<std::string> listing(const fs::path& folder) const;
+  /// Whether the store comes to hold nothing but the one layer of each image.
+  bool holds_only_images() const;
+
+  TempDir scratch;
+  fs::path home = scratch / "home";
+  Provider provider = local({.home = home});
+};
+
+}  // namespace sandfork::test

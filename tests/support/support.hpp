@@ -1,0 +1,68 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <sandfork/sandfork.hpp>
+
+namespace sandfork::test {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using namespace std::string_literals;
+using enum ErrorCode;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+/// Whether `action` throws an `Error` with this code, and a one-line message that holds `text`.
+testing::AssertionResult fails(ErrorCode code, const std::string& text,
+                               const std::function<void()>& action);
+
+#define EXPECT_FAILS(code, text, ...) EXPECT_TRUE(fails(code, text, [&] { (void)(__VA_ARGS__); }))
+
+/// For what happens off the caller's path. The limit is only there to end a test that has failed.
+bool eventually(const std::function<bool()>& condition);
+
+class TempDir {
+ public:
+  TempDir();
+  TempDir(const TempDir&) = delete;
+  TempDir& operator=(const TempDir&) = delete;
+  ~TempDir();
+
+  const fs::path& path() const { return path_; }
+  fs::path operator/(const fs::path& name) const { return path_ / name; }
+
+ private:
+  fs::path path_;
+};
+
+void write_host_file(const fs::path& path, const std::string& bytes);
+std::string read_host_file(const fs::path& path);
+
+/// The same for the same size.
+std::string random_bytes(std::size_t size);
+
+/// A program of the build, such as `sandfork`.
+std::string built_program(const std::string& name);
+
+struct HostResult {
+  int status = 0;
+  std::string out;
+  std::string err;
+};
+HostResult run_on_host(const std::string& script, const std::string& input = "");
+
+/// The stdout of a command that must succeed.
+std::string output_of(const Sandbox& sandbox, const Command& command,
+                      const RunOptions& options = {});
+
+}  // namespace sandfork::test
