@@ -61,21 +61,21 @@ TEST_P(Contract, ListAndStatDescribeEntries) {
   const Sandbox sandbox = create();
   output_of(sandbox,
             "printf abc > a; touch -d @5.000000007 a; mkdir B; ln -s nowhere \"$(printf "
-            "'\\377\\n')\"; mkfifo .fifo; ln -s B to-dir");
+            "'\\377\\nz')\"; mkfifo .fifo; ln -s B to-dir");
   const Files files = sandbox.files();
   std::vector<std::pair<std::string, FileType>> entries;
   for (const FileInfo& info : files.list(".")) entries.emplace_back(info.name, info.type);
   using enum FileType;
   using testing::Pair;
   EXPECT_THAT(entries, ElementsAre(Pair(".fifo", other), Pair("B", directory), Pair("a", file),
-                                   Pair("to-dir", symlink), Pair("\xff\n", symlink)));
+                                   Pair("to-dir", symlink), Pair("\xff\nz", symlink)));
 
   const FileInfo info = files.stat("a");
   EXPECT_EQ(std::tuple(info.size, info.mode, info.uid, info.gid), std::tuple(3, 0644, 1000, 1000));
   EXPECT_EQ(info.modified.time_since_epoch(), 5s + 7ns);
-  EXPECT_EQ(files.stat("\xff\n").link_target, "nowhere");
+  EXPECT_EQ(files.stat("\xff\nz").link_target, "nowhere");
   EXPECT_EQ(files.stat("to-dir/").type, directory);
-  EXPECT_TRUE(files.exists("\xff\n"));
+  EXPECT_TRUE(files.exists("\xff\nz"));
   EXPECT_FALSE(files.exists("nowhere") || files.exists("a/below"));
 
   output_of(sandbox, "cd B; seq 2500 | xargs touch");

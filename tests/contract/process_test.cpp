@@ -90,7 +90,8 @@ TEST_P(Contract, GivingUpOnAWaitLosesNothing) {
 TEST_P(Contract, ClosedStreamsAreNotAnExit) {
   NEEDS(processes);
   const Sandbox sandbox = create();
-  Process process = sandbox.processes().start("exec >&- 2>&-; cat; exit 4", {.open_stdin = true});
+  Process process =
+      sandbox.processes().start("exec >&- 2>&-; read line; exit 4", {.open_stdin = true});
   EXPECT_FAILS(timeout, "", process.wait({.timeout = 300ms}));
   process.close_stdin();
   EXPECT_EQ(process.wait().exit_code, 4);
