@@ -1,4 +1,4 @@
 sandfork_program(sandfork-speed FOLDER ${SANDFORK_PROGRAM_FOLDER}
-  SOURCES floor.cpp speed.cpp
+  SOURCES chroot.cpp floor.cpp speed.cpp
   USES sandfork_bench sandfork_local fmt::fmt-header-only PkgConfig::seccomp)
 add_dependencies(sandfork-speed sandfork)

@@ -17,6 +17,7 @@
 #include "base/text.hpp"
 #include "bench/snapshot_restore.hpp"
 #include "bench/stopwatch.hpp"
+#include "chroot.hpp"
 #include "floor.hpp"
 #include "providers/local/host.hpp"
 #include "store/catalog.hpp"
@@ -100,10 +101,7 @@ class Speed {
     samples_["floor create"].push_back(floor.create);
     samples_["floor exec"].push_back(floor.exec);
     samples_["floor destroy"].push_back(floor.destroy);
-    time("chroot", [&] {
-      run_program({"/usr/bin/env", "-i", "PATH=/usr/local/bin:/usr/bin:/usr/sbin", "LANG=C.UTF-8",
-                   "chroot", image_, "/bin/sh", "-c", std::string(bench::kLoadRuntimes)});
-    });
+    samples_["chroot"].push_back(measure_in_chroot(image_, std::string(bench::kLoadRuntimes)));
     time("bwrap", [&] {
       run_program({"/usr/bin/bwrap", "--unshare-all", "--ro-bind", image_, "/", "--proc", "/proc",
                    "--dev", "/dev", "true"});

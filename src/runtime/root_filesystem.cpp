@@ -26,7 +26,7 @@ void mount_new(const char* type, const char* target, unsigned long flags,
   }
 }
 
-int bind(const std::string& source, const std::string& target) {
+int bind_mount(const std::string& source, const std::string& target) {
   return ::mount(source.c_str(), target.c_str(), nullptr, MS_BIND, nullptr);
 }
 
@@ -45,12 +45,12 @@ void hide(const std::string& path) {
   if (S_ISDIR(status->st_mode)) {
     mount_new("tmpfs", path.c_str(), MS_RDONLY | kInert, "size=4k,mode=555");
   } else {
-    check(bind("dev/null", path), "mask", path);
+    check(bind_mount("dev/null", path), "mask", path);
   }
 }
 
 void make_read_only(const std::string& path) {
-  if (!check_unless(ENOENT, bind(path, path), "protect", path)) return;
+  if (!check_unless(ENOENT, bind_mount(path, path), "protect", path)) return;
   mount_attr attributes{};
   attributes.attr_set = MOUNT_ATTR_RDONLY;
   check(::mount_setattr(AT_FDCWD, path.c_str(), 0, &attributes, sizeof attributes), "protect",
@@ -107,7 +107,7 @@ void mount_dev() {
       fail(ErrorCode::unsupported, "the host's " + path + " is not a device");
     }
     check(::mknod(path.substr(1).c_str(), S_IFREG, 0), "make", path);
-    check(bind(path, path.substr(1)), "mount", path);
+    check(bind_mount(path, path.substr(1)), "mount", path);
   }
 
   constexpr gid_t kTtyGroup = 5;
