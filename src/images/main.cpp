@@ -47,6 +47,12 @@ void require_root_filesystem(const TarReader& tar, int root) {
   }
 }
 
+/// Most tars have the wrong mode here, which each new sandbox would otherwise have to mend.
+void share_dev_shm(int root) {
+  const Fd shm = try_open(root, "dev/shm", {O_RDONLY | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS});
+  if (shm) check(::fchmod(shm.get(), 01777), "set the mode of", "/dev/shm");
+}
+
 store::ImageRecord import(const store::Store& store, int archive, const std::string& path,
                           store::ImageRecord image, Reporter& reporter) {
   runtime::continue_in_outer_namespace(store.ids());
@@ -59,6 +65,7 @@ store::ImageRecord import(const store::Store& store, int archive, const std::str
   image.size = unpack(tar, layer.tree());
   image.digest = tar.finish();
   require_root_filesystem(tar, layer.tree());
+  share_dev_shm(layer.tree());
 
   layer.publish_under(draft);
   store::seal_layer(store, layer.id());

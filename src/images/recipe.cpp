@@ -31,9 +31,10 @@ class Transcript {
  private:
   void add_line(const std::string& line) {
     if (line.starts_with("I: ")) {
-      // Lines about hooks and folders mean nothing to the user.
-      if (line.find('/') == std::string::npos && line.find("hook") == std::string::npos) {
-        reporter_->step("Building the default image: " + line.substr(3));
+      // The other lines are about hooks, keys and folders, and mean nothing to the user.
+      for (const char* verb : {"I: downloading", "I: extracting", "I: installing", "I: creating"}) {
+        if (line.starts_with(verb))
+          reporter_->step("Building the default image: " + line.substr(3));
       }
     } else if (!line.empty()) {
       last_line_ = line;

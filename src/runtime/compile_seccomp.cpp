@@ -1,16 +1,19 @@
-// Run by the build: writes the sandbox's seccomp filters as C++ arrays to the file it is given.
+// Run by the build: writes the sandbox's seccomp filter as a C++ array to the file it is given.
+//
+// libseccomp supplies the numbers of the calls. The program is our own: a search among ranges of
+// numbers is half the size of libseccomp's, and the kernel's time to load it follows the size.
 #include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
+#include <array>
+#include <bit>
 #include <cstdio>
-#include <cstring>
-#include <memory>
+#include <map>
 #include <vector>
 
 #include "base/errors.hpp"
@@ -21,103 +24,107 @@
 namespace sandfork::runtime {
 namespace {
 
-using Filter = std::unique_ptr<void, decltype(&seccomp_release)>;
+/// Instructions, on every path through which the filter returns.
+using Code = std::vector<std::array<std::uint32_t, 4>>;
 
-constexpr std::uint32_t kRefuse = SCMP_ACT_ERRNO(EPERM);
+Code verdict(std::uint32_t action) { return {{BPF_RET | BPF_K, 0, 0, action}}; }
+Code allow() { return verdict(SECCOMP_RET_ALLOW); }
+Code refuse(std::uint32_t error) { return verdict(SECCOMP_RET_ERRNO | error); }
 
-void require(int result, std::string_view action, std::string_view subject = {}) {
-  if (result < 0) fail_errno(action, subject, -result);
+Code operator+(Code first, const Code& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
-Filter new_filter(std::uint32_t architecture, std::uint32_t otherwise) {
-  Filter filter(seccomp_init(otherwise), &seccomp_release);
-  // As a tree, which the kernel loads several times faster than a list.
-  require(seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2), "make the filter a tree");
-  require(seccomp_attr_set(filter.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)),
-          "refuse other architectures");
-  if (architecture != seccomp_arch_native()) {
-    require(seccomp_arch_add(filter.get(), architecture), "add an architecture");
-    require(seccomp_arch_remove(filter.get(), SCMP_ARCH_NATIVE), "remove an architecture");
-  }
-  return filter;
+Code load(std::size_t offset) {
+  return {{BPF_LD | BPF_W | BPF_ABS, 0, 0, static_cast<std::uint32_t>(offset)}};
 }
 
-void add(const Filter& filter, std::uint32_t action, std::string_view name,
-         const std::vector<scmp_arg_cmp>& conditions = {}) {
-  const int number = seccomp_syscall_resolve_name(std::string(name).c_str());
-  if (number == __NR_SCMP_ERROR) return;  // Newer than this libseccomp.
-  require(seccomp_rule_add_array(filter.get(), action, number,
-                                 static_cast<unsigned>(conditions.size()), conditions.data()),
-          "add a rule for", name);
+/// Its lower half: the kernel ignores the rest of an `int`, so the filter must too.
+Code load_argument(std::size_t index) {
+  static_assert(std::endian::native == std::endian::little);
+  return load(offsetof(seccomp_data, args) + (index * sizeof(std::uint64_t)));
 }
 
-scmp_arg_cmp bits_are(unsigned argument, std::uint64_t mask, std::uint64_t value) {
-  return {argument, SCMP_CMP_MASKED_EQ, mask, value};
+/// Runs `then` if what was loaded passes the test, and otherwise what follows.
+Code when(std::uint32_t test, std::uint32_t value, const Code& then) {
+  const auto skip = static_cast<std::uint32_t>(then.size());
+  if (skip <= UINT8_MAX) return Code{{BPF_JMP | test | BPF_K, 0, skip, value}} + then;
+  return Code{{BPF_JMP | test | BPF_K, 1, 0, value}, {BPF_JMP | BPF_JA, 0, 0, skip}} + then;
 }
 
-/// The kernel ignores the upper half of an `int` argument, so the filter must too.
-scmp_arg_cmp int_is(unsigned argument, std::uint32_t value) {
-  return bits_are(argument, UINT32_MAX, value);
+Code when_any(std::initializer_list<std::uint32_t> values, const Code& then) {
+  Code code;
+  for (const std::uint32_t value : values) code = code + when(BPF_JEQ, value, then);
+  return code;
 }
 
-void refuse_new_namespaces(const Filter& filter, std::string_view call, std::uint64_t also = 0) {
-  const std::uint64_t any = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
+Code refuse_new_namespaces(std::uint32_t also = 0) {
+  const std::uint32_t any = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
                             CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | also;
-  add(filter, SCMP_ACT_ALLOW, call, {bits_are(0, any, 0)});
-  for (std::uint64_t flag = 1; flag <= any; flag <<= 1U) {
-    if ((any & flag) != 0) add(filter, kRefuse, call, {bits_are(0, flag, flag)});
-  }
+  return load_argument(0) + when(BPF_JSET, any, refuse(EPERM)) + allow();
 }
 
-Filter allow_list(std::uint32_t architecture) {
-  Filter filter = new_filter(architecture, SCMP_ACT_ERRNO(ENOSYS));
-  for (const auto name : split(kAllowedSyscalls, ' ')) add(filter, SCMP_ACT_ALLOW, name);
-  for (const auto name : split(kRefusedSyscalls, ' ')) add(filter, kRefuse, name);
-  refuse_new_namespaces(filter, "clone");
-  refuse_new_namespaces(filter, "unshare", CLONE_NEWTIME);
-
-  constexpr std::uint64_t kHarmless = std::uint64_t{PER_LINUX32} | UNAME26 | ADDR_NO_RANDOMIZE;
-  add(filter, SCMP_ACT_ALLOW, "personality", {bits_are(0, UINT32_MAX & ~kHarmless, 0)});
-  add(filter, SCMP_ACT_ALLOW, "personality", {int_is(0, UINT32_MAX)});  // A query.
-
-  // 32-bit x86 makes sockets through `socketcall`, which hides the family. It gets none, since
-  // AF_VSOCK would reach the hypervisor from any network namespace.
-  if (architecture == SCMP_ARCH_X86) return filter;
-  const std::uint32_t no_such_family = SCMP_ACT_ERRNO(EAFNOSUPPORT);
-  for (std::uint32_t family = 0; family <= AF_NETLINK; ++family) {
-    const bool allowed =
-        family == AF_UNIX || family == AF_INET || family == AF_INET6 || family == AF_NETLINK;
-    add(filter, allowed ? SCMP_ACT_ALLOW : no_such_family, "socket", {{0, SCMP_CMP_EQ, family, 0}});
-  }
-  add(filter, no_such_family, "socket", {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
-  return filter;
+std::map<std::string_view, Code> rules() {
+  std::map<std::string_view, Code> rules;
+  for (const auto name : split(kAllowedSyscalls, ' ')) rules[name] = allow();
+  for (const auto name : split(kRefusedSyscalls, ' ')) rules[name] = refuse(EPERM);
+  rules["clone"] = refuse_new_namespaces();
+  rules["unshare"] = refuse_new_namespaces(CLONE_NEWTIME);
+  rules["ioctl"] = load_argument(1) + when_any({TIOCSTI, TIOCLINUX}, refuse(EPERM)) + allow();
+  // AF_VSOCK would reach the hypervisor from any network namespace. 32-bit x86's `socketcall`
+  // hides the family, so it is in no list.
+  rules["socket"] = load_argument(0) + when_any({AF_UNIX, AF_INET, AF_INET6, AF_NETLINK}, allow()) +
+                    refuse(EAFNOSUPPORT);
+  constexpr std::uint32_t kHarmless = std::uint32_t{PER_LINUX32} | UNAME26 | ADDR_NO_RANDOMIZE;
+  constexpr std::uint32_t kQuery = UINT32_MAX;
+  rules["personality"] = load_argument(0) + when(BPF_JEQ, kQuery, allow()) +
+                         when(BPF_JSET, ~kHarmless, refuse(ENOSYS)) + allow();
+  return rules;
 }
 
-/// A filter of its own, because libseccomp cannot say "all values but these two".
-Filter terminal_guard(std::uint32_t architecture) {
-  Filter filter = new_filter(architecture, SCMP_ACT_ALLOW);
-  add(filter, kRefuse, "ioctl", {int_is(1, TIOCSTI)});
-  add(filter, kRefuse, "ioctl", {int_is(1, TIOCLINUX)});
-  return filter;
+/// The rule for the calls from this number up to the next range's.
+struct Range {
+  std::uint32_t first;
+  Code rule;
+};
+
+// NOLINTNEXTLINE(misc-no-recursion): each call halves the ranges.
+Code search(std::span<const Range> ranges) {
+  if (ranges.size() == 1) return ranges[0].rule;
+  const std::size_t half = ranges.size() / 2;
+  return when(BPF_JGE, ranges[half].first, search(ranges.subspan(half))) +
+         search(ranges.first(half));
 }
 
-std::string as_array(const std::string& name, Filter (*make)(std::uint32_t)) {
-  const Filter filter = make(seccomp_arch_native());
-  if (seccomp_arch_native() == SCMP_ARCH_X86_64) {
-    require(seccomp_merge(filter.get(), make(SCMP_ARCH_X86).release()), "merge filters");
+Code judge_calls(std::uint32_t architecture) {
+  // Above the highest number of any call. The last range covers the rest, and with it x32.
+  constexpr std::uint32_t kCalls = 1024;
+  const auto by_name = rules();
+  std::vector<Range> ranges;
+  for (std::uint32_t number = 0; number < kCalls; ++number) {
+    char* name = seccomp_syscall_resolve_num_arch(architecture, static_cast<int>(number));
+    const auto found = name != nullptr ? by_name.find(name) : by_name.end();
+    std::free(name);
+    const Code rule = found != by_name.end() ? found->second : refuse(ENOSYS);
+    if (ranges.empty() || ranges.back().rule != rule) ranges.push_back({number, rule});
   }
-  const Fd file = own(::memfd_create("filter", MFD_CLOEXEC), "make a file in memory");
-  require(seccomp_export_bpf(filter.get(), file.get()), "export the filter");
-  const std::string code = read_file(AT_FDCWD, proc_path(file.get())).value_or("");
+  return when(BPF_JEQ, architecture, load(offsetof(seccomp_data, nr)) + search(ranges));
+}
 
-  std::string text = "constexpr std::array<sock_filter, " +
-                     std::to_string(code.size() / sizeof(sock_filter)) + "> " + name + "{{\n";
-  for (std::size_t at = 0; at < code.size(); at += sizeof(sock_filter)) {
-    sock_filter step{};
-    std::memcpy(&step, &code[at], sizeof step);
-    const std::array fields{std::to_string(step.code), std::to_string(step.jt),
-                            std::to_string(step.jf), std::to_string(step.k)};
-    text += "    {" + join(fields, ", ") + "},\n";
+Code filter() {
+  Code code = load(offsetof(seccomp_data, arch)) + judge_calls(seccomp_arch_native());
+  if (seccomp_arch_native() == SCMP_ARCH_X86_64) code = code + judge_calls(SCMP_ARCH_X86);
+  return code + refuse(ENOSYS);
+}
+
+std::string as_array(const std::string& name, const Code& code) {
+  std::string text =
+      "constexpr std::array<sock_filter, " + std::to_string(code.size()) + "> " + name + "{{\n";
+  for (const auto& instruction : code) {
+    text += "    {";
+    for (const std::uint32_t field : instruction) text += std::to_string(field) + ",";
+    text += "},\n";
   }
   return text + "}};\n";
 }
@@ -130,10 +137,8 @@ int main(int argc, char** argv) {
   using namespace sandfork::runtime;
   try {
     if (argc != 2) fail(ErrorCode::invalid_input, "usage: compile_seccomp OUTPUT");
-    const std::string text =
-        as_array("kAllowList", allow_list) + as_array("kTerminalGuard", terminal_guard);
     const Fd output = open_at(AT_FDCWD, argv[1], {O_WRONLY | O_CREAT | O_TRUNC, 0644});
-    write_all(output.get(), text, argv[1]);
+    write_all(output.get(), as_array("kFilter", filter()), argv[1]);
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

@@ -18,7 +18,7 @@
 namespace sandfork::runtime {
 namespace {
 
-// Defines kAllowList and kTerminalGuard. The build writes it with compile_seccomp.cpp.
+// Defines kFilter. The build writes it with compile_seccomp.cpp.
 #include "seccomp_filters.inc"
 
 constexpr rlim_t kMaxProcesses = 4096;
@@ -69,9 +69,6 @@ void become_sandbox_root() {
   }
 }
 
-void load_seccomp_filters() {
-  load(kTerminalGuard);
-  load(kAllowList);
-}
+void load_seccomp_filter() { load(kFilter); }
 
 }  // namespace sandfork::runtime

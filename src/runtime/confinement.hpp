@@ -12,6 +12,6 @@ void set_resource_limits();
 void become_sandbox_root();
 
 /// Does not set `no_new_privs`, which would break `sudo`, and so needs CAP_SYS_ADMIN.
-void load_seccomp_filters();
+void load_seccomp_filter();
 
 }  // namespace sandfork::runtime

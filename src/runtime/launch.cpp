@@ -80,7 +80,7 @@ void detach_from_keeper() {
     enter_user_namespace(keeper);
     become_sandbox_root();
     detach_from_keeper();
-    load_seccomp_filters();
+    load_seccomp_filter();
     execute_init(plan.program, keeper);
   } catch (...) {
     report_current_error(keeper);

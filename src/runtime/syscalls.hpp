@@ -7,12 +7,11 @@
 
 namespace sandfork::runtime {
 
-/// `clone`, `unshare`, `personality` and `socket` depend on their arguments: see
-/// compile_seccomp.cpp.
+/// Those that depend on their arguments are in compile_seccomp.cpp.
 inline constexpr std::string_view kAllowedSyscalls =
     // Descriptors, and data through them.
     "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek _llseek "
-    "close close_range dup dup2 dup3 fcntl fcntl64 ioctl flock pipe pipe2 sendfile sendfile64 "
+    "close close_range dup dup2 dup3 fcntl fcntl64 flock pipe pipe2 sendfile sendfile64 "
     "splice tee vmsplice copy_file_range fadvise64 fadvise64_64 readahead cachestat "
     "fsync fdatasync sync syncfs sync_file_range fallocate ftruncate ftruncate64 "
     "io_setup io_destroy io_submit io_cancel io_getevents io_pgetevents io_pgetevents_time64 "

@@ -126,7 +126,9 @@ TEST_F(Isolation, InitCannotBeReadOrKilled) {
 }
 
 TEST_F(Isolation, KillingItsSupervisorDoesNotFreeACommand) {
-  EXPECT_EQ(sandbox.run("setsid sleep 1000 & kill -9 $PPID; sleep 1000").exit_code, 137);
+  // The input comes once the supervisor has announced the command.
+  const std::string script = "read go; setsid sleep 1000 & kill -9 $PPID; sleep 1000";
+  EXPECT_EQ(sandbox.run(script, {.input = "\n"}).exit_code, 137);
   EXPECT_TRUE(eventually([&] { return inside("pgrep -cx sleep") == "0\n"; }));
 }
 
