@@ -125,12 +125,12 @@ void be_sandbox(Setting& setting, const Fd& link) {
   check(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program), "load the filter");
 
   for (write_all(link.get(), "!", ""); await_byte(link); write_all(link.get(), "!", "")) {
-    // NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-*Vfork): the cheapest way there is.
+    // NOLINTBEGIN(*vfork,*Vfork,*unsafe-functions): the cheapest way there is.
     if (::vfork() == 0) {
       ::execle("/bin/true", "true", nullptr, nullptr);
       ::_exit(1);
     }
-    // NOLINTEND(clang-analyzer-*vfork,clang-analyzer-*Vfork)
+    // NOLINTEND(*vfork,*Vfork,*unsafe-functions)
     int status = 0;
     if (::wait(&status) < 0 || status != 0) fail(ErrorCode::internal, "`true` failed");
   }

@@ -24,17 +24,16 @@ install_packages() {
     apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# To build sandfork, and to run it.
+# To build sandfork, and to run it; and the packages that are named.
 install_basics() {
-  install_packages g++ cmake ninja-build ccache pkgconf git \
+  install_packages g++ cmake ninja-build ccache pkgconf \
     libarchive-dev libcli11-dev libfmt-dev libseccomp-dev libssl-dev nlohmann-json3-dev \
     uidmap mmdebstrap debian-archive-keyring ca-certificates "$@"
 }
 
-install_for_tests() {
-  install_basics libgmock-dev libgtest-dev librapidcheck-dev \
-    bsdutils bzip2 fish jq procps xz-utils zsh zstd "$@"
-}
+# shellcheck disable=SC2034  # For the scripts that build the tests.
+test_packages=(libgmock-dev libgtest-dev librapidcheck-dev
+  bsdutils bzip2 fish git jq procps xz-utils zsh zstd)
 
 # Copies the programs to where every user can run them, since a checkout is often private.
 stage_programs() {

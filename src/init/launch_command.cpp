@@ -119,10 +119,10 @@ struct Plan {
 }
 
 pid_t spawn(Plan& plan) {
-  // NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-*Vfork): `posix_spawn` cannot change user.
+  // NOLINTBEGIN(*vfork,*Vfork,*unsafe-functions): `posix_spawn` cannot change user.
   const pid_t pid = ::vfork();
   if (pid == 0) become_command(plan);
-  // NOLINTEND(clang-analyzer-*vfork,clang-analyzer-*Vfork)
+  // NOLINTEND(*vfork,*Vfork,*unsafe-functions)
   return check(pid, "start a process in the sandbox");
 }
 
