@@ -33,7 +33,7 @@ install_basics() {
 
 # shellcheck disable=SC2034  # For the scripts that build the tests.
 test_packages=(libgmock-dev libgtest-dev librapidcheck-dev
-  bsdutils bzip2 fish git jq procps xz-utils zsh zstd)
+  bsdutils bzip2 fish git jq procps python3 xz-utils zsh zstd)
 
 # Copies the programs to where every user can run them, since a checkout is often private.
 stage_programs() {

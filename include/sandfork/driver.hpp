@@ -89,14 +89,14 @@ class ProviderDriver : public Driver {
   virtual std::vector<Diagnosis> diagnose();
   virtual std::unique_ptr<SandboxDriver> connect(const std::string& id);
   virtual std::vector<SandboxInfo> list();
-  virtual void destroy(const std::string& id);
+  virtual bool destroy(const std::string& id);
   virtual std::vector<Snapshot> list_snapshots();
   virtual std::optional<Snapshot> find_snapshot(const std::string& id);
-  virtual void delete_snapshot(const std::string& id);
+  virtual bool delete_snapshot(const std::string& id);
   virtual Image import_image(const std::filesystem::path& archive, const std::string& name,
                              const ImageOptions& options);
   virtual std::vector<Image> list_images();
-  virtual void delete_image(const std::string& id);
+  virtual bool delete_image(const std::string& id);
 };
 
 }  // namespace sandfork

@@ -66,9 +66,11 @@ class Files {
   void remove(const std::string& path, const RemoveOptions& options = {}) const;
 
   /// These two make `to` a copy of the file or tree at `from`, merging directories. They keep
-  /// modes, modification times, symlinks, hard links and holes, and leave out sockets.
+  /// modes, modification times, symlinks, hard links and holes, and leave out sockets. A file that
+  /// an upload replaces keeps its owner.
   void upload(const std::filesystem::path& from, const std::string& to) const;
-  /// Writes through no symlink at or below `to`, and drops setuid and setgid bits.
+  /// Writes through no symlink at or below `to`, replaces no device, applies the umask, and drops
+  /// setuid and setgid bits.
   void download(const std::string& from, const std::filesystem::path& to) const;
 
  private:

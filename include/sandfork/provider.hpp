@@ -75,21 +75,21 @@ class Provider {
   Sandbox connect(const std::string& id) const;
   /// The sandboxes that have all of `labels`.
   std::vector<SandboxInfo> list(const Labels& labels = {}) const;
-  /// Succeeds if the sandbox is already gone.
-  void destroy(const std::string& id) const;
+  /// This and the other deletions succeed if the thing is already gone, and then return false.
+  bool destroy(const std::string& id) const;
 
   std::vector<Snapshot> list_snapshots() const;
   std::optional<Snapshot> find_snapshot(const SnapshotRef& snapshot) const;
-  /// Succeeds if it is already gone. Sandboxes created from it keep their files.
-  void delete_snapshot(const SnapshotRef& snapshot) const;
+  /// Sandboxes created from it keep their files.
+  bool delete_snapshot(const SnapshotRef& snapshot) const;
 
   /// Makes an image of a root filesystem tar, which may be compressed. It replaces any other image
   /// of that name; sandboxes and snapshots keep the files they have.
   Image import_image(const std::filesystem::path& archive, const std::string& name,
                      const ImageOptions& options = {}) const;
   std::vector<Image> list_images() const;
-  /// Succeeds if it is already gone. Sandboxes and snapshots keep their files.
-  void delete_image(const std::string& id) const;
+  /// Sandboxes and snapshots keep their files.
+  bool delete_image(const std::string& id) const;
 
  private:
   friend Sandbox create_sandbox(const CreateOptions& options);

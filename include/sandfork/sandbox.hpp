@@ -85,7 +85,7 @@ class Sandbox {
   Files files() const;
 
   Snapshot snapshot(const SnapshotOptions& options = {}) const;
-  /// Copies of this sandbox as it is now: all of them, or none.
+  /// Copies of this sandbox as it is now, with its labels: all of them, or none.
   std::vector<Sandbox> fork(const ForkOptions& options = {}) const;
 
   /// Ends the processes and keeps the files.

@@ -16,7 +16,26 @@ struct Place {
   int dir;
   std::string name;
   std::string shown;
+  std::optional<Owner> owner{};
 };
+
+/// Not a device anywhere; and what the user names, such as /dev/stdout, only if it is a file.
+void require_replaceable(const Stat& old, const Place& place, std::size_t depth) {
+  const bool is_copyable = S_ISLNK(old.st_mode) || S_ISFIFO(old.st_mode);
+  if (S_ISREG(old.st_mode) || (is_copyable && depth > 0)) return;
+  const char* kind = S_ISLNK(old.st_mode) ? "symlink" : "special file";
+  fail(ErrorCode::conflict, std::string("cannot replace the ") +
+                                (S_ISDIR(old.st_mode) ? "directory" : kind) + " " +
+                                quote(place.shown) + " by a file");
+}
+
+/// `umask` itself cannot ask without changing it, which other threads would notice.
+mode_t own_umask() {
+  const std::string status = read_file(AT_FDCWD, "/proc/self/status").value_or("");
+  constexpr std::string_view kKey = "\nUmask:";
+  return static_cast<mode_t>(
+      std::stoul(status.substr(status.find(kKey) + kKey.size()), nullptr, 8));
+}
 
 std::array<timespec, 2> times_of(const TreeEntry& entry) {
   return {timespec{0, UTIME_OMIT}, timespec{entry.modified_seconds, entry.modified_nanoseconds}};
@@ -27,14 +46,15 @@ class TreeReceiver {
   TreeReceiver(Channel& channel, const TreeRules& rules) : channel_(&channel), rules_(rules) {}
 
   // NOLINTBEGIN(misc-no-recursion): bounded by kMaxTreeDepth.
-  void receive(const TreeEntry& entry, const Place& place, std::size_t depth) {
+  void receive(const TreeEntry& entry, Place place, std::size_t depth) {
+    place.owner = rules_.owner;
     if (entry.kind == TreeEntry::Kind::directory) {
       receive_directory(entry, place, depth);
       return;
     }
-    if (const auto old = stat_at(place.dir, place.name); old && S_ISDIR(old->st_mode)) {
-      fail(ErrorCode::conflict,
-           "cannot replace the directory " + quote(place.shown) + " by a file");
+    if (const auto old = stat_at(place.dir, place.name)) {
+      require_replaceable(*old, place, depth);
+      if (rules_.owner && S_ISREG(old->st_mode)) place.owner = {old->st_uid, old->st_gid};
     }
     Replacement replacement(place.dir, place.name);
     switch (entry.kind) {
@@ -97,12 +117,12 @@ class TreeReceiver {
           "make the hard link", place.shown);
   }
 
-  void make_symlink(const TreeEntry& entry, const Place& place, const char* temporary) const {
+  static void make_symlink(const TreeEntry& entry, const Place& place, const char* temporary) {
     check(::symlinkat(entry.target.c_str(), place.dir, temporary), "make the symlink", place.shown);
-    if (rules_.owner) {
-      check(::fchownat(place.dir, temporary, rules_.owner->uid, rules_.owner->gid,
-                       AT_SYMLINK_NOFOLLOW),
-            "set the owner of", place.shown);
+    if (place.owner) {
+      check(
+          ::fchownat(place.dir, temporary, place.owner->uid, place.owner->gid, AT_SYMLINK_NOFOLLOW),
+          "set the owner of", place.shown);
     }
     check(::utimensat(place.dir, temporary, times_of(entry).data(), AT_SYMLINK_NOFOLLOW),
           "set the time of", place.shown);
@@ -114,17 +134,17 @@ class TreeReceiver {
   }
 
   void finish(const Fd& file, const TreeEntry& entry, const Place& place) const {
-    if (rules_.owner) {
-      check(::fchown(file.get(), rules_.owner->uid, rules_.owner->gid), "set the owner of",
+    if (place.owner) {
+      check(::fchown(file.get(), place.owner->uid, place.owner->gid), "set the owner of",
             place.shown);
     }
-    const mode_t kept = rules_.trusted ? ALLPERMS : ACCESSPERMS | S_ISVTX;
-    check(::fchmod(file.get(), entry.mode & kept), "set the mode of", place.shown);
+    check(::fchmod(file.get(), entry.mode & kept_mode_), "set the mode of", place.shown);
     check(::futimens(file.get(), times_of(entry).data()), "set the time of", place.shown);
   }
 
   Channel* channel_;
   TreeRules rules_;
+  mode_t kept_mode_ = rules_.trusted ? ALLPERMS : (ACCESSPERMS | S_ISVTX) & ~own_umask();
   int top_ = -1;
 };
 

@@ -49,10 +49,10 @@ struct TreeEnd {
 void send_tree(Channel& channel, const std::string& path, std::uint64_t resolve);
 
 struct TreeRules {
-  /// Of everything created. Default: ours.
+  /// Of everything created, but a file that is replaced keeps its own. Default: ours.
   std::optional<Owner> owner{};
   /// Whether the tree comes from outside a sandbox into it. It may then merge into a symlink to a
-  /// directory, and keep setuid and setgid bits.
+  /// directory, and keep setuid and setgid bits and those of our umask.
   bool trusted = false;
 };
 

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <map>
 #include <optional>
 #include <string>
@@ -77,7 +76,7 @@ class Decoder {
 
   template <Scalar T>
   void get(T& value) {
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   }
   void get(bool& value) { value = next<std::uint8_t>() != 0; }
   void get(std::string_view& bytes) { bytes = take(next<std::uint32_t>()); }

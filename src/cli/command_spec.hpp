@@ -8,7 +8,16 @@
 #include <string>
 #include <vector>
 
+#include <sandfork/error.hpp>
+
 namespace sandfork::cli {
+
+inline constexpr int kFailed = 1;
+inline constexpr int kMisused = 2;
+
+inline int status_for(const Error& error) {
+  return error.code() == ErrorCode::invalid_input ? kMisused : kFailed;
+}
 
 /// An option if its name starts with `-`, and otherwise a positional argument.
 struct Parameter {
@@ -56,6 +65,7 @@ struct CommandSpec {
   std::string name;
   std::string help;
   Parameters parameters{};
+  /// Returns the exit status, or minus a signal for the program to die by.
   std::function<int(const Arguments&)> run{};
   Kind kind = Kind::plain;
 

@@ -1,8 +1,11 @@
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "cli/commands.hpp"
+#include "cli/output.hpp"
 #include "cli/providers.hpp"
 
 namespace sandfork::cli {
@@ -35,7 +38,13 @@ int copy(const Arguments& arguments) {
   if (from.sandbox.empty() == to.sandbox.empty()) {
     fail(ErrorCode::invalid_input, "exactly one side of cp must be in a sandbox, as ID:PATH");
   }
-  if (from.sandbox.empty()) {
+  if (arguments.get("FROM") == "-") {
+    connect(to.sandbox).files().write(to.path, [](std::span<char> buffer) {
+      return read_some(STDIN_FILENO, buffer, "stdin");
+    });
+  } else if (arguments.get("TO") == "-") {
+    connect(from.sandbox).files().read(from.path, print);
+  } else if (from.sandbox.empty()) {
     const Files files = connect(to.sandbox).files();
     files.upload(from.path, destination(from.path, to.path, files.exists(to.path + "/")));
   } else {
@@ -53,7 +62,8 @@ int copy(const Arguments& arguments) {
 CommandSpecs copy_commands() {
   return {{"cp",
            "Copy a file or tree into or out of a sandbox",
-           {positional("FROM", "PATH, or ID:PATH"), positional("TO", "ID:PATH, or PATH")},
+           {positional("FROM", "PATH, ID:PATH, or - for stdin"),
+            positional("TO", "ID:PATH, PATH, or - for stdout")},
            copy}};
 }
 

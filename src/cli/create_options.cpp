@@ -7,9 +7,10 @@
 namespace sandfork::cli {
 
 Parameters context_parameters() {
-  return {{"--env", "K=V", "Set an environment variable", Parameter::Count::any},
-          {"--cwd", "DIR", "The working directory"},
-          {"--user", "USER[:GROUP]", "Who runs commands, by name or number"}};
+  return {{"--env", "K=V", "Set an environment variable", Parameter::Count::any, "-e"},
+          {"--cwd", "DIR", "The working directory", Parameter::Count::optional, "-w"},
+          {"--user", "USER[:GROUP]", "Who runs commands, by name or number",
+           Parameter::Count::optional, "-u"}};
 }
 
 Parameters create_parameters() {

@@ -35,26 +35,33 @@ class RawTerminal {
 };
 
 /// Detached, since a read of stdin cannot be called off.
-void forward_stdin(const std::shared_ptr<Process>& process) {
-  std::thread([process] {
+void forward_stdin(const std::shared_ptr<Process>& process, bool is_terminal) {
+  std::thread([process, is_terminal] {
     best_effort([&] {
       std::string buffer(kChunkSize, '\0');
+      bool is_mid_line = false;
       while (wait_for(STDIN_FILENO, POLLIN)) {
         const std::size_t count = read_some(STDIN_FILENO, buffer, "stdin");
         if (count == 0) break;
         process->write({buffer.data(), count});
+        is_mid_line = buffer[count - 1] != '\n';
       }
+      // On a terminal, the first Ctrl-D only hands over the line.
+      if (is_terminal && is_mid_line) process->close_stdin();
     });
     best_effort([&] { process->close_stdin(); });
   }).detach();
 }
 
-Exit relay(const std::shared_ptr<Process>& process, const StartOptions& options) {
-  const auto pass_on = [&, asked_before = false](int number) mutable {
+/// `received` gets the last signal that asked us to end.
+Exit relay(const std::shared_ptr<Process>& process, const StartOptions& options, int& received) {
+  const auto pass_on = [&](int number) {
     if (number == SIGWINCH) {
       if (options.terminal) process->resize(own_terminal_size());
-    } else if (std::exchange(asked_before, true)) {
-      process->kill();  // So that a command which ignores Ctrl-C cannot trap the user.
+    } else if (std::exchange(received, number) != 0) {
+      // So that neither a command which ignores Ctrl-C, nor a stalled stdout, can trap the user.
+      ::alarm(1);
+      process->kill();
     } else {
       process->signal(number);
     }
@@ -62,7 +69,7 @@ Exit relay(const std::shared_ptr<Process>& process, const StartOptions& options)
   const SignalWatcher watcher({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH}, pass_on);
   std::optional<RawTerminal> raw;
   if (options.terminal && options.open_stdin && ::isatty(STDIN_FILENO) != 0) raw.emplace();
-  if (options.open_stdin) forward_stdin(process);
+  if (options.open_stdin) forward_stdin(process, options.terminal.has_value());
 
   while (const auto output = process->read()) print_output(*output);
   return process->wait();
@@ -82,8 +89,11 @@ TerminalSize own_terminal_size() {
 
 int run_in_foreground(const Sandbox& sandbox, const Command& command, StartOptions options) {
   options.foreground = true;
-  const Exit exit =
-      relay(std::make_shared<Process>(sandbox.processes().start(command, options)), options);
+  int received = 0;
+  const Exit exit = relay(std::make_shared<Process>(sandbox.processes().start(command, options)),
+                          options, received);
+  // A shell leaves its loop at Ctrl-C only if its child died of it.
+  if (received == SIGINT && exit.exit_code == 128 + SIGINT) return -SIGINT;
   if (!exit.timed_out) return exit.exit_code;
   print_notice("the command was killed at its timeout");
   return kTimedOut;

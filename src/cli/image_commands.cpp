@@ -34,7 +34,7 @@ int list(const Arguments& arguments) {
 }
 
 int remove(const Arguments& arguments) {
-  return remove_each(arguments.all("IMAGE"), &Provider::delete_image);
+  return remove_each("image", arguments.all("IMAGE"), &Provider::delete_image);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
@@ -10,8 +12,6 @@
 namespace sandfork::cli {
 namespace {
 
-constexpr int kFailed = 1;
-constexpr int kMisused = 2;
 constexpr int kFailedAroundCommand = 125;
 
 /// For words that name no command, or only a group of them.
@@ -30,6 +30,10 @@ int show_overview(const CommandSpecs& commands, const std::string& group,
 }
 
 int run(std::vector<std::string> words) {
+  if (words.size() > 1 && words[0] == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
   const CommandSpecs commands = all_commands();
   const CommandSpec* command = find_command(commands, words);
   try {
@@ -42,7 +46,7 @@ int run(std::vector<std::string> words) {
     const Error error = current_error();
     print_error(error);
     if (command != nullptr && command->passes_status()) return kFailedAroundCommand;
-    return error.code() == ErrorCode::invalid_input ? kMisused : kFailed;
+    return status_for(error);
   }
 }
 
@@ -58,6 +62,8 @@ void occupy_standard_streams() {
 
 int main(int argc, char** argv) {
   sandfork::cli::occupy_standard_streams();
+  const int status = sandfork::cli::run({argv + 1, argv + argc});
+  if (status < 0) ::raise(-status);
   // Not by returning: the thread that forwards stdin may still be reading it. Nothing is buffered.
-  ::_exit(sandfork::cli::run({argv + 1, argv + argc}));
+  ::_exit(status);
 }

@@ -93,7 +93,7 @@ std::string overview(const CommandSpecs& commands, const std::string& group) {
     if (word.find(' ') == std::string::npos) table.push_back({"  " + word, command.help});
   }
   return "Usage: sandfork " + prefix + "COMMAND [OPTIONS]\n\n" + align(table) + "\nSee `sandfork " +
-         prefix + "COMMAND --help`.\n";
+         prefix + "COMMAND --help`" + (group.empty() ? ", and `sandfork --version`.\n" : ".\n");
 }
 
 }  // namespace sandfork::cli

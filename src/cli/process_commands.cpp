@@ -34,7 +34,14 @@ int list(const Arguments& arguments) {
 }
 
 Process attach(const Arguments& arguments) {
-  return connect(arguments.get("ID")).processes().attach(arguments.get("PROCESS"));
+  const Processes processes = connect(arguments.get("ID")).processes();
+  std::string id = arguments.get("PROCESS");
+  if (const auto pid = parse_number<int>(id)) {
+    for (const ProcessInfo& info : processes.list()) {
+      if (info.pid == pid) id = info.id;  // The newest, since numbers are used again.
+    }
+  }
+  return processes.attach(id);
 }
 
 int logs(const Arguments& arguments) {
@@ -61,7 +68,8 @@ int kill(const Arguments& arguments) {
 
 CommandSpecs process_commands() {
   using enum Parameter::Count;
-  const Parameter process = positional("PROCESS", "An id from `exec -d` or `ps`");
+  const Parameter process =
+      positional("PROCESS", "An id from `exec -d`, or an id or PID from `ps`");
   return {
       {"ps", "List the commands started in a sandbox", {sandbox_argument(), json_flag()}, list},
       {"logs",

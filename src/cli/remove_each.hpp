@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
+#include "base/text.hpp"
+#include "cli/command_spec.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
 
@@ -10,14 +13,16 @@ namespace sandfork::cli {
 
 /// Calls `remove(provider, id)` for each. As with `rm`, one that fails does not spare the rest.
 template <class Remove>
-int remove_each(const std::vector<std::string>& ids, const Remove& remove) {
+int remove_each(const std::string& noun, const std::vector<std::string>& ids,
+                const Remove& remove) {
   int status = 0;
   for (const std::string& id : ids) {
     try {
-      std::invoke(remove, provider_of(id), id);
+      if (!std::invoke(remove, provider_of(id), id))
+        print_notice("there was no " + noun + " " + quote(id) + " to remove");
     } catch (const Error& error) {
       print_error(error);
-      status = 1;
+      status = std::max(status, status_for(error));
     }
   }
   return status;

@@ -1,3 +1,6 @@
+#include <array>
+
+#include "base/errors.hpp"
 #include "cli/commands.hpp"
 #include "cli/create_options.hpp"
 #include "cli/json.hpp"
@@ -12,8 +15,20 @@ namespace {
 
 constexpr std::size_t kMaxForks = 1000;
 
+/// Sandboxes whose ids nobody gets would only leak.
+void hand_over(std::span<const Sandbox> sandboxes) {
+  ScopeGuard undo([&] {
+    for (const Sandbox& sandbox : sandboxes) sandbox.destroy();
+  });
+  std::signal(SIGPIPE, SIG_IGN);
+  std::string ids;
+  for (const Sandbox& sandbox : sandboxes) ids += sandbox.id() + "\n";
+  print(ids);
+  undo.dismiss();
+}
+
 int create(const Arguments& arguments) {
-  print(create_from(arguments, /*detached=*/true).id() + "\n");
+  hand_over(std::array{create_from(arguments, /*detached=*/true)});
   return 0;
 }
 
@@ -22,7 +37,7 @@ int fork(const Arguments& arguments) {
   const Interruption interruption;
   const auto forks = connect(arguments.get("ID"))
                          .fork({.count = count, .detached = true, .stop = interruption.token()});
-  for (const Sandbox& sandbox : forks) print(sandbox.id() + "\n");
+  hand_over(forks);
   return 0;
 }
 
@@ -81,7 +96,7 @@ int start(const Arguments& arguments) {
 }
 
 int remove(const Arguments& arguments) {
-  return remove_each(arguments.all("ID"), &Provider::destroy);
+  return remove_each("sandbox", arguments.all("ID"), &Provider::destroy);
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ int list(const Arguments& arguments) {
 }
 
 int remove(const Arguments& arguments) {
-  return remove_each(arguments.all("SNAPSHOT"), &Provider::delete_snapshot);
+  return remove_each("snapshot", arguments.all("SNAPSHOT"), &Provider::delete_snapshot);
 }
 
 }  // namespace

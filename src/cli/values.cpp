@@ -34,7 +34,7 @@ std::chrono::milliseconds parse_duration(const std::string& option, const std::s
       return std::chrono::milliseconds(static_cast<std::int64_t>(milliseconds));
     }
   }
-  refuse(option, text, "a duration above zero, such as 500ms, 30s or 5m");
+  refuse(option, text, "a duration from 1ms to 100 years, such as 500ms, 30s or 5m");
 }
 
 std::size_t parse_count(const std::string& option, const std::string& text, std::size_t most) {

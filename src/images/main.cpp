@@ -4,6 +4,7 @@
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/lock.hpp"
+#include "base/text.hpp"
 #include "images/recipe.hpp"
 #include "images/unpack.hpp"
 #include "runtime/outer_namespace.hpp"
@@ -38,6 +39,15 @@ void require_root_filesystem(const TarReader& tar, int root) {
     tar.refuse(
         "it is an OCI or `docker save` archive; give a root filesystem, as `docker export` "
         "writes");
+  }
+  const std::vector<std::string> top = list_dir(root);
+  if (top.empty()) tar.refuse("it is empty");
+  if (top.size() == 1 && stat_at(root, top[0] + "/etc") && top[0] != "usr") {
+    tar.refuse("all of it is inside " + quote(top[0]) + "; make it with `tar -C DIR -cf FILE .`");
+  }
+  for (const std::string folder : {"etc", "tmp"}) {
+    const auto status = stat_at(root, folder);
+    if (status && S_ISREG(status->st_mode)) tar.refuse("its /" + folder + " is not a directory");
   }
   for (const std::string mount_point : {"dev", "proc", "sys"}) {
     const auto status = stat_at(root, mount_point);

@@ -25,11 +25,14 @@ TarReader::TarReader(Source source, std::string path)
       hash_(EVP_MD_CTX_new(), &EVP_MD_CTX_free),
       archive_(archive_read_new(), &archive_read_free) {
   require_hashed(EVP_DigestInit_ex(hash_.get(), EVP_sha256(), nullptr));
-  for (const auto enable : {archive_read_support_format_tar, archive_read_support_filter_gzip,
-                            archive_read_support_filter_bzip2, archive_read_support_filter_xz,
-                            archive_read_support_filter_zstd}) {
+  for (const auto enable : {archive_read_support_format_tar, archive_read_support_filter_bzip2,
+                            archive_read_support_filter_xz, archive_read_support_filter_zstd}) {
     require(enable(archive_.get()));
   }
+  // libarchive's own gzip ignores the checksum. And no format's is checked unless we read to the
+  // end.
+  require(archive_read_support_filter_program_signature(archive_.get(), "gzip -dq", "\x1f\x8b", 2));
+  require(archive_read_set_options(archive_.get(), "read_concatenated_archives"));
   const auto read = [](archive*, void* data, const void** bytes) -> la_ssize_t {
     auto* self = static_cast<TarReader*>(data);
     try {
@@ -69,7 +72,13 @@ archive_entry* TarReader::next_entry() {
   archive_entry* entry = nullptr;
   const int status = archive_read_next_header(archive_.get(), &entry);
   require(status);
-  return status == ARCHIVE_EOF ? nullptr : entry;
+  if (status != ARCHIVE_EOF) return entry;
+  constexpr la_int64_t kEndMark = 512;
+  if (archive_filter_bytes(archive_.get(), 0) - archive_read_header_position(archive_.get()) <
+      kEndMark) {
+    refuse("it is cut off");
+  }
+  return nullptr;
 }
 
 std::optional<TarReader::Block> TarReader::next_block() {

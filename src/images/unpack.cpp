@@ -110,7 +110,7 @@ class Unpacker {
     const Fd dir = make_dirs(root_, parent, {.owner = runtime::kSandboxRoot, .resolve = kInRoot});
     // An entry replaces what is at its path, so nothing is ever written through a symlink.
     const auto old = stat_at(dir.get(), name);
-    if (old && !(is_directory && S_ISDIR(old->st_mode))) remove_tree(dir.get(), name);
+    if (old && (!is_directory || !S_ISDIR(old->st_mode))) remove_tree(dir.get(), name);
 
     if (linked != nullptr) {
       add_hard_link(clean_path(linked), dir, name, path);

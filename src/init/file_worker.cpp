@@ -161,7 +161,8 @@ void serve_file_request(Channel& client, const std::string& user) {
     case move: init::move(request, user); return;
     case remove: init::remove(request); return;
     case upload:
-      receive_tree(client, request.path, {.owner = find_account(user).ids, .trusted = true});
+      receive_tree(client, follow_symlinks(request.path),
+                   {.owner = find_account(user).ids, .trusted = true});
       return;
     case download: send_tree(client, request.path, kResolve); return;
   }

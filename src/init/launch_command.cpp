@@ -112,6 +112,10 @@ struct Plan {
   ::execvp(plan.argv[0], plan.argv.data());
   const bool is_missing = errno == ENOENT || errno == ENOTDIR;
   const char* reason = is_missing ? "command not found" : ::strerrordesc_np(errno);
+  if (is_missing && std::strchr(plan.argv[0], '/') != nullptr &&
+      ::access(plan.argv[0], F_OK) == 0) {
+    reason = "its interpreter or loader is missing";
+  }
   for (const char* part : {plan.complaint.c_str(), reason, "\n"}) {
     if (::write(STDERR_FILENO, part, std::strlen(part)) < 0) break;
   }

@@ -63,7 +63,7 @@ std::optional<Instance> Instance::adopt(const store::Store& store, Fd init_progr
   const store::Sandboxes sandboxes(store);
   const std::string path = store::Sandboxes::path_of(id);
   const Fd folder = open_if_exists(store.fd(), path);
-  if (!folder) store::Sandboxes::fail_not_found(id);
+  if (!folder) sandboxes.fail_not_found(id);
   auto lock = Lock::try_acquire(folder.get(), ".");
   if (!lock) return std::nullopt;
   Instance instance(store, std::move(init_program), sandboxes.get(id), path, std::move(*lock));

@@ -33,17 +33,17 @@ std::unique_ptr<SandboxDriver> ProviderDriver::connect(const std::string&) {
   unsupported("connecting to a sandbox");
 }
 std::vector<SandboxInfo> ProviderDriver::list() { unsupported("listing sandboxes"); }
-void ProviderDriver::destroy(const std::string&) { unsupported("destroying a sandbox by its id"); }
+bool ProviderDriver::destroy(const std::string&) { unsupported("destroying a sandbox by its id"); }
 std::vector<Snapshot> ProviderDriver::list_snapshots() { unsupported("snapshots"); }
 std::optional<Snapshot> ProviderDriver::find_snapshot(const std::string&) {
   unsupported("snapshots");
 }
-void ProviderDriver::delete_snapshot(const std::string&) { unsupported("snapshots"); }
+bool ProviderDriver::delete_snapshot(const std::string&) { unsupported("snapshots"); }
 Image ProviderDriver::import_image(const std::filesystem::path&, const std::string&,
                                    const ImageOptions&) {
   unsupported("images");
 }
 std::vector<Image> ProviderDriver::list_images() { unsupported("images"); }
-void ProviderDriver::delete_image(const std::string&) { unsupported("images"); }
+bool ProviderDriver::delete_image(const std::string&) { unsupported("images"); }
 
 }  // namespace sandfork

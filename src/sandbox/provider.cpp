@@ -54,10 +54,10 @@ std::vector<SandboxInfo> Provider::list(const Labels& labels) const {
   return oldest_first(std::move(sandboxes));
 }
 
-void Provider::destroy(const std::string& id) const {
-  call(driver_, "destroy", [&](ProviderDriver& driver) {
+bool Provider::destroy(const std::string& id) const {
+  return call(driver_, "destroy", [&](ProviderDriver& driver) {
     validate_reference("sandbox", id);
-    driver.destroy(id);
+    return driver.destroy(id);
   });
 }
 
@@ -72,10 +72,10 @@ std::optional<Snapshot> Provider::find_snapshot(const SnapshotRef& snapshot) con
   });
 }
 
-void Provider::delete_snapshot(const SnapshotRef& snapshot) const {
-  call(driver_, "delete_snapshot", [&](ProviderDriver& driver) {
+bool Provider::delete_snapshot(const SnapshotRef& snapshot) const {
+  return call(driver_, "delete_snapshot", [&](ProviderDriver& driver) {
     validate_reference("snapshot", snapshot.id_or_name);
-    driver.delete_snapshot(snapshot.id_or_name);
+    return driver.delete_snapshot(snapshot.id_or_name);
   });
 }
 
@@ -92,10 +92,10 @@ std::vector<Image> Provider::list_images() const {
   return oldest_first(call(driver_, "list_images", &ProviderDriver::list_images));
 }
 
-void Provider::delete_image(const std::string& id) const {
-  call(driver_, "delete_image", [&](ProviderDriver& driver) {
+bool Provider::delete_image(const std::string& id) const {
+  return call(driver_, "delete_image", [&](ProviderDriver& driver) {
     validate_reference("image", id);
-    driver.delete_image(id);
+    return driver.delete_image(id);
   });
 }
 

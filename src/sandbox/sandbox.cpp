@@ -111,6 +111,7 @@ Snapshot Sandbox::snapshot(const SnapshotOptions& options) const {
 std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
   return state()->call("fork", [&] {
     if (options.count == 0) fail(ErrorCode::invalid_input, "the number of forks must be 1 or more");
+    const Labels labels = driver().info().labels;
     const Snapshot instant = driver().snapshot({});
     const ScopeGuard delete_instant([&] { provider().delete_snapshot(instant); });
     std::vector<Sandbox> forks;
@@ -120,6 +121,7 @@ std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
     while (forks.size() < options.count) {
       forks.push_back(create_sandbox({.provider = provider(),
                                       .from = instant,
+                                      .labels = labels,
                                       .detached = options.detached,
                                       .stop = options.stop}));
     }

@@ -43,9 +43,12 @@ std::string Catalog<Record>::path_of(const std::string& id) {
 }
 
 template <class Record>
-void Catalog<Record>::fail_not_found(const std::string& id_or_name) {
-  fail(ErrorCode::not_found,
-       "there is no " + std::string(Record::kKind.noun) + " " + quote(id_or_name));
+void Catalog<Record>::fail_not_found(const std::string& id_or_name) const {
+  std::string message = "there is no " + std::string(Record::kKind.noun) + " " + quote(id_or_name);
+  if (Images(*store_).resolve(id_or_name)) message += "; that is an image";
+  if (Sandboxes(*store_).resolve(id_or_name)) message += "; that is a sandbox";
+  if (Snapshots(*store_).resolve(id_or_name)) message += "; that is a snapshot";
+  fail(ErrorCode::not_found, message);
 }
 
 template <class Record>

@@ -20,7 +20,7 @@ class Catalog {
   static std::string new_id();
   /// From the store.
   static std::string path_of(const std::string& id);
-  [[noreturn]] static void fail_not_found(const std::string& id_or_name);
+  [[noreturn]] void fail_not_found(const std::string& id_or_name) const;
 
   /// Returns the id. Works even if the record is damaged.
   std::optional<std::string> resolve(const std::string& id_or_name) const;

@@ -83,6 +83,8 @@ TEST_F(Cli, AMistakeGetsOneLineThatNamesIt) {
       {"cp missing $box:", "'missing'"},
       {"logs $box proc", "'proc'"},
       {"rm", "ID"},
+      {"create --from $box", "that is a sandbox"},
+      {"create > /dev/full", "stdout"},
       {"image import missing.tar name", "'missing.tar'"},
       {"completion csh", "'csh'"},
   };
@@ -124,6 +126,28 @@ TEST_F(Cli, ACommandEndsWithItsClient) {
     done
     sandfork exec $box -- yes | head -1 || true)sh"),
             "9\n137\ny\n");
+}
+
+TEST_F(Cli, CtrlCEndsTheClientAsItEndsTheCommand) {
+  EXPECT_EQ(out(R"sh(python3 -c '
+import subprocess, sys
+client = subprocess.Popen(["env", "--default-signal=INT", "sandfork", "exec", sys.argv[1], "--", "sh", "-c",
+                           "echo; exec sleep 1000"], stdout=subprocess.PIPE)
+client.stdout.readline(); client.send_signal(2); print(client.wait())' $box)sh"),
+            "-2\n");
+}
+
+TEST_F(Cli, StreamsStandInForFiles) {
+  EXPECT_EQ(out("echo text | sandfork cp - $box:file; sandfork cp $box:file -"), "text\n");
+  EXPECT_EQ(
+      out("printf unended | sandfork exec -it $box -- sh -c 'cat > file'; sandfork cp $box:file -"),
+      "unendedunended");
+}
+
+TEST_F(Cli, RemovingNothingSucceedsAndSaysSo) {
+  const HostResult result = shell("sandfork snapshot rm $box");
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.err, HasSubstr("there was no snapshot"));
 }
 
 TEST_F(Cli, CpFollowsTheRulesOfCp) {

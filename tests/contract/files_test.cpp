@@ -211,5 +211,24 @@ TEST_P(Contract, ADownloadCannotBeSteeredBySymlinksOrMakeSetuidFiles) {
   EXPECT_EQ(read_host_file(host / "outside/file"), "the host's");
 }
 
+TEST_P(Contract, ACopyRespectsWhatIsAtItsDestination) {
+  const TempDir host;
+  write_host_file(host / "file", "new");
+  const Sandbox sandbox = create();
+  output_of(sandbox, "sudo touch roots; ln -s roots link; mkdir -m 777 open");
+  sandbox.files().upload(host / "file", "link");
+  EXPECT_EQ(output_of(sandbox, "cat roots; stat -c ' %U' roots; readlink link"),
+            "new root\nroots\n");
+
+  ASSERT_EQ(::mkfifo((host / "fifo").c_str(), 0600), 0);
+  fs::create_symlink("file", host / "link");
+  EXPECT_FAILS(conflict, "special file", sandbox.files().download("roots", host / "fifo"));
+  EXPECT_FAILS(conflict, "symlink", sandbox.files().download("roots", host / "link"));
+  const mode_t before = ::umask(027);
+  sandbox.files().download("open", host / "open");
+  ::umask(before);
+  EXPECT_EQ(fs::status(host / "open").permissions(), fs::perms{0750});
+}
+
 }  // namespace
 }  // namespace sandfork::test

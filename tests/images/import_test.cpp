@@ -109,6 +109,8 @@ TEST_F(Import, BadEntriesAreRefusedByName) {
   EXPECT_FAILS(invalid_input, "'a/../../b' climbs", import("bad", {{"good"}, {"a/../../b"}}));
   EXPECT_FAILS(invalid_input, "70000", import("bad", {{"file", "", S_IFREG | 0644, 70000}}));
   EXPECT_FAILS(invalid_input, "/proc is not", import("bad", {{"proc", "/etc", kLink}}));
+  EXPECT_FAILS(invalid_input, "/tmp is not", import("bad", {{"tmp"}}));
+  EXPECT_FAILS(invalid_input, "inside 'rootfs'", import("bad", {{"rootfs/etc/passwd"}}));
   EXPECT_FAILS(invalid_input, "root is not", import("bad", {{".", "/", kLink}}));
   EXPECT_FAILS(invalid_input, "docker export", import("bad", {{"oci-layout"}, {"blobs/a"}}));
   EXPECT_FAILS(invalid_input, "'no spaces'", import("no spaces", {}));
@@ -124,6 +126,17 @@ TEST_F(Import, BadFilesAreRefusedByName) {
   EXPECT_FAILS(invalid_input, "not a tar", import_bytes(random_bytes(5000)));
   EXPECT_FAILS(invalid_input, "bad.tar",
                import_bytes(read_host_file(scratch / "image.tar").substr(0, 100'000)));
+  EXPECT_FAILS(invalid_input, "empty", import_bytes(std::string(10240, '\0')));
+  write_tar(scratch / "two.tar", {{"a", "text"}, {"b"}});
+  const std::string two = read_host_file(scratch / "two.tar");
+  EXPECT_FAILS(invalid_input, "cut off", import_bytes(two.substr(0, two.find("text") + 512)));
+  for (const std::string compress : {"gzip", "bzip2", "xz", "zstd"}) {
+    // Data that does not compress is stored as it is, so only the checksum can tell.
+    write_tar(scratch / "noise.tar", {{"noise", random_bytes(300'000)}});
+    std::string bytes = run_on_host(compress + " < " + (scratch / "noise.tar").string()).out;
+    bytes.at(bytes.size() - 10'000) ^= 1;
+    EXPECT_FAILS(invalid_input, "bad.tar", import_bytes(bytes)) << compress;
+  }
   EXPECT_FAILS(not_found, "missing.tar", provider.import_image(scratch / "missing.tar", "bad"));
   EXPECT_FAILS(invalid_input, "directory", provider.import_image(scratch.path(), "bad"));
 

@@ -49,11 +49,12 @@ TEST_F(Isolation, ItsRootIsNobodyOnTheHost) {
 TEST_F(Isolation, TheHostsFilesVariablesAndProcessesAreOutOfSight) {
   const TempDir host;
   write_host_file(host / "file", "");
+  ::setenv("HOST_ONLY", "1", 1);
   const std::string probe = "ls " + host.path().string() + " /../.." + host.path().string() +
-                            " 2>/dev/null | grep -c ^file; env | grep -c ^SANDFORK_HOME; "
+                            " 2>/dev/null | grep -c ^file; env | grep -c ^HOST_ONLY; "
                             "cat /proc/[0-9]*/comm | grep -c ^sandfork-tests";
   EXPECT_THAT(run_on_host(probe).out, testing::MatchesRegex("2\n1\n[1-9][0-9]*\n"));
-  EXPECT_EQ(inside(probe), "0\n0\n0\n");
+  EXPECT_EQ(create_sandbox({.provider = local()}).run(probe).out, "0\n0\n0\n");
 }
 
 TEST_F(Isolation, TheHostsLoopbackIsOutOfReach) {

@@ -22,7 +22,7 @@ struct Origin {
 template <class Record>
 std::string layer_of(const store::Store& store, const Record& record) {
   auto layer = store::base_of(store, store::Catalog<Record>::path_of(record.id));
-  if (!layer) store::Catalog<Record>::fail_not_found(record.id);
+  if (!layer) store::Catalog<Record>(store).fail_not_found(record.id);
   return std::move(*layer);
 }
 

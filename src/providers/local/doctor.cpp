@@ -84,11 +84,18 @@ Diagnosis check_node_source() {
           images::kHowToGetNode24};
 }
 
+std::string tar_of_one_empty_file() {
+  std::string tar(1536, '\0');  // A header, and the two empty blocks that end a tar.
+  tar[0] = 'f';
+  tar.replace(148, 3, "546");  // The checksum, in octal: that of the name and of eight spaces.
+  return tar;
+}
+
 std::string try_a_sandbox(const std::string& home) {
-  const Fd empty_tar = own(::memfd_create("empty.tar", MFD_CLOEXEC), "make a file in memory");
-  write_all(empty_tar.get(), std::string(1024, '\0'), "an empty image");
+  const Fd tar = own(::memfd_create("image.tar", MFD_CLOEXEC), "make a file in memory");
+  write_all(tar.get(), tar_of_one_empty_file(), "an image");
   const Provider provider = local({.home = home});
-  const Image image = provider.import_image(proc_path(empty_tar.get()), random_id("doctor") + ":0");
+  const Image image = provider.import_image(proc_path(tar.get()), random_id("doctor") + ":0");
   const ScopeGuard delete_image([&] { provider.delete_image(image.id); });
 
   const Sandbox sandbox = create_sandbox({.provider = provider, .image = image.id});

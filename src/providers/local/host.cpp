@@ -37,7 +37,7 @@ std::string own_user_name() {
 const std::string& helper_folder() {
   static const std::string folder = [] {
     const std::string program = read_link(AT_FDCWD, "/proc/self/exe").value_or("");
-    std::string beside = split_path(split_path(program).parent).parent + "/libexec/sandfork";
+    const std::string beside = split_path(split_path(program).parent).parent + "/libexec/sandfork";
     return ::access(beside.c_str(), X_OK) == 0 ? beside : SANDFORK_HELPER_FOLDER;
   }();
   return folder;

@@ -36,6 +36,9 @@ store::ImageRecord resolve_image(const store::Store& store, const std::string& r
     helper.channel().send(images::BuildDefault{});
     return await_image(helper, patience, on_progress);
   }
+  if (!image && store::Snapshots(store).resolve(reference)) {
+    fail(ErrorCode::not_found, quote(reference) + " is a snapshot, not an image; use --from");
+  }
   if (!image) {
     fail(ErrorCode::not_found, "there is no image " + quote(reference) +
                                    "; `sandfork image import` makes one of a root filesystem tar");

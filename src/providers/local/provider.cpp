@@ -56,10 +56,10 @@ class LocalProvider final : public ProviderDriver {
     return infos;
   }
 
-  void destroy(const std::string& id) override {
-    if (const auto found = store::Sandboxes(*store()).resolve(id)) {
-      destroy_sandbox({store(), *found});
-    }
+  bool destroy(const std::string& id) override {
+    const auto found = store::Sandboxes(*store()).resolve(id);
+    if (found) destroy_sandbox({store(), *found});
+    return found.has_value();
   }
 
   std::vector<Snapshot> list_snapshots() override {
@@ -74,7 +74,9 @@ class LocalProvider final : public ProviderDriver {
     return record ? std::optional(to_snapshot(*record)) : std::nullopt;
   }
 
-  void delete_snapshot(const std::string& id) override { remove(store::Snapshots(*store()), id); }
+  bool delete_snapshot(const std::string& id) override {
+    return remove(store::Snapshots(*store()), id);
+  }
 
   Image import_image(const std::filesystem::path& archive, const std::string& name,
                      const ImageOptions& options) override {
@@ -88,7 +90,7 @@ class LocalProvider final : public ProviderDriver {
     return images;
   }
 
-  void delete_image(const std::string& id) override { remove(store::Images(*store()), id); }
+  bool delete_image(const std::string& id) override { return remove(store::Images(*store()), id); }
 
  private:
   /// Opened on first use, so that a call with bad arguments creates nothing.
@@ -102,11 +104,12 @@ class LocalProvider final : public ProviderDriver {
   }
 
   template <class Record>
-  void remove(const store::Catalog<Record>& catalog, const std::string& id_or_name) {
+  bool remove(const store::Catalog<Record>& catalog, const std::string& id_or_name) {
     const auto id = catalog.resolve(id_or_name);
-    if (!id) return;
+    if (!id) return false;
     catalog.remove(*id);
     start_tidying(*store());
+    return true;
   }
 
   std::string home_;
