@@ -66,7 +66,7 @@ class Speed {
     create().destroy();  // Builds the image if it must.
     const store::Store store(open_dir(AT_FDCWD, home_ + "/store"));
     const std::string image = store::Images::path_of(store::Images(store).get("default").id);
-    image_ = home_ + "/store/" + store::tree_path(store::base_of(store, image).value_or(""));
+    image_ = home_ + "/store/" + store::tree_path(store::require_layer(store, image));
     ids_ = store.ids();
   }
 
@@ -123,7 +123,7 @@ class Speed {
     std::vector<Sandbox> sandboxes;
     while (sandboxes.size() < count) run_inside(sandboxes.emplace_back(create()), {"true"});
     settle();
-    const auto processes = all_processes();
+    const auto processes = Procfs().all();
     std::size_t total = 0;
     for (const Sandbox& sandbox : sandboxes) {
       const auto keeper = sandbox.raw<LocalSandbox>().keeper_pid();

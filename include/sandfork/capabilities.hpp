@@ -16,6 +16,12 @@ enum class Capability {
   stop,       ///< `stop` keeps the files, and `start` runs the sandbox again.
   connect,    ///< Listing sandboxes, and connecting to them.
   images,     ///< Importing, listing and deleting images.
+  pause,      ///< `pause` and `resume`, which keep the processes.
+  rollback,   ///< Putting a sandbox's files back to a snapshot.
+  diff,       ///< Comparing sandboxes and snapshots.
+  archives,   ///< Exporting and importing snapshots.
+  limits,     ///< `Limits` and `usage`.
+  storage,    ///< `disk_usage`, `check` and `collect_garbage`.
 };
 
 enum class CapabilityMode { none, full, separate_streams, combined_stream, filesystem, memory };

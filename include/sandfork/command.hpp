@@ -59,6 +59,9 @@ struct Exit {
   /// The signal that ended the command, or 0.
   int signal = 0;
   bool timed_out = false;
+  /// It was killed at the sandbox's limit on memory, or on disk.
+  bool out_of_memory = false;
+  bool out_of_disk = false;
   std::chrono::nanoseconds duration{};
 
   bool ok() const { return exit_code == 0 && !timed_out; }

@@ -74,6 +74,12 @@ class SandboxDriver : public Driver {
   virtual std::unique_ptr<ProcessDriver> attach_process(const std::string& id);
   virtual std::vector<ProcessInfo> list_processes();
   virtual Snapshot snapshot(const SnapshotOptions& options);
+  /// A snapshot that the caller is about to use and delete. Default: an ordinary one.
+  virtual Snapshot temporary_snapshot() { return snapshot({}); }
+  virtual void rollback(const std::string& snapshot);
+  virtual Usage usage();
+  virtual void pause();
+  virtual void resume();
   virtual void stop();
   virtual void start();
 };
@@ -93,10 +99,17 @@ class ProviderDriver : public Driver {
   virtual std::vector<Snapshot> list_snapshots();
   virtual std::optional<Snapshot> find_snapshot(const std::string& id);
   virtual bool delete_snapshot(const std::string& id);
+  virtual std::vector<Change> diff(const std::string& snapshot, const DiffOptions& options);
+  virtual void export_snapshot(const std::string& id, const std::filesystem::path& file,
+                               const TaskOptions& options);
+  virtual Snapshot import_snapshot(const std::filesystem::path& file, const ImportOptions& options);
   virtual Image import_image(const std::filesystem::path& archive, const std::string& name,
-                             const ImageOptions& options);
+                             const TaskOptions& options);
   virtual std::vector<Image> list_images();
   virtual bool delete_image(const std::string& id);
+  virtual std::vector<DiskUsage> disk_usage(const TaskOptions& options);
+  virtual std::vector<Finding> check(const TaskOptions& options);
+  virtual std::vector<Finding> collect_garbage(const TaskOptions& options);
 };
 
 }  // namespace sandfork

@@ -16,6 +16,8 @@ struct SandboxState;
 
 enum class FileType { file, directory, symlink, other };
 
+std::string_view to_string(FileType type);
+
 struct FileInfo {
   std::string name{};
   FileType type = FileType::other;

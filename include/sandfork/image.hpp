@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <stop_token>
 #include <string>
 
 #include <sandfork/types.hpp>
@@ -19,11 +18,6 @@ struct Image {
   /// The bytes in its files.
   std::uint64_t size = 0;
   Time created{};
-};
-
-struct ImageOptions {
-  std::stop_token stop{};
-  OnProgress on_progress{};
 };
 
 }  // namespace sandfork

@@ -8,8 +8,11 @@
 #include <vector>
 
 #include <sandfork/capabilities.hpp>
+#include <sandfork/diff.hpp>
 #include <sandfork/image.hpp>
+#include <sandfork/limits.hpp>
 #include <sandfork/snapshot.hpp>
+#include <sandfork/storage.hpp>
 #include <sandfork/types.hpp>
 
 namespace sandfork {
@@ -26,7 +29,7 @@ struct NetworkPolicy {
   NetworkMode mode = NetworkMode::deny_all;
 };
 
-enum class SandboxStatus { running, stopped };
+enum class SandboxStatus { running, paused, stopped };
 
 std::string_view to_string(SandboxStatus status);
 
@@ -42,9 +45,13 @@ struct SandboxInfo {
   Env env{};
   Labels labels{};
   NetworkPolicy network{};
+  Limits limits{};
   bool durable = false;
+  bool rename_assist = true;
   bool detached = false;
   Time created{};
+  /// Why its files may not be whole. Empty if nothing is known to be wrong.
+  std::string damage{};
 };
 
 /// One thing that a provider needs from this machine.
@@ -82,14 +89,27 @@ class Provider {
   std::optional<Snapshot> find_snapshot(const SnapshotRef& snapshot) const;
   /// Sandboxes created from it keep their files.
   bool delete_snapshot(const SnapshotRef& snapshot) const;
+  /// What changed up to this snapshot. A directory comes before what is in it.
+  std::vector<Change> diff(const SnapshotRef& snapshot, const DiffOptions& options = {}) const;
+  /// Writes all its files, the image's included, and its settings. The file is whole or absent.
+  void export_snapshot(const SnapshotRef& snapshot, const std::filesystem::path& file,
+                       const TaskOptions& options = {}) const;
+  Snapshot import_snapshot(const std::filesystem::path& file,
+                           const ImportOptions& options = {}) const;
 
   /// Makes an image of a root filesystem tar, which may be compressed. It replaces any other image
   /// of that name; sandboxes and snapshots keep the files they have.
   Image import_image(const std::filesystem::path& archive, const std::string& name,
-                     const ImageOptions& options = {}) const;
+                     const TaskOptions& options = {}) const;
   std::vector<Image> list_images() const;
   /// Sandboxes and snapshots keep their files.
   bool delete_image(const std::string& id) const;
+
+  std::vector<DiskUsage> disk_usage(const TaskOptions& options = {}) const;
+  /// What is damaged, or may be. Changes nothing.
+  std::vector<Finding> check(const TaskOptions& options = {}) const;
+  /// Removes what crashes left behind, and returns what that was. Safe at any time.
+  std::vector<Finding> collect_garbage(const TaskOptions& options = {}) const;
 
  private:
   friend Sandbox create_sandbox(const CreateOptions& options);

@@ -21,8 +21,8 @@
 
 namespace sandfork {
 
-/// A sandbox created from a snapshot inherits its `cwd`, `env`, `user` and `network`; what is set
-/// here wins, variable by variable.
+/// A sandbox created from a snapshot inherits its `cwd`, `env`, `user`, `network`, `limits` and
+/// `rename_assist`; what is set here wins, variable by variable and limit by limit.
 struct CreateOptions {
   /// Required.
   Provider provider{};
@@ -38,10 +38,14 @@ struct CreateOptions {
   std::string user{};
   /// Default: the provider's.
   std::optional<NetworkPolicy> network{};
+  Limits limits{};
   /// Up to 32, for `Provider::list`.
   Labels labels{};
   /// Makes `fsync` in the sandbox reach the disk.
   bool durable = false;
+  /// On by default. Without it, renaming a directory of the image or of a snapshot fails with
+  /// EXDEV.
+  std::optional<bool> rename_assist{};
   /// Lets the sandbox outlive its handle and this process.
   bool detached = false;
   /// These two end the creation, with the error `timeout` or `cancelled`, and leave nothing behind.
@@ -70,6 +74,7 @@ class Sandbox {
   const Provider& provider() const;
   const Capabilities& capabilities() const;
   SandboxInfo info() const;
+  Usage usage() const;
 
   /// The provider's own object, such as `LocalSandbox`. Fails if this sandbox is of another kind.
   template <class Native>
@@ -84,10 +89,18 @@ class Sandbox {
   Processes processes() const;
   Files files() const;
 
+  /// The files at one instant. Processes are held still meanwhile, and then carry on.
   Snapshot snapshot(const SnapshotOptions& options = {}) const;
   /// Copies of this sandbox as it is now, with its labels: all of them, or none.
   std::vector<Sandbox> fork(const ForkOptions& options = {}) const;
+  /// Kills the processes, and replaces the files with those of any snapshot. Settings stay.
+  void rollback(const SnapshotRef& snapshot) const;
+  /// What changed up to now. A directory comes before what is in it.
+  std::vector<Change> diff(const DiffOptions& options = {}) const;
 
+  /// Holds every process still, and their timeouts. New commands and file calls are refused.
+  void pause() const;
+  void resume() const;
   /// Ends the processes and keeps the files.
   void stop() const;
   void start() const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stop_token>
 #include <string>
 #include <utility>
 
@@ -14,6 +15,8 @@ struct Snapshot {
   /// The id of the sandbox it was taken of.
   std::string source{};
   Time created{};
+  /// Why it cannot be restored. Empty if nothing is known to be wrong.
+  std::string damage{};
 };
 
 /// A snapshot, or its id or name.
@@ -32,6 +35,13 @@ struct SnapshotOptions {
   std::string name{};
   /// Waits until the snapshot would survive a power cut. Otherwise that flush only starts.
   bool sync = false;
+};
+
+struct ImportOptions {
+  /// Default: the name it was exported with, if that is free.
+  std::string name{};
+  std::stop_token stop{};
+  OnProgress on_progress{};
 };
 
 }  // namespace sandfork

@@ -1,3 +1,3 @@
 sandfork_library(base
-  SOURCES attributes.cpp channel.cpp errors.cpp fd.cpp files.cpp ids.cpp lock.cpp process.cpp
+  SOURCES attributes.cpp channel.cpp content.cpp errors.cpp fd.cpp files.cpp ids.cpp lock.cpp process.cpp procfs.cpp
           remove_tree.cpp replacement.cpp text.cpp tree_receiver.cpp tree_sender.cpp wait.cpp)

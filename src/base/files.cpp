@@ -64,6 +64,12 @@ std::optional<Stat> stat_at(int dir, const std::string& path) {
   return std::nullopt;
 }
 
+FileType type_of(mode_t mode) {
+  if (S_ISREG(mode)) return FileType::file;
+  if (S_ISDIR(mode)) return FileType::directory;
+  return S_ISLNK(mode) ? FileType::symlink : FileType::other;
+}
+
 bool same_file(const Stat& a, const Stat& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
@@ -89,6 +95,12 @@ void create_file(int dir, const std::string& path, std::string_view bytes) {
 
 void write_setting(const std::string& path, std::string_view value) {
   write_all(open_at(AT_FDCWD, path, {.flags = O_WRONLY}).get(), value, path);
+}
+
+int rename_directly(int from_dir, const std::string& from, int to_dir, const std::string& to,
+                    unsigned flags) {
+  return static_cast<int>(
+      ::syscall(SYS_renameat2, from_dir, from.c_str(), to_dir, to.c_str(), flags, kDirectRename));
 }
 
 std::vector<std::string> list_dir(int dir) {

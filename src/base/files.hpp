@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include <sandfork/files.hpp>
+
 #include "base/fd.hpp"
 
 namespace sandfork {
@@ -41,6 +43,7 @@ Fd open_regular(int dir, const std::string& path, std::uint64_t resolve = 0);
 Stat stat_of(int fd);
 /// Does not follow a last symlink. Returns nothing if the path leads nowhere.
 std::optional<Stat> stat_at(int dir, const std::string& path);
+FileType type_of(mode_t mode);
 bool same_file(const Stat& a, const Stat& b);
 
 /// Returns nothing if the path is missing.
@@ -51,6 +54,13 @@ std::optional<std::string> read_file(int dir, const std::string& path);
 void create_file(int dir, const std::string& path, std::string_view bytes = {});
 /// For the kernel's files, which exist already.
 void write_setting(const std::string& path, std::string_view value);
+
+/// As the unused sixth argument of `renameat2`, this takes a sandbox's rename straight to the
+/// kernel.
+inline constexpr std::uint32_t kDirectRename = 0x64697265;
+/// `renameat2`, which a sandbox's init is never asked to help with. Init itself needs that.
+int rename_directly(int from_dir, const std::string& from, int to_dir, const std::string& to,
+                    unsigned flags = 0);
 
 /// In no order, and without `.` and `..`.
 std::vector<std::string> list_dir(int dir);

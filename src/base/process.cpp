@@ -129,39 +129,4 @@ void signal_process(const Fd& process, int number) {
                "signal a process");
 }
 
-std::optional<ProcessStatus> process_status(pid_t pid) {
-  std::optional<std::string> line;
-  try {
-    line = read_file(AT_FDCWD, "/proc/" + std::to_string(pid) + "/stat");
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) throw;
-  }
-  if (!line) return std::nullopt;
-  // The name, in brackets, may hold anything. The fields after it start with the third.
-  const auto fields = split(std::string_view(*line).substr(line->rfind(')') + 2), ' ');
-  return ProcessStatus{.state = fields.at(0).at(0),
-                       .parent = parse_number<pid_t>(fields.at(1)).value_or(0),
-                       .group = parse_number<pid_t>(fields.at(2)).value_or(0),
-                       .started = parse_number<std::uint64_t>(fields.at(19)).value_or(0)};
-}
-
-std::map<pid_t, ProcessStatus> all_processes() {
-  std::map<pid_t, ProcessStatus> processes;
-  for (const std::string& name : list_dir(open_dir(AT_FDCWD, "/proc").get())) {
-    const auto pid = parse_number<pid_t>(name);
-    if (!pid) continue;
-    if (const auto status = process_status(*pid)) processes[*pid] = *status;
-  }
-  return processes;
-}
-
-const std::string& boot_id() {
-  static const std::string id = [] {
-    const std::string path = "/proc/sys/kernel/random/boot_id";
-    const std::string line = read_all(open_at(AT_FDCWD, path).get(), 64, path);
-    return line.substr(0, line.find('\n'));
-  }();
-  return id;
-}
-
 }  // namespace sandfork

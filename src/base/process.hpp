@@ -66,20 +66,4 @@ pid_t fork_with(unsigned long flags, std::string_view action, Fd* child = nullpt
 Fd open_process(pid_t pid);
 void signal_process(const Fd& process, int number);
 
-struct ProcessStatus {
-  char state = 0;
-  pid_t parent = 0;
-  pid_t group = 0;
-  /// Clock ticks since boot. With the id, this names a process for the length of one boot.
-  std::uint64_t started = 0;
-};
-/// Returns nothing if the process is gone.
-std::optional<ProcessStatus> process_status(pid_t pid);
-
-/// The processes in `/proc`.
-std::map<pid_t, ProcessStatus> all_processes();
-
-/// Differs after every restart of the machine.
-const std::string& boot_id();
-
 }  // namespace sandfork

@@ -2,22 +2,28 @@
 
 #include <unistd.h>
 
-#include <cstdio>
 #include <utility>
 
 #include "base/errors.hpp"
+#include "base/files.hpp"
 #include "base/ids.hpp"
 
 namespace sandfork {
 
+std::string temporary_name() { return random_id(".sandfork"); }
+
+bool is_temporary_name(std::string_view name) {
+  return name.starts_with(".sandfork-") && is_id(name.substr(1));
+}
+
 Replacement::Replacement(int dir, std::string name)
-    : dir_(dir), name_(std::move(name)), temporary_(random_id(".sandfork")) {}
+    : dir_(dir), name_(std::move(name)), temporary_(temporary_name()) {}
 
 // Also after a commit: renaming one hard link over another of the same file leaves both.
 Replacement::~Replacement() { ::unlinkat(dir_, temporary(), 0); }
 
 void Replacement::commit() {
-  check(::renameat(dir_, temporary(), dir_, name_.c_str()), "replace", name_);
+  check(rename_directly(dir_, temporary_, dir_, name_), "replace", name_);
 }
 
 }  // namespace sandfork

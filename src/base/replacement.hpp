@@ -1,8 +1,12 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 namespace sandfork {
+
+std::string temporary_name();
+bool is_temporary_name(std::string_view name);
 
 /// A temporary name beside `name`, so that something new can take its place in one step. Whatever
 /// was made under the temporary name is removed unless `commit` is called.

@@ -1,8 +1,9 @@
 sandfork_library(cli
   SOURCES bench_commands.cpp commands.cpp completion_commands.cpp copy_commands.cpp
-          create_options.cpp doctor_commands.cpp exec_commands.cpp foreground.cpp
-          image_commands.cpp json.cpp output.cpp parser.cpp process_commands.cpp providers.cpp
-          sandbox_commands.cpp signals.cpp snapshot_commands.cpp values.cpp
+          create_options.cpp diff_commands.cpp doctor_commands.cpp exec_commands.cpp
+          foreground.cpp image_commands.cpp inspect_commands.cpp
+          json.cpp output.cpp parser.cpp process_commands.cpp providers.cpp
+          sandbox_commands.cpp signals.cpp snapshot_commands.cpp storage_commands.cpp values.cpp
   USES sandfork_bench sandfork::sandfork)
 target_link_libraries(sandfork_cli
   PRIVATE CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)

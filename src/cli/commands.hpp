@@ -8,11 +8,14 @@ namespace sandfork::cli {
 CommandSpecs all_commands();
 
 CommandSpecs sandbox_commands();
+CommandSpecs inspect_commands();
 CommandSpecs exec_commands();
 CommandSpecs process_commands();
 CommandSpecs copy_commands();
 CommandSpecs snapshot_commands();
+CommandSpecs diff_commands();
 CommandSpecs image_commands();
+CommandSpecs storage_commands();
 CommandSpecs bench_commands();
 CommandSpecs doctor_commands();
 CommandSpecs completion_commands();

@@ -5,6 +5,20 @@
 #include "cli/values.hpp"
 
 namespace sandfork::cli {
+namespace {
+
+Limits limits_from(const Arguments& arguments) {
+  Limits limits;
+  if (const auto text = arguments.find("--cpus")) limits.cpus = parse_decimal("--cpus", *text);
+  if (const auto text = arguments.find("--memory")) limits.memory = parse_size("--memory", *text);
+  if (const auto text = arguments.find("--pids"))
+    limits.pids = static_cast<std::uint32_t>(parse_count("--pids", *text, UINT32_MAX));
+  if (const auto text = arguments.find("--disk")) limits.disk = parse_size("--disk", *text);
+  if (const auto text = arguments.find("--ttl")) limits.ttl = parse_duration("--ttl", *text);
+  return limits;
+}
+
+}  // namespace
 
 Parameters context_parameters() {
   return {{"--env", "K=V", "Set an environment variable", Parameter::Count::any, "-e"},
@@ -14,13 +28,20 @@ Parameters context_parameters() {
 }
 
 Parameters create_parameters() {
-  Parameters parameters{{"--image", "REF", "The image to start from (default: default)"},
-                        {"--from", "SNAPSHOT", "The snapshot to start from"},
-                        {"--name", "NAME", "A name that works wherever the id does"},
-                        {"--provider", "PROVIDER", "Where it runs (default: local)"},
-                        {"--network", "POLICY", "deny-all: loopback only"},
-                        {"--label", "K=V", "Add a label", Parameter::Count::any},
-                        {"--durable", "", "Make fsync in the sandbox reach the disk"}};
+  Parameters parameters{
+      {"--image", "REF", "The image to start from (default: default)"},
+      {"--from", "SNAPSHOT", "The snapshot to start from"},
+      {"--name", "NAME", "A name that works wherever the id does"},
+      {"--provider", "PROVIDER", "Where it runs (default: local)"},
+      {"--network", "POLICY", "deny-all: loopback only"},
+      {"--cpus", "N", "Limit CPU time to this many CPUs, such as 2 or 0.5"},
+      {"--memory", "SIZE", "Limit memory, such as to 512M or 2G"},
+      {"--pids", "N", "Limit processes and threads (default: 4096)"},
+      {"--disk", "SIZE", "Limit the size of the files it adds or changes"},
+      {"--ttl", "DURATION", "Destroy it after this long"},
+      {"--label", "K=V", "Add a label", Parameter::Count::any},
+      {"--durable", "", "Make fsync in the sandbox reach the disk"},
+      {"--rename-assist", "on|off", "Let programs rename directories of the image (default: on)"}};
   for (Parameter& parameter : context_parameters()) parameters.push_back(std::move(parameter));
   return parameters;
 }
@@ -35,11 +56,14 @@ Sandbox create_from(const Arguments& arguments, bool detached) {
       .cwd = arguments.find("--cwd"),
       .env = parse_pairs("--env", arguments.all("--env")),
       .user = arguments.find("--user").value_or(""),
+      .limits = limits_from(arguments),
       .labels = parse_pairs("--label", arguments.all("--label")),
       .durable = arguments.has("--durable"),
       .detached = detached,
       .on_progress = progress.callback()};
   if (const auto network = arguments.find("--network")) options.network = parse_network(*network);
+  if (const auto assist = arguments.find("--rename-assist"))
+    options.rename_assist = parse_switch("--rename-assist", *assist);
   return create_sandbox(options);
 }
 

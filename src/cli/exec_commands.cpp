@@ -1,7 +1,5 @@
 #include <unistd.h>
 
-#include "base/errors.hpp"
-#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/create_options.hpp"
 #include "cli/foreground.hpp"
@@ -47,18 +45,12 @@ int exec(const Arguments& arguments) {
 
 /// The sandbox of that name, or else a copy of the snapshot, which goes when the shell ends.
 Sandbox open_for_shell(const std::string& id) {
-  const Provider provider = provider_of(id);
-  try {
-    return provider.connect(id);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) throw;
-  }
-  const auto snapshot = provider.find_snapshot(id);
-  if (!snapshot) fail(ErrorCode::not_found, "there is no sandbox or snapshot " + quote(id));
+  auto found = find_sandbox_or_snapshot(id);
+  if (auto* sandbox = std::get_if<Sandbox>(&found)) return std::move(*sandbox);
   if (::isatty(STDERR_FILENO) != 0) {
     print_notice("this is a copy of the snapshot, and is discarded when the shell ends");
   }
-  return create_sandbox({.provider = provider, .from = *snapshot});
+  return create_sandbox({.provider = provider_of(id), .from = std::get<Snapshot>(found)});
 }
 
 int shell(const Arguments& arguments) {

@@ -23,6 +23,28 @@ Json array_of(const std::vector<Item>& items, const Convert& convert) {
   return array;
 }
 
+template <class Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json limits_json(const Limits& limits) {
+  return {{"cpus", or_null(limits.cpus)},
+          {"memory", or_null(limits.memory)},
+          {"pids", or_null(limits.pids)},
+          {"disk", or_null(limits.disk)},
+          {"ttl_ms", limits.ttl ? Json(limits.ttl->count()) : Json()}};
+}
+
+Json usage_json(const Usage& usage) {
+  return {{"cpu_time_ms", std::chrono::round<std::chrono::milliseconds>(usage.cpu_time).count()},
+          {"memory", usage.memory},
+          {"pids", usage.pids},
+          {"disk", usage.disk},
+          {"memory_kills", usage.memory_kills},
+          {"enforcement", usage.enforcement}};
+}
+
 Json sandbox_json(const std::string& provider, const SandboxInfo& info) {
   return {{"id", info.id},
           {"name", or_null(info.name)},
@@ -34,9 +56,12 @@ Json sandbox_json(const std::string& provider, const SandboxInfo& info) {
           {"user", info.user},
           {"labels", info.labels},
           {"network", {{"mode", to_string(info.network.mode)}}},
+          {"limits", limits_json(info.limits)},
           {"durable", info.durable},
+          {"rename_assist", info.rename_assist},
           {"detached", info.detached},
-          {"created", format_time(info.created)}};
+          {"created", format_time(info.created)},
+          {"damage", or_null(info.damage)}};
 }
 
 Json process_json(const ProcessInfo& info) {
@@ -47,6 +72,8 @@ Json process_json(const ProcessInfo& info) {
           {"status", info.exit ? "exited" : "running"},
           {"exit_code", info.exit ? Json(info.exit->exit_code) : Json()},
           {"timed_out", info.exit && info.exit->timed_out},
+          {"out_of_memory", info.exit && info.exit->out_of_memory},
+          {"out_of_disk", info.exit && info.exit->out_of_disk},
           {"left_children", info.left_children}};
 }
 
@@ -76,10 +103,11 @@ Json result_json(const bench::Result& result) {
 
 }  // namespace
 
-void print_json(const Sandbox& sandbox) {
+void print_json(const Sandbox& sandbox, const std::optional<Usage>& usage) {
   const SandboxInfo info = sandbox.info();
   Json value = sandbox_json(sandbox.provider().name(), info);
   value["env"] = info.env;
+  value["usage"] = usage ? usage_json(*usage) : Json();
   for (const auto& [capability, mode] : sandbox.capabilities()) {
     value["capabilities"][std::string(to_string(capability))] = to_string(mode);
   }
@@ -99,7 +127,8 @@ void print_json(const std::vector<Snapshot>& snapshots) {
     return {{"id", snapshot.id},
             {"name", or_null(snapshot.name)},
             {"source", snapshot.source},
-            {"created", format_time(snapshot.created)}};
+            {"created", format_time(snapshot.created)},
+            {"damage", or_null(snapshot.damage)}};
   }));
 }
 
@@ -108,6 +137,28 @@ void print_json(const std::vector<Image>& images) {
     return {{"id", image.id},         {"name", image.name},
             {"digest", image.digest}, {"recipe", or_null(image.recipe)},
             {"size", image.size},     {"created", format_time(image.created)}};
+  }));
+}
+
+void print_json(const std::vector<Change>& changes) {
+  print_value(array_of(changes, [](const Change& change) -> Json {
+    return {{"id", change.path},
+            {"path", change.path},
+            {"kind", to_string(change.kind)},
+            {"type", to_string(change.type)},
+            {"patch", or_null(change.patch)}};
+  }));
+}
+
+void print_json(const std::vector<Finding>& findings) {
+  print_value(array_of(findings, [](const Finding& finding) -> Json {
+    return {{"id", finding.id}, {"message", finding.message}};
+  }));
+}
+
+void print_json(const std::vector<DiskUsage>& usages) {
+  print_value(array_of(usages, [](const DiskUsage& usage) -> Json {
+    return {{"id", usage.kind}, {"count", usage.count}, {"bytes", usage.bytes}};
   }));
 }
 

@@ -9,11 +9,14 @@
 
 namespace sandfork::cli {
 
-void print_json(const Sandbox& sandbox);
+void print_json(const Sandbox& sandbox, const std::optional<Usage>& usage);
 void print_json(const std::string& provider, const std::vector<SandboxInfo>& sandboxes);
 void print_json(const std::vector<ProcessInfo>& processes);
 void print_json(const std::vector<Snapshot>& snapshots);
 void print_json(const std::vector<Image>& images);
+void print_json(const std::vector<Change>& changes);
+void print_json(const std::vector<Finding>& findings);
+void print_json(const std::vector<DiskUsage>& usages);
 void print_json(const std::vector<Diagnosis>& diagnoses);
 void print_json(const bench::Plan& plan, const std::vector<bench::Result>& results);
 

@@ -10,8 +10,10 @@ namespace {
 
 std::string describe_status(const ProcessInfo& info) {
   if (!info.exit) return "running";
-  const std::string status =
-      info.exit->timed_out ? "timed out" : "exited " + std::to_string(info.exit->exit_code);
+  std::string status = "exited " + std::to_string(info.exit->exit_code);
+  if (info.exit->timed_out) status = "timed out";
+  if (info.exit->out_of_memory) status = "out of memory";
+  if (info.exit->out_of_disk) status = "out of disk";
   return info.left_children ? status + ", children running" : status;
 }
 

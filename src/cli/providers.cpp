@@ -16,4 +16,16 @@ Provider provider_of(const std::string& /*id*/) { return provider_named(); }
 
 Sandbox connect(const std::string& id) { return provider_of(id).connect(id); }
 
+std::variant<Sandbox, Snapshot> find_sandbox_or_snapshot(const std::string& id) {
+  const Provider provider = provider_of(id);
+  try {
+    return provider.connect(id);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found) throw;
+  }
+  auto snapshot = provider.find_snapshot(id);
+  if (!snapshot) fail(ErrorCode::not_found, "there is no sandbox or snapshot " + quote(id));
+  return std::move(*snapshot);
+}
+
 }  // namespace sandfork::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <variant>
 
 #include <sandfork/sandbox.hpp>
 
@@ -15,5 +16,8 @@ Provider provider_named(const std::string& name = kDefaultProvider);
 Provider provider_of(const std::string& id);
 
 Sandbox connect(const std::string& id);
+
+/// The sandbox, if both have that name.
+std::variant<Sandbox, Snapshot> find_sandbox_or_snapshot(const std::string& id);
 
 }  // namespace sandfork::cli

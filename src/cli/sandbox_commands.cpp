@@ -3,7 +3,6 @@
 #include "base/errors.hpp"
 #include "cli/commands.hpp"
 #include "cli/create_options.hpp"
-#include "cli/json.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
 #include "cli/remove_each.hpp"
@@ -41,57 +40,30 @@ int fork(const Arguments& arguments) {
   return 0;
 }
 
-int list(const Arguments& arguments) {
-  const Provider provider = provider_named();
-  const auto sandboxes = provider.list(parse_pairs("--label", arguments.all("--label")));
-  if (arguments.has("--json")) {
-    print_json(provider.name(), sandboxes);
-    return 0;
-  }
-  Table table{{"ID", "NAME", "STATUS", "IMAGE", "CREATED"}};
-  for (const SandboxInfo& info : sandboxes) {
-    table.push_back({info.id, or_dash(info.name), std::string(to_string(info.status)), info.image,
-                     format_time(info.created)});
-  }
-  print(align(table));
-  return 0;
-}
-
-int inspect(const Arguments& arguments) {
-  const Sandbox sandbox = connect(arguments.get("ID"));
-  if (arguments.has("--json")) {
-    print_json(sandbox);
-    return 0;
-  }
-  const SandboxInfo info = sandbox.info();
-  Table table{{"id", info.id},
-              {"name", or_dash(info.name)},
-              {"provider", sandbox.provider().name()},
-              {"status", std::string(to_string(info.status))},
-              {"image", info.image},
-              {"from", or_dash(info.from)},
-              {"cwd", info.cwd},
-              {"user", info.user},
-              {"network", std::string(to_string(info.network.mode))},
-              {"durable", info.durable ? "yes" : "no"},
-              {"detached", info.detached ? "yes" : "no"},
-              {"created", format_time(info.created)}};
-  for (const auto& [kind, pairs] : {std::pair{"env", &info.env}, {"label", &info.labels}}) {
-    for (const auto& [key, value] : *pairs) {
-      table.push_back({kind, std::string(key).append("=").append(value)});
-    }
-  }
-  print(align(table));
-  return 0;
-}
-
 int stop(const Arguments& arguments) {
   connect(arguments.get("ID")).stop();
   return 0;
 }
 
 int start(const Arguments& arguments) {
-  connect(arguments.get("ID")).start();
+  const Sandbox sandbox = connect(arguments.get("ID"));
+  sandbox.start();
+  if (const std::string damage = sandbox.info().damage; !damage.empty()) print_notice(damage);
+  return 0;
+}
+
+int pause(const Arguments& arguments) {
+  connect(arguments.get("ID")).pause();
+  return 0;
+}
+
+int resume(const Arguments& arguments) {
+  connect(arguments.get("ID")).resume();
+  return 0;
+}
+
+int rollback(const Arguments& arguments) {
+  connect(arguments.get("ID")).rollback(arguments.get("SNAPSHOT"));
   return 0;
 }
 
@@ -109,13 +81,14 @@ CommandSpecs sandbox_commands() {
        "Copy a sandbox as it is now, and print the ids of the copies",
        {sandbox_argument(), {"--count", "COUNT", "How many (default: 1)", optional, "-n"}},
        fork},
-      {"ls",
-       "List sandboxes",
-       {{"--label", "K=V", "Only those with this label", any}, json_flag()},
-       list},
-      {"inspect", "Describe a sandbox", {sandbox_argument(), json_flag()}, inspect},
       {"stop", "End a sandbox's processes and keep its files", {sandbox_argument()}, stop},
       {"start", "Start a stopped sandbox", {sandbox_argument()}, start},
+      {"pause", "Hold a sandbox's processes still", {sandbox_argument()}, pause},
+      {"resume", "Let a paused sandbox carry on", {sandbox_argument()}, resume},
+      {"rollback",
+       "Kill a sandbox's processes, and put its files back to a snapshot",
+       {sandbox_argument(), positional("SNAPSHOT", "The snapshot's id or name")},
+       rollback},
       {"rm", "Destroy sandboxes", {positional("ID", "Their ids or names", at_least_one)}, remove},
   };
 }

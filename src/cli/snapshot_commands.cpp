@@ -1,8 +1,12 @@
+#include <unistd.h>
+
+#include "base/errors.hpp"
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
 #include "cli/remove_each.hpp"
+#include "cli/signals.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -22,10 +26,35 @@ int list(const Arguments& arguments) {
   }
   Table table{{"ID", "NAME", "SOURCE", "CREATED"}};
   for (const Snapshot& snapshot : snapshots) {
-    table.push_back(
-        {snapshot.id, or_dash(snapshot.name), snapshot.source, format_time(snapshot.created)});
+    table.push_back({snapshot.id, or_dash(snapshot.name), or_dash(snapshot.source),
+                     format_time(snapshot.created)});
+    if (!snapshot.damage.empty()) table.back().emplace_back("damaged");
   }
   print(align(table));
+  return 0;
+}
+
+int export_to_file(const Arguments& arguments) {
+  const std::string& file = arguments.get("FILE");
+  if (file == "-" && ::isatty(STDOUT_FILENO) != 0)
+    fail(ErrorCode::invalid_input, "refusing to write an archive to a terminal");
+  const Interruption interruption;
+  ProgressLine progress;
+  const std::string& snapshot = arguments.get("SNAPSHOT");
+  provider_of(snapshot).export_snapshot(snapshot, file == "-" ? "/dev/stdout" : file,
+                                        {interruption.token(), progress.callback()});
+  return 0;
+}
+
+Snapshot import_with_progress(const std::string& file, const std::string& name) {
+  ProgressLine progress;
+  return provider_named().import_snapshot(file == "-" ? "/dev/stdin" : file,
+                                          {.name = name, .on_progress = progress.callback()});
+}
+
+int import(const Arguments& arguments) {
+  print(import_with_progress(arguments.get("FILE"), arguments.find("--name").value_or("")).id +
+        "\n");
   return 0;
 }
 
@@ -37,7 +66,7 @@ int remove(const Arguments& arguments) {
 
 CommandSpecs snapshot_commands() {
   return {
-      {"snapshot", "Create, list and delete snapshots"},
+      {"snapshot", "Create, list, export, import and delete snapshots"},
       {"snapshot create",
        "Save a sandbox's files, and print the snapshot's id",
        {sandbox_argument(),
@@ -45,6 +74,16 @@ CommandSpecs snapshot_commands() {
         {"--sync", "", "Wait until the snapshot would survive a power cut"}},
        create},
       {"snapshot ls", "List snapshots", {json_flag()}, list},
+      {"snapshot export",
+       "Write a snapshot to one file, with its image",
+       {positional("SNAPSHOT", "Its id or name"),
+        positional("FILE", "A tar with zstd; - is stdout")},
+       export_to_file},
+      {"snapshot import",
+       "Make a snapshot of an exported file, and print its id",
+       {positional("FILE", "The file; - is stdin"),
+        {"--name", "NAME", "Default: the name it had, if that is free"}},
+       import},
       {"snapshot rm",
        "Delete snapshots",
        {positional("SNAPSHOT", "Their ids or names", Parameter::Count::at_least_one)},

@@ -37,6 +37,34 @@ std::chrono::milliseconds parse_duration(const std::string& option, const std::s
   refuse(option, text, "a duration from 1ms to 100 years, such as 500ms, 30s or 5m");
 }
 
+std::uint64_t parse_size(const std::string& option, const std::string& text) {
+  double number = 0;
+  const char* unit =
+      std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed).ptr;
+  for (const std::string prefix : {"", "K", "M", "G", "T"}) {
+    for (const std::string& spelling : {prefix, prefix + "B", prefix + "iB"}) {
+      if (::strcasecmp(unit, spelling.c_str()) == 0 && number >= 1 && number < 1e18)
+        return static_cast<std::uint64_t>(number);
+    }
+    number *= 1024;
+  }
+  refuse(option, text, "a size, such as 512M or 2G");
+}
+
+double parse_decimal(const std::string& option, const std::string& text) {
+  const char* const end = text.data() + text.size();
+  double number = 0;
+  const auto parsed = std::from_chars(text.data(), end, number, std::chars_format::fixed);
+  if (parsed.ec != std::errc() || parsed.ptr != end)
+    refuse(option, text, "a number, such as 2 or 0.5");
+  return number;
+}
+
+bool parse_switch(const std::string& option, const std::string& text) {
+  if (text != "on" && text != "off") refuse(option, text, "on or off");
+  return text == "on";
+}
+
 std::size_t parse_count(const std::string& option, const std::string& text, std::size_t most) {
   const std::size_t count = parse_number<std::size_t>(text).value_or(0);
   if (count < 1 || count > most) refuse(option, text, "a number from 1 to " + std::to_string(most));

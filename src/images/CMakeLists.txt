@@ -6,5 +6,6 @@ string(SUBSTRING ${recipe_hash} 0 8 recipe_hash)
 target_compile_definitions(sandfork_images PRIVATE SANDFORK_RECIPE_HASH="${recipe_hash}")
 
 sandfork_program(sandfork-image FOLDER ${SANDFORK_HELPER_FOLDER}
-  SOURCES main.cpp recipe.cpp reporter.cpp tar_reader.cpp unpack.cpp
+  SOURCES attributes.cpp import.cpp main.cpp pack.cpp recipe.cpp sha256.cpp snapshot_archive.cpp
+          tar_reader.cpp unpack.cpp
   USES sandfork_images LibArchive::LibArchive OpenSSL::Crypto)

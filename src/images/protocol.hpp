@@ -1,5 +1,5 @@
-// What the library says to the image helper. The answer is any number of `Report`, then `Imported`.
-// The helper gives up, and cleans up, when the client stops sending.
+// What the library says to the image helper. The answer is any number of `store::Report`, then
+// `Imported`. The helper gives up, and cleans up, when the client stops sending.
 #pragma once
 
 #include <cstdint>
@@ -23,16 +23,25 @@ struct BuildDefault {
   static constexpr std::uint32_t kType = 301;
 };
 
-struct Report {
-  static constexpr std::uint32_t kType = 302;
-  std::string text{};
-  bool is_notice = false;
-  static auto fields(auto& m) { return std::tie(m.text, m.is_notice); }
+/// Comes with the file to write. Answer: `Done`.
+struct ExportSnapshot {
+  static constexpr std::uint32_t kType = 304;
+  std::string id{};
+  std::string path{};
+  static auto fields(auto& m) { return std::tie(m.id, m.path); }
+};
+
+/// As `Import`. The name may be empty.
+struct ImportSnapshot {
+  static constexpr std::uint32_t kType = 305;
+  std::string name{};
+  std::string path{};
+  static auto fields(auto& m) { return std::tie(m.name, m.path); }
 };
 
 struct Imported {
   static constexpr std::uint32_t kType = 303;
-  /// The text of its `ImageRecord`.
+  /// The text of its `ImageRecord` or `SnapshotRecord`.
   std::string record{};
   static auto fields(auto& m) { return std::tie(m.record); }
 };

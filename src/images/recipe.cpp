@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 /// Turns the script's stderr into progress, and keeps what explains a failure.
 class Transcript {
  public:
-  explicit Transcript(Reporter& reporter) : reporter_(&reporter) {}
+  explicit Transcript(store::Reporter& reporter) : reporter_(&reporter) {}
 
   void add(std::string_view bytes) {
     partial_ += bytes;
@@ -42,7 +42,7 @@ class Transcript {
     }
   }
 
-  Reporter* reporter_;
+  store::Reporter* reporter_;
   std::string partial_;
   std::string first_error_;
   std::string last_line_;
@@ -69,7 +69,8 @@ void interrupt(const Child& script, const Fd& its_stderr) {
 
 }  // namespace
 
-void run_recipe(const std::string& script, NodeSource source, int archive, Reporter& reporter) {
+void run_recipe(const std::string& script, NodeSource source, int archive,
+                store::Reporter& reporter) {
   require_tools();
   reporter.notice("Building the default image. This happens once, and takes a minute or two.");
   if (source == NodeSource::debian) {

@@ -3,12 +3,13 @@
 #include <string>
 
 #include "images/default_image.hpp"
-#include "images/reporter.hpp"
+#include "store/helper.hpp"
 
 namespace sandfork::images {
 
 /// Runs the script that builds the default image, which writes its tar to `archive`. This must
 /// happen outside the outer namespace, since mmdebstrap makes a user namespace of its own.
-void run_recipe(const std::string& script, NodeSource source, int archive, Reporter& reporter);
+void run_recipe(const std::string& script, NodeSource source, int archive,
+                store::Reporter& reporter);
 
 }  // namespace sandfork::images

@@ -1,8 +1,5 @@
 #include "images/tar_reader.hpp"
 
-#include <openssl/sha.h>
-
-#include <array>
 #include <utility>
 
 #include "base/errors.hpp"
@@ -10,21 +7,12 @@
 #include "base/text.hpp"
 
 namespace sandfork::images {
-namespace {
-
-void require_hashed(int result) {
-  if (result != 1) fail(ErrorCode::internal, "OpenSSL cannot compute SHA-256");
-}
-
-}  // namespace
 
 TarReader::TarReader(Source source, std::string path)
     : source_(std::move(source)),
       path_(std::move(path)),
       buffer_(kChunkSize, '\0'),
-      hash_(EVP_MD_CTX_new(), &EVP_MD_CTX_free),
       archive_(archive_read_new(), &archive_read_free) {
-  require_hashed(EVP_DigestInit_ex(hash_.get(), EVP_sha256(), nullptr));
   for (const auto enable : {archive_read_support_format_tar, archive_read_support_filter_bzip2,
                             archive_read_support_filter_xz, archive_read_support_filter_zstd}) {
     require(enable(archive_.get()));
@@ -51,7 +39,7 @@ TarReader::TarReader(Source source, std::string path)
 
 std::size_t TarReader::pull() {
   const std::size_t count = source_(buffer_);
-  require_hashed(EVP_DigestUpdate(hash_.get(), buffer_.data(), count));
+  hash_.add({buffer_.data(), count});
   return count;
 }
 
@@ -94,9 +82,7 @@ std::optional<TarReader::Block> TarReader::next_block() {
 std::string TarReader::finish() {
   while (pull() > 0) {
   }
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  require_hashed(EVP_DigestFinal_ex(hash_.get(), digest.data(), nullptr));
-  return "sha256:" + to_hex(digest);
+  return hash_.finish();
 }
 
 }  // namespace sandfork::images

@@ -2,7 +2,6 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <openssl/evp.h>
 
 #include <cstdint>
 #include <exception>
@@ -11,6 +10,8 @@
 #include <string>
 
 #include <sandfork/types.hpp>
+
+#include "images/sha256.hpp"
 
 namespace sandfork::images {
 
@@ -47,7 +48,7 @@ class TarReader {
   std::string buffer_;
   /// What `source_` threw, which cannot pass through libarchive.
   std::exception_ptr interruption_;
-  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hash_;
+  Sha256 hash_;
   std::unique_ptr<archive, decltype(&archive_read_free)> archive_;
 };
 

@@ -1,12 +1,9 @@
 #include "images/unpack.hpp"
 
-#include <linux/capability.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <cstring>
 #include <map>
 
 #include "base/attributes.hpp"
@@ -14,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
+#include "images/attributes.hpp"
 #include "runtime/id_range.hpp"
 
 namespace sandfork::images {
@@ -28,29 +26,16 @@ Times times_of(archive_entry* entry) {
   return {modified, modified};
 }
 
-/// A file capability names the root that it holds for, which must be the sandbox's.
-std::string for_sandbox_root(std::string_view stored) {
-  vfs_ns_cap_data capability{};
-  std::memcpy(&capability, stored.data(), std::min(stored.size(), sizeof capability));
-  capability.magic_etc = VFS_CAP_REVISION_3 | (capability.magic_etc & VFS_CAP_FLAGS_EFFECTIVE);
-  capability.rootid = runtime::kSandboxRoot.uid;
-  return {reinterpret_cast<const char*>(&capability), sizeof capability};
-}
-
 void set_extended_attributes(archive_entry* entry, const Fd& file, const std::string& path) {
   const char* key = nullptr;
   const void* bytes = nullptr;
   std::size_t size = 0;
   archive_entry_xattr_reset(entry);
   while (archive_entry_xattr_next(entry, &key, &bytes, &size) == ARCHIVE_OK) {
-    const std::string_view name = key;
-    std::string value(static_cast<const char*>(bytes), size);
-    if (name == "security.capability") {
-      value = for_sandbox_root(value);
-    } else if (!name.starts_with("user.") || is_overlay_attribute(name)) {
-      continue;
-    }
-    check(::fsetxattr(file.get(), key, value.data(), value.size(), 0), "set an attribute of", path);
+    const auto value = attribute_for_layer(key, std::string(static_cast<const char*>(bytes), size));
+    if (value)
+      check(::fsetxattr(file.get(), key, value->data(), value->size(), 0), "set an attribute of",
+            path);
   }
 }
 
@@ -176,6 +161,7 @@ class Unpacker {
   void set_attributes(archive_entry* entry, const Fd& file, const std::string& path) const {
     const Owner owner = owner_of(entry, path);
     check(::fchown(file.get(), owner.uid, owner.gid), "set the owner of", path);
+    drop_inherited_acls(file.get());
     set_extended_attributes(entry, file, path);
     check(::fchmod(file.get(), archive_entry_perm(entry) & ALLPERMS), "set the mode of", path);
     check(::futimens(file.get(), times_of(entry).data()), "set the time of", path);

@@ -6,12 +6,12 @@
 #include <map>
 #include <vector>
 
-#include "base/process.hpp"
+#include "base/procfs.hpp"
 
 namespace sandfork::init {
 
 bool kill_descendants(const std::set<pid_t>& spared) {
-  const auto processes = all_processes();
+  const auto processes = Procfs().all();
   std::multimap<pid_t, pid_t> children;
   for (const auto& [pid, status] : processes) {
     if (!spared.contains(pid)) children.emplace(status.parent, pid);

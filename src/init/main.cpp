@@ -1,6 +1,5 @@
-// PID 1 of a sandbox. It forks a worker for each command and file call, and reaps. When it exits,
-// the kernel ends every other process of the sandbox.
-#include <sys/prctl.h>
+// PID 1 of a sandbox. It forks a worker for each command and file call, reaps, freezes, and helps
+// with renames. When it exits, the kernel ends every other process of the sandbox.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,8 +13,12 @@
 #include "init/child_events.hpp"
 #include "init/descendants.hpp"
 #include "init/file_worker.hpp"
+#include "init/freezer.hpp"
 #include "init/prepare.hpp"
+#include "init/privileges.hpp"
 #include "init/protocol.hpp"
+#include "init/rebuild.hpp"
+#include "init/rename_assist.hpp"
 #include "init/supervisor.hpp"
 
 namespace sandfork::init {
@@ -25,37 +28,40 @@ using namespace std::chrono_literals;
 
 class Init {
  public:
-  explicit Init(Channel& keeper) : keeper_(&keeper) {}
+  Init(Channel& keeper, Fd renames) : keeper_(&keeper), renames_(std::move(renames)) {
+    if (renames_) tune_rename_listener(renames_);
+  }
 
   void run() {
     for (;;) {
-      std::array fds{pollfd{keeper_->fd(), POLLIN, 0}, pollfd{children_.fd(), POLLIN, 0}};
+      std::array fds{pollfd{keeper_->fd(), POLLIN, 0}, pollfd{children_.fd(), POLLIN, 0},
+                     pollfd{renames_.get(), POLLIN, 0}};
       wait_for(fds, {.deadline = has_strays_ ? deadline_after(5ms) : std::nullopt});
+      if (fds[2].revents != 0) assist_rename(renames_);
       if (fds[0].revents != 0 && !keeper_->fill()) return;
       while (const auto frame = keeper_->take()) obey(*frame);
 
-      if (fds[1].revents != 0 || terminating_) {
-        const bool any_left = children_.reap([&](pid_t pid, int status) { notice(pid, status); });
-        if (terminating_ && !any_left) return;
-      }
+      if ((fds[1].revents != 0 || terminating_) && !reap() && terminating_) return;
       if (has_strays_) has_strays_ = kill_descendants(workers_);
     }
   }
 
  private:
   void obey(const Frame& frame) {
-    if (frame.is<ForkSupervisor>()) {
+    if (frame.is<Freeze>()) {
+      stay_frozen();
+    } else if (frame.is<ForkSupervisor>()) {
       Channel channel(keeper_->take_fd());
-      fork_worker(channel, {}, [&] { supervise(channel); });
+      fork_worker(channel, {}, frame.as<ForkSupervisor>().limits, [&] { supervise(channel); });
     } else if (frame.is<ForkFileWorker>()) {
-      const std::string user = frame.as<ForkFileWorker>().user;
+      const auto request = frame.as<ForkFileWorker>();
       Channel client(keeper_->take_fd());
       Channel busy(keeper_->take_fd());
-      fork_worker(client, {busy.fd()}, [&] {
+      fork_worker(client, {busy.fd()}, request.limits, [&] {
         {
           // Before the answer, so that a snapshot which follows it finds no transfer.
           const ScopeGuard idle([&] { busy.finish_sending(); });
-          serve_file_request(client, user);
+          serve_file_request(client, request.user);
         }
         client.send(Done{});
       });
@@ -68,8 +74,29 @@ class Init {
     }
   }
 
+  void stay_frozen() {
+    const ScopeGuard thaw([&] {
+      freezer_.thaw();
+      reap();
+    });
+    try {
+      freezer_.freeze();
+    } catch (const Error&) {
+      report_current_error(*keeper_);
+      return;
+    }
+    keeper_->send(Done{});
+    keeper_->expect<Thaw>();
+  }
+
+  /// Returns whether any child is left.
+  bool reap() {
+    return children_.reap([&](pid_t pid, int status) { notice(pid, status); });
+  }
+
   template <class Work>
-  void fork_worker(Channel& channel, std::vector<int> keep, const Work& work) {
+  void fork_worker(Channel& channel, std::vector<int> keep, const WorkerLimits& limits,
+                   const Work& work) {
     const pid_t pid = ::fork();
     if (pid > 0) {
       workers_.insert(pid);
@@ -82,6 +109,7 @@ class Init {
       }
       keep.insert(keep.end(), {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, channel.fd()});
       close_all_but(keep);
+      confine_worker(limits);
       work();
     } catch (const std::exception&) {
       report_current_error(channel);
@@ -93,41 +121,36 @@ class Init {
   /// The sandbox's root can signal workers. It gains nothing: a stopped one is continued, and the
   /// processes of one that dies come to us and are killed.
   void notice(pid_t pid, int status) {
-    if (!workers_.contains(pid)) return;
     if (WIFSTOPPED(status)) {
-      ::kill(pid, SIGCONT);
-      return;
+      Freezer::release(pid, status);
+      if (workers_.contains(pid)) ::kill(pid, SIGCONT);
+    } else if (workers_.erase(pid) > 0 && status != 0) {
+      has_strays_ = true;
     }
-    workers_.erase(pid);
-    if (status != 0) has_strays_ = true;
   }
 
   Channel* keeper_;
+  Fd renames_;
   ChildEvents children_;
+  Freezer freezer_;
   std::set<pid_t> workers_;
   bool has_strays_ = false;
   bool terminating_ = false;
 };
 
-void shield_from_the_sandbox() {
-  // Not dumpable: nothing inside can trace us or our workers, or reach our descriptors in /proc.
-  check(::prctl(PR_SET_DUMPABLE, 0), "protect init");
-  check(::prctl(PR_SET_NAME, "sandfork-init"), "name init");
-  sigset_t all;
-  ::sigfillset(&all);
-  check(::sigprocmask(SIG_SETMASK, &all, nullptr), "block signals");
-}
-
 }  // namespace
 }  // namespace sandfork::init
 
-int main() {
+int main(int argc, char** argv) {
   using namespace sandfork;
   Channel keeper{Fd(init::kKeeperFd)};
   try {
-    init::shield_from_the_sandbox();
+    init::shield_init();
+    // If this fails, the files are still there under both names, and the sandbox must start.
+    best_effort(init::undo_unfinished_rebuild);
     keeper.send(Done{});
-    init::Init(keeper).run();
+    const bool assists = argc > 1 && argv[1] == init::kAssistRenames;
+    init::Init(keeper, assists ? Fd(init::kRenamesFd) : Fd()).run();
     return EXIT_SUCCESS;
   } catch (...) {
     report_current_error(keeper);

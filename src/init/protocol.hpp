@@ -14,6 +14,9 @@ namespace sandfork::init {
 
 /// The descriptor on which init finds its keeper.
 inline constexpr int kKeeperFd = 3;
+/// Where it finds the seccomp listener that tells it of renames, if it is given this argument.
+inline constexpr int kRenamesFd = 4;
+inline constexpr std::string_view kAssistRenames = "--assist-renames";
 inline constexpr std::string_view kHostname = "sandbox";
 
 // From the keeper to init, which says `Done` once it has started.
@@ -27,9 +30,19 @@ struct Prepare {
   static auto fields(auto& m) { return std::tie(m.from_image, m.cwd, m.user); }
 };
 
+/// For a worker and all it starts.
+struct WorkerLimits {
+  std::optional<std::uint64_t> file_size{};
+  /// When memory runs out, the kernel kills these before init.
+  bool expendable = false;
+  static auto fields(auto& m) { return std::tie(m.file_size, m.expendable); }
+};
+
 /// Comes with the channel on which the new supervisor gets `Execute`.
 struct ForkSupervisor {
   static constexpr std::uint32_t kType = 101;
+  WorkerLimits limits{};
+  static auto fields(auto& m) { return std::tie(m.limits); }
 };
 
 /// Comes with the channel on which the new worker gets a file request, and one that it shuts down
@@ -37,12 +50,22 @@ struct ForkSupervisor {
 struct ForkFileWorker {
   static constexpr std::uint32_t kType = 102;
   std::string user{};
-  static auto fields(auto& m) { return std::tie(m.user); }
+  WorkerLimits limits{};
+  static auto fields(auto& m) { return std::tie(m.user, m.limits); }
 };
 
 /// Sends SIGTERM to every process, and exits when none is left.
 struct Terminate {
   static constexpr std::uint32_t kType = 103;
+};
+
+/// Answer: `Done`, once no process can run and no rename is half done. Then only `Thaw` may come.
+struct Freeze {
+  static constexpr std::uint32_t kType = 104;
+};
+
+struct Thaw {
+  static constexpr std::uint32_t kType = 105;
 };
 
 // Between the keeper and the supervisor of one command.

@@ -29,9 +29,10 @@ void Activity::start_process(StartProcess request, Channel& caller) {
   Channel supervisor(std::move(ours));
   supervisor.queue(request.command);
   supervisor.flush();
-  instance_->tell_init(init::ForkSupervisor{}, {theirs.get()});
+  instance_->tell_init(init::ForkSupervisor{admit_worker()}, {theirs.get()});
   request.command.env.clear();
-  jobs_.emplace_back(std::move(request), std::move(supervisor), std::exchange(caller, {}));
+  jobs_.emplace_back(std::move(request), std::move(supervisor), std::exchange(caller, {}),
+                     instance_->limiter());
 }
 
 void Activity::list_processes(Channel& caller) const {
@@ -78,27 +79,41 @@ void Activity::serve(const ProcessRequest& request, Channel& caller) {
 void Activity::open_files(Channel& caller) {
   const auto [for_client, for_worker] = make_socket_pair();
   auto [busy, workers_busy] = make_socket_pair();
-  instance_->tell_init(init::ForkFileWorker{instance_->record().settings.user},
+  instance_->tell_init(init::ForkFileWorker{instance_->record().settings.user, admit_worker()},
                        {for_worker.get(), workers_busy.get()});
   caller.queue(Done{}, {for_client.get()});
   caller.flush();
   transfers_.push_back({std::move(busy), std::exchange(caller, {})});
 }
 
-std::optional<std::string> Activity::describe_running() {
-  if (const auto job = std::ranges::find_if(jobs_, &Job::is_alive); job != jobs_.end()) {
-    const ProcessEntry entry = job->entry();
-    return (entry.exit ? "a child of the process " : "the process ") + entry.id + " (" +
-           quote(join(entry.argv, " ")) + ")";
-  }
+init::WorkerLimits Activity::admit_worker() {
+  Limiter& limiter = instance_->limiter();
+  // The last command may have made room.
+  if (limiter.is_over_disk())
+    limiter.look_at_disk([this] { return instance_->disk_used(); }, /*at_once=*/true);
+  needs_look_ = limiter.next_look().has_value();
+  return limiter.worker_limits();
+}
+
+bool Activity::is_idle() {
   forget_finished_transfers();
-  if (!transfers_.empty()) return "a file transfer";
-  return std::nullopt;
+  return transfers_.empty() && std::ranges::none_of(jobs_, &Job::is_alive);
+}
+
+void Activity::suspend() {
+  is_suspended_ = true;
+  for (Job& job : jobs_) job.stop_clock();
+}
+
+void Activity::resume() {
+  is_suspended_ = false;
+  for (Job& job : jobs_) job.start_clock();
 }
 
 void Activity::interrupt(const Error& error) {
   for (Job& job : jobs_) job.interrupt(error);
   transfers_.clear();
+  needs_look_ = false;
 }
 
 void Activity::watch(PollSet& set) {
@@ -106,14 +121,28 @@ void Activity::watch(PollSet& set) {
   for (const Transfer& transfer : transfers_) {
     set.watch(transfer.busy.get(), POLLIN, [] {});
   }
+  if (needs_look_ && !is_suspended_) set.wake_at(instance_->limiter().next_look());
 }
 
 void Activity::advance() {
+  if (needs_look_ && !is_suspended_) enforce_limits();
   for (Job& job : jobs_) job.advance();
   // The last resort, for processes that fork faster than they can be found.
   if (std::ranges::any_of(jobs_, &Job::defies_kill)) instance_->end_init();
   forget_finished_transfers();
   forget_old_jobs();
+}
+
+void Activity::enforce_limits() {
+  Limiter& limiter = instance_->limiter();
+  if (!has_passed(limiter.next_look())) return;
+  needs_look_ = !is_idle();
+  // A look that fails is made again at the next turn. The sandbox must not be able to end its
+  // keeper.
+  best_effort([&] { limiter.look_at_memory(instance_->procfs()); });
+  if (limiter.look_at_disk([this] { return instance_->disk_used(); }, /*at_once=*/!needs_look_)) {
+    for (Job& job : jobs_) job.kill_for_disk();
+  }
 }
 
 void Activity::forget_finished_transfers() {

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <list>
-#include <optional>
-#include <string>
 
 #include "keeper/instance.hpp"
 #include "keeper/job.hpp"
@@ -20,8 +18,10 @@ class Activity {
   void serve(const ProcessRequest& request, Channel& caller);
   void open_files(Channel& caller);
 
-  /// Names something that is running, if anything is.
-  std::optional<std::string> describe_running();
+  bool is_idle();
+  /// While the processes are frozen, their timeouts stand still. Each of the two can be repeated.
+  void suspend();
+  void resume();
   /// For when the sandbox's processes are gone.
   void interrupt(const Error& error);
 
@@ -36,12 +36,17 @@ class Activity {
     Channel caller;
   };
 
+  init::WorkerLimits admit_worker();
+  void enforce_limits();
   void forget_finished_transfers();
   void forget_old_jobs();
 
   Instance* instance_;
   std::list<Job> jobs_;
   std::list<Transfer> transfers_;
+  bool is_suspended_ = false;
+  /// Something has run since the limits were last looked at.
+  bool needs_look_ = false;
 };
 
 }  // namespace sandfork::keeper

@@ -6,10 +6,11 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
-#include "base/remove_tree.hpp"
-#include "base/replacement.hpp"
 #include "init/protocol.hpp"
-#include "store/layers.hpp"
+#include "keeper/inside.hpp"
+#include "store/collect.hpp"
+#include "store/durability.hpp"
+#include "store/remains.hpp"
 
 namespace sandfork::keeper {
 namespace {
@@ -17,7 +18,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTerminateGrace = 2s;
-constexpr const char* kWorkFolder = "work";
 
 }  // namespace
 
@@ -26,93 +26,111 @@ Instance::Instance(const store::Store& store, Fd init_program, store::SandboxRec
     : store_(&store),
       init_program_(std::move(init_program)),
       record_(std::move(record)),
-      path_(std::move(path)),
       lock_(std::move(lock)),
-      folder_(open_dir(store.fd(), path_)) {}
+      disk_(store, std::move(path)) {}
 
 Instance Instance::create(const store::Store& store, Fd init_program, store::SandboxRecord record,
                           const std::string& base_layer,
                           const std::function<void(int)>& on_folder) {
   store::Draft draft(store, record.id);
   Instance instance(store, std::move(init_program), std::move(record), draft.path(),
-                    Lock::acquire(draft.fd(), "."));
+                    draft.take_lock());
   const store::SandboxRecord& made = instance.record_;
-  store::LayerDraft layer(store);
-  if (!layer.stand_on(base_layer)) {
-    fail(ErrorCode::not_found,
-         "the image or snapshot was deleted as the sandbox was being created");
-  }
-  layer.publish_under(draft);
-  instance.layer_ = layer.id();
+  instance.disk_.add_layer(base_layer, store::kBase);
+  instance.limiter_.emplace(made.settings.limits, made.id, instance.folder());
 
   ScopeGuard undo([&] { instance.end_init(); });
-  instance.launch_init();
-  instance.tell_init(init::Prepare{made.from.empty(), made.settings.cwd, made.settings.user});
+  instance.launch_init(store::kBase);
+  instance.send_prepare(made.from.empty());
   on_folder(instance.folder());
+  if (!store::add_link(store, draft.path(), store::kOrigin, base_layer))
+    store::fail_missing_layer(base_layer);
+  if (!made.durable) store::mark_unflushed(store, draft.path());
   instance.running_.init.expect<Done>(patience());
 
   store::Sandboxes(store).publish(draft, made);
   undo.dismiss();
-  instance.path_ = store::Sandboxes::path_of(made.id);
-  if (made.durable) store::flush(store);
+  instance.disk_.move_to(store::Sandboxes::path_of(made.id));
+  if (made.durable) store::flush_queued(store);
   return instance;
 }
 
 std::optional<Instance> Instance::adopt(const store::Store& store, Fd init_program,
                                         const std::string& id) {
-  const store::Sandboxes sandboxes(store);
   const std::string path = store::Sandboxes::path_of(id);
-  const Fd folder = open_if_exists(store.fd(), path);
-  if (!folder) sandboxes.fail_not_found(id);
-  auto lock = Lock::try_acquire(folder.get(), ".");
+  auto lock = Lock::try_acquire(store.fd(), path);
+  store::SandboxRecord record = store::Sandboxes(store).get(id);
   if (!lock) return std::nullopt;
-  Instance instance(store, std::move(init_program), sandboxes.get(id), path, std::move(*lock));
-  instance.layer_ = store::base_of(store, path).value_or("");
-  return instance;
+  store::clear_after_keeper(store, id);
+  return Instance(store, std::move(init_program), std::move(record), path, std::move(*lock));
 }
 
 Patience Instance::patience() { return {.deadline = deadline_after(60s)}; }
 
-void Instance::move_to_new_layer() {
-  store::LayerDraft layer(*store_);
-  if (!layer.stand_on(layer_)) store::fail_missing_layer(layer_);
-  layer.publish(record_.id);
-  std::string other = layer.id();
-  // Lets go of the new layer on failure, and of the old one, which the new one holds, on success.
-  const ScopeGuard release([&] { store::release_layer(*store_, other, record_.id); });
-  Replacement base(folder(), "base");
-  check(::symlinkat(other.c_str(), folder(), base.temporary()), "write to the store");
-  base.commit();
-  std::swap(layer_, other);
-  if (record_.durable) store::flush(*store_);
+void Instance::start() {
+  if (!record_.durable) {
+    store::mark_unflushed(*store_, disk_.path());
+    check(::fsync(folder()), "write to the store");  // Before anything that the mark is about.
+  }
+  limiter_.emplace(record_.settings.limits, record_.id, folder());
+  limiter().look_at_disk([this] { return disk_used(); });
+  past_cpu_time_ = {};
+  ensure_init();
+}
+
+void Instance::stop() {
+  if (running_.process) {
+    thaw();
+    running_.init.queue(init::Terminate{});
+    running_.init.flush();
+    wait_for(init_process(), POLLIN, {.deadline = deadline_after(kTerminateGrace)});
+    end_init();
+  }
+  unmount_if_ended();
+  limiter_.reset();
+  store::clear_remains(folder());
+  store::sync_filesystem(*store_);
+  store::mark_flushed(*store_, disk_.path());
+  store::flush_queued(*store_);
+}
+
+void Instance::destroy() {
+  end_init();
+  store::Sandboxes(*store_).remove(record_.id);
+  // Not left to the janitor, so that nothing outside the store outlasts the call.
+  if (limiter_ && !limiter_->resources().cgroups.empty())
+    best_effort([&] { store::clear_remains(folder()); });
 }
 
 void Instance::ensure_init() {
   if (running_.process && !is_ready(init_process(), POLLIN)) return;
   end_init();
-  unmount_if_ended();
-  remove_tree(folder(), kWorkFolder);  // A volatile mount's cannot be used twice.
-  if (store::is_sealed(*store_, layer_)) move_to_new_layer();
-  launch_init();
+  launch_init(store::kBase);
 }
 
-void Instance::launch_init() {
-  runtime::Overlay overlay{.upper = store::tree_path(layer_),
-                           .work = path_ + "/" + kWorkFolder,
-                           .durable = record_.durable};
-  for (const std::string& layer : store::layer_stack(*store_, layer_)) {
-    if (layer != layer_) overlay.lower.push_back(store::tree_path(layer));
+void Instance::launch_init(const char* link) {
+  for (;;) {
+    unmount_if_ended();
+    runtime::LaunchPlan plan{disk_.prepare_overlay(link), limiter().resources(),
+                             record_.settings.rename_assist, init_program_.get(),
+                             running_.network.get()};
+    plan.overlay.durable = record_.durable;
+    try {
+      running_ = runtime::launch(plan);
+      if (disk_.is_current()) break;
+      end_init();
+    } catch (const Error&) {
+      if (disk_.is_current()) throw;
+    }
   }
-  check(::mkdirat(folder(), kWorkFolder, 0700), "write to the store");
-  running_ = runtime::launch({overlay, init_program_.get(), running_.network.get()});
+  ScopeGuard undo([&] { end_init(); });
+  store::note_init(folder(), running_.pid);
+  undo.dismiss();
 }
 
-void Instance::terminate() {
-  if (!running_.process) return;
-  running_.init.queue(init::Terminate{});
-  running_.init.flush();
-  wait_for(init_process(), POLLIN, {.deadline = deadline_after(kTerminateGrace)});
-  end_init();
+void Instance::send_prepare(bool from_image) {
+  running_.init.send(init::Prepare{from_image, record_.settings.cwd, record_.settings.user}, {},
+                     patience());
 }
 
 void Instance::end_init() {
@@ -120,40 +138,105 @@ void Instance::end_init() {
   runtime::kill_and_wait(running_.process);
   running_.process.reset();
   running_.init = {};
+  is_frozen_ = false;
 }
 
 void Instance::unmount_if_ended() {
-  if (!running_.process) running_.root.reset();
+  if (running_.process) return;
+  running_.root.reset();
+  disk_.release();
 }
 
-store::SnapshotRecord Instance::snapshot(const std::string& name) {
-  const store::Snapshots snapshots(*store_);
-  snapshots.require_free_name(name);
-  if (store::layer_stack(*store_, layer_).size() > runtime::kMaxLayers) {
-    fail(ErrorCode::exhausted,
-         "cannot snapshot: the sandbox already stands on " + std::to_string(runtime::kMaxLayers) +
-             " layers, which is the kernel's limit; copy its files to a new sandbox");
+void Instance::freeze() {
+  if (!running_.process || is_frozen_) return;
+  try {
+    running_.init.send(init::Freeze{});
+    running_.init.expect<Done>();  // It may first have a large directory to finish rebuilding.
+    is_frozen_ = true;
+  } catch (const Hangup&) {
+    end_init();
   }
+}
+
+void Instance::thaw() {
+  if (!std::exchange(is_frozen_, false)) return;
+  running_.init.queue(init::Thaw{});
+  running_.init.flush();
+}
+
+std::string Instance::seal() {
+  disk_.require_room();
+  freeze();  // For the rename that a killed command may have left init with.
+  if (const auto proc = procfs()) past_cpu_time_ += count_processes(*proc).cpu_time;
   // With init the last process goes, and we hand out no descriptor of a file: nothing can write
   // now.
   end_init();
-  if (!store::is_sealed(*store_, layer_)) store::seal_layer(*store_, layer_);
-
-  const store::SnapshotRecord snapshot{.id = store::Snapshots::new_id(),
-                                       .name = name,
-                                       .created = std::chrono::system_clock::now(),
-                                       .source = record_.id,
-                                       .settings = record_.settings};
-  store::Draft draft(*store_, snapshot.id);
-  if (!draft.stand_on(layer_)) store::fail_missing_layer(layer_);
-  snapshots.publish(draft, snapshot);
-  best_effort([&] { store::queue_flush(*store_, snapshot.id); });  // For its record.
-  return snapshot;
+  return disk_.seal();
 }
 
-void Instance::destroy() {
+std::string Instance::capture() {
+  disk_.require_room();
+  const ScopeGuard carry_on([this, was_frozen = is_frozen_] {
+    if (!was_frozen) thaw();
+  });
+  freeze();
+  const auto proc = procfs();
+  return proc ? disk_.capture(find_mapped_files(*proc, disk_.upper())) : seal();
+}
+
+void Instance::roll_back(const std::string& layer) {
+  const ScopeGuard drop_unused([&] { store::drop_link(*store_, disk_.path(), store::kNext); });
+  disk_.add_layer(layer, store::kNext);
+  if (const auto proc = procfs()) past_cpu_time_ += count_processes(*proc).cpu_time;
   end_init();
-  store::Sandboxes(*store_).remove(record_.id);
+
+  // The snapshot may be another sandbox's, which lacks our directory or even our user.
+  const bool is_stopped = !limiter_;
+  if (is_stopped) limiter_.emplace(Limits{}, record_.id, folder());
+  ScopeGuard end_trial([&] {
+    end_init();
+    if (is_stopped) limiter_.reset();
+  });
+  launch_init(store::kNext);
+  send_prepare(false);
+  running_.init.expect<Done>(patience());
+
+  if (record_.durable || is_stopped) store::sync_filesystem(*store_);
+  store::promote_next(*store_, disk_.path(), store::kBase);
+  if (!is_stopped) end_trial.dismiss();
+  store::forget_interruption(*store_, disk_.path());
+  if (record_.durable || is_stopped) store::flush_item(*store_, disk_.path());
+  limiter().look_at_disk([this] { return disk_used(); }, /*at_once=*/true);
+}
+
+std::optional<Procfs> Instance::procfs() const {
+  Fd dir = running_.process ? try_open(running_.root.get(), "proc",
+                                       {O_RDONLY | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS})
+                            : Fd();
+  // Once init has died, what is at that path is a folder of the sandbox's own making.
+  if (!dir || stat_of(dir.get()).st_dev == stat_of(running_.root.get()).st_dev) return std::nullopt;
+  return Procfs(std::move(dir));
+}
+
+std::uint64_t Instance::disk_used() const {
+  const auto proc = procfs();
+  return disk_.bytes_changed() +
+         (proc ? bytes_in_deleted_files(*proc, stat_of(running_.root.get()).st_dev) : 0);
+}
+
+Usage Instance::usage() const {
+  Usage usage;
+  if (const auto proc = procfs()) {
+    usage = count_processes(*proc);
+    usage.memory = measure_memory(*proc).bytes;
+  }
+  usage.disk = disk_used();
+  if (limiter_) {
+    usage.cpu_time += past_cpu_time_;
+    usage.memory_kills = limiter_->memory_kills();
+    usage.enforcement = limiter_->enforcement();
+  }
+  return usage;
 }
 
 }  // namespace sandfork::keeper

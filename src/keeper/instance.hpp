@@ -4,13 +4,15 @@
 #include <string>
 
 #include "base/lock.hpp"
+#include "keeper/disk.hpp"
+#include "keeper/limiter.hpp"
 #include "runtime/launch.hpp"
 #include "store/catalog.hpp"
 
 namespace sandfork::keeper {
 
-/// A sandbox's files, and the init that runs on them. Init comes and goes: a snapshot ends it, and
-/// the next command or file call starts another.
+/// A sandbox's files, and the init that runs on them. Init comes and goes: a snapshot of an idle
+/// sandbox ends it, and the next command or file call starts another.
 class Instance {
  public:
   /// Publishes the sandbox once its first init is ready. `on_folder` is called before that.
@@ -21,9 +23,15 @@ class Instance {
                                        const std::string& id);
 
   const store::SandboxRecord& record() const { return record_; }
-  int folder() const { return folder_.get(); }
+  int folder() const { return lock_.fd(); }
+  /// There is one from creation or `start` until `stop`.
+  Limiter& limiter() { return limiter_.value(); }  // NOLINT(*-unchecked-optional-access)
 
-  void ensure_init();
+  void start();
+  /// Lets the processes handle SIGTERM for a moment first, and returns when the files are on disk.
+  void stop();
+  void destroy();
+
   template <wire::Message M>
   void tell_init(const M& message, std::initializer_list<int> fds = {}) {
     ensure_init();
@@ -31,35 +39,46 @@ class Instance {
   }
   /// Readable when init has ended; -1 if there is none.
   int init_process() const { return running_.process.get(); }
-  /// Lets the processes handle SIGTERM for a moment first.
-  void terminate();
+  pid_t init_pid() const { return running_.process ? running_.pid : 0; }
   void end_init();
   /// Unmounting takes time for each cached file, so it is a step of its own, for after an answer.
   void unmount_if_ended();
 
-  /// Nothing may be running. Changes nothing if it fails.
-  store::SnapshotRecord snapshot(const std::string& name);
-  void destroy();
+  /// These two can be repeated.
+  void freeze();
+  void thaw();
+
+  /// These two return a sealed layer that shows the files as they are now. The first ends init.
+  std::string seal();
+  std::string capture();
+  /// Ends init. Leaves the files as they were if it fails.
+  void roll_back(const std::string& layer);
+
+  /// The sandbox's own /proc, while there is an init.
+  std::optional<Procfs> procfs() const;
+  std::uint64_t disk_used() const;
+  Usage usage() const;
 
  private:
   Instance(const store::Store& store, Fd init_program, store::SandboxRecord record,
            std::string path, Lock lock);
 
   static Patience patience();
-  void move_to_new_layer();
-  void launch_init();
+  void ensure_init();
+  void launch_init(const char* link);
+  void send_prepare(bool from_image);
 
   const store::Store* store_;
   Fd init_program_;
   store::SandboxRecord record_;
-  /// From the store.
-  std::string path_;
-  /// Held by the sandbox's one keeper.
+  /// On the sandbox's folder, and held by its one keeper.
   Lock lock_;
-  Fd folder_;
-  /// The topmost layer. It is the writable one, unless it is sealed.
-  std::string layer_;
+  Disk disk_;
+  std::optional<Limiter> limiter_;
   runtime::Launched running_;
+  bool is_frozen_ = false;
+  /// Of the inits that have ended.
+  std::chrono::nanoseconds past_cpu_time_{};
 };
 
 }  // namespace sandfork::keeper

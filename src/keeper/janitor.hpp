@@ -1,13 +1,16 @@
 #pragma once
 
+#include <string>
+
 #include "store/store.hpp"
 
 namespace sandfork::keeper {
 
-/// Tidies the store at a low priority, which this process then keeps.
-void become_janitor(const store::Store& store);
+/// Tidies the store at a low priority, which this process then keeps. Also merges the layers from
+/// `sealed` down, if that is given and they have grown deep.
+void become_janitor(const store::Store& store, const std::string& sealed = {});
 
 /// Does that in a child.
-void fork_janitor(const store::Store& store);
+void fork_janitor(const store::Store& store, const std::string& sealed);
 
 }  // namespace sandfork::keeper

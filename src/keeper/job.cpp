@@ -6,6 +6,7 @@
 
 #include "base/errors.hpp"
 #include "base/ids.hpp"
+#include "base/process.hpp"
 #include "keeper/answer.hpp"
 
 namespace sandfork::keeper {
@@ -21,12 +22,14 @@ constexpr std::uint64_t kMaxLag = std::uint64_t{512} << 10U;
 
 }  // namespace
 
-Job::Job(StartProcess request, Channel supervisor, Channel caller)
+Job::Job(StartProcess request, Channel supervisor, Channel caller, const Limiter& limiter)
     : request_(std::move(request)),
       entry_{.id = random_id("proc"),
              .started_ns = std::chrono::system_clock::now().time_since_epoch() / 1ns},
       supervisor_(std::move(supervisor)),
-      starter_(std::move(caller)) {
+      starter_(std::move(caller)),
+      limiter_(&limiter),
+      memory_kills_before_(limiter.memory_kills()) {
   if (request_.timeout_ms) timeout_ = deadline_after(*request_.timeout_ms * 1ms);
 }
 
@@ -57,7 +60,24 @@ void Job::kill(Channel caller) {
   supervisor_.flush();
 }
 
+void Job::kill_for_disk() {
+  killed_for_disk_ = true;
+  kill();
+}
+
+void Job::stop_clock() {
+  if (!stopped_at_) stopped_at_ = Clock::now();
+}
+
+void Job::start_clock() {
+  if (!stopped_at_) return;
+  if (timeout_) *timeout_ += Clock::now() - *stopped_at_;
+  if (kill_deadline_) kill_deadline_ = deadline_after(kKillLimit);
+  stopped_at_.reset();
+}
+
 void Job::interrupt(const Error& error) {
+  limiter_ = nullptr;
   answer(starter_, Failure::of(error));
   if (!entry_.exit) {
     for (Follower& follower : followers_) follower.interrupt(error);
@@ -75,13 +95,14 @@ void Job::watch(PollSet& set) {
               [this, stream] { streams_.collect(stream, log_); });
   }
   for (Follower& follower : followers_) follower.watch(set);
-  set.wake_at(timeout_);
   if (!ending_) set.wake_at(output_deadline_);
+  if (stopped_at_) return;
+  set.wake_at(timeout_);
   if (is_alive()) set.wake_at(kill_deadline_);
 }
 
 void Job::advance() {
-  if (has_passed(timeout_)) {
+  if (!stopped_at_ && has_passed(timeout_)) {
     timeout_.reset();
     timed_out_ = true;
     kill();
@@ -148,7 +169,16 @@ void Job::on_exited(const init::Exited& exited) {
 }
 
 void Job::record_exit(int wait_status) {
-  entry_.exit = {wait_status, timed_out_, (Clock::now() - began_) / 1ns};
+  // As a shell reports it, since the process that was killed is often a shell's child.
+  const int signal = shell_status(wait_status) - 128;
+  const bool is_limits_doing = limiter_ != nullptr && !timed_out_;
+  entry_.exit = {.wait_status = wait_status,
+                 .timed_out = timed_out_,
+                 .duration_ns = (Clock::now() - began_) / 1ns,
+                 .out_of_memory = is_limits_doing && signal == SIGKILL &&
+                                  limiter_->memory_kills() > memory_kills_before_,
+                 .out_of_disk = is_limits_doing && limiter_->limits_disk() &&
+                                (signal == SIGXFSZ || (signal == SIGKILL && killed_for_disk_))};
   timeout_.reset();
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "keeper/follower.hpp"
+#include "keeper/limiter.hpp"
 #include "keeper/process_streams.hpp"
 
 namespace sandfork::keeper {
@@ -14,7 +15,7 @@ namespace sandfork::keeper {
 class Job {
  public:
   /// `caller` is answered once the supervisor has started the command, or failed to.
-  Job(StartProcess request, Channel supervisor, Channel caller);
+  Job(StartProcess request, Channel supervisor, Channel caller, const Limiter& limiter);
 
   const std::string& id() const { return entry_.id; }
   ProcessEntry entry() const;
@@ -28,12 +29,15 @@ class Job {
   bool is_over() const { return !is_alive() && followers_.empty(); }
   bool is_worth_keeping() const { return ending_ && !request_.foreground; }
   /// Its processes were to be killed, and are still there long after.
-  bool defies_kill() const { return is_alive() && has_passed(kill_deadline_); }
+  bool defies_kill() const { return is_alive() && !stopped_at_ && has_passed(kill_deadline_); }
 
   void follow(Channel caller);
   void signal(int number);
   /// `caller`, if open, is answered when all its processes are gone.
   void kill(Channel caller = {});
+  void kill_for_disk();
+  void stop_clock();
+  void start_clock();
   /// Ends it for everyone who waits on it.
   void interrupt(const Error& error);
 
@@ -62,7 +66,13 @@ class Job {
   Deadline timeout_;
   Deadline kill_deadline_;
   Deadline output_deadline_;
+  /// Set while the two first of those stand still.
+  std::optional<Clock::time_point> stopped_at_;
   bool timed_out_ = false;
+  bool killed_for_disk_ = false;
+  /// Null once the job is interrupted, since that may go with the sandbox.
+  const Limiter* limiter_;
+  std::uint64_t memory_kills_before_;
   std::optional<Ending> ending_;
 };
 

@@ -1,6 +1,5 @@
 // The keeper: one process for each sandbox, outside it. It owns the socket, the lifetime, the
 // output of processes and the network namespace, and starts an init whenever one is needed.
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -30,14 +29,6 @@ Fd open_init_program(const std::string& own_path) {
   return program;
 }
 
-/// Each client and each process of the sandbox takes a few descriptors.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  check(::getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
-  limit.rlim_cur = limit.rlim_max;
-  check(::setrlimit(RLIMIT_NOFILE, &limit), "raise the limit on open files");
-}
-
 void create_and_serve(const Create& request, Fd init_program, Channel& client,
                       const store::Store& store) {
   Fd listener;
@@ -51,7 +42,9 @@ void create_and_serve(const Create& request, Fd init_program, Channel& client,
     instance.destroy();
     instance.unmount_if_ended();
   });
-  Server server(store, instance, std::move(listener), Server::State::running);
+  for (const std::string& notice : instance.limiter().notices())
+    store::Reporter(client).notice(notice);
+  Server server(store, instance, std::move(listener), SandboxStatus::running);
   if (is_ready(client.fd(), POLLIN)) fail(ErrorCode::cancelled, "cancelled");  // It gave up.
   client.send(Done{});
   unless_delivered.dismiss();
@@ -67,10 +60,10 @@ void adopt_and_serve(const Adopt& request, Fd init_program, Channel& client,
     client.send(Adopted{false});
     return;
   }
-  mark_stopped(instance->folder());
+  mark_status(instance->folder(), SandboxStatus::stopped);
   ::unlinkat(instance->folder(), kSocketName, 0);  // That of a keeper which crashed.
   Server server(store, *instance, listen_at(instance->folder(), kSocketName),
-                Server::State::stopped);
+                SandboxStatus::stopped);
   client.send(Adopted{true});
   server.add_caller(std::exchange(client, {}));
   server.run();
@@ -78,18 +71,14 @@ void adopt_and_serve(const Adopt& request, Fd init_program, Channel& client,
 
 void keep(const std::string& own_path, Channel& client, const store::Store& store) {
   Fd init_program = open_init_program(own_path);
-  raise_descriptor_limit();
   runtime::continue_in_outer_namespace(store.ids());
   std::signal(SIGCHLD, SIG_IGN);  // Children are watched by descriptor, and reaped by the kernel.
 
   const Frame first = client.receive();
   if (first.is<Create>()) {
     create_and_serve(first.as<Create>(), std::move(init_program), client, store);
-  } else if (first.is<Adopt>()) {
-    adopt_and_serve(first.as<Adopt>(), std::move(init_program), client, store);
   } else {
-    first.as<Tidy>();
-    client.send(Done{});
+    adopt_and_serve(first.as<Adopt>(), std::move(init_program), client, store);
   }
   client = {};
   become_janitor(store);

@@ -13,7 +13,7 @@ namespace sandfork::keeper {
 
 // The first message to a new keeper.
 
-/// Answer: `Done`, when the sandbox is ready.
+/// Answer: any `store::Report`, then `Done` when the sandbox is ready.
 struct Create {
   static constexpr std::uint32_t kType = 200;
   /// The text of its `SandboxRecord`.
@@ -36,11 +36,6 @@ struct Adopted {
   static auto fields(auto& m) { return std::tie(m.success); }
 };
 
-/// Looks after no sandbox: answers `Done`, tidies the store and exits.
-struct Tidy {
-  static constexpr std::uint32_t kType = 203;
-};
-
 // Requests about the sandbox. The answer is `Done` unless another is named.
 
 struct Start {
@@ -60,7 +55,9 @@ struct TakeSnapshot {
   static constexpr std::uint32_t kType = 213;
   std::string name{};
   bool sync = false;
-  static auto fields(auto& m) { return std::tie(m.name, m.sync); }
+  /// For a temporary snapshot, the client's process id.
+  std::optional<std::int32_t> owner{};
+  static auto fields(auto& m) { return std::tie(m.name, m.sync, m.owner); }
 };
 
 struct SnapshotTaken {
@@ -73,6 +70,38 @@ struct SnapshotTaken {
 /// `Done` comes with a channel to a file worker.
 struct OpenFiles {
   static constexpr std::uint32_t kType = 215;
+};
+
+struct Pause {
+  static constexpr std::uint32_t kType = 216;
+};
+
+struct Resume {
+  static constexpr std::uint32_t kType = 217;
+};
+
+struct RollBack {
+  static constexpr std::uint32_t kType = 218;
+  std::string layer{};
+  static auto fields(auto& m) { return std::tie(m.layer); }
+};
+
+/// Answer: `Used`.
+struct AskUsage {
+  static constexpr std::uint32_t kType = 219;
+};
+
+struct Used {
+  static constexpr std::uint32_t kType = 240;
+  std::int64_t cpu_time_ns = 0;
+  std::uint64_t memory = 0;
+  std::uint32_t pids = 0;
+  std::uint64_t disk = 0;
+  std::uint64_t memory_kills = 0;
+  std::map<std::string, std::string> enforcement{};
+  static auto fields(auto& m) {
+    return std::tie(m.cpu_time_ns, m.memory, m.pids, m.disk, m.memory_kills, m.enforcement);
+  }
 };
 
 // Requests about processes.
@@ -106,7 +135,11 @@ struct ProcessExit {
   std::int32_t wait_status = 0;
   bool timed_out = false;
   std::int64_t duration_ns = 0;
-  static auto fields(auto& m) { return std::tie(m.wait_status, m.timed_out, m.duration_ns); }
+  bool out_of_memory = false;
+  bool out_of_disk = false;
+  static auto fields(auto& m) {
+    return std::tie(m.wait_status, m.timed_out, m.duration_ns, m.out_of_memory, m.out_of_disk);
+  }
 };
 
 /// Answer: a `ProcessEntry` for each, then `Done`.

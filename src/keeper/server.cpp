@@ -8,21 +8,16 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "base/process.hpp"
+#include "base/ids.hpp"
 #include "keeper/janitor.hpp"
 #include "keeper/status.hpp"
+#include "store/durability.hpp"
 #include "store/layers.hpp"
 
 namespace sandfork::keeper {
 namespace {
 
-/// Returns no descriptor if that process has ended.
-Fd open_owner(const store::ProcessIdentity& owner) {
-  if (owner.boot != boot_id()) return {};
-  Fd process = open_process(owner.pid);
-  const auto status = process_status(owner.pid);
-  return status && status->started == owner.started ? std::move(process) : Fd();
-}
+using enum SandboxStatus;
 
 Fd catch_terminate_signal() {
   sigset_t signals;
@@ -34,39 +29,39 @@ Fd catch_terminate_signal() {
 
 }  // namespace
 
-Server::Server(const store::Store& store, Instance& instance, Fd listener, State state)
+Server::Server(const store::Store& store, Instance& instance, Fd listener, SandboxStatus status)
     : store_(&store),
       instance_(&instance),
       activity_(instance),
+      lifetime_(instance.record()),
       listener_(std::move(listener)),
-      state_(state),
+      status_(status),
       terminate_signal_(catch_terminate_signal()) {
-  if (const auto& owner = instance.record().owner) {
-    owner_ = open_owner(*owner);
-    if (!owner_) destroy();
-  }
+  if (lifetime_.has_ended()) destroy();
 }
 
 void Server::add_caller(Channel caller) { calls_.push_back({std::move(caller)}); }
 
 bool Server::is_needed() const {
-  return !calls_.empty() || state_ == State::running || (state_ == State::stopped && owner_);
+  if (!calls_.empty()) return true;
+  return status_ && (status_ != stopped || (lifetime_.is_limited() && !is_leaving_));
 }
 
 void Server::run() {
   while (is_needed()) turn();
-  if (state_ == State::stopped) ::unlinkat(instance_->folder(), kSocketName, 0);
+  if (status_) ::unlinkat(instance_->folder(), kSocketName, 0);
 }
 
 void Server::turn() {
   PollSet set;
   activity_.watch(set);
   set.watch(instance_->init_process(), POLLIN, [this] { instance_->end_init(); });
-  set.watch(owner_.get(), POLLIN, [this] { destroy(); });
+  if (status_) lifetime_.watch(set, [this] { destroy(); });
   set.watch(terminate_signal_.get(), POLLIN, [this] {
     // The machine is shutting down, or someone wants this process gone.
     terminate_signal_.reset();
-    owner_ ? destroy() : stop();
+    is_leaving_ = true;
+    lifetime_.is_scoped() ? destroy() : stop();
   });
   for (Call& call : calls_) {
     set.watch(call.caller.fd(), call.answered ? POLLOUT : POLLIN, [&] { attend(call); });
@@ -77,7 +72,7 @@ void Server::turn() {
   activity_.advance();
   calls_.remove_if([](const Call& call) { return !call.caller; });
   instance_->unmount_if_ended();
-  if (std::exchange(needs_janitor_, false)) fork_janitor(*store_);
+  if (const auto layer = std::exchange(for_janitor_, {})) fork_janitor(*store_, *layer);
 }
 
 void Server::accept_callers() {
@@ -107,18 +102,15 @@ void Server::attend(Call& call) {
 }
 
 void Server::dispatch(const Frame& request, Channel& caller) {
-  if (request.is<Destroy>()) {
-    destroy();
-    caller.queue(Done{});
-    return;
-  }
-  if (state_ == State::destroyed) throw destroyed_error(instance_->record().id);
-
-  if (request.is<Start>() || request.is<Stop>()) {
-    request.is<Start>() ? start() : stop();
+  if (!status_ && !request.is<Destroy>()) throw destroyed_error(instance_->record().id);
+  if (obey(request)) {
     caller.queue(Done{});
   } else if (request.is<TakeSnapshot>()) {
-    snapshot(request.as<TakeSnapshot>(), caller);
+    caller.queue(SnapshotTaken{store::to_text(snapshot(request.as<TakeSnapshot>()))});
+  } else if (request.is<AskUsage>()) {
+    const Usage usage = instance_->usage();
+    caller.queue(Used{usage.cpu_time.count(), usage.memory, usage.pids, usage.disk,
+                      usage.memory_kills, usage.enforcement});
   } else if (request.is<StartProcess>()) {
     require_running();
     activity_.start_process(request.as<StartProcess>(), caller);
@@ -126,58 +118,133 @@ void Server::dispatch(const Frame& request, Channel& caller) {
     require_running();
     activity_.open_files(caller);
   } else if (request.is<ListProcesses>()) {
-    require_running();
+    require_started();
     activity_.list_processes(caller);
   } else if (request.is<ProcessRequest>()) {
-    require_running();
-    activity_.serve(request.as<ProcessRequest>(), caller);
+    using enum ProcessRequest::Operation;
+    const auto about_process = request.as<ProcessRequest>();
+    const bool needs_it_to_act =
+        about_process.operation == kill || about_process.operation == signal;
+    needs_it_to_act ? require_running() : require_started();
+    activity_.serve(about_process, caller);
   } else {
     fail(ErrorCode::unsupported,
          "the sandbox was started by an older sandfork, which cannot do this; stop and start it");
   }
 }
 
+bool Server::obey(const Frame& request) {
+  if (request.is<Start>()) {
+    start();
+  } else if (request.is<Stop>()) {
+    stop();
+  } else if (request.is<Pause>()) {
+    pause();
+  } else if (request.is<Resume>()) {
+    resume();
+  } else if (request.is<RollBack>()) {
+    roll_back(request.as<RollBack>().layer);
+  } else if (request.is<Destroy>()) {
+    destroy();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void Server::require_started() const {
+  if (status_ == stopped) throw stopped_error(instance_->record().id);
+}
+
 void Server::require_running() const {
-  if (state_ != State::running) throw stopped_error(instance_->record().id);
+  require_started();
+  if (status_ == paused) throw paused_error(instance_->record().id);
+}
+
+void Server::set_status(SandboxStatus status) {
+  mark_status(instance_->folder(), status);
+  status_ = status;
 }
 
 void Server::start() {
-  if (state_ == State::running) return;
-  instance_->ensure_init();
-  mark_running(instance_->folder());
-  state_ = State::running;
+  if (status_ == stopped) {
+    instance_->start();
+    set_status(running);
+  }
+  require_running();
 }
 
 void Server::stop() {
-  if (state_ == State::destroyed) return;
-  if (state_ == State::running) {
-    mark_stopped(instance_->folder());
-    state_ = State::stopped;
-    instance_->terminate();
+  if (!status_) return;
+  set_status(stopped);
+  const ScopeGuard tell_callers([&] {
+    activity_.resume();
     activity_.interrupt(stopped_error(instance_->record().id));
-  }
-  instance_->unmount_if_ended();
-  store::flush(*store_);
+  });
+  instance_->stop();
+}
+
+void Server::pause() {
+  require_started();
+  if (status_ == paused) return;
+  activity_.suspend();
+  ScopeGuard undo([&] {
+    instance_->thaw();
+    activity_.resume();
+  });
+  instance_->freeze();
+  set_status(paused);
+  undo.dismiss();
+}
+
+void Server::resume() {
+  require_started();
+  set_status(running);
+  instance_->thaw();
+  activity_.resume();
 }
 
 void Server::destroy() {
-  if (state_ == State::destroyed) return;
+  if (!status_) return;
   instance_->destroy();
-  state_ = State::destroyed;
+  status_.reset();
   listener_.reset();
-  owner_.reset();
   activity_.interrupt(destroyed_error(instance_->record().id));
 }
 
-void Server::snapshot(const TakeSnapshot& request, Channel& caller) {
-  if (const auto running = activity_.describe_running()) {
-    fail(ErrorCode::conflict,
-         "cannot snapshot while " + *running + " is running; wait for it, or kill it");
-  }
-  needs_janitor_ = true;
-  const store::SnapshotRecord snapshot = instance_->snapshot(request.name);
-  if (request.sync) store::flush(*store_);
-  caller.queue(SnapshotTaken{store::to_text(snapshot)});
+void Server::roll_back(const std::string& layer) {
+  for_janitor_.emplace();
+  // Its old processes may be gone even if it fails.
+  const ScopeGuard tell_callers([&, init = instance_->init_pid()] {
+    if (instance_->init_pid() == init) return;
+    activity_.interrupt(
+        {ErrorCode::conflict, "the sandbox was rolled back, which ended its processes"});
+  });
+  instance_->roll_back(layer);
+}
+
+store::SnapshotRecord Server::snapshot(const TakeSnapshot& request) {
+  const store::SandboxRecord& source = instance_->record();
+  store::SnapshotRecord snapshot{
+      .id = request.owner ? random_id(store::kTemporaryPrefix) : store::Snapshots::new_id(),
+      .name = request.name,
+      .source = source.id,
+      .settings = source.settings};
+  if (request.owner) snapshot.owner = identify(*request.owner);
+  store::Snapshots(*store_).require_free_name(snapshot.name);
+
+  for_janitor_.emplace();
+  activity_.suspend();
+  const ScopeGuard carry_on([&] {
+    if (status_ != paused) activity_.resume();
+  });
+  for_janitor_ = activity_.is_idle() ? instance_->seal() : instance_->capture();
+  snapshot.created = std::chrono::system_clock::now();
+  store::publish_snapshot(
+      *store_, snapshot, *for_janitor_,
+      store::require_layer(*store_, store::Sandboxes::path_of(source.id), store::kOrigin));
+  if (request.sync) store::flush_queued(*store_);
+  return snapshot;
 }
 
 }  // namespace sandfork::keeper

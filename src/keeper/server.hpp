@@ -4,18 +4,18 @@
 
 #include "keeper/activity.hpp"
 #include "keeper/instance.hpp"
+#include "keeper/lifetime.hpp"
 
 namespace sandfork::keeper {
 
 /// Answers clients about one sandbox, on one thread.
 class Server {
  public:
-  enum class State : std::uint8_t { running, stopped, destroyed };
-
-  Server(const store::Store& store, Instance& instance, Fd listener, State state);
+  Server(const store::Store& store, Instance& instance, Fd listener, SandboxStatus status);
 
   void add_caller(Channel caller);
-  /// Returns once the sandbox needs no keeper: it is destroyed, or it is stopped and detached.
+  /// Returns once the sandbox needs no keeper: it is destroyed, or it is stopped and nothing will
+  /// end it.
   void run();
 
  private:
@@ -29,23 +29,32 @@ class Server {
   void accept_callers();
   void attend(Call& call);
   void dispatch(const Frame& request, Channel& caller);
+  /// For requests whose answer is `Done`. Returns false for any other.
+  bool obey(const Frame& request);
+  void require_started() const;
   void require_running() const;
 
+  void set_status(SandboxStatus status);
   void start();
   void stop();
+  void pause();
+  void resume();
   void destroy();
-  void snapshot(const TakeSnapshot& request, Channel& caller);
+  void roll_back(const std::string& layer);
+  store::SnapshotRecord snapshot(const TakeSnapshot& request);
 
   const store::Store* store_;
   Instance* instance_;
   Activity activity_;
+  Lifetime lifetime_;
   Fd listener_;
-  State state_;
-  /// Readable when the owner of a scoped sandbox has ended.
-  Fd owner_;
+  /// Unset once it is destroyed.
+  std::optional<SandboxStatus> status_;
   Fd terminate_signal_;
+  bool is_leaving_ = false;
   std::list<Call> calls_;
-  bool needs_janitor_ = false;
+  /// If a janitor is needed, the layer that it may merge.
+  std::optional<std::string> for_janitor_;
 };
 
 }  // namespace sandfork::keeper

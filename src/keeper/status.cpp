@@ -3,25 +3,38 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
+
 #include "base/channel.hpp"
 #include "base/errors.hpp"
 #include "base/files.hpp"
 
 namespace sandfork::keeper {
 namespace {
-constexpr const char* kStoppedMark = "stopped";
+
+constexpr std::array kMarked{SandboxStatus::stopped, SandboxStatus::paused};
+
+std::string mark_of(SandboxStatus status) { return std::string(to_string(status)); }
+
 }  // namespace
 
-void mark_stopped(int folder) {
-  check_unless(EEXIST, ::mknodat(folder, kStoppedMark, S_IFREG | 0600, 0), "write to the store");
+void mark_status(int folder, SandboxStatus status) {
+  if (status != SandboxStatus::running) {
+    check_unless(EEXIST, ::mknodat(folder, mark_of(status).c_str(), S_IFREG | 0600, 0),
+                 "write to the store");
+  }
+  for (const SandboxStatus other : kMarked) {
+    if (other != status)
+      check_unless(ENOENT, ::unlinkat(folder, mark_of(other).c_str(), 0), "write to the store");
+  }
 }
 
-void mark_running(int folder) {
-  check_unless(ENOENT, ::unlinkat(folder, kStoppedMark, 0), "write to the store");
-}
-
-bool is_running(int folder) {
-  return connect_at(folder, kSocketName) && !stat_at(folder, kStoppedMark);
+SandboxStatus status_of(int folder) {
+  if (!connect_at(folder, kSocketName)) return SandboxStatus::stopped;
+  for (const SandboxStatus status : kMarked) {
+    if (stat_at(folder, mark_of(status))) return status;
+  }
+  return SandboxStatus::running;
 }
 
 std::optional<int> keeper_pid(int folder) {
@@ -35,6 +48,10 @@ std::optional<int> keeper_pid(int folder) {
 
 Error stopped_error(const std::string& id) {
   return {ErrorCode::conflict, "the sandbox " + id + " is stopped; start it to use it again"};
+}
+
+Error paused_error(const std::string& id) {
+  return {ErrorCode::conflict, "the sandbox " + id + " is paused; resume it to use it again"};
 }
 
 Error destroyed_error(const std::string& id) {

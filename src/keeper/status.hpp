@@ -5,20 +5,20 @@
 #include <string>
 
 #include <sandfork/error.hpp>
+#include <sandfork/provider.hpp>
 
 namespace sandfork::keeper {
 
 /// In the sandbox's folder.
 inline constexpr const char* kSocketName = "keeper.sock";
 
-/// A keeper may listen while its sandbox is stopped; it then leaves a mark.
-void mark_stopped(int folder);
-void mark_running(int folder);
-
-bool is_running(int folder);
+/// A sandbox that has no keeper is stopped. One that has is running, unless a mark says otherwise.
+void mark_status(int folder, SandboxStatus status);
+SandboxStatus status_of(int folder);
 std::optional<int> keeper_pid(int folder);
 
 Error stopped_error(const std::string& id);
+Error paused_error(const std::string& id);
 Error destroyed_error(const std::string& id);
 
 }  // namespace sandfork::keeper

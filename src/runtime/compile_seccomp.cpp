@@ -1,4 +1,4 @@
-// Run by the build: writes the sandbox's seccomp filter as a C++ array to the file it is given.
+// Run by the build: writes the sandbox's seccomp filters as C++ arrays to the file it is given.
 //
 // libseccomp supplies the numbers of the calls. The program is our own: a search among ranges of
 // numbers is half the size of libseccomp's, and the kernel's time to load it follows the size.
@@ -65,8 +65,10 @@ Code refuse_new_namespaces(std::uint32_t also = 0) {
   return load_argument(0) + when(BPF_JSET, any, refuse(EPERM)) + allow();
 }
 
-std::map<std::string_view, Code> rules() {
-  std::map<std::string_view, Code> rules;
+using Rules = std::map<std::string_view, Code>;
+
+Rules allow_list() {
+  Rules rules;
   for (const auto name : split(kAllowedSyscalls, ' ')) rules[name] = allow();
   for (const auto name : split(kRefusedSyscalls, ' ')) rules[name] = refuse(EPERM);
   rules["clone"] = refuse_new_namespaces();
@@ -80,6 +82,13 @@ std::map<std::string_view, Code> rules() {
   constexpr std::uint32_t kQuery = UINT32_MAX;
   rules["personality"] = load_argument(0) + when(BPF_JEQ, kQuery, allow()) +
                          when(BPF_JSET, ~kHarmless, refuse(ENOSYS)) + allow();
+  return rules;
+}
+
+Rules with_rename_assist(Rules rules) {
+  const Code tell_init = verdict(SECCOMP_RET_USER_NOTIF);
+  rules["rename"] = rules["renameat"] = tell_init;
+  rules["renameat2"] = load_argument(5) + when(BPF_JEQ, kDirectRename, allow()) + tell_init;
   return rules;
 }
 
@@ -97,24 +106,24 @@ Code search(std::span<const Range> ranges) {
          search(ranges.first(half));
 }
 
-Code judge_calls(std::uint32_t architecture) {
+Code judge_calls(std::uint32_t architecture, const Rules& rules, const Code& otherwise) {
   // Above the highest number of any call. The last range covers the rest, and with it x32.
   constexpr std::uint32_t kCalls = 1024;
-  const auto by_name = rules();
   std::vector<Range> ranges;
   for (std::uint32_t number = 0; number < kCalls; ++number) {
     char* name = seccomp_syscall_resolve_num_arch(architecture, static_cast<int>(number));
-    const auto found = name != nullptr ? by_name.find(name) : by_name.end();
+    const auto found = name != nullptr ? rules.find(name) : rules.end();
     std::free(name);
-    const Code rule = found != by_name.end() ? found->second : refuse(ENOSYS);
+    const Code rule = found != rules.end() ? found->second : otherwise;
     if (ranges.empty() || ranges.back().rule != rule) ranges.push_back({number, rule});
   }
   return when(BPF_JEQ, architecture, load(offsetof(seccomp_data, nr)) + search(ranges));
 }
 
-Code filter() {
-  Code code = load(offsetof(seccomp_data, arch)) + judge_calls(seccomp_arch_native());
-  if (seccomp_arch_native() == SCMP_ARCH_X86_64) code = code + judge_calls(SCMP_ARCH_X86);
+Code filter(const Rules& rules, const Code& otherwise = refuse(ENOSYS)) {
+  const std::uint32_t native = seccomp_arch_native();
+  Code code = load(offsetof(seccomp_data, arch)) + judge_calls(native, rules, otherwise);
+  if (native == SCMP_ARCH_X86_64) code = code + judge_calls(SCMP_ARCH_X86, rules, otherwise);
   return code + refuse(ENOSYS);
 }
 
@@ -138,7 +147,11 @@ int main(int argc, char** argv) {
   try {
     if (argc != 2) fail(ErrorCode::invalid_input, "usage: compile_seccomp OUTPUT");
     const Fd output = open_at(AT_FDCWD, argv[1], {O_WRONLY | O_CREAT | O_TRUNC, 0644});
-    write_all(output.get(), as_array("kFilter", filter()), argv[1]);
+    const std::string text =
+        as_array("kAllowList", filter(allow_list())) +
+        as_array("kAssistedAllowList", filter(with_rename_assist(allow_list()))) +
+        as_array("kAffinityGuard", filter({{"sched_setaffinity", refuse(EPERM)}}, allow()));
+    write_all(output.get(), text, argv[1]);
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

@@ -18,17 +18,17 @@
 namespace sandfork::runtime {
 namespace {
 
-// Defines kFilter. The build writes it with compile_seccomp.cpp.
+// Defines the filters. The build writes it with compile_seccomp.cpp.
 #include "seccomp_filters.inc"
 
-constexpr rlim_t kMaxProcesses = 4096;
 constexpr rlim_t kOpenFiles = 65536;
 constexpr rlim_t kStackBytes = rlim_t{8} << 20U;
 
+/// Docker's, and CAP_SYS_PTRACE, which init passes on to nobody.
 constexpr std::array kKeptCapabilities{
     CAP_CHOWN,  CAP_DAC_OVERRIDE, CAP_FOWNER,           CAP_FSETID,  CAP_KILL,
     CAP_SETGID, CAP_SETUID,       CAP_SETPCAP,          CAP_NET_RAW, CAP_SYS_CHROOT,
-    CAP_MKNOD,  CAP_AUDIT_WRITE,  CAP_NET_BIND_SERVICE, CAP_SETFCAP};
+    CAP_MKNOD,  CAP_AUDIT_WRITE,  CAP_NET_BIND_SERVICE, CAP_SETFCAP, CAP_SYS_PTRACE};
 
 /// A hard limit can only be lowered, so the caller's caps both.
 void limit(__rlimit_resource resource, rlim_t soft, rlim_t hard = RLIM_INFINITY) {
@@ -39,16 +39,17 @@ void limit(__rlimit_resource resource, rlim_t soft, rlim_t hard = RLIM_INFINITY)
   check(::setrlimit(resource, &limits), "set a resource limit");
 }
 
-void load(std::span<const sock_filter> code) {
+long load(std::span<const sock_filter> code, unsigned long flags = 0) {
   const sock_fprog program{static_cast<unsigned short>(code.size()),
                            const_cast<sock_filter*>(code.data())};
-  check(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program), "load the seccomp filter");
+  return ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 
 }  // namespace
 
-void set_resource_limits() {
-  limit(RLIMIT_NPROC, kMaxProcesses, kMaxProcesses);
+void set_resource_limits(std::uint32_t processes) {
+  const rlim_t with_keeper = rlim_t{processes} + 1;
+  limit(RLIMIT_NPROC, with_keeper, with_keeper);
   limit(RLIMIT_NOFILE, kOpenFiles);
   limit(RLIMIT_STACK, kStackBytes);
   limit(RLIMIT_CORE, 0);
@@ -69,6 +70,28 @@ void become_sandbox_root() {
   }
 }
 
-void load_seccomp_filter() { load(kFilter); }
+void pin_to_cpus(const cpu_set_t& cpus) {
+  check(::sched_setaffinity(0, sizeof cpus, &cpus), "choose the sandbox's CPUs");
+  check(load(kAffinityGuard), "load a seccomp filter");
+}
+
+Fd load_seccomp_filter(bool rename_assist) {
+  if (!rename_assist) {
+    check(load(kAllowList), "load the seccomp filter");
+    return {};
+  }
+  // Since Linux 5.19, a signal need not interrupt a rename that init has begun to help with.
+  constexpr unsigned long kWaitKillable = 1UL << 5U;
+  long listener = load(kAssistedAllowList, SECCOMP_FILTER_FLAG_NEW_LISTENER | kWaitKillable);
+  if (listener < 0 && errno == EINVAL)
+    listener = load(kAssistedAllowList, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+  if (listener < 0 && errno == EBUSY) {
+    fail(
+        ErrorCode::unsupported,
+        "this process already runs under a seccomp listener, and the kernel allows one; create the "
+        "sandbox with --rename-assist off");
+  }
+  return own(listener, "load the seccomp filter");
+}
 
 }  // namespace sandfork::runtime

@@ -17,6 +17,8 @@ inline constexpr std::uint32_t kIdCount = 65536;
 
 /// What the outer namespace calls a sandbox's user or group id.
 constexpr std::uint32_t outer_id(std::uint32_t inner) { return inner + 1; }
+/// A mount point that we made belongs to the caller, and counts as root's.
+constexpr std::uint32_t inner_id(std::uint32_t outer) { return outer > 0 ? outer - 1 : 0; }
 
 inline constexpr Owner kSandboxRoot{outer_id(0), outer_id(0)};
 

@@ -55,12 +55,18 @@ void detach_from_keeper() {
   for (const int stream : {0, 1, 2}) check(::dup2(null.get(), stream), "open /dev/null");
 }
 
-[[noreturn]] void execute_init(int program, const Channel& keeper) {
-  const Fd kept_program = duplicate(program, init::kKeeperFd + 1);
-  const Fd kept_channel = duplicate(keeper.fd(), init::kKeeperFd + 1);
+[[noreturn]] void execute_init(int program, const Channel& keeper, const Fd& renames) {
+  constexpr int kUnused = init::kRenamesFd + 1;
+  check(::close_range(init::kKeeperFd, ~0U, CLOSE_RANGE_CLOEXEC), "close descriptors");
+  const Fd kept_program = duplicate(program, kUnused);
+  const Fd kept_channel = duplicate(keeper.fd(), kUnused);
+  std::vector<std::string> argv{"sandfork-init"};
+  if (renames) {
+    check(::dup2(duplicate(renames.get(), kUnused).get(), init::kRenamesFd),
+          "pass init its listener");
+    argv.emplace_back(init::kAssistRenames);
+  }
   check(::dup2(kept_channel.get(), init::kKeeperFd), "pass init its channel");
-  check(::close_range(init::kKeeperFd + 1, ~0U, CLOSE_RANGE_CLOEXEC), "close descriptors");
-  const std::vector<std::string> argv{"sandfork-init"};
   const std::array<char*, 1> no_variables{};
   ::execveat(kept_program.get(), "", c_strings(argv).data(), no_variables.data(), AT_EMPTY_PATH);
   fail_errno("start", argv[0]);
@@ -68,9 +74,12 @@ void detach_from_keeper() {
 
 [[noreturn]] void become_init(const LaunchPlan& plan, Channel& keeper) noexcept {
   try {
+    for (const Cgroup& cgroup : plan.resources.cgroups) join(cgroup);
+    check(::unshare(CLONE_NEWCGROUP), "make the cgroup namespace");
     if (plan.network >= 0) check(::setns(plan.network, CLONE_NEWNET), "join the network namespace");
     check(::sethostname(init::kHostname.data(), init::kHostname.size()), "set the host name");
-    set_resource_limits();
+    set_resource_limits(plan.resources.processes);
+    if (plan.resources.cpus) pin_to_cpus(*plan.resources.cpus);
     enter_overlay(plan.overlay);
     mount_dev();
     mount_proc_and_sys();
@@ -80,8 +89,7 @@ void detach_from_keeper() {
     enter_user_namespace(keeper);
     become_sandbox_root();
     detach_from_keeper();
-    load_seccomp_filter();
-    execute_init(plan.program, keeper);
+    execute_init(plan.program, keeper, load_seccomp_filter(plan.rename_assist));
   } catch (...) {
     report_current_error(keeper);
   }
@@ -99,7 +107,7 @@ void map_sandbox_ids(pid_t pid) {
 Launched launch(const LaunchPlan& plan) {
   auto [ours, theirs] = make_socket_pair();
   const unsigned long namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-                                   CLONE_NEWCGROUP | (plan.network < 0 ? CLONE_NEWNET : 0);
+                                   (plan.network < 0 ? CLONE_NEWNET : 0);
   Launched launched;
   const pid_t pid = fork_with(namespaces, "make the sandbox's namespaces", &launched.process);
   if (pid == 0) {
@@ -108,6 +116,7 @@ Launched launch(const LaunchPlan& plan) {
     become_init(plan, keeper);
   }
   theirs.reset();
+  launched.pid = pid;
   launched.init = Channel(std::move(ours));
   ScopeGuard end_on_failure([&] { kill_and_wait(launched.process); });
 

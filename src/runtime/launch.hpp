@@ -1,12 +1,24 @@
 #pragma once
 
+#include <sched.h>
+
 #include "base/channel.hpp"
+#include "runtime/cgroup.hpp"
 #include "runtime/root_filesystem.hpp"
 
 namespace sandfork::runtime {
 
+/// What the kernel holds a sandbox to.
+struct Resources {
+  std::uint32_t processes = 4096;
+  std::vector<Cgroup> cgroups{};
+  std::optional<cpu_set_t> cpus{};
+};
+
 struct LaunchPlan {
   Overlay overlay{};
+  Resources resources{};
+  bool rename_assist = true;
   /// The init program, open.
   int program = -1;
   /// The network namespace of an earlier init of this sandbox, or -1 for a new one.
@@ -16,6 +28,7 @@ struct LaunchPlan {
 struct Launched {
   /// Readable once init, and with it every process of the sandbox, has ended.
   Fd process;
+  pid_t pid = 0;
   Channel init;
   /// Keeps the overlay mounted, so that the holder chooses when to pay for unmounting it.
   Fd root;

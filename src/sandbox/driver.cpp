@@ -25,6 +25,10 @@ std::unique_ptr<ProcessDriver> SandboxDriver::attach_process(const std::string&)
 }
 std::vector<ProcessInfo> SandboxDriver::list_processes() { unsupported("background processes"); }
 Snapshot SandboxDriver::snapshot(const SnapshotOptions&) { unsupported("snapshots"); }
+void SandboxDriver::rollback(const std::string&) { unsupported("rolling a sandbox back"); }
+Usage SandboxDriver::usage() { unsupported("measuring a sandbox"); }
+void SandboxDriver::pause() { unsupported("pausing a sandbox"); }
+void SandboxDriver::resume() { unsupported("pausing a sandbox"); }
 void SandboxDriver::stop() { unsupported("stopping a sandbox"); }
 void SandboxDriver::start() { unsupported("stopping a sandbox"); }
 
@@ -39,11 +43,30 @@ std::optional<Snapshot> ProviderDriver::find_snapshot(const std::string&) {
   unsupported("snapshots");
 }
 bool ProviderDriver::delete_snapshot(const std::string&) { unsupported("snapshots"); }
+std::vector<Change> ProviderDriver::diff(const std::string&, const DiffOptions&) {
+  unsupported("comparing snapshots");
+}
+void ProviderDriver::export_snapshot(const std::string&, const std::filesystem::path&,
+                                     const TaskOptions&) {
+  unsupported("exporting snapshots");
+}
+Snapshot ProviderDriver::import_snapshot(const std::filesystem::path&, const ImportOptions&) {
+  unsupported("importing snapshots");
+}
 Image ProviderDriver::import_image(const std::filesystem::path&, const std::string&,
-                                   const ImageOptions&) {
+                                   const TaskOptions&) {
   unsupported("images");
 }
 std::vector<Image> ProviderDriver::list_images() { unsupported("images"); }
 bool ProviderDriver::delete_image(const std::string&) { unsupported("images"); }
+std::vector<DiskUsage> ProviderDriver::disk_usage(const TaskOptions&) {
+  unsupported("measuring its storage");
+}
+std::vector<Finding> ProviderDriver::check(const TaskOptions&) {
+  unsupported("checking its storage");
+}
+std::vector<Finding> ProviderDriver::collect_garbage(const TaskOptions&) {
+  unsupported("collecting garbage");
+}
 
 }  // namespace sandfork

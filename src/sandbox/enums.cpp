@@ -18,6 +18,12 @@ std::string_view to_string(Capability capability) {
     case Capability::stop: return "stop";
     case Capability::connect: return "connect";
     case Capability::images: return "images";
+    case Capability::pause: return "pause";
+    case Capability::rollback: return "rollback";
+    case Capability::diff: return "diff";
+    case Capability::archives: return "archives";
+    case Capability::limits: return "limits";
+    case Capability::storage: return "storage";
   }
   return "unknown";
 }
@@ -54,7 +60,27 @@ std::string_view to_string(Diagnosis::Verdict verdict) {
 std::string_view to_string(SandboxStatus status) {
   switch (status) {
     case SandboxStatus::running: return "running";
+    case SandboxStatus::paused: return "paused";
     case SandboxStatus::stopped: return "stopped";
+  }
+  return "unknown";
+}
+
+std::string_view to_string(FileType type) {
+  switch (type) {
+    case FileType::file: return "file";
+    case FileType::directory: return "directory";
+    case FileType::symlink: return "symlink";
+    case FileType::other: return "other";
+  }
+  return "unknown";
+}
+
+std::string_view to_string(Change::Kind kind) {
+  switch (kind) {
+    case Change::Kind::added: return "added";
+    case Change::Kind::modified: return "modified";
+    case Change::Kind::deleted: return "deleted";
   }
   return "unknown";
 }

@@ -79,8 +79,34 @@ bool Provider::delete_snapshot(const SnapshotRef& snapshot) const {
   });
 }
 
+std::vector<Change> Provider::diff(const SnapshotRef& snapshot, const DiffOptions& options) const {
+  return call(driver_, "diff", [&](ProviderDriver& driver) {
+    validate_reference("snapshot", snapshot.id_or_name);
+    if (options.since) validate_reference("snapshot", options.since->id_or_name);
+    return driver.diff(snapshot.id_or_name, options);
+  });
+}
+
+void Provider::export_snapshot(const SnapshotRef& snapshot, const std::filesystem::path& file,
+                               const TaskOptions& options) const {
+  call(driver_, "export_snapshot", [&](ProviderDriver& driver) {
+    validate_reference("snapshot", snapshot.id_or_name);
+    validate_path(file);
+    driver.export_snapshot(snapshot.id_or_name, file, options);
+  });
+}
+
+Snapshot Provider::import_snapshot(const std::filesystem::path& file,
+                                   const ImportOptions& options) const {
+  return call(driver_, "import_snapshot", [&](ProviderDriver& driver) {
+    if (!options.name.empty()) validate_name("snapshot", options.name);
+    validate_path(file);
+    return driver.import_snapshot(file, options);
+  });
+}
+
 Image Provider::import_image(const std::filesystem::path& archive, const std::string& name,
-                             const ImageOptions& options) const {
+                             const TaskOptions& options) const {
   return call(driver_, "import_image", [&](ProviderDriver& driver) {
     validate_image_name(name);
     validate_path(archive);
@@ -97,6 +123,20 @@ bool Provider::delete_image(const std::string& id) const {
     validate_reference("image", id);
     return driver.delete_image(id);
   });
+}
+
+std::vector<DiskUsage> Provider::disk_usage(const TaskOptions& options) const {
+  return call(driver_, "disk_usage",
+              [&](ProviderDriver& driver) { return driver.disk_usage(options); });
+}
+
+std::vector<Finding> Provider::check(const TaskOptions& options) const {
+  return call(driver_, "check", [&](ProviderDriver& driver) { return driver.check(options); });
+}
+
+std::vector<Finding> Provider::collect_garbage(const TaskOptions& options) const {
+  return call(driver_, "collect_garbage",
+              [&](ProviderDriver& driver) { return driver.collect_garbage(options); });
 }
 
 }  // namespace sandfork

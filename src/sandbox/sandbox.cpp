@@ -9,6 +9,16 @@
 #include "sandbox/validate.hpp"
 
 namespace sandfork {
+namespace {
+
+void require_enforceable(const Limits& limits, const Provider& provider) {
+  const bool has_any = limits.cpus || limits.memory || limits.pids || limits.disk || limits.ttl;
+  if (has_any && !provider.capabilities().supports(Capability::limits)) {
+    fail(ErrorCode::unsupported, "this provider does not support limits");
+  }
+}
+
+}  // namespace
 
 Sandbox create_sandbox(const CreateOptions& options) {
   if (!options.provider.driver_) {
@@ -18,6 +28,7 @@ Sandbox create_sandbox(const CreateOptions& options) {
   return annotated(options.provider.name(), "create", [&] {
     const CreateOptions checked = validated(options);
     const Patience patience{deadline_after(options.timeout), options.stop};
+    require_enforceable(options.limits, options.provider);
     try {
       patience.require();
       Sandbox sandbox(options.provider, options.provider.driver_->create(checked),
@@ -85,6 +96,10 @@ SandboxInfo Sandbox::info() const {
   return state()->call("info", [&] { return driver().info(); });
 }
 
+Usage Sandbox::usage() const {
+  return state()->call("usage", [&] { return driver().usage(); });
+}
+
 RunResult Sandbox::run(const Command& command, const RunOptions& options) const {
   return state()->call("run", [&] {
     RunOptions checked = validated(command, options, cwd());
@@ -112,7 +127,7 @@ std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
   return state()->call("fork", [&] {
     if (options.count == 0) fail(ErrorCode::invalid_input, "the number of forks must be 1 or more");
     const Labels labels = driver().info().labels;
-    const Snapshot instant = driver().snapshot({});
+    const Snapshot instant = driver().temporary_snapshot();
     const ScopeGuard delete_instant([&] { provider().delete_snapshot(instant); });
     std::vector<Sandbox> forks;
     ScopeGuard all_or_none([&] {
@@ -128,6 +143,29 @@ std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
     all_or_none.dismiss();
     return forks;
   });
+}
+
+void Sandbox::rollback(const SnapshotRef& snapshot) const {
+  state()->call("rollback", [&] {
+    validate_reference("snapshot", snapshot.id_or_name);
+    driver().rollback(snapshot.id_or_name);
+  });
+}
+
+std::vector<Change> Sandbox::diff(const DiffOptions& options) const {
+  return state()->call("diff", [&] {
+    const Snapshot instant = driver().temporary_snapshot();
+    const ScopeGuard delete_instant([&] { provider().delete_snapshot(instant); });
+    return provider().diff(instant, options);
+  });
+}
+
+void Sandbox::pause() const {
+  state()->call("pause", [&] { driver().pause(); });
+}
+
+void Sandbox::resume() const {
+  state()->call("resume", [&] { driver().resume(); });
 }
 
 void Sandbox::stop() const {

@@ -65,6 +65,21 @@ void validate_labels(const Labels& labels) {
   }
 }
 
+void validate_limits(const Limits& limits) {
+  constexpr std::uint64_t kMebibyte = std::uint64_t{1} << 20U;
+  constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 50U;
+  const auto require = [](const auto& limit, auto least, auto most, const std::string& range) {
+    // Written so that NaN fails too.
+    if (limit && !(*limit >= least && *limit <= most)) refuse("the limit on " + range);
+  };
+  require(limits.cpus, 0.01, 4096.0, "CPUs must be from 0.01 to 4096");
+  require(limits.memory, 16 * kMebibyte, kMostBytes, "memory must be from 16M to 1024T");
+  require(limits.pids, 4U, 4'194'304U, "processes must be from 4 to 4194304");
+  require(limits.disk, kMebibyte, kMostBytes, "disk must be from 1M to 1024T");
+  require(limits.ttl, std::chrono::milliseconds(1), std::chrono::years(100),
+          "a lifetime must be from 1ms to 100 years");
+}
+
 }  // namespace
 
 void validate_name(std::string_view kind, const std::string& name) {
@@ -161,6 +176,7 @@ CreateOptions validated(CreateOptions options) {
   }
   validate_user(options.user);
   validate_labels(options.labels);
+  validate_limits(options.limits);
   validate_timeout(options.timeout);
   return options;
 }

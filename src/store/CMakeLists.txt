@@ -1,6 +1,11 @@
 sandfork_library(store
-  SOURCES catalog.cpp helper.cpp item.cpp layers.cpp records.cpp store.cpp tidy.cpp
+  SOURCES abandoned.cpp capture.cpp catalog.cpp check.cpp collect.cpp copier.cpp diff.cpp
+          durability.cpp helper.cpp item.cpp layers.cpp merge.cpp patch.cpp records.cpp remains.cpp
+          sizes.cpp stack.cpp store.cpp tidy.cpp view.cpp
   USES sandfork_runtime sandfork_sandbox)
 target_link_libraries(sandfork_store PRIVATE nlohmann_json::nlohmann_json)
 # Streams and locales would double the size of the keeper.
 target_compile_definitions(sandfork_store PRIVATE JSON_NO_IO)
+
+sandfork_program(sandfork-store STATIC FOLDER ${SANDFORK_HELPER_FOLDER}
+  SOURCES main.cpp USES sandfork_store)

@@ -76,12 +76,24 @@ Record Catalog<Record>::get(const std::string& id_or_name) const {
 }
 
 template <class Record>
-std::vector<Record> Catalog<Record>::list() const {
-  std::vector<Record> records;
-  for (const std::string& id : list_dir(open_dir(store_->fd(), Record::kKind.folder).get())) {
-    if (auto record = find(id)) records.push_back(std::move(*record));
+std::vector<std::string> Catalog<Record>::ids() const {
+  std::vector<std::string> ids = list_folder(*store_, Record::kKind.folder);
+  std::erase_if(ids, std::not_fn(is_id));
+  return ids;
+}
+
+template <class Record>
+auto Catalog<Record>::list() const -> std::vector<Listed> {
+  std::vector<Listed> items;
+  for (const std::string& id : ids()) {
+    try {
+      if (auto record = find(id)) items.push_back({std::move(*record), ""});
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::damaged) throw;
+      items.push_back({{.id = id}, error.what()});
+    }
   }
-  return records;
+  return items;
 }
 
 template <class Record>
@@ -124,6 +136,17 @@ void Catalog<Record>::remove(const std::string& id) const {
   const std::string link = name_path(Record::kKind, name);
   if (read_link(store_->fd(), link) == id) {
     check(::unlinkat(store_->fd(), link.c_str(), 0), "free the name", name);
+  }
+}
+
+template <class Record>
+void Catalog<Record>::sweep_names() const {
+  const std::string folder = names_path(Record::kKind);
+  const Lock lock = Lock::acquire(store_->fd(), folder);
+  for (const std::string& name : list_folder(*store_, folder)) {
+    if (!is_temporary_name(name) && resolve(name)) continue;
+    check(::unlinkat(store_->fd(), name_path(Record::kKind, name).c_str(), 0), "free the name",
+          name);
   }
 }
 

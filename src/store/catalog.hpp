@@ -26,13 +26,22 @@ class Catalog {
   std::optional<std::string> resolve(const std::string& id_or_name) const;
   std::optional<Record> find(const std::string& id_or_name) const;
   Record get(const std::string& id_or_name) const;
-  std::vector<Record> list() const;
+  std::vector<std::string> ids() const;
+
+  struct Listed {
+    /// Only the id, if the record cannot be read.
+    Record record;
+    std::string damage;
+  };
+  std::vector<Listed> list() const;
 
   /// For failing early; `publish` has the last word.
   void require_free_name(const std::string& name) const;
   void publish(Draft& draft, const Record& record, IfNameTaken policy = IfNameTaken::refuse) const;
   /// Moves it to the trash, if it is still there.
   void remove(const std::string& id) const;
+  /// Removes the names that lead nowhere.
+  void sweep_names() const;
 
  private:
   const Store* store_;

@@ -1,8 +1,8 @@
-// A layer is one folder of an overlay. It is written by one sandbox, then sealed for good.
+// A layer is one folder of an overlay. It is written by one sandbox, then sealed. From then on what
+// it shows, together with the layers below it, never changes.
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "store/item.hpp"
 
@@ -14,14 +14,16 @@ class LayerDraft {
   explicit LayerDraft(const Store& store);
 
   const std::string& id() const { return draft_.id(); }
+  std::string path() const { return draft_.path(); }
+  int folder() const { return draft_.fd(); }
   int tree() const { return tree_.get(); }
 
-  /// Also takes over the attributes of the root directory. Returns false if `base` is deleted.
-  [[nodiscard]] bool stand_on(const std::string& base);
-  /// Publishes it as the base of `holder`, which takes it along if it is discarded.
-  void publish_under(const Draft& holder);
-  /// The caller must make the item with this id stand on the layer, or release it.
-  void publish(const std::string& holder);
+  /// Fails with `not_found` if `base` has been deleted.
+  void stand_on(const std::string& base) const;
+  /// Gives the root directory the attributes of the one below, as a writable layer needs.
+  void inherit_root() const;
+  /// Publishes it as that link of an item.
+  void publish(const std::string& item, const char* link);
 
  private:
   const Store* store_;
@@ -29,27 +31,18 @@ class LayerDraft {
   Fd tree_;
 };
 
-/// The path of a layer's files, from the store.
+/// Paths from the store: of a layer, and of its files.
+std::string layer_path(const std::string& layer);
 std::string tree_path(const std::string& layer);
 
+/// As `linked_layer`, for a link that the item must have.
+std::string require_layer(const Store& store, const std::string& item, const char* link = kBase);
+/// An imported snapshot has no history, and is its own origin.
+std::string origin_of(const Store& store, const std::string& item);
 [[noreturn]] void fail_missing_layer(const std::string& layer);
 
 bool is_sealed(const Store& store, const std::string& layer);
-
-/// Nothing may write to the layer any more. Also queues it to be flushed.
+/// Nothing may write to the layer any more.
 void seal_layer(const Store& store, const std::string& layer);
-
-/// `top` and all below it, the topmost first. Fails with `damaged` if one was sealed before the
-/// machine last started but never flushed.
-std::vector<std::string> layer_stack(const Store& store, const std::string& top);
-
-/// Has the next `tidy` flush the store, for the sake of the item with this id.
-void queue_flush(const Store& store, const std::string& id);
-
-/// Writes everything to disk, then marks the layers that were queued as whole.
-void flush_queued(const Store& store);
-
-/// Returns when everything so far, those marks included, would survive a power cut.
-void flush(const Store& store);
 
 }  // namespace sandfork::store

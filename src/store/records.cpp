@@ -15,13 +15,20 @@ struct nlohmann::adl_serializer<sandfork::Time> {
 };
 
 template <>
-struct nlohmann::adl_serializer<std::optional<sandfork::store::ProcessIdentity>> {
-  using Identity = sandfork::store::ProcessIdentity;
-  static void to_json(json& out, const std::optional<Identity>& owner) {
-    if (owner) out = {{"boot", owner->boot}, {"pid", owner->pid}, {"started", owner->started}};
+struct nlohmann::adl_serializer<std::chrono::milliseconds> {
+  static void to_json(json& out, std::chrono::milliseconds time) { out = time.count(); }
+  static void from_json(const json& in, std::chrono::milliseconds& time) {
+    time = std::chrono::milliseconds(in.get<std::int64_t>());
   }
-  static void from_json(const json& in, std::optional<Identity>& owner) {
-    if (!in.is_null()) owner = Identity{in.at("boot"), in.at("pid"), in.at("started")};
+};
+
+template <class T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(json& out, const std::optional<T>& value) {
+    if (value) out = *value;
+  }
+  static void from_json(const json& in, std::optional<T>& value) {
+    if (!in.is_null()) value = in.get<T>();
   }
 };
 
@@ -37,6 +44,11 @@ struct nlohmann::adl_serializer<sandfork::NetworkPolicy> {
   }
 };
 
+namespace sandfork {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessIdentity, boot, pid, started)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, cpus, memory, pids, disk, ttl)
+}  // namespace sandfork
+
 namespace sandfork::runtime {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdRange, first_uid, first_gid)
 }  // namespace sandfork::runtime
@@ -44,11 +56,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdRange, first_uid, first_gid)
 namespace sandfork::store {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoreRecord, ids)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, image, cwd, user, env, network)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, image, cwd, user, env, network, limits, rename_assist)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageRecord, id, name, created, digest, recipe, size, user, env)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SandboxRecord, id, name, created, from, settings, labels,
                                    durable, owner)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SnapshotRecord, id, name, created, source, settings)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SnapshotRecord, id, name, created, source, settings, owner)
 
 template <class Record>
 std::string to_text(const Record& record) {

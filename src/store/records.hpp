@@ -8,6 +8,7 @@
 #include <sandfork/provider.hpp>
 #include <sandfork/types.hpp>
 
+#include "base/procfs.hpp"
 #include "runtime/id_range.hpp"
 
 namespace sandfork::store {
@@ -33,13 +34,8 @@ struct Settings {
   std::string user{};
   Env env{};
   NetworkPolicy network{};
-};
-
-/// Names a process beyond doubt, even after its id has been reused.
-struct ProcessIdentity {
-  std::string boot{};
-  std::int32_t pid = 0;
-  std::uint64_t started = 0;
+  Limits limits{};
+  bool rename_assist = true;
 };
 
 struct ImageRecord {
@@ -68,6 +64,9 @@ struct SandboxRecord {
   std::optional<ProcessIdentity> owner{};
 };
 
+/// Temporary snapshots have a prefix of their own, so they are found without reading any record.
+inline constexpr const char* kTemporaryPrefix = "tmp";
+
 struct SnapshotRecord {
   static constexpr Kind kKind{"snapshots", "snapshot", "snap"};
   std::string id{};
@@ -75,6 +74,8 @@ struct SnapshotRecord {
   Time created{};
   std::string source{};
   Settings settings{};
+  /// Of a temporary snapshot, which is not listed: the process that is to delete it.
+  std::optional<ProcessIdentity> owner{};
 };
 
 template <class Record>

@@ -30,7 +30,7 @@ void create(int home, const runtime::IdRange& ids) {
   const Fd dir = open_dir(home, temporary);
   for (const char* folder :
        {"layers", "images", "sandboxes", "snapshots", "names", "names/images", "names/sandboxes",
-        "names/snapshots", "drafts", "trash", "unflushed"}) {
+        "names/snapshots", "drafts", "trash", "retired", "unflushed"}) {
     check(::mkdirat(dir.get(), folder, 0700), "make the store's folder", folder);
   }
   create_file(dir.get(), kStoreRecord, to_text(StoreRecord{ids}));
@@ -40,6 +40,10 @@ void create(int home, const runtime::IdRange& ids) {
 }
 
 }  // namespace
+
+std::vector<std::string> list_folder(const Store& store, const std::string& folder) {
+  return list_dir(open_dir(store.fd(), folder).get());
+}
 
 void require_usable_filesystem(int dir, const std::string& path) {
   constexpr std::array<std::pair<unsigned long, const char*>, 7> kUnusable{{

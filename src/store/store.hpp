@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "base/fd.hpp"
 #include "runtime/id_range.hpp"
@@ -23,6 +24,9 @@ class Store {
   Fd dir_;
   runtime::IdRange ids_;
 };
+
+/// The names in one of its folders, in no order.
+std::vector<std::string> list_folder(const Store& store, const std::string& folder);
 
 /// Fails if the filesystem of this directory cannot hold an overlay's writable layer.
 void require_usable_filesystem(int dir, const std::string& path);

@@ -1,46 +1,71 @@
 #include "store/tidy.hpp"
 
-#include <set>
+#include <algorithm>
+#include <ctime>
+#include <map>
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
-#include "base/lock.hpp"
 #include "base/remove_tree.hpp"
+#include "store/abandoned.hpp"
+#include "store/durability.hpp"
 #include "store/item.hpp"
-#include "store/layers.hpp"
+#include "store/remains.hpp"
 
 namespace sandfork::store {
 namespace {
 
 class Trash {
  public:
-  explicit Trash(const Store& store) : store_(&store), dir_(open_dir(store.fd(), "trash")) {}
+  /// What was in use before may be free now.
+  explicit Trash(const Store& store) : store_(&store) {
+    for (const std::string& id : list_folder(store, "retired")) {
+      const std::string path = "retired/" + id;
+      if (Lock::try_acquire(store.fd(), path + "/tree")) discard(store, path);
+    }
+  }
 
   std::vector<std::string> pending() const {
-    std::vector<std::string> ids = list_dir(dir_.get());
+    std::vector<std::string> ids = list_folder(*store_, "trash");
     std::erase_if(ids, [&](const std::string& id) { return stuck_.contains(id); });
     return ids;
   }
 
   void empty() {
     for (auto ids = pending(); !ids.empty(); ids = pending()) {
-      for (const std::string& id : ids) remove(id);
+      for (const std::string& id : ids) {
+        try {
+          remove(id);
+        } catch (const Error& error) {
+          stuck_[id] =
+              error.what();  // It stays for the next attempt, and must not hold up the rest.
+        }
+      }
     }
+  }
+
+  std::vector<Finding> stuck() const {
+    std::vector<Finding> findings;
+    for (const auto& [id, reason] : stuck_) findings.push_back({id, reason});
+    return findings;
   }
 
  private:
-  void remove(const std::string& id) {
-    try {
-      if (const auto base = base_of(*store_, "trash/" + id)) release_layer(*store_, *base, id);
-      remove_tree(dir_.get(), id);
-    } catch (const Error&) {
-      stuck_.insert(id);  // It stays for the next attempt, and must not hold up the rest.
+  void remove(const std::string& id) const {
+    const std::string path = "trash/" + id;
+    const Fd folder = open_dir(store_->fd(), path);
+    clear_remains(folder.get());
+    for (const char* link : kLinks) drop_link(*store_, path, link);
+    const auto unused = Lock::try_acquire(folder.get(), "tree");
+    if (!unused && stat_at(folder.get(), "tree")) {
+      check(rename_directly(store_->fd(), path, store_->fd(), "retired/" + id), "set aside", id);
+      return;
     }
+    remove_tree(open_dir(store_->fd(), "trash").get(), id);
   }
 
   const Store* store_;
-  Fd dir_;
-  std::set<std::string> stuck_;
+  std::map<std::string, std::string> stuck_;
 };
 
 /// Looks for work again after unlocking, since others leave theirs when they find the lock taken.
@@ -53,20 +78,53 @@ void drain(const Store& store, const char* folder, const HasWork& has_work, cons
   }
 }
 
+bool is_older_than(const Store& store, const std::string& path, std::time_t seconds) {
+  return std::abs(std::time(nullptr) - stat_at(store.fd(), path).value_or(Stat{}).st_mtim.tv_sec) >
+         seconds;
+}
+
+/// It reads every sandbox's record, so it is done once a minute at most.
+void discard_abandoned_now_and_then(const Store& store) {
+  constexpr const char* kLastSweep = "swept";
+  if (!is_older_than(store, kLastSweep, 60)) return;
+  open_at(store.fd(), kLastSweep, {O_WRONLY | O_CREAT | O_TRUNC, 0600});
+  discard_abandoned(store);
+}
+
 }  // namespace
 
-void empty_trash(const Store& store) {
+std::vector<Finding> empty_trash(const Store& store) {
   const Lock lock = Lock::acquire(store.fd(), "trash");
-  Trash(store).empty();
+  Trash trash(store);
+  trash.empty();
+  return trash.stuck();
 }
 
 void tidy(const Store& store) {
+  // On a full disk these can fail, and emptying the trash is the cure.
+  best_effort([&] {
+    drain(
+        store, "unflushed", [&] { return !list_folder(store, "unflushed").empty(); },
+        [&] { flush_queued(store); });
+  });
+  best_effort([&] {
+    sweep_drafts(store);
+    discard_abandoned_now_and_then(store);
+  });
   Trash trash(store);
   drain(store, "trash", [&] { return !trash.pending().empty(); }, [&] { trash.empty(); });
-  const Fd queue = open_dir(store.fd(), "unflushed");
-  drain(
-      store, "unflushed", [&] { return !list_dir(queue.get()).empty(); },
-      [&] { flush_queued(store); });
+}
+
+bool needs_tidying(const Store& store) {
+  // What is newer probably has a janitor on its way.
+  return std::ranges::any_of(
+      std::array{"drafts", "trash", "unflushed"}, [&](const std::string& folder) {
+        if (!is_older_than(store, folder, 1)) return false;
+        return std::ranges::any_of(list_folder(store, folder), [&](const std::string& id) {
+          return Lock::try_acquire(store.fd(), folder == "drafts" ? folder + "/" + id : folder)
+              .has_value();
+        });
+      });
 }
 
 }  // namespace sandfork::store

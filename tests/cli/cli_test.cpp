@@ -220,7 +220,7 @@ TEST_F(Cli, CompletionWorksInEachShell) {
     fish -c 'sandfork completion fish | source; complete -C "sandfork image i"'
     zsh -fc 'compdef() { :; }; compadd() { print ${(P)2}; }; eval "$(sandfork completion zsh)"
              words=(sandfork completion ""); CURRENT=3; _sandfork')sh"),
-            "snapshot\ncreate ls rm\n--tty --timeout\nimport\nbash fish zsh\n");
+            "snapshot\ncreate ls export import rm\n--tty --timeout\nimport\nbash fish zsh\n");
 }
 
 TEST_F(Cli, TheExampleRuns) {

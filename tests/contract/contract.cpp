@@ -20,6 +20,13 @@ Snapshot Contract::snapshot_of(const Sandbox& sandbox, const SnapshotOptions& op
   return snapshots_.emplace_back(sandbox.snapshot(options));
 }
 
+Process Contract::start_until_ready(const Sandbox& sandbox, const Command& command) {
+  Process process = sandbox.processes().start(command, {.open_stdin = true});
+  const Output first = process.read().value_or(Output{Stream::err, "it exited"});
+  EXPECT_EQ(first.stream, Stream::out) << first.bytes;
+  return process;
+}
+
 std::string Contract::unique_name() { return random_id("test") + ".name"; }
 
 }  // namespace sandfork::test

@@ -19,7 +19,10 @@ class Contract : public testing::TestWithParam<Provider (*)()> {
   std::vector<SandboxInfo> ours() const { return provider.list(label_); }
   /// Deleted when the test ends.
   Snapshot snapshot_of(const Sandbox& sandbox, const SnapshotOptions& options = {});
+  void delete_later(const Snapshot& snapshot) { snapshots_.push_back(snapshot); }
   static std::string unique_name();
+  /// Starts it with stdin open, and returns once it has printed something.
+  static Process start_until_ready(const Sandbox& sandbox, const Command& command);
 
   Provider provider = GetParam()();
 

@@ -7,15 +7,18 @@ constexpr const char* kMakeAwkwardFiles = R"sh(set -e
   mkdir -p empty deep/er; echo text > 'a b'; echo more > $'new\nline\xff'; ln 'a b' deep/er/twin
   chown 12:34 'a b'; chmod 4751 'a b'; chmod 2700 deep; ln -s nowhere dangling; chown -h 56 dangling
   mkfifo fifo; truncate -s 1G sparse; echo end >> sparse
-  python3 -c 'import os; os.setxattr("empty", "user.note", b"kept")'
+  truncate -s 1M hole; python3 -c 'import os, struct; os.setxattr("empty", "user.note", b"kept")
+entries = [(1, 7, -1), (2, 5, 77), (4, 5, -1), (16, 5, -1), (32, 0, -1)]
+os.setxattr("deep", "system.posix_acl_default", b"\2\0\0\0" + b"".join(struct.pack("HHi", *e) for e in entries))'
   touch -h -d @1234.123456789 'a b' dangling empty
   rm /etc/issue; rm -r /etc/apt /etc/skel; mkdir /etc/apt; echo only > /etc/apt/new
   echo t > /tmp/file; echo s > /dev/shm/file; chmod 751 /)sh";
 
 constexpr const char* kDescribeFiles = R"sh(
   find /workspace /tmp /dev/shm /etc -printf '%p %y %m %U:%G %T@ %l\n' | LC_ALL=C sort
-  stat -c '%a %u %y' /; cat 'a b' new* /tmp/file /dev/shm/file; stat -c '%s %b %h' sparse 'a b'
-  python3 -c 'import os; print(os.getxattr("empty", "user.note"))'
+  stat -c '%a %u %y' /; cat 'a b' new* /tmp/file /dev/shm/file; stat -c '%s %b %h' hole sparse 'a b'
+  python3 -c 'import os; print(os.getxattr("empty", "user.note"), os.listxattr("deep/er"),
+    os.getxattr("deep", "system.posix_acl_default"))'
   [ 'a b' -ef deep/er/twin ] && echo linked)sh";
 
 TEST_P(Contract, EverythingAboutFilesSurvivesInTheSourceAndInRestores) {
@@ -29,6 +32,35 @@ TEST_P(Contract, EverythingAboutFilesSurvivesInTheSourceAndInRestores) {
   EXPECT_EQ(output_of(source, kDescribeFiles), before);
   EXPECT_EQ(output_of(copy, kDescribeFiles), before);
   EXPECT_EQ(output_of(create({.from = snapshot_of(copy)}), kDescribeFiles), before);
+}
+
+TEST_P(Contract, EverythingAboutFilesSurvivesWhileAProcessRuns) {
+  NEEDS(snapshot);
+  NEEDS(processes);
+  const Sandbox source = create({.user = "root"});
+  source.processes().start("sleep 1000");
+  snapshot_of(source);
+  output_of(source, {"bash", "-c", kMakeAwkwardFiles});
+  const std::string before = output_of(source, kDescribeFiles);
+  EXPECT_EQ(output_of(create({.from = snapshot_of(source)}), kDescribeFiles), before);
+  EXPECT_EQ(output_of(source, kDescribeFiles), before);
+}
+
+TEST_P(Contract, EverythingAboutFilesSurvivesExportAndImport) {
+  NEEDS(archives);
+  const Sandbox source = create({.env = {{"A", "1"}}, .user = "root"});
+  output_of(source, {"bash", "-c", kMakeAwkwardFiles});
+  const std::string name = unique_name();
+  const Snapshot original = snapshot_of(source, {.name = name});
+  const TempDir host;
+  provider.export_snapshot(original, host / "file");
+  provider.delete_snapshot(original);
+  const Snapshot imported = provider.import_snapshot(host / "file");
+  delete_later(imported);
+
+  const Sandbox copy = create({.from = name});
+  EXPECT_EQ(output_of(copy, kDescribeFiles), output_of(source, kDescribeFiles));
+  EXPECT_EQ(output_of(copy, "echo $A; su user -c 'sudo id -u'"), "1\n0\n");
 }
 
 TEST_P(Contract, SourceSnapshotAndRestoresAreIndependent) {

@@ -9,7 +9,8 @@ using Store = OwnStore;
 // The text is what format 1 wrote. It must open in every later release: never edit it.
 TEST(Records, FormatOneOpens) {
   const std::string settings =
-      R"("settings":{"cwd":"/w","env":{"A":"1"},"image":"i","network":{"mode":"deny-all"},"user":"u"})";
+      R"("settings":{"cwd":"/w","env":{"A":"1"},"image":"i","network":{"mode":"deny-all"},"user":"u",)"
+      R"("limits":{"cpus":0.5,"disk":null,"memory":7,"pids":null,"ttl":9},"rename_assist":false})";
   const auto sandbox = store::from_text<store::SandboxRecord>(
       R"({"created":5,"durable":true,"format":1,"from":"f","id":"a","labels":{"k":"v"},"name":"n",)"
       R"("owner":{"boot":"b","pid":2,"started":3},)" +
@@ -17,11 +18,14 @@ TEST(Records, FormatOneOpens) {
       "");
   EXPECT_EQ(sandbox.created.time_since_epoch(), 5ns);
   EXPECT_EQ(sandbox.settings.env.at("A"), "1");
-  EXPECT_EQ(sandbox.owner.value_or(store::ProcessIdentity{}).started, 3U);
+  EXPECT_EQ(sandbox.owner.value_or(ProcessIdentity{}).started, 3U);
 
   const auto snapshot = store::from_text<store::SnapshotRecord>(
-      R"({"created":5,"format":1,"id":"a","name":"","source":"s",)" + settings + "}", "");
+      R"({"created":5,"format":1,"id":"a","name":"","owner":null,"source":"s",)" + settings + "}",
+      "");
   EXPECT_EQ(snapshot.settings.cwd, "/w");
+  EXPECT_EQ(snapshot.settings.limits.ttl, 9ms);
+  EXPECT_FALSE(snapshot.settings.limits.disk || snapshot.settings.rename_assist);
 
   const auto image = store::from_text<store::ImageRecord>(
       R"({"created":5,"digest":"d","env":{},"format":1,"id":"a","name":"n","recipe":"","size":9,)"

@@ -2,14 +2,20 @@
 
 #include <algorithm>
 
+#include "base/procfs.hpp"
+
 namespace sandfork::test {
 
-void OwnStore::SetUp() { import("tiny", {probe_entry()}); }
+void OwnStore::SetUp() {
+  import("tiny", {probe_entry(),
+                  {"editor", read_host_file(built_program("sandfork-editor")), S_IFREG | 0755}});
+}
 
 void OwnStore::TearDown() {
   for (const std::string& id : listing("sandboxes")) provider.destroy(id);
   for (const std::string& id : listing("snapshots")) provider.delete_snapshot(id);
   for (const std::string& id : listing("images")) provider.delete_image(id);
+  EXPECT_TRUE(eventually([&] { return processes().empty(); }));
   EXPECT_TRUE(holds_only_images()) << run_on_host("ls -R " + in_store("").string()).out;
 }
 
@@ -32,9 +38,29 @@ std::vector<std::string> OwnStore::listing(const fs::path& folder) const {
   return names;
 }
 
+fs::path OwnStore::layer_of(const fs::path& item) const {
+  return in_store("layers") / fs::read_symlink(in_store(item) / "base");
+}
+
+std::vector<pid_t> OwnStore::processes() const {
+  const auto all = Procfs().all();
+  const auto works_in_store = [&](pid_t pid) {
+    std::error_code gone;
+    return fs::read_symlink("/proc/" + std::to_string(pid) + "/cwd", gone) == home / "store";
+  };
+  std::vector<pid_t> ours;
+  for (const auto& [pid, status] : all) {
+    pid_t ancestor = pid;
+    while (all.contains(ancestor) && !works_in_store(ancestor)) ancestor = all.at(ancestor).parent;
+    if (all.contains(ancestor)) ours.push_back(pid);
+  }
+  return ours;
+}
+
 bool OwnStore::holds_only_images() const {
-  const std::vector<std::string> folders{"sandboxes", "snapshots",       "drafts",         "trash",
-                                         "unflushed", "names/sandboxes", "names/snapshots"};
+  const std::vector<std::string> folders{"sandboxes",       "snapshots",      "drafts",
+                                         "trash",           "retired",        "unflushed",
+                                         "names/sandboxes", "names/snapshots"};
   return eventually([&] {
     return std::ranges::all_of(folders, [&](const auto& name) { return listing(name).empty(); }) &&
            listing("layers").size() == listing("images").size();

@@ -8,7 +8,8 @@
 
 namespace sandfork::test {
 
-/// For tests that look into the store: a new one, whose image `tiny` holds only `/probe`. Each test
+/// For tests that look into the store: a new one, whose image `tiny` holds only `/probe` and
+/// `/editor`. Each test
 /// ends by checking that deleting everything leaves the store empty.
 class OwnStore : public testing::Test {
  protected:
@@ -18,10 +19,14 @@ class OwnStore : public testing::Test {
   Image import(const std::string& name, const std::vector<TarEntry>& entries) const;
   Sandbox create(CreateOptions options = {}) const;
   fs::path in_store(const fs::path& path) const { return home / "store" / path; }
+  /// The folder of the layer that the item at this path stands on.
+  fs::path layer_of(const fs::path& item) const;
   /// What is in a folder of the store.
   std::vector<std::string> listing(const fs::path& folder) const;
   /// Whether the store comes to hold nothing but the one layer of each image.
   bool holds_only_images() const;
+  /// The keepers and janitors of this store, and all that descends from them.
+  std::vector<pid_t> processes() const;
 
   TempDir scratch;
   fs::path home = scratch / "home";

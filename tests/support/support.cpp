@@ -1,10 +1,14 @@
 #include "support/support.hpp"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <fstream>
 #include <random>
 #include <sstream>
 #include <thread>
 
+#include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/ids.hpp"
 #include "base/process.hpp"
@@ -65,6 +69,24 @@ std::string random_bytes(std::size_t size) {
 
 std::string built_program(const std::string& name) {
   return fs::read_symlink("/proc/self/exe").replace_filename(name);
+}
+
+pid_t start_child(const std::function<void()>& action) {
+  const pid_t pid = check(::fork(), "fork");
+  if (pid != 0) return pid;
+  best_effort(action);
+  ::_exit(0);
+}
+
+int in_child(const std::function<void()>& action) {
+  int status = 0;
+  ::waitpid(start_child(action), &status, 0);
+  return status;
+}
+
+int count_from_environment(const char* variable, int otherwise) {
+  const auto text = environment_variable(variable);
+  return text ? std::stoi(*text) : otherwise;
 }
 
 HostResult run_on_host(const std::string& script, const std::string& input) {

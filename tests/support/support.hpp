@@ -54,6 +54,14 @@ std::string random_bytes(std::size_t size);
 /// A program of the build, such as `sandfork`.
 std::string built_program(const std::string& name);
 
+/// Runs `action` in a forked child, whatever it throws, and returns the child's id.
+pid_t start_child(const std::function<void()>& action);
+/// The same, and returns its wait status.
+int in_child(const std::function<void()>& action);
+
+/// For running a random test longer by hand.
+int count_from_environment(const char* variable, int otherwise);
+
 struct HostResult {
   int status = 0;
   std::string out;

@@ -3,12 +3,13 @@
 #include <unistd.h>
 
 #include "base/errors.hpp"
-#include "base/process.hpp"
 #include "images/default_image.hpp"
 #include "keeper/protocol.hpp"
 #include "providers/local/helper_process.hpp"
 #include "providers/local/local_images.hpp"
+#include "providers/local/local_snapshots.hpp"
 #include "store/catalog.hpp"
+#include "store/layers.hpp"
 
 namespace sandfork::local_provider {
 namespace {
@@ -19,38 +20,33 @@ struct Origin {
   std::string layer;
 };
 
-template <class Record>
-std::string layer_of(const store::Store& store, const Record& record) {
-  auto layer = store::base_of(store, store::Catalog<Record>::path_of(record.id));
-  if (!layer) store::Catalog<Record>(store).fail_not_found(record.id);
-  return std::move(*layer);
-}
-
 Origin find_origin(const store::Store& store, const CreateOptions& options,
                    const Patience& patience) {
   if (options.from) {
-    const auto snapshot = store::Snapshots(store).get(options.from->id_or_name);
-    return {snapshot.settings, snapshot.id, layer_of(store, snapshot)};
+    auto [snapshot, layer] = open_snapshot(store, options.from->id_or_name);
+    return {std::move(snapshot.settings), std::move(snapshot.id), std::move(layer)};
   }
   const auto image =
       resolve_image(store, options.image.value_or(std::string(images::kDefaultImage)), patience,
                     options.on_progress);
-  return {{.image = image.name, .user = image.user, .env = image.env}, "", layer_of(store, image)};
+  return {{.image = image.name, .user = image.user, .env = image.env},
+          "",
+          store::require_layer(store, store::Images::path_of(image.id))};
 }
 
 store::Settings overridden(store::Settings settings, const CreateOptions& options) {
   if (options.cwd) settings.cwd = *options.cwd;
   if (!options.user.empty()) settings.user = options.user;
   if (options.network) settings.network = *options.network;
+  if (options.rename_assist) settings.rename_assist = *options.rename_assist;
+  const auto lay_over = [&](auto limit) {
+    if (options.limits.*limit) settings.limits.*limit = options.limits.*limit;
+  };
+  std::apply(
+      [&](auto... limit) { (lay_over(limit), ...); },
+      std::tuple(&Limits::cpus, &Limits::memory, &Limits::pids, &Limits::disk, &Limits::ttl));
   for (const auto& [name, value] : options.env) settings.env[name] = value;
   return settings;
-}
-
-store::ProcessIdentity this_process() {
-  const pid_t pid = ::getpid();
-  const auto status = process_status(pid);
-  if (!status) fail(ErrorCode::unsupported, "/proc is not mounted for this process's namespace");
-  return {boot_id(), pid, status->started};
 }
 
 }  // namespace
@@ -68,13 +64,10 @@ store::SandboxRecord create_in_store(const store::Store& store, const CreateOpti
                               .settings = overridden(origin.settings, options),
                               .labels = options.labels,
                               .durable = options.durable};
-  if (!options.detached) record.owner = this_process();
+  if (!options.detached) record.owner = identify(::getpid());
   keeper.channel().send(keeper::Create{store::to_text(record), origin.layer});
   try {
-    keeper.receive_until(patience, [](const Frame& frame) {
-      frame.as<Done>();
-      return true;
-    });
+    keeper.await<Done>(patience, options.on_progress);
   } catch (const Error&) {
     // The keeper may have finished just as we gave up. Our caller then destroys the sandbox.
     const bool gave_up = has_passed(patience.deadline) || options.stop.stop_requested();

@@ -14,6 +14,7 @@
 #include "base/text.hpp"
 #include "images/default_image.hpp"
 #include "providers/local/host.hpp"
+#include "runtime/cgroup.hpp"
 #include "store/store.hpp"
 
 namespace sandfork::local_provider {
@@ -48,7 +49,8 @@ std::string check_id_programs() {
 }
 
 std::string check_helpers() {
-  for (const char* name : {"sandfork-keeper", "sandfork-init", "sandfork-image"}) {
+  for (const char* name :
+       {"sandfork-keeper", "sandfork-init", "sandfork-image", "sandfork-store"}) {
     const std::string path = helper_folder() + "/" + name;
     if (::access(path.c_str(), X_OK) != 0) {
       fail(ErrorCode::not_found, quote(path) + " is missing; build or install sandfork again");
@@ -84,6 +86,16 @@ Diagnosis check_node_source() {
           images::kHowToGetNode24};
 }
 
+Diagnosis check_cgroups() {
+  std::size_t limits = 0;
+  for (const runtime::Cgroup& cgroup : runtime::plan_cgroups("doctor", 1, 1))
+    limits += (cgroup.cpus ? 1U : 0U) + (cgroup.memory ? 1U : 0U);
+  if (limits == 2) return {"cgroups", ok, "the kernel enforces limits on CPUs and memory"};
+  return {"cgroups", warning,
+          "this user cannot make all the cgroups for --cpus and --memory, so weaker means are used",
+          "on cgroup v2, run under `systemd-run --user --scope`"};
+}
+
 std::string tar_of_one_empty_file() {
   std::string tar(1536, '\0');  // A header, and the two empty blocks that end a tar.
   tar[0] = 'f';
@@ -114,6 +126,7 @@ std::vector<Diagnosis> diagnose_host(const std::string& home) {
   found.push_back(attempt("uidmap", check_id_programs));
   found.push_back(attempt("helpers", check_helpers));
   found.push_back(attempt("store", [&] { return check_store(home); }));
+  found.push_back(check_cgroups());
   found.push_back(check_image_tools());
   found.push_back(check_node_source());
   if (std::ranges::count(found, failed, &Diagnosis::verdict) == 0) {

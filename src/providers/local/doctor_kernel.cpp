@@ -52,7 +52,7 @@ Diagnosis check_apparmor(const std::string& proc, bool is_root) {
     return {"apparmor", ok, "no limit on user namespaces"};
   }
   const std::string profile = "/etc/apparmor.d/sandfork";
-  const std::string programs = helper_folder() + "/sandfork-{keeper,image}";
+  const std::string programs = helper_folder() + "/sandfork-{keeper,image,store}";
   if (read_text(profile).find(programs) != std::string::npos) {
     return {"apparmor", ok, profile + " lets sandfork make user namespaces"};
   }
@@ -82,11 +82,20 @@ Diagnosis check_seccomp(const std::string& proc) {
   return {"seccomp", ok, "filters are available"};
 }
 
+Diagnosis check_ptrace(const std::string& proc) {
+  if (setting(proc, "kernel/yama/ptrace_scope") != "3")
+    return {"ptrace", ok, "sandboxes can be frozen"};
+  return {"ptrace", failed,
+          "kernel.yama.ptrace_scope is 3, so running sandboxes cannot be paused or snapshotted",
+          "set it to 2 or lower in /etc/sysctl.d, and restart the machine"};
+}
+
 }  // namespace
 
 std::vector<Diagnosis> diagnose_kernel(const std::string& proc, bool is_root) {
-  return {check_version(proc), check_namespaces(proc, is_root), check_apparmor(proc, is_root),
-          check_overlay(proc), check_seccomp(proc)};
+  return {check_version(proc),           check_namespaces(proc, is_root),
+          check_apparmor(proc, is_root), check_overlay(proc),
+          check_seccomp(proc),           check_ptrace(proc)};
 }
 
 }  // namespace sandfork::local_provider

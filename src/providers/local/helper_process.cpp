@@ -1,11 +1,20 @@
 #include "providers/local/helper_process.hpp"
 
 #include "base/errors.hpp"
-#include "keeper/protocol.hpp"
+#include "base/text.hpp"
 #include "providers/local/host.hpp"
 #include "store/helper.hpp"
+#include "store/protocol.hpp"
 
 namespace sandfork::local_provider {
+namespace {
+
+/// What may outlive us gets none of our variables but the one that finds programs.
+SpawnOptions with_only_path() {
+  return {.env = {{"PATH=" + environment_variable("PATH").value_or("/usr/bin:/bin")}}};
+}
+
+}  // namespace
 
 HelperProcess HelperProcess::start(const std::string& name, const store::Store& store,
                                    SpawnOptions options) {
@@ -20,22 +29,32 @@ HelperProcess HelperProcess::start(const std::string& name, const store::Store& 
 }
 
 HelperProcess HelperProcess::start_keeper(const store::Store& store) {
-  // It outlives us, so it gets none of our variables but the one that finds newuidmap.
-  const std::string path = environment_variable("PATH").value_or("");
-  return start("sandfork-keeper", store, {.env = {{"PATH=" + path}}});
+  return start("sandfork-keeper", store, with_only_path());
+}
+
+HelperProcess HelperProcess::start_store_helper(const store::Store& store) {
+  return start("sandfork-store", store, with_only_path());
 }
 
 HelperProcess HelperProcess::start_image_helper(const store::Store& store) {
   return start("sandfork-image", store, {});
 }
 
-void HelperProcess::receive_until(const Patience& patience,
+void HelperProcess::receive_until(const Patience& patience, const OnProgress& on_progress,
                                   const std::function<bool(const Frame&)>& handle) {
   ScopeGuard give_up([&] {
     channel_.finish_sending();
     channel_.await_hangup(deadline_after(std::chrono::minutes(1)));
   });
-  while (!handle(channel_.receive(patience))) {
+  for (;;) {
+    const Frame frame = channel_.receive(patience);
+    if (!frame.is<store::Report>()) {
+      if (handle(frame)) break;
+    } else if (on_progress) {
+      const auto report = frame.as<store::Report>();
+      on_progress({report.is_notice ? Progress::Kind::notice : Progress::Kind::step,
+                   printable(report.text)});
+    }
   }
   give_up.dismiss();
 }
@@ -43,9 +62,9 @@ void HelperProcess::receive_until(const Patience& patience,
 void start_tidying(const store::Store& store) {
   // The deletion is done either way; what stays in the trash goes with the next one.
   best_effort([&] {
-    HelperProcess keeper = HelperProcess::start_keeper(store);
-    keeper.channel().send(keeper::Tidy{});
-    keeper.channel().expect<Done>();
+    HelperProcess helper = HelperProcess::start_store_helper(store);
+    helper.channel().send(store::Tidy{});
+    helper.channel().expect<Done>();
   });
 }
 

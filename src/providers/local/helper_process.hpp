@@ -13,12 +13,25 @@ class HelperProcess {
  public:
   static HelperProcess start_keeper(const store::Store& store);
   static HelperProcess start_image_helper(const store::Store& store);
+  static HelperProcess start_store_helper(const store::Store& store);
 
   Channel& channel() { return channel_; }
 
   /// Receives, and if the caller's patience ends first, lets the helper undo its work before
   /// throwing. Also does so if `handle` throws. `handle` returns true when it has had enough.
-  void receive_until(const Patience& patience, const std::function<bool(const Frame&)>& handle);
+  /// Reports go to `on_progress` instead.
+  void receive_until(const Patience& patience, const OnProgress& on_progress,
+                     const std::function<bool(const Frame&)>& handle);
+  /// The same for an answer that is one message.
+  template <wire::Message M>
+  M await(const Patience& patience, const OnProgress& on_progress) {
+    M answer;
+    receive_until(patience, on_progress, [&](const Frame& frame) {
+      answer = frame.as<M>();
+      return true;
+    });
+    return answer;
+  }
 
  private:
   HelperProcess(Child child, Channel channel)

@@ -19,7 +19,7 @@ Fd KeeperClient::open_folder() const {
   return folder;
 }
 
-bool KeeperClient::is_running() const { return keeper::is_running(open_folder().get()); }
+SandboxStatus KeeperClient::status() const { return keeper::status_of(open_folder().get()); }
 
 std::optional<int> KeeperClient::pid() const { return keeper::keeper_pid(open_folder().get()); }
 
@@ -62,8 +62,10 @@ void KeeperClient::explain_hangup() const {
     keeper.finish_sending();
     keeper.await_hangup(deadline_after(5s));
   });
-  if (!is_running()) throw keeper::stopped_error(id_);
-  fail(ErrorCode::unavailable, "the process that served this call in the sandbox was killed");
+  if (status() == SandboxStatus::stopped) throw keeper::stopped_error(id_);
+  fail(ErrorCode::unavailable,
+       "the process that served this call in the sandbox was killed, or the sandbox was rolled "
+       "back");
 }
 
 }  // namespace sandfork::local_provider

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include <sandfork/provider.hpp>
+
 #include "base/channel.hpp"
 #include "store/store.hpp"
 
@@ -20,7 +22,7 @@ class KeeperClient {
   const store::Store& store() const { return *store_; }
   const std::string& id() const { return id_; }
 
-  bool is_running() const;
+  SandboxStatus status() const;
   std::optional<int> pid() const;
 
   /// Sends a request that needs the sandbox to be running, and returns the channel of its answer.
@@ -34,7 +36,7 @@ class KeeperClient {
     });
   }
 
-  /// For starting, stopping, destroying and snapshots: starts a keeper if the sandbox has none.
+  /// For what a stopped sandbox can do too: starts a keeper if the sandbox has none.
   void manage(const std::function<void(Channel&)>& exchange) const;
 
   /// Runs `action`, and turns a `Hangup` into what became of the sandbox.

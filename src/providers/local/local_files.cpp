@@ -12,12 +12,6 @@ namespace {
 using namespace std::chrono_literals;
 using Operation = init::FileRequest::Operation;
 
-FileType type_of(mode_t mode) {
-  if (S_ISREG(mode)) return FileType::file;
-  if (S_ISDIR(mode)) return FileType::directory;
-  return S_ISLNK(mode) ? FileType::symlink : FileType::other;
-}
-
 FileInfo to_info(const init::FileEntry& entry) {
   // A file can be dated further from 1970 than a `Time` can count.
   constexpr std::int64_t kFurthest = (Time::duration::max() / 1s) - 5;

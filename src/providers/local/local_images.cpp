@@ -12,17 +12,7 @@ namespace {
 
 store::ImageRecord await_image(HelperProcess& helper, const Patience& patience,
                                const OnProgress& on_progress) {
-  std::string record;
-  helper.receive_until(patience, [&](const Frame& frame) {
-    if (!frame.is<images::Report>()) {
-      record = frame.as<images::Imported>().record;
-      return true;
-    }
-    const auto report = frame.as<images::Report>();
-    const auto kind = report.is_notice ? Progress::Kind::notice : Progress::Kind::step;
-    if (on_progress) on_progress({kind, printable(report.text)});
-    return false;
-  });
+  const std::string record = helper.await<images::Imported>(patience, on_progress).record;
   return store::from_text<store::ImageRecord>(record, "the new image");
 }
 
@@ -48,7 +38,7 @@ store::ImageRecord resolve_image(const store::Store& store, const std::string& r
 
 store::ImageRecord import_image(const store::Store& store, const Fd& archive,
                                 const std::string& path, const std::string& name,
-                                const ImageOptions& options) {
+                                const TaskOptions& options) {
   HelperProcess helper = HelperProcess::start_image_helper(store);
   helper.channel().send(images::Import{name, path}, {archive.get()});
   return await_image(helper, {.stop = options.stop}, options.on_progress);

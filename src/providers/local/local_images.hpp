@@ -17,7 +17,7 @@ store::ImageRecord resolve_image(const store::Store& store, const std::string& r
 
 store::ImageRecord import_image(const store::Store& store, const Fd& archive,
                                 const std::string& path, const std::string& name,
-                                const ImageOptions& options);
+                                const TaskOptions& options);
 
 Image to_image(const store::ImageRecord& record);
 

@@ -16,6 +16,8 @@ Exit to_exit(const keeper::ProcessExit& exit) {
   return {.exit_code = shell_status(exit.wait_status),
           .signal = WIFSIGNALED(exit.wait_status) ? WTERMSIG(exit.wait_status) : 0,
           .timed_out = exit.timed_out,
+          .out_of_memory = exit.out_of_memory,
+          .out_of_disk = exit.out_of_disk,
           .duration = std::chrono::nanoseconds(exit.duration_ns)};
 }
 

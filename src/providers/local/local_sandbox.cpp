@@ -1,20 +1,32 @@
 #include "providers/local/local_sandbox.hpp"
 
+#include <unistd.h>
+
 #include "base/errors.hpp"
 #include "base/lock.hpp"
 #include "providers/local/helper_process.hpp"
 #include "providers/local/local_process.hpp"
+#include "providers/local/local_snapshots.hpp"
 #include "store/catalog.hpp"
+#include "store/durability.hpp"
 
 namespace sandfork::local_provider {
 namespace {
 
-template <wire::Message M>
-void order(const KeeperClient& keeper, const M& request) {
+template <wire::Message Answer = Done, wire::Message M>
+Answer order(const KeeperClient& keeper, const M& request) {
+  Answer answer;
   keeper.manage([&](Channel& channel) {
     channel.send(request);
-    channel.expect<Done>();
+    answer = channel.expect<Answer>();
   });
+  return answer;
+}
+
+Snapshot take_snapshot(const KeeperClient& keeper, const keeper::TakeSnapshot& request) {
+  const std::string record = order<keeper::SnapshotTaken>(keeper, request).record;
+  return to_snapshot(keeper.store(),
+                     store::from_text<store::SnapshotRecord>(record, "the new snapshot"));
 }
 
 /// Without starting a keeper, so that it works on a full disk, and on a damaged sandbox.
@@ -35,7 +47,7 @@ LocalSandboxDriver::LocalSandboxDriver(std::shared_ptr<const store::Store> store
 SandboxInfo LocalSandboxDriver::info() {
   return {.id = record_.id,
           .name = record_.name,
-          .status = keeper_.is_running() ? SandboxStatus::running : SandboxStatus::stopped,
+          .status = keeper_.status(),
           .image = record_.settings.image,
           .from = record_.from,
           .cwd = record_.settings.cwd,
@@ -43,9 +55,12 @@ SandboxInfo LocalSandboxDriver::info() {
           .env = record_.settings.env,
           .labels = record_.labels,
           .network = record_.settings.network,
+          .limits = record_.settings.limits,
           .durable = record_.durable,
+          .rename_assist = record_.settings.rename_assist,
           .detached = !record_.owner,
-          .created = record_.created};
+          .created = record_.created,
+          .damage = store::sandbox_damage(keeper_.store(), record_.id)};
 }
 
 Exit LocalSandboxDriver::run(const Command& command, const RunOptions& options) {
@@ -72,14 +87,26 @@ std::vector<ProcessInfo> LocalSandboxDriver::list_processes() {
 }
 
 Snapshot LocalSandboxDriver::snapshot(const SnapshotOptions& options) {
-  std::string record;
-  keeper_.manage([&](Channel& channel) {
-    channel.send(keeper::TakeSnapshot{options.name, options.sync});
-    record = channel.expect<keeper::SnapshotTaken>().record;
-  });
-  return to_snapshot(store::from_text<store::SnapshotRecord>(record, "the new snapshot"));
+  return take_snapshot(keeper_, {options.name, options.sync});
 }
 
+Snapshot LocalSandboxDriver::temporary_snapshot() {
+  return take_snapshot(keeper_, {.owner = ::getpid()});
+}
+
+void LocalSandboxDriver::rollback(const std::string& snapshot) {
+  order(keeper_, keeper::RollBack{open_snapshot(keeper_.store(), snapshot).layer});
+}
+
+Usage LocalSandboxDriver::usage() {
+  auto [cpu_time, memory, pids, disk, memory_kills, enforcement] =
+      order<keeper::Used>(keeper_, keeper::AskUsage{});
+  return {
+      std::chrono::nanoseconds(cpu_time), memory, pids, disk, memory_kills, std::move(enforcement)};
+}
+
+void LocalSandboxDriver::pause() { order(keeper_, keeper::Pause{}); }
+void LocalSandboxDriver::resume() { order(keeper_, keeper::Resume{}); }
 void LocalSandboxDriver::stop() { order(keeper_, keeper::Stop{}); }
 void LocalSandboxDriver::start() { order(keeper_, keeper::Start{}); }
 void LocalSandboxDriver::destroy() { destroy_sandbox(keeper_); }
@@ -90,10 +117,6 @@ void destroy_sandbox(const KeeperClient& keeper) {
   } catch (const Error& error) {
     if (error.code() != ErrorCode::not_found) throw;
   }
-}
-
-Snapshot to_snapshot(const store::SnapshotRecord& record) {
-  return {.id = record.id, .name = record.name, .source = record.source, .created = record.created};
 }
 
 }  // namespace sandfork::local_provider

@@ -25,6 +25,11 @@ class LocalSandboxDriver final : public SandboxDriver, public LocalSandbox {
   std::unique_ptr<ProcessDriver> attach_process(const std::string& id) override;
   std::vector<ProcessInfo> list_processes() override;
   Snapshot snapshot(const SnapshotOptions& options) override;
+  Snapshot temporary_snapshot() override;
+  void rollback(const std::string& snapshot) override;
+  Usage usage() override;
+  void pause() override;
+  void resume() override;
   void stop() override;
   void start() override;
 
@@ -38,7 +43,5 @@ class LocalSandboxDriver final : public SandboxDriver, public LocalSandbox {
 
 /// Succeeds if the sandbox is gone already.
 void destroy_sandbox(const KeeperClient& keeper);
-
-Snapshot to_snapshot(const store::SnapshotRecord& record);
 
 }  // namespace sandfork::local_provider

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <mutex>
 
 #include <sandfork/local.hpp>
@@ -11,7 +10,12 @@
 #include "providers/local/host.hpp"
 #include "providers/local/local_images.hpp"
 #include "providers/local/local_sandbox.hpp"
+#include "providers/local/local_snapshots.hpp"
+#include "providers/local/local_storage.hpp"
+#include "store/abandoned.hpp"
 #include "store/catalog.hpp"
+#include "store/check.hpp"
+#include "store/tidy.hpp"
 
 namespace sandfork {
 namespace local_provider {
@@ -25,10 +29,20 @@ class LocalProvider final : public ProviderDriver {
 
   Capabilities capabilities() const override {
     using enum CapabilityMode;
-    return {{Capability::run, separate_streams}, {Capability::files, full},
-            {Capability::processes, full},       {Capability::terminal, full},
-            {Capability::snapshot, filesystem},  {Capability::stop, full},
-            {Capability::connect, full},         {Capability::images, full}};
+    return {{Capability::run, separate_streams},
+            {Capability::files, full},
+            {Capability::processes, full},
+            {Capability::terminal, full},
+            {Capability::snapshot, filesystem},
+            {Capability::stop, full},
+            {Capability::connect, full},
+            {Capability::images, full},
+            {Capability::pause, full},
+            {Capability::rollback, full},
+            {Capability::diff, full},
+            {Capability::archives, full},
+            {Capability::limits, full},
+            {Capability::storage, full}};
   }
 
   std::vector<Diagnosis> diagnose() override { return diagnose_host(home_); }
@@ -41,14 +55,19 @@ class LocalProvider final : public ProviderDriver {
   }
 
   std::unique_ptr<SandboxDriver> connect(const std::string& id) override {
-    return std::make_unique<LocalSandboxDriver>(store(), store::Sandboxes(*store()).get(id));
+    const store::Sandboxes sandboxes(*store());
+    store::SandboxRecord record = sandboxes.get(id);
+    if (remove_if_abandoned(record)) sandboxes.fail_not_found(id);
+    return std::make_unique<LocalSandboxDriver>(store(), std::move(record));
   }
 
   std::vector<SandboxInfo> list() override {
     std::vector<SandboxInfo> infos;
-    for (store::SandboxRecord& record : store::Sandboxes(*store()).list()) {
+    for (auto& [record, unreadable] : store::Sandboxes(*store()).list()) {
+      if (remove_if_abandoned(record)) continue;
       try {
         infos.push_back(LocalSandboxDriver(store(), std::move(record)).info());
+        if (!unreadable.empty()) infos.back().damage = unreadable;
       } catch (const Error& error) {
         if (error.code() != ErrorCode::not_found) throw;  // Destroyed just now.
       }
@@ -63,34 +82,59 @@ class LocalProvider final : public ProviderDriver {
   }
 
   std::vector<Snapshot> list_snapshots() override {
-    std::vector<Snapshot> snapshots;
-    std::ranges::transform(store::Snapshots(*store()).list(), std::back_inserter(snapshots),
-                           to_snapshot);
-    return snapshots;
+    return local_provider::list_snapshots(*store());
   }
 
   std::optional<Snapshot> find_snapshot(const std::string& id) override {
     const auto record = store::Snapshots(*store()).find(id);
-    return record ? std::optional(to_snapshot(*record)) : std::nullopt;
+    return record ? std::optional(to_snapshot(*store(), *record)) : std::nullopt;
   }
 
   bool delete_snapshot(const std::string& id) override {
     return remove(store::Snapshots(*store()), id);
   }
 
+  std::vector<Change> diff(const std::string& snapshot, const DiffOptions& options) override {
+    return local_provider::diff(*store(), snapshot, options);
+  }
+
+  void export_snapshot(const std::string& id, const std::filesystem::path& file,
+                       const TaskOptions& options) override {
+    local_provider::export_snapshot(*store(), id, file, options);
+  }
+
+  Snapshot import_snapshot(const std::filesystem::path& file,
+                           const ImportOptions& options) override {
+    const Fd archive = open_at(AT_FDCWD, file);
+    return local_provider::import_snapshot(*store(), archive, file, options);
+  }
+
   Image import_image(const std::filesystem::path& archive, const std::string& name,
-                     const ImageOptions& options) override {
+                     const TaskOptions& options) override {
     const Fd file = open_at(AT_FDCWD, archive);
     return to_image(local_provider::import_image(*store(), file, archive, name, options));
   }
 
   std::vector<Image> list_images() override {
     std::vector<Image> images;
-    std::ranges::transform(store::Images(*store()).list(), std::back_inserter(images), to_image);
+    for (const auto& listed : store::Images(*store()).list())
+      images.push_back(to_image(listed.record));
     return images;
   }
 
   bool delete_image(const std::string& id) override { return remove(store::Images(*store()), id); }
+
+  std::vector<DiskUsage> disk_usage(const TaskOptions& options) override {
+    return local_provider::disk_usage(*store(), options);
+  }
+
+  std::vector<Finding> check(const TaskOptions& options) override {
+    return store::check_store(*store(), {.stop = options.stop});
+  }
+
+  std::vector<Finding> collect_garbage(const TaskOptions& options) override {
+    return local_provider::collect_garbage(*store(), options);
+  }
 
  private:
   /// Opened on first use, so that a call with bad arguments creates nothing.
@@ -99,8 +143,15 @@ class LocalProvider final : public ProviderDriver {
     if (!store_) {
       store_ = std::make_shared<store::Store>(
           store::Store::open(home_, [] { return runtime::callers_id_range(own_user_name()); }));
+      if (store::needs_tidying(*store_)) start_tidying(*store_);
     }
     return store_;
+  }
+
+  bool remove_if_abandoned(const store::SandboxRecord& sandbox) {
+    const bool removed = store::discard_if_abandoned(*store(), sandbox);
+    if (removed) start_tidying(*store());
+    return removed;
   }
 
   template <class Record>

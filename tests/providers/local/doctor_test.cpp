@@ -45,8 +45,8 @@ TEST_F(Doctor, ComparesVersionsAsNumbers) {
 TEST_F(Doctor, GivesUbuntuUsersAnAppArmorProfile) {
   set("kernel/apparmor_restrict_unprivileged_userns", "1");
   EXPECT_THAT(fixes(),
-              ElementsAre(testing::AllOf(HasSubstr("sandfork-{keeper,image}"), HasSubstr("userns,"),
-                                         HasSubstr("apparmor_parser"))));
+              ElementsAre(testing::AllOf(HasSubstr("sandfork-{keeper,image,store}"),
+                                         HasSubstr("userns,"), HasSubstr("apparmor_parser"))));
   EXPECT_THAT(fixes(/*is_root=*/true), IsEmpty());
 }
 

@@ -1,7 +1,4 @@
 // What only the local provider promises about the life of a sandbox.
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <csignal>
 #include <thread>
 
@@ -14,18 +11,6 @@ using Keeper = OwnStore;
 
 int keeper_of(const Sandbox& sandbox) {
   return sandbox.raw<LocalSandbox>().keeper_pid().value_or(0);
-}
-
-/// Returns the wait status of a forked child.
-int in_child(const std::function<void()>& action) {
-  const pid_t pid = ::fork();
-  if (pid == 0) {
-    action();
-    ::_exit(0);
-  }
-  int status = 0;
-  ::waitpid(pid, &status, 0);
-  return status;
 }
 
 TEST_F(Keeper, AnImageOfOneStaticProgramIsEnough) {

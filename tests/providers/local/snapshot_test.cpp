@@ -1,4 +1,6 @@
 // What only the local provider promises about snapshots.
+#include "base/files.hpp"
+#include "base/lock.hpp"
 #include "support/own_store.hpp"
 
 namespace sandfork::test {
@@ -6,47 +8,100 @@ namespace {
 
 using LocalSnapshot = OwnStore;
 
-TEST_F(LocalSnapshot, IsRefusedWhileAProcessRuns) {
+TEST_F(LocalSnapshot, OfARunningSandboxStoresOnlyWhatChanged) {
   const Sandbox sandbox = create();
-  Process process = sandbox.processes().start({"/probe", "sleep"});
-  EXPECT_FAILS(conflict, process.id(), sandbox.snapshot());
-  EXPECT_FALSE(sandbox.processes().list().at(0).exit);
-  EXPECT_THAT(provider.list_snapshots(), IsEmpty());
-  process.kill();
-  EXPECT_NO_THROW(sandbox.snapshot());
+  sandbox.processes().start({"/probe", "sleep"});
+  for (int i = 0; i < 200; ++i)
+    sandbox.files().write(std::to_string(i % 10) + "/" + std::to_string(i), "old");
+  sandbox.snapshot();
+  sandbox.files().write("3/13", "new");
+  sandbox.files().remove("4/14");
+  const Snapshot snapshot = sandbox.snapshot();
+
+  std::vector<std::string> stored;
+  const fs::path tree = layer_of("snapshots" / fs::path(snapshot.id)) / "tree";
+  for (const auto& entry : fs::recursive_directory_iterator(tree)) {
+    if (!entry.is_directory()) stored.push_back(entry.path().lexically_relative(tree));
+  }
+  EXPECT_THAT(stored, testing::UnorderedElementsAre("workspace/3/13", "workspace/4/14"));
 }
 
-TEST_F(LocalSnapshot, IsRefusedDuringATransfer) {
+TEST_F(LocalSnapshot, SeesAChangeWithinOneTickOfTheClock) {
   const Sandbox sandbox = create();
-  int calls = 0;
-  sandbox.files().write("file", [&](std::span<char> buffer) {
-    EXPECT_FAILS(conflict, "transfer", sandbox.snapshot());
-    return ++calls < 3 ? buffer.size() : 0;
-  });
-  EXPECT_GT(sandbox.fork().at(0).files().stat("file").size, 0U);
-}
-
-TEST_F(LocalSnapshot, NeverMistakesAFinishedCallForALiveOne) {
-  const Sandbox sandbox = create();
+  Process editor = sandbox.processes().start({"/editor"}, {.open_stdin = true});
+  std::vector<Snapshot> snapshots;
   for (int i = 0; i < 100; ++i) {
-    sandbox.files().write("file", "text");
-    ASSERT_NO_THROW(sandbox.snapshot());
-    output_of(sandbox, {"/probe", "cat", "file"});
-    ASSERT_NO_THROW(sandbox.snapshot());
+    editor.write("write file " + std::to_string(1000 + i) + "\n");
+    ASSERT_TRUE(editor.read());
+    snapshots.push_back(sandbox.snapshot());
+  }
+  for (std::size_t i = 0; i < snapshots.size(); i += 3) {
+    EXPECT_EQ(create({.from = snapshots[i]}).files().read("file"), std::to_string(1000 + i));
   }
 }
 
-TEST_F(LocalSnapshot, StopsClearlyAtTheKernelsLayerLimit) {
-  const Sandbox sandbox = create();
-  Snapshot last;
-  for (int layer = 2; layer <= 500; ++layer) {
-    sandbox.files().write(std::to_string(layer), "");
-    last = sandbox.snapshot();
+TEST_F(LocalSnapshot, ChainsGrowPastTheKernelsLimitOnLayers) {
+  for (const bool is_running : {false, true}) {
+    const Sandbox sandbox = create();
+    if (is_running) sandbox.processes().start({"/probe", "sleep"});
+    std::vector<Snapshot> snapshots;
+    while (snapshots.size() < 520) {
+      sandbox.files().write(std::to_string(snapshots.size()), "");
+      snapshots.push_back(sandbox.snapshot());
+    }
+    for (const std::size_t index : {0U, 15U, 16U, 17U, 300U, 519U}) {
+      EXPECT_EQ(create({.from = snapshots[index]}).files().list(".").size(), index + 1);
+    }
   }
-  sandbox.files().write("unsaved", "text");
-  EXPECT_FAILS(exhausted, "500 layers", sandbox.snapshot());
-  EXPECT_EQ(sandbox.files().read("unsaved"), "text");
-  EXPECT_EQ(create({.from = last}).files().list(".").size(), 499U);
+}
+
+TEST_F(LocalSnapshot, MergingFreesWhatDeletedSnapshotsHeld) {
+  const Sandbox sandbox = create();
+  EXPECT_TRUE(eventually([&] {
+    for (int i = 0; i < 60; ++i) {
+      sandbox.files().write("file", std::to_string(i));
+      provider.delete_snapshot(sandbox.snapshot());
+    }
+    provider.collect_garbage();
+    return listing("layers").size() < 40;
+  }));
+  EXPECT_EQ(sandbox.files().read("file"), "59");
+}
+
+TEST_F(LocalSnapshot, AMergeLeavesWhatIsMountedUntilItIsUnmounted) {
+  const Sandbox source = create();
+  for (int i = 0; i < 15; ++i) {
+    source.files().write("dir/" + std::to_string(i), "text");
+    source.fork();
+  }
+  // Its janitor merges these 16 layers just after the fork has mounted them.
+  source.files().write("last", "text");
+  std::optional no_merges = Lock::acquire(AT_FDCWD, in_store("layers"));
+  const Sandbox reader = std::move(source.fork().at(0));
+  no_merges.reset();
+  ASSERT_TRUE(eventually([&] {
+    source.fork();
+    return listing("retired").size() == 16;
+  }));
+  provider.collect_garbage();
+  for (int i = 0; i < 15; ++i) EXPECT_EQ(reader.files().read("dir/" + std::to_string(i)), "text");
+  reader.stop();
+  provider.collect_garbage();
+  EXPECT_THAT(listing("retired"), IsEmpty());
+  reader.start();
+  EXPECT_EQ(reader.files().list("dir").size(), 15U);
+}
+
+TEST_F(LocalSnapshot, OfATreeThatIsTooDeepFailsAndThaws) {
+  const Sandbox sandbox = create();
+  Process editor = sandbox.processes().start({"/editor"}, {.open_stdin = true});
+  std::string path = "a";
+  while (path.size() < 2100) path += "/a";
+  sandbox.files().mkdir(path);
+  EXPECT_FAILS(exhausted, "1024 deep", sandbox.snapshot());
+  editor.write("remove a\n");
+  ASSERT_TRUE(editor.read());
+  EXPECT_NO_THROW(sandbox.snapshot());
 }
 
 TEST_F(LocalSnapshot, CopiesNoDataAndAddsNoLayerIfNothingRan) {
@@ -65,19 +120,6 @@ TEST_F(LocalSnapshot, KeepsTheLogsOfProcesses) {
   process.wait();
   sandbox.snapshot();
   EXPECT_EQ(process.logs().at(0).bytes, "text");
-}
-
-TEST_F(LocalSnapshot, OneThatMissedItsFlushIsNeverRestored) {
-  const Snapshot snapshot = create().snapshot({.sync = true});
-  const fs::path layer =
-      in_store("layers") / fs::read_symlink(in_store("snapshots") / snapshot.id / "base");
-  ASSERT_TRUE(eventually([&] { return listing("unflushed").empty(); }));
-  fs::remove(layer / "sealed");
-  fs::create_symlink("an-earlier-boot", layer / "sealed");
-  EXPECT_NO_THROW(create({.from = snapshot}));
-
-  ASSERT_TRUE(fs::remove(layer / "flushed"));
-  EXPECT_FAILS(damaged, "the machine stopped", create({.from = snapshot}));
 }
 
 TEST_F(LocalSnapshot, LayersGoWithTheirLastUser) {

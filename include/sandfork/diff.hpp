@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <sandfork/files.hpp>
+#include <sandfork/snapshot.hpp>
+
+namespace sandfork {
+
+struct DiffOptions {
+  /// Default: the image or snapshot that the sandbox, or the snapshot's source, was created from.
+  std::optional<SnapshotRef> since{};
+  /// Fills in `Change::patch`.
+  bool patch = false;
+};
+
+/// A path whose content, type, mode or owner differs. A new time alone is no change.
+struct Change {
+  enum class Kind { added, modified, deleted };
+
+  Kind kind = Kind::modified;
+  /// Absolute.
+  std::string path{};
+  /// What it is now, or what it was if it is deleted.
+  FileType type = FileType::other;
+  /// For a file or symlink, in git's format, with paths from the sandbox's root. It only names a
+  /// file that is binary or over 4 MiB.
+  std::string patch{};
+};
+
+std::string_view to_string(Change::Kind kind);
+
+}  // namespace sandfork

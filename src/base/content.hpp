@@ -1,0 +1,22 @@
+// The bytes of regular files, at a cost that follows their data and not their holes.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <string_view>
+
+namespace sandfork {
+
+/// Calls `visit` with the start and end of each part of the file that is not a hole.
+void for_each_extent(int file, const std::function<void(off_t start, off_t end)>& visit);
+
+/// Calls `visit` with those parts' bytes, piece by piece.
+void read_data(int file, const std::function<void(off_t offset, std::string_view bytes)>& visit);
+
+/// To an empty file. Shares the blocks where the filesystem can.
+void copy_content(int from, int to, std::string_view subject);
+
+bool same_content(int a, int b);
+
+}  // namespace sandfork

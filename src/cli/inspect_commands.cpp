@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/json.hpp"
+#include "cli/output.hpp"
+#include "cli/providers.hpp"
+#include "cli/values.hpp"
+
+namespace sandfork::cli {
+namespace {
+
+std::string describe_status(const SandboxInfo& info) {
+  return std::string(to_string(info.status)) + (info.damage.empty() ? "" : ", possibly damaged");
+}
+
+int list(const Arguments& arguments) {
+  const Provider provider = provider_named();
+  const auto sandboxes = provider.list(parse_pairs("--label", arguments.all("--label")));
+  if (arguments.has("--json")) {
+    print_json(provider.name(), sandboxes);
+    return 0;
+  }
+  Table table{{"ID", "NAME", "STATUS", "IMAGE", "CREATED"}};
+  for (const SandboxInfo& info : sandboxes) {
+    table.push_back({info.id, or_dash(info.name), describe_status(info), or_dash(info.image),
+                     format_time(info.created)});
+  }
+  print(align(table));
+  return 0;
+}
+
+void add_usage(Table& table, const Limits& limits, const Usage& usage) {
+  const auto row = [&](const std::string& name, std::string text, const std::string& limit) {
+    if (!limit.empty()) text += ", limit " + limit;
+    if (const auto how = usage.enforcement.find(name);
+        !limit.empty() && how != usage.enforcement.end()) {
+      text += " (" + how->second + ")";
+    }
+    table.push_back({name, text});
+  };
+  row("cpus", fmt::format("{:.2f}s used", std::chrono::duration<double>(usage.cpu_time).count()),
+      limits.cpus ? fmt::format("{}", *limits.cpus) : "");
+  row("memory", format_size(usage.memory), limits.memory ? format_size(*limits.memory) : "");
+  if (usage.memory_kills > 0)
+    table.push_back({"killed for memory", std::to_string(usage.memory_kills)});
+  row("pids", std::to_string(usage.pids), limits.pids ? std::to_string(*limits.pids) : "");
+  row("disk", format_size(usage.disk), limits.disk ? format_size(*limits.disk) : "");
+}
+
+/// A sandbox that is damaged can still be described.
+std::optional<Usage> try_usage(const Sandbox& sandbox) {
+  try {
+    return sandbox.usage();
+  } catch (const Error& error) {
+    print_notice(std::string("no usage: ") + error.what());
+    return std::nullopt;
+  }
+}
+
+int inspect(const Arguments& arguments) {
+  const Sandbox sandbox = connect(arguments.get("ID"));
+  const std::optional<Usage> usage = try_usage(sandbox);
+  if (arguments.has("--json")) {
+    print_json(sandbox, usage);
+    return 0;
+  }
+  const SandboxInfo info = sandbox.info();
+  Table table{{"id", info.id},
+              {"name", or_dash(info.name)},
+              {"provider", sandbox.provider().name()},
+              {"status", describe_status(info)},
+              {"image", info.image},
+              {"from", or_dash(info.from)},
+              {"cwd", info.cwd},
+              {"user", info.user},
+              {"network", std::string(to_string(info.network.mode))},
+              {"durable", info.durable ? "yes" : "no"},
+              {"rename assist", info.rename_assist ? "on" : "off"},
+              {"detached", info.detached ? "yes" : "no"},
+              {"created", format_time(info.created)}};
+  if (info.limits.ttl) table.push_back({"expires", format_time(info.created + *info.limits.ttl)});
+  if (!info.damage.empty()) table.push_back({"damage", info.damage});
+  if (usage) add_usage(table, info.limits, *usage);
+  for (const auto& [kind, pairs] : {std::pair{"env", &info.env}, {"label", &info.labels}}) {
+    for (const auto& [key, value] : *pairs) {
+      table.push_back({kind, std::string(key).append("=").append(value)});
+    }
+  }
+  print(align(table));
+  return 0;
+}
+
+}  // namespace
+
+CommandSpecs inspect_commands() {
+  return {
+      {"ls",
+       "List sandboxes",
+       {{"--label", "K=V", "Only those with this label", Parameter::Count::any}, json_flag()},
+       list},
+      {"inspect",
+       "Describe a sandbox, its limits and its usage",
+       {sandbox_argument(), json_flag()},
+       inspect},
+  };
+}
+
+}  // namespace sandfork::cli

@@ -1,0 +1,64 @@
+#include "cli/commands.hpp"
+#include "cli/json.hpp"
+#include "cli/output.hpp"
+#include "cli/providers.hpp"
+
+namespace sandfork::cli {
+namespace {
+
+template <class Task>
+auto with_progress(Task task) {
+  ProgressLine progress;
+  return std::invoke(task, provider_named(), TaskOptions{.on_progress = progress.callback()});
+}
+
+void print_findings(const Arguments& arguments, const std::vector<Finding>& findings,
+                    const std::string& if_none) {
+  if (arguments.has("--json")) {
+    print_json(findings);
+    return;
+  }
+  Table table;
+  for (const Finding& finding : findings) table.push_back({finding.id, finding.message});
+  table.empty() ? print_notice(if_none) : print(align(table));
+}
+
+int collect(const Arguments& arguments) {
+  print_findings(arguments, with_progress(&Provider::collect_garbage), "nothing was left behind");
+  return 0;
+}
+
+int check(const Arguments& arguments) {
+  const std::vector<Finding> findings = with_progress(&Provider::check);
+  print_findings(arguments, findings, "the store is whole");
+  return findings.empty() ? 0 : kFailed;
+}
+
+int measure(const Arguments& arguments) {
+  const std::vector<DiskUsage> usages = with_progress(&Provider::disk_usage);
+  if (arguments.has("--json")) {
+    print_json(usages);
+    return 0;
+  }
+  Table table{{"KIND", "COUNT", "SIZE"}};
+  std::uint64_t total = 0;
+  for (const DiskUsage& usage : usages) {
+    table.push_back({usage.kind, std::to_string(usage.count), format_size(usage.bytes)});
+    total += usage.bytes;
+  }
+  table.push_back({"total", "", format_size(total)});
+  print(align(table));
+  return 0;
+}
+
+}  // namespace
+
+CommandSpecs storage_commands() {
+  return {
+      {"df", "Show how much disk images, snapshots and sandboxes take", {json_flag()}, measure},
+      {"check", "List what is damaged in the store, and fail if anything is", {json_flag()}, check},
+      {"gc", "Remove what crashes left behind, and list it", {json_flag()}, collect},
+  };
+}
+
+}  // namespace sandfork::cli

@@ -1,0 +1,111 @@
+#include "images/import.hpp"
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "images/snapshot_archive.hpp"
+#include "images/unpack.hpp"
+#include "store/catalog.hpp"
+#include "store/durability.hpp"
+#include "store/layers.hpp"
+#include "store/tidy.hpp"
+
+namespace sandfork::images {
+namespace {
+
+Source read_with_progress(int archive, const std::string& path, const std::string& what,
+                          store::Reporter& reporter) {
+  return [=, &reporter, total = std::size_t{0}](std::span<char> buffer) mutable {
+    reporter.wait(archive);
+    const std::size_t count = read_some(archive, buffer, path);
+    total += count;
+    reporter.step_if_slow("Unpacking " + what + ": " + std::to_string(total >> 20U) + " MiB");
+    return count;
+  };
+}
+
+void require_root_filesystem(const TarReader& tar, int root) {
+  const bool is_saved_image = stat_at(root, "oci-layout") || stat_at(root, "manifest.json");
+  if (is_saved_image && (stat_at(root, "blobs") || stat_at(root, "repositories"))) {
+    tar.refuse(
+        "it is an OCI or `docker save` archive; give a root filesystem, as `docker export` "
+        "writes");
+  }
+  const std::vector<std::string> top = list_dir(root);
+  if (top.empty()) tar.refuse("it is empty");
+  if (top.size() == 1 && stat_at(root, top[0] + "/etc") && top[0] != "usr") {
+    tar.refuse("all of it is inside " + quote(top[0]) + "; make it with `tar -C DIR -cf FILE .`");
+  }
+  for (const std::string folder : {"etc", "tmp"}) {
+    const auto status = stat_at(root, folder);
+    if (status && S_ISREG(status->st_mode)) tar.refuse("its /" + folder + " is not a directory");
+  }
+  for (const std::string mount_point : {"dev", "proc", "sys"}) {
+    const auto status = stat_at(root, mount_point);
+    if (status && !S_ISDIR(status->st_mode)) {
+      tar.refuse("its /" + mount_point + " is not a directory");
+    }
+  }
+}
+
+/// Most tars have the wrong mode here, which each new sandbox would otherwise have to mend.
+void share_dev_shm(int root) {
+  const Fd shm = try_open(root, "dev/shm", {O_RDONLY | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS});
+  if (shm) check(::fchmod(shm.get(), 01777), "set the mode of", "/dev/shm");
+}
+
+/// Its files reach the disk before it can be seen, so it never needs a mark that they may not have.
+template <class Record>
+void publish(const store::Store& store, store::Draft& draft, store::LayerDraft& layer,
+             const Record& record, store::IfNameTaken policy, const store::Reporter& reporter) {
+  layer.publish(draft.path(), store::kBase);
+  store::seal_layer(store, layer.id());
+  store::sync_filesystem(store);
+  reporter.require_wanted();
+  store::Catalog<Record>(store).publish(draft, record, policy);
+  store::sync_filesystem(store);
+}
+
+}  // namespace
+
+store::ImageRecord import_image(const store::Store& store, int archive, const std::string& path,
+                                store::ImageRecord image, store::Reporter& reporter) {
+  const ScopeGuard clean_up([&] { store::empty_trash(store); });
+  image.id = store::Images::new_id();
+  store::Draft draft(store, image.id);
+  store::LayerDraft layer(store);
+
+  TarReader tar(read_with_progress(archive, path, "the image " + image.name, reporter), path);
+  image.size = unpack(tar, layer.tree());
+  image.digest = tar.finish();
+  require_root_filesystem(tar, layer.tree());
+  share_dev_shm(layer.tree());
+  image.created = std::chrono::system_clock::now();
+  publish(store, draft, layer, image, store::IfNameTaken::replace, reporter);
+  return image;
+}
+
+store::SnapshotRecord import_snapshot(const store::Store& store, int archive,
+                                      const std::string& path, const std::string& name,
+                                      store::Reporter& reporter) {
+  const store::Snapshots snapshots(store);
+  snapshots.require_free_name(name);
+  const ScopeGuard clean_up([&] { store::empty_trash(store); });
+  store::Draft draft(store, store::Snapshots::new_id());
+  store::LayerDraft layer(store);
+
+  store::SnapshotRecord snapshot = read_snapshot_archive(
+      read_with_progress(archive, path, "the snapshot", reporter), path, layer.tree());
+  snapshot.id = draft.id();
+  snapshot.owner.reset();
+  if (!name.empty()) {
+    snapshot.name = name;
+  } else if (!snapshot.name.empty() && snapshots.resolve(snapshot.name)) {
+    reporter.notice("the name " + quote(std::exchange(snapshot.name, "")) +
+                    " is taken, so the snapshot has none");
+  }
+  publish(store, draft, layer, snapshot, store::IfNameTaken::refuse, reporter);
+  return snapshot;
+}
+
+}  // namespace sandfork::images

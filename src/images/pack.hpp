@@ -1,0 +1,50 @@
+#pragma once
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <exception>
+#include <map>
+#include <memory>
+#include <string>
+
+#include <sandfork/types.hpp>
+
+#include "store/view.hpp"
+
+namespace sandfork::images {
+
+/// Writes a tar with zstd. It refuses what `unpack` would refuse to read back.
+class Packer {
+ public:
+  explicit Packer(Sink sink);
+  Packer(const Packer&) = delete;
+  Packer& operator=(const Packer&) = delete;
+  ~Packer() = default;
+
+  void add_text(const std::string& name, std::string_view text);
+  /// All but sockets, which a tar cannot hold.
+  void add_tree(const store::View& root);
+  void finish();
+
+ private:
+  using Entry = std::unique_ptr<archive_entry, decltype(&archive_entry_free)>;
+
+  static Entry describe(const std::string& path, const Stat& status);
+  void add_directory(const store::View& dir, const std::string& path);
+  void add_entry(const store::View::Entry& found, const std::string& name, const std::string& path);
+  void add_content(const Entry& entry, const Fd& file);
+  void write_header(const Entry& entry);
+  void write(std::string_view bytes);
+  void require(la_ssize_t status) const;
+
+  Sink sink_;
+  /// What `sink_` threw, which cannot pass through libarchive.
+  std::exception_ptr interruption_;
+  std::map<ino_t, std::string> first_names_;
+  std::uint64_t entries_ = 0;
+  std::uint64_t bytes_ = 0;
+  std::unique_ptr<archive, decltype(&archive_write_free)> archive_;
+};
+
+}  // namespace sandfork::images

@@ -1,0 +1,84 @@
+#include "images/snapshot_archive.hpp"
+
+#include "base/errors.hpp"
+#include "images/pack.hpp"
+#include "images/unpack.hpp"
+#include "sandbox/validate.hpp"
+
+namespace sandfork::images {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr const char* kRecordName = "sandfork-snapshot.json";
+/// The head of a frame that zstd skips, with the length of the digest that follows.
+constexpr std::string_view kTrailerHead = "\x50\x2a\x4d\x18\x47\0\0\0"sv;
+constexpr std::size_t kTrailerSize = kTrailerHead.size() + 0x47;
+
+/// Passes on all of a source but its trailer, which is in `held` at the end.
+Source without_trailer(const Source& source, std::string& held) {
+  return [&](std::span<char> buffer) {
+    while (held.size() <= kTrailerSize) {
+      const std::size_t count = source(buffer);
+      if (count == 0) return count;
+      held.append(buffer.data(), count);
+    }
+    const std::size_t count = held.copy(buffer.data(), held.size() - kTrailerSize);
+    held.erase(0, count);
+    return count;
+  };
+}
+
+store::SnapshotRecord read_record(TarReader& tar) {
+  constexpr la_int64_t kLongest = la_int64_t{16} << 20U;
+  archive_entry* entry = tar.next_entry();
+  const char* name = entry != nullptr ? archive_entry_pathname(entry) : nullptr;
+  if (name == nullptr || std::string_view(name) != kRecordName ||
+      archive_entry_size(entry) > kLongest) {
+    tar.refuse("it is not an exported snapshot; `sandfork image import` takes a root filesystem");
+  }
+  std::string text;
+  while (const auto block = tar.next_block()) text += block->bytes;
+  auto record = store::from_text<store::SnapshotRecord>(text, "the exported snapshot");
+  try {
+    const store::Settings& settings = record.settings;
+    validated({.image = settings.image,
+               .name = record.name,
+               .cwd = settings.cwd,
+               .env = settings.env,
+               .user = settings.user,
+               .limits = settings.limits});
+    validate_reference("sandbox", record.source);
+  } catch (const Error& error) {
+    tar.refuse(error.what());
+  }
+  return record;
+}
+
+}  // namespace
+
+void write_snapshot_archive(const store::SnapshotRecord& record, const store::View& root,
+                            const Sink& sink) {
+  Sha256 hash;
+  Packer packer([&](std::string_view bytes) {
+    hash.add(bytes);
+    sink(bytes);
+  });
+  packer.add_text(kRecordName, store::to_text(record));
+  packer.add_tree(root);
+  packer.finish();
+  sink(std::string(kTrailerHead) + hash.finish());
+}
+
+store::SnapshotRecord read_snapshot_archive(const Source& source, const std::string& path,
+                                            int root) {
+  std::string trailer;
+  TarReader tar(without_trailer(source, trailer), path);
+  store::SnapshotRecord record = read_record(tar);
+  unpack(tar, root);
+  const std::string expected = std::string(kTrailerHead) + tar.finish();
+  if (trailer != expected) tar.refuse("it is damaged or cut off: its checksum does not match");
+  return record;
+}
+
+}  // namespace sandfork::images

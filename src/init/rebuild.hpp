@@ -1,0 +1,16 @@
+// Overlayfs refuses to rename a directory that lies even partly in a read-only layer. Rebuilding
+// replaces it, under the same name, with one that lies wholly in the writable layer.
+#pragma once
+
+#include <string>
+
+namespace sandfork::init {
+
+/// Does nothing if the directory can be renamed as it is. A failure leaves its files where they
+/// were.
+void make_renamable(int parent, const std::string& name);
+
+/// Puts the files back if the sandbox was killed in the middle of that.
+void undo_unfinished_rebuild();
+
+}  // namespace sandfork::init

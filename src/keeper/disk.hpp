@@ -1,0 +1,53 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "runtime/root_filesystem.hpp"
+#include "store/capture.hpp"
+#include "store/stack.hpp"
+
+namespace sandfork::keeper {
+
+/// The layers of one sandbox. Its topmost is the writable one, unless that is sealed.
+class Disk {
+ public:
+  /// `path` is the sandbox's folder, from the store.
+  Disk(const store::Store& store, std::string path) : store_(&store), path_(std::move(path)) {}
+
+  const std::string& path() const { return path_; }
+  void move_to(std::string path) { path_ = std::move(path); }
+
+  /// Makes a writable layer on `base` that link of the sandbox.
+  void add_layer(const std::string& base, const char* link) const;
+
+  /// The overlay whose top is that link. Its layers stay on disk until `release`.
+  runtime::Overlay prepare_overlay(const char* link);
+  /// False if a merge has moved a layer since then, so that the paths may have led elsewhere.
+  bool is_current() const { return store::is_current(*store_, mounted_); }
+  void release();
+
+  // These two return a layer that shows the sandbox's files as they are now.
+
+  /// Nothing may be able to write any more.
+  std::string seal();
+  /// The processes must be frozen. `mapped` has the inodes of files that they have mapped shared.
+  std::string capture(std::set<ino_t> mapped);
+  /// Fails if one more layer could not be mounted.
+  void require_room() const;
+
+  /// The writable layer's files, while it is mounted.
+  int upper() const { return mounted_.at(0).lock.fd(); }
+  /// What counts against the limit on disk.
+  std::uint64_t bytes_changed() const;
+
+ private:
+  const store::Store* store_;
+  std::string path_;
+  store::Stack mounted_;
+  std::size_t depth_ = 0;
+  /// Of the link `captured`.
+  store::Manifest manifest_;
+};
+
+}  // namespace sandfork::keeper

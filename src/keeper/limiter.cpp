@@ -1,0 +1,120 @@
+#include "keeper/limiter.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "keeper/inside.hpp"
+#include "store/remains.hpp"
+
+namespace sandfork::keeper {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Looking takes a tenth of a CPU at most, however much there is to look at.
+Clock::time_point next_after(Clock::time_point began) {
+  const Clock::time_point now = Clock::now();
+  return now + std::max<Clock::duration>(50ms, 9 * (now - began));
+}
+
+}  // namespace
+
+Limiter::Limiter(const Limits& limits, const std::string& id, int folder) : limits_(limits) {
+  if (limits.pids) resources_.processes = *limits.pids;
+  enforcement_["pids"] = "rlimit";
+  resources_.cgroups = runtime::plan_cgroups("sandfork-" + id, limits.cpus, limits.memory);
+  for (const runtime::Cgroup& cgroup : resources_.cgroups) {
+    store::note_cgroup(folder, cgroup.path);
+    runtime::create(cgroup);
+    if (cgroup.cpus) enforcement_["cpus"] = "cgroup";
+    if (cgroup.memory) enforcement_["memory"] = "cgroup";
+  }
+  if (limits.cpus && enforcement_.try_emplace("cpus", "affinity").second) pin_cpus(*limits.cpus);
+  if (limits.memory && enforcement_.try_emplace("memory", "polling").second)
+    memory_due_ = Clock::now();
+  if (limits.disk) {
+    enforcement_["disk"] = "polling";
+    disk_due_ = Clock::now();
+  }
+}
+
+void Limiter::pin_cpus(double cpus) {
+  cpu_set_t ours;
+  check(::sched_getaffinity(0, sizeof ours, &ours), "list this process's CPUs");
+  const int available = CPU_COUNT(&ours);
+  if (cpus < available && cpus > std::floor(cpus)) {
+    fail(ErrorCode::unsupported,
+         "a fraction of a CPU needs a cgroup, and this user may not make one; give a whole number, "
+         "or run under `systemd-run --user --scope`");
+  }
+  // From a place that differs between sandboxes, so that they do not all crowd the first.
+  int skipped = ::getpid() % available;
+  int wanted = std::min(static_cast<int>(cpus), available);
+  cpu_set_t& chosen = resources_.cpus.emplace();
+  for (std::size_t cpu = 0; wanted > 0; cpu = (cpu + 1) % CPU_SETSIZE) {
+    if (CPU_ISSET(cpu, &ours) == 0 || skipped-- > 0) continue;
+    CPU_SET(cpu, &chosen);
+    --wanted;
+  }
+}
+
+std::vector<std::string> Limiter::notices() const {
+  const std::string cause = "this user may not make a cgroup, so ";
+  std::vector<std::string> notices;
+  if (resources_.cpus) notices.push_back(cause + "the sandbox is pinned to that many CPUs instead");
+  if (memory_due_)
+    notices.push_back(cause + "memory is checked every 50 ms and can overshoot its limit");
+  return notices;
+}
+
+init::WorkerLimits Limiter::worker_limits() const {
+  // Once over, commands can still delete files, and can write to none.
+  return {.file_size = is_over_disk() ? 0 : limits_.disk, .expendable = limits_.memory.has_value()};
+}
+
+std::uint64_t Limiter::memory_kills() const {
+  for (const runtime::Cgroup& cgroup : resources_.cgroups) {
+    if (cgroup.memory) return runtime::memory_kills(cgroup);
+  }
+  return memory_kills_;
+}
+
+Deadline Limiter::next_look() const {
+  if (memory_due_ && disk_due_) return std::min(memory_due_, disk_due_);
+  return memory_due_ ? memory_due_ : disk_due_;
+}
+
+void Limiter::look_at_memory(const std::optional<Procfs>& proc) {
+  if (!limits_.memory || !has_passed(memory_due_)) return;
+  const ScopeGuard reschedule([this, began = Clock::now()] { memory_due_ = next_after(began); });
+  if (!proc || resident_bytes(*proc) <= *limits_.memory) return;
+  const MemoryUse use = measure_memory(*proc);
+  if (use.bytes <= *limits_.memory) return;
+  if (const Fd process = open_if_exists(proc->fd(), std::to_string(use.largest))) {
+    signal_process(process, SIGKILL);
+    ++memory_kills_;
+  }
+}
+
+bool Limiter::look_at_disk(const std::function<std::uint64_t()>& measure, bool at_once) {
+  if (!limits_.disk || (!at_once && !has_passed(disk_due_))) return false;
+  const Clock::time_point began = Clock::now();
+  const std::uint64_t before = disk_used_;
+  try {
+    disk_used_ = measure();
+  } catch (const Error&) {
+    // What cannot be measured, such as a tree that is too deep, must not escape the limit.
+    disk_used_ = std::max(disk_used_, *limits_.disk + 1);
+  }
+  disk_due_ = next_after(began);
+  return disk_used_ > *limits_.disk && disk_used_ > before;
+}
+
+}  // namespace sandfork::keeper

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <sandfork/limits.hpp>
+
+#include "base/procfs.hpp"
+#include "init/protocol.hpp"
+#include "runtime/launch.hpp"
+
+namespace sandfork::keeper {
+
+/// Holds a sandbox to its limits: through the kernel where it can, and otherwise by looking often.
+class Limiter {
+ public:
+  /// Makes the cgroups, and notes them in the sandbox's folder. Fails if a limit cannot be
+  /// enforced.
+  Limiter(const Limits& limits, const std::string& id, int folder);
+
+  const runtime::Resources& resources() const { return resources_; }
+  const std::map<std::string, std::string>& enforcement() const { return enforcement_; }
+  /// For the user, about each limit that is weaker than a cgroup's.
+  std::vector<std::string> notices() const;
+
+  init::WorkerLimits worker_limits() const;
+  std::uint64_t memory_kills() const;
+  bool limits_disk() const { return limits_.disk.has_value(); }
+  bool is_over_disk() const { return limits_.disk && disk_used_ >= *limits_.disk; }
+
+  /// When one of the two below next has work.
+  Deadline next_look() const;
+  /// Kills the largest process if memory is over a limit that no cgroup enforces.
+  void look_at_memory(const std::optional<Procfs>& proc);
+  /// Returns whether the sandbox has grown past its limit, or further past it.
+  bool look_at_disk(const std::function<std::uint64_t()>& measure, bool at_once = false);
+
+ private:
+  void pin_cpus(double cpus);
+
+  Limits limits_;
+  runtime::Resources resources_;
+  std::map<std::string, std::string> enforcement_;
+  /// Unset for what is not polled.
+  Deadline memory_due_;
+  Deadline disk_due_;
+  std::uint64_t memory_kills_ = 0;
+  std::uint64_t disk_used_ = 0;
+};
+
+}  // namespace sandfork::keeper

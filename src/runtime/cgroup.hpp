@@ -1,0 +1,32 @@
+// Cgroups, v1 and v2. Only limits on CPUs and memory need one.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sandfork::runtime {
+
+struct Cgroup {
+  std::string path{};
+  bool is_v2 = false;
+  std::optional<double> cpus{};
+  std::optional<std::uint64_t> memory{};
+};
+
+/// Finds places where we may make a cgroup called `name` with these limits. A limit that has no
+/// place is in none of them. `self` is our folder in /proc.
+std::vector<Cgroup> plan_cgroups(const std::string& name, std::optional<double> cpus,
+                                 std::optional<std::uint64_t> memory,
+                                 const std::string& self = "/proc/self");
+
+void create(const Cgroup& cgroup);
+/// Moves the calling process, which must have no other threads.
+void join(const Cgroup& cgroup);
+/// How many of its processes the kernel has killed for memory.
+std::uint64_t memory_kills(const Cgroup& cgroup);
+/// Waits a moment for processes that are on their way out. Succeeds if it is gone already.
+void remove_cgroup(const std::string& path);
+
+}  // namespace sandfork::runtime

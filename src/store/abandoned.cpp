@@ -1,0 +1,50 @@
+#include "store/abandoned.hpp"
+
+#include "base/errors.hpp"
+#include "base/wait.hpp"
+#include "store/catalog.hpp"
+
+namespace sandfork::store {
+namespace {
+
+bool has_ended(const ProcessIdentity& owner) {
+  const Fd process = open_process(owner);
+  return !process || is_ready(process.get(), POLLIN);
+}
+
+bool is_abandoned(const Store& store, const std::string& temporary_snapshot) {
+  try {
+    const auto snapshot = Snapshots(store).find(temporary_snapshot);
+    return snapshot && snapshot->owner && has_ended(*snapshot->owner);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::damaged) throw;
+    return true;  // By a power cut, which its owner did not survive either.
+  }
+}
+
+}  // namespace
+
+bool discard_if_abandoned(const Store& store, const SandboxRecord& sandbox) {
+  const Timeout& ttl = sandbox.settings.limits.ttl;
+  const bool is_expired = ttl && sandbox.created + *ttl <= std::chrono::system_clock::now();
+  if (!is_expired && !(sandbox.owner && has_ended(*sandbox.owner))) return false;
+  const auto unkept = Lock::try_acquire(store.fd(), Sandboxes::path_of(sandbox.id));
+  if (unkept) Sandboxes(store).remove(sandbox.id);
+  return unkept.has_value();
+}
+
+std::vector<Finding> discard_abandoned(const Store& store) {
+  std::vector<Finding> discarded;
+  for (const auto& [sandbox, damage] : Sandboxes(store).list()) {
+    if (!discard_if_abandoned(store, sandbox)) continue;
+    discarded.push_back({sandbox.id, "a sandbox whose owner or lifetime had ended"});
+  }
+  for (const std::string& id : Snapshots(store).ids()) {
+    if (!id.starts_with(kTemporaryPrefix) || !is_abandoned(store, id)) continue;
+    Snapshots(store).remove(id);
+    discarded.push_back({id, "a temporary snapshot of a fork or diff that was cut short"});
+  }
+  return discarded;
+}
+
+}  // namespace sandfork::store

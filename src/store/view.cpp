@@ -1,0 +1,106 @@
+#include "store/view.hpp"
+
+#include <sys/xattr.h>
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+
+namespace sandfork::store {
+namespace {
+
+constexpr const char* kOpaque = "user.overlay.opaque";
+constexpr int kToRead = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_NOATIME;
+
+}  // namespace
+
+void require_depth(std::size_t depth) {
+  if (depth <= kMaxDepth) return;
+  fail(ErrorCode::exhausted, "the sandbox has directories that are nested more than 1024 deep");
+}
+
+bool is_whiteout(const Stat& status) { return S_ISCHR(status.st_mode) && status.st_rdev == 0; }
+
+bool is_opaque(int dir) {
+  char value = 0;
+  return check_unless(ENODATA, ::fgetxattr(dir, kOpaque, &value, 1), "read a layer") &&
+         value == 'y';
+}
+
+void make_whiteout(int dir, const std::string& name) {
+  check(::mknodat(dir, name.c_str(), S_IFCHR, 0), "record the deletion of", name);
+}
+
+void make_opaque(int dir) { check(::fsetxattr(dir, kOpaque, "y", 1, 0), "write a layer"); }
+
+Fd open_entry(int dir, const std::string& name) { return open_at(dir, name, {.flags = kToRead}); }
+
+View::View(std::span<const Pin> stack) {
+  for (const Pin& pin : stack) {
+    parts_.push_back(
+        {open_entry(pin.lock.fd(), "."), parts_.size(), stat_of(pin.lock.fd()).st_ino});
+  }
+}
+
+std::map<std::string, std::size_t> View::names(std::size_t level) const {
+  std::map<std::string, std::size_t> names;
+  for (const Part& part : parts_) {
+    if (part.level >= level) break;
+    for (std::string& name : list_dir(part.dir.get()))
+      names.try_emplace(std::move(name), part.level);
+  }
+  return names;
+}
+
+std::optional<View::Entry> View::find(const std::string& name, std::size_t level) const {
+  for (const Part& part : parts_) {
+    const auto status = part.level < level ? std::nullopt : stat_at(part.dir.get(), name);
+    if (!status) continue;
+    if (is_whiteout(*status)) break;
+    return Entry{part.dir.get(), part.level, *status};
+  }
+  return std::nullopt;
+}
+
+View View::enter(const std::string& name) const {
+  View inner;
+  inner.depth_ = depth_ + 1;
+  for (const Part& part : parts_) {
+    Fd dir = try_open(part.dir.get(), name, {.flags = kToRead | O_DIRECTORY});
+    if (!dir && errno == ENOENT) continue;
+    if (!check_unless(ENOTDIR, dir.get(), "open", name)) break;  // It hides what is below.
+    require_depth(inner.depth_);
+    inner.parts_.push_back({std::move(dir), part.level, part.tree});
+    if (is_opaque(inner.parts_.back().dir.get())) break;
+  }
+  return inner;
+}
+
+std::size_t View::first_shared_level(const View& other) const {
+  const auto same_tree = [](const Part& a, const Part& b) { return a.tree == b.tree; };
+  const auto differing = std::mismatch(parts_.rbegin(), parts_.rend(), other.parts_.rbegin(),
+                                       other.parts_.rend(), same_tree)
+                             .first;
+  return differing == parts_.rend() ? 0 : differing->level + 1;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by `require_depth`.
+void compare(const View& before, const View& after,
+             const std::function<bool(const Difference&)>& visit, const std::string& path) {
+  const auto is_directory = [](const auto& entry) {
+    return entry && S_ISDIR(entry->status.st_mode);
+  };
+  auto names = after.names(after.first_shared_level(before));
+  for (const auto& old : before.names(before.first_shared_level(after)))
+    names.try_emplace(old.first, 0);
+  for (const auto& [name, level] : names) {
+    const auto was = before.find(name);
+    const auto is = after.find(name, level);
+    const std::string inner = std::string(path).append("/").append(name);
+    if ((was || is) && visit({inner, name, was, is}) && (is_directory(was) || is_directory(is))) {
+      compare(before.enter(name), after.enter(name), visit, inner);
+    }
+  }
+}
+
+}  // namespace sandfork::store

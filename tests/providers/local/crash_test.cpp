@@ -1,0 +1,273 @@
+// Whatever is killed, and whenever: what was acknowledged is whole, the rest is whole or absent,
+// and nothing is left after `gc`. SANDFORK_CRASH_KILLS makes the random test longer.
+#include "support/crash.hpp"
+
+#include <sys/wait.h>
+
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "base/ids.hpp"
+#include "base/process.hpp"
+#include "base/procfs.hpp"
+#include "runtime/cgroup.hpp"
+#include "support/own_store.hpp"
+
+namespace sandfork::test {
+namespace {
+
+constexpr Limits kWithCgroup{.memory = std::uint64_t{256} << 20U};
+
+/// A snapshot's name is what its files hold, so any that is there can be checked.
+class Crash : public OwnStore {
+ protected:
+  void SetUp() override {
+    OwnStore::SetUp();
+    fs::create_directory(promised_);
+  }
+
+  static void fill(const Sandbox& sandbox, const std::string& name) {
+    sandbox.files().write("dir/file", name);
+  }
+
+  void save(const Sandbox& sandbox, const std::string& name) const {
+    fill(sandbox, name);
+    sandbox.snapshot({.name = name});
+    write_host_file(promised_ / name, "");
+  }
+
+  void forget(const std::string& name) const {
+    fs::remove(promised_ / name);
+    provider.delete_snapshot(name);
+  }
+
+  void expect_snapshots_whole() const {
+    for (const auto& entry : fs::directory_iterator(promised_)) {
+      EXPECT_TRUE(provider.find_snapshot(entry.path().filename().string())) << entry.path();
+    }
+    for (const Snapshot& snapshot : provider.list_snapshots()) {
+      EXPECT_EQ(create({.from = snapshot}).files().read("dir/file"), snapshot.name);
+    }
+  }
+
+  void expect_recovery() const {
+    EXPECT_THAT(provider.check(), IsEmpty());
+    expect_snapshots_whole();
+    for (const SandboxInfo& info : provider.list()) {
+      if (!info.detached) continue;
+      const Sandbox sandbox = provider.connect(info.id);
+      sandbox.stop();
+      sandbox.start();
+      EXPECT_TRUE(sandbox.files().exists("/probe"));
+      sandbox.destroy();
+    }
+    provider.collect_garbage();
+    expect_snapshots_whole();
+    for (const Snapshot& snapshot : provider.list_snapshots()) forget(snapshot.name);
+    expect_nothing_left();
+  }
+
+  void expect_nothing_left() const {
+    EXPECT_TRUE(eventually([&] { return processes().empty(); }));
+    provider.collect_garbage();
+    for (const char* folder : {"sandboxes", "snapshots", "drafts", "trash", "retired", "unflushed",
+                               "names/sandboxes", "names/snapshots"}) {
+      EXPECT_THAT(listing(folder), IsEmpty()) << folder;
+    }
+    EXPECT_EQ(listing("layers").size(), 1U);
+    EXPECT_EQ(cgroups(), cgroups_before_);
+    EXPECT_THAT(read_host_file("/proc/self/mountinfo"), Not(HasSubstr(home.string())));
+  }
+
+  /// Every other step is the death of all at once, as when a service or a container is killed.
+  void at_every_step(const std::function<void()>& prepare, const std::function<void()>& scenario) {
+    int step = 0;
+    for (bool crashed = true; crashed && !HasFailure(); ++step) {
+      SCOPED_TRACE("step " + std::to_string(step));
+      prepare();
+      crashed = crash_at_step(step, step % 2 == 0 ? Victims::the_one : Victims::all, scenario);
+      expect_recovery();
+    }
+    EXPECT_GT(step, 20);
+    RecordProperty("steps", step);
+  }
+
+ private:
+  static std::set<fs::path> cgroups() {
+    std::set<fs::path> found;
+    for (const runtime::Cgroup& place : runtime::plan_cgroups("name", {}, kWithCgroup.memory)) {
+      for (const auto& entry : fs::directory_iterator(fs::path(place.path).parent_path())) {
+        if (entry.path().filename().string().starts_with("sandfork-")) found.insert(entry);
+      }
+    }
+    return found;
+  }
+
+  fs::path promised_ = scratch / "promised";
+  std::set<fs::path> cgroups_before_ = cgroups();
+};
+
+void nothing() {}
+
+TEST_F(Crash, AtEveryStepOfCreateAndDestroy) {
+  at_every_step(nothing, [&] {
+    begin_counting();
+    create({.name = "box", .limits = kWithCgroup});
+  });
+}
+
+TEST_F(Crash, AtEveryStepOfBothKindsOfSnapshot) {
+  at_every_step(nothing, [&] {
+    const Sandbox sandbox = create({.detached = true});
+    begin_counting();
+    save(sandbox, "idle");
+    sandbox.processes().start({"/probe", "sleep"});
+    save(sandbox, "running");
+    sandbox.stop();
+  });
+}
+
+TEST_F(Crash, AtEveryStepOfRollbackAndFork) {
+  at_every_step([&] { save(create(), "saved"); },
+                [&] {
+                  const Sandbox sandbox = create({.detached = true});
+                  begin_counting();
+                  sandbox.rollback("saved");
+                  const auto forks = sandbox.fork({.detached = true});
+                  forks[0].stop();
+                  sandbox.stop();
+                });
+}
+
+TEST_F(Crash, AtEveryStepOfAMerge) {
+  const auto stack_layers = [&] {
+    const Sandbox sandbox = create({.name = "box", .detached = true});
+    for (int layer = 1; layer < 16; ++layer) {
+      fill(sandbox, "unsaved");
+      sandbox.fork();
+    }
+    fill(sandbox, "merged");
+    sandbox.stop();
+  };
+  at_every_step(stack_layers, [&] {
+    begin_counting();
+    provider.connect("box").snapshot({.name = "merged"});
+  });
+}
+
+TEST_F(Crash, AtEveryStepOfDeleteAndGc) {
+  const auto leave_garbage = [&] {
+    const Sandbox sandbox = create();
+    save(sandbox, "deleted");
+    save(sandbox, "kept");
+    sandbox.destroy();
+    in_child([&] {
+      const Sandbox abandoned = create({.from = "kept", .limits = kWithCgroup});
+      ::kill(abandoned.raw<LocalSandbox>().keeper_pid().value_or(::getpid()), SIGKILL);
+      ::raise(SIGKILL);
+    });
+  };
+  at_every_step(leave_garbage, [&] {
+    begin_counting();
+    forget("deleted");
+    provider.collect_garbage();
+  });
+}
+
+TEST_F(Crash, AtRandomMoments) {
+  const auto work = [&] {
+    for (;;) {
+      const Sandbox sandbox = create({.limits = kWithCgroup});
+      for (int round = 0; round < 40; ++round) {
+        const std::string name = random_id("saved") + ".name";
+        if (round == 20) sandbox.processes().start({"/probe", "sleep"});
+        save(sandbox, name);
+        if (round % 7 == 0) sandbox.fork().at(0).rollback(name);
+        if (round % 13 == 0) provider.collect_garbage();
+        if (round % 8 != 0) forget(name);
+      }
+    }
+  };
+  std::mt19937 random(1);
+  const int kills = count_from_environment("SANDFORK_CRASH_KILLS", 30);
+  for (int done = 0; done < kills && !HasFailure();) {
+    const pid_t client = start_child(work);
+    std::this_thread::sleep_for(random() % 600'000 * 1us);
+    // One of ours, then some more, then the client if it has not given up.
+    for (auto count = random() % 4; count > 0; --count) {
+      const std::vector<pid_t> victims = processes();
+      if (!victims.empty() && ::kill(victims[random() % victims.size()], SIGKILL) == 0) ++done;
+      std::this_thread::sleep_for(random() % 20'000 * 1us);
+    }
+    ::kill(client, SIGKILL);
+    int status = 0;
+    ::waitpid(client, &status, 0);
+    if (WIFSIGNALED(status)) ++done;
+    expect_recovery();
+  }
+}
+
+TEST_F(Crash, InTheMiddleOfARenameLosesNoFile) {
+  const Sandbox sandbox = create({.detached = true});
+  std::string edits = "mkdir a\n";
+  for (int i = 0; i < 3000; ++i)
+    edits += (i % 100 == 0 ? "mkdir a/" + std::to_string(i / 100) + "\n" : "") + "write a/" +
+             std::to_string(i / 100) + "/" + std::to_string(i) + " text\n";
+  output_of(sandbox, {"/editor"}, {.input = edits});
+  const std::string before = output_of(sandbox, {"/editor"}, {.input = "describe\n"});
+  const Snapshot whole = sandbox.snapshot();
+
+  const auto begin_rename = [&] {
+    sandbox.rollback(whole);
+    sandbox.processes().start({"/editor"}, {.open_stdin = true}).write("rename a b\n");
+    const fs::path journal =
+        layer_of("sandboxes" / fs::path(sandbox.id())) / "tree/.sandfork-rebuild";
+    return eventually([&] { return fs::is_symlink(journal); });
+  };
+  ASSERT_TRUE(begin_rename());
+  ::kill(sandbox.raw<LocalSandbox>().keeper_pid().value_or(::getpid()), SIGKILL);
+  sandbox.stop();
+  const Snapshot halfway = sandbox.snapshot();
+  sandbox.start();
+  EXPECT_EQ(output_of(sandbox, {"/editor"}, {.input = "describe\n"}), before);
+  EXPECT_EQ(output_of(create({.from = halfway}), {"/editor"}, {.input = "describe\n"}), before);
+
+  // A snapshot waits, and so has the directory whole under one name or the other.
+  ASSERT_TRUE(begin_rename());
+  const Snapshot during = sandbox.snapshot();
+  EXPECT_FALSE(
+      fs::is_symlink(layer_of("snapshots" / fs::path(during.id)) / "tree/.sandfork-rebuild"));
+  EXPECT_THAT(output_of(create({.from = during}), {"/editor"}, {.input = "rename b a\ndescribe\n"}),
+              testing::EndsWith(before));
+}
+
+TEST_F(Crash, ManyClientsShareOneStore) {
+  std::vector<pid_t> clients;
+  while (clients.size() < 16) {
+    clients.push_back(start_child([&] {
+      std::optional<SnapshotRef> last;
+      for (int round = 0; round < 20; ++round) {
+        const Sandbox sandbox = create({.from = last});
+        const std::string name = random_id("saved") + ".name";
+        if (round % 2 == 0) sandbox.processes().start({"/probe", "sleep"});
+        save(sandbox, name);
+        if (last) forget(last->id_or_name);
+        last = name;
+        provider.list();
+        if (round % 10 == 0) provider.collect_garbage();
+      }
+      ::_exit(42);
+    }));
+  }
+  for (const pid_t client : clients) {
+    int status = 0;
+    ::waitpid(client, &status, 0);
+    EXPECT_EQ(shell_status(status), 42);
+  }
+  EXPECT_EQ(provider.list_snapshots().size(), 16U);
+  expect_recovery();
+}
+
+}  // namespace
+}  // namespace sandfork::test
