@@ -10,6 +10,11 @@ add_compile_options(
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
 
+option(SANDFORK_SANITIZE "Build with AddressSanitizer, UBSan and libFuzzer; needs Clang" OFF)
+if(SANDFORK_SANITIZE)
+  include(${CMAKE_CURRENT_LIST_DIR}/Sanitizers.cmake)
+endif()
+
 # sandfork_library(NAME SOURCES file... [USES target...])
 #
 # Makes the target sandfork_NAME of the current folder of src/. Its headers are reached through a
@@ -28,15 +33,20 @@ function(sandfork_library name)
   target_link_libraries(sandfork_${name} PUBLIC ${arg_USES})
 endfunction()
 
-# sandfork_program(NAME FOLDER path SOURCES file... USES target... [STATIC])
+# sandfork_program(NAME FOLDER path SOURCES file... USES target... [STATIC|IN_SANDBOX])
 #
-# Loading libstdc++ takes a millisecond, so every program has it built in.
+# Loading libstdc++ takes a millisecond, so every program has it built in. STATIC saves loading the
+# rest. IN_SANDBOX is for a program that cannot work otherwise.
 function(sandfork_program name)
-  cmake_parse_arguments(arg "STATIC" "FOLDER" "SOURCES;USES" ${ARGN})
+  cmake_parse_arguments(arg "STATIC;IN_SANDBOX" "FOLDER" "SOURCES;USES" ${ARGN})
   add_executable(${name} ${arg_SOURCES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${arg_FOLDER})
-  target_link_libraries(${name} PRIVATE ${arg_USES})
-  if(arg_STATIC)
+  if(SANDFORK_SANITIZE AND arg_IN_SANDBOX)
+    sandfork_trap_undefined_behaviour(${name} ${arg_USES})
+  else()
+    target_link_libraries(${name} PRIVATE ${arg_USES} ${SANDFORK_SANITIZER_OPTIONS})
+  endif()
+  if(arg_IN_SANDBOX OR (arg_STATIC AND NOT SANDFORK_SANITIZE))
     target_link_options(${name} PRIVATE -static-pie)
   else()
     target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)

@@ -33,7 +33,7 @@ install_basics() {
 
 # shellcheck disable=SC2034  # For the scripts that build the tests.
 test_packages=(libgmock-dev libgtest-dev librapidcheck-dev
-  bsdutils bzip2 fish git jq procps python3 xz-utils zsh zstd)
+  bsdutils bzip2 e2fsprogs fish git jq procps python3 xz-utils zsh zstd)
 
 # Copies the programs to where every user can run them, since a checkout is often private.
 stage_programs() {
@@ -49,7 +49,8 @@ stage_programs() {
 in_own_store='cd && SANDFORK_HOME=$HOME/.cache/sandfork-tests exec "$@"'
 
 run_as_root() {
-  as_root env HOME=~root PATH="$PATH:/usr/sbin" sh -c "$in_own_store" sh "$PWD/build/bin/$1" "${@:2}"
+  as_root env HOME=~root PATH="$PATH:/usr/sbin" \
+    sh -c "$in_own_store" sh "${programs:-$PWD/build/bin}/$1" "${@:2}"
 }
 
 # That is the caller, unless the caller is root: then an account that is made for it. That account

@@ -60,10 +60,10 @@ uid_t to_id(std::string_view kind, std::string_view text) {
 
 }  // namespace
 
-Account find_account(const std::string& user) {
+Account find_account(const std::string& user, const std::string& etc) {
   const auto parts = split(user, ':');
-  const Table users("/etc/passwd", 7);
-  const Table groups("/etc/group", 4);
+  const Table users(etc + "/passwd", 7);
+  const Table groups(etc + "/group", 4);
 
   Account account;
   if (const Table::Row* row = users.find(parts[0])) {

@@ -16,6 +16,6 @@ struct Account {
 };
 
 /// Looks up `USER` or `USER:GROUP`, each a name or a number, in the sandbox's own files.
-Account find_account(const std::string& user);
+Account find_account(const std::string& user, const std::string& etc = "/etc");
 
 }  // namespace sandfork::init

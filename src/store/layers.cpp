@@ -18,7 +18,9 @@ LayerDraft::LayerDraft(const Store& store) : store_(&store), draft_(store, rando
 
 void LayerDraft::stand_on(const std::string& base) const {
   if (!add_link(*store_, path(), kBase, base)) {
-    fail(ErrorCode::not_found, "the image or snapshot was deleted just as it was being used");
+    fail(ErrorCode::not_found,
+         "the layer " + base +
+             " is missing: what had it was just deleted, or `sandfork check` names the damage");
   }
 }
 

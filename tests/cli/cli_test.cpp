@@ -83,6 +83,14 @@ TEST_F(Cli, AMistakeGetsOneLineThatNamesIt) {
       {"cp missing $box:", "'missing'"},
       {"logs $box proc", "'proc'"},
       {"rm", "ID"},
+      {"create --memory 1X", "'1X'"},
+      {"create --memory 512", "16M"},
+      {"create --cpus two", "'two'"},
+      {"create --rename-assist no", "on or off"},
+      {"rollback $box missing", "'missing'"},
+      {"diff missing", "'missing'"},
+      {"snapshot export missing file", "'missing'"},
+      {"snapshot import /dev/null", "'/dev/null'"},
       {"create --from $box", "that is a sandbox"},
       {"create > /dev/full", "stdout"},
       {"image import missing.tar name", "'missing.tar'"},
@@ -170,6 +178,40 @@ TEST_F(Cli, SnapshotsForksAndShells) {
     for fork in $forks; do echo cat file | sandfork shell $fork; done
     sandfork rm $forks; sandfork rm $forks)"),
             "true\nsaved\nsaved\nsaved\nsaved\n");
+}
+
+TEST_F(Cli, TimeTravel) {
+  EXPECT_EQ(
+      out(R"sh(echo old | sandfork cp - $box:file; sandfork snapshot create $box --name $box.saved > /dev/null
+    printf 'new\033\n' | sandfork cp - $box:file; sandfork exec $box -- mkdir $'a\nb'
+    sandfork pause $box; sandfork ls --label test=$box | grep -c paused
+    sandfork diff $box $box.saved; sandfork diff $box.saved --json | jq -r '.[] | .kind + .id'
+    script -qc "sandfork diff -p $box $box.saved" /dev/null | tail -1
+    sandfork resume $box; sandfork rollback $box $box.saved; sandfork cp $box:file -)sh"),
+      "1\nA /workspace/a\\nb/\nM /workspace/file\nadded/workspace/file\n+new\\x1b\r\nold\n");
+}
+
+TEST_F(Cli, LimitsShowInInspectAndExplainAKill) {
+  EXPECT_EQ(
+      out(R"sh(id=$(sandfork create --cpus 1 --memory 64m --pids 30 --disk 1.5GiB --ttl 1h 2> notices); trap 'sandfork rm $id' EXIT
+    sandfork exec $id -- python3 -c 'import time; a = b"x" * (200 << 20); time.sleep(60)' 2>&1 || echo $?
+    sandfork inspect $id --json > json; jq -c '.limits, .usage.memory_kills' json
+    [ $(grep -c cgroup notices) = $(jq '[.usage.enforcement | .cpus, .memory | select(. != "cgroup")] | length' json) ])sh"),
+      "sandfork: the command was killed: the sandbox is out of memory\n137\n"
+      "{\"cpus\":1,\"memory\":67108864,\"pids\":30,\"disk\":1610612736,\"ttl_ms\":3600000}\n1\n");
+}
+
+TEST_F(Cli, AFractionOfACpuIsEnforcedOrRefused) {
+  const HostResult result =
+      shell("id=$(sandfork create --cpus 0.5) && sandfork inspect $id && sandfork rm $id");
+  EXPECT_THAT(result.out + result.err,
+              HasSubstr(result.status == 0 ? "limit 0.5 (cgroup)" : "needs a cgroup"));
+}
+
+TEST_F(Cli, TheStoreIsMeasuredCheckedAndCollected) {
+  EXPECT_EQ(out("sandfork df --json | jq -r '.[].id' | xargs; sandfork gc > /dev/null; sandfork "
+                "check --json"),
+            "images snapshots sandboxes trash\n[]\n");
 }
 
 TEST_F(Cli, StopAndStartShowInListings) {

@@ -73,6 +73,90 @@ TEST_F(Isolation, TheHostsLoopbackIsOutOfReach) {
   EXPECT_EQ(inside("tail -n +2 /proc/net/route"), "");
 }
 
+TEST_F(Isolation, ANeighbourCannotBeReadSignalledOrReached) {
+  // They share every layer, a FIFO and a file to lock among them.
+  output_of(sandbox, "mkfifo fifo; touch lock");
+  const Sandbox neighbour = std::move(sandbox.fork().at(0));
+  Process server = sandbox.processes().start({"python3", "-c", R"py(
+import ctypes, fcntl, os, signal, socket
+open("/dev/shm/secret", "w")
+held = [os.open("fifo", os.O_RDWR), open("lock"), socket.create_server(("127.0.0.1", 7000)),
+        *(socket.create_server(name, family=socket.AF_UNIX) for name in ("\0abstract", "/tmp/socket"))]
+fcntl.flock(held[1], fcntl.LOCK_EX)
+ctypes.CDLL(None).shmget(7, 4096, 0o1666)
+print(os.getpid(), end="", flush=True); signal.pause()
+)py"});
+  const Command probe{"python3", "-c", R"py(
+import ctypes, fcntl, os, socket, sys
+def works(action):
+    try: action()
+    except (OSError, AssertionError): return 0
+    return 1
+def holds(condition): assert condition
+pid = int(sys.argv[1])
+print(*map(works, [
+    lambda: open("/dev/shm/secret"),
+    lambda: os.open("fifo", os.O_WRONLY | os.O_NONBLOCK),
+    lambda: holds(not works(lambda: fcntl.flock(open("lock"), fcntl.LOCK_EX | fcntl.LOCK_NB))),
+    lambda: socket.create_connection(("127.0.0.1", 7000)),
+    lambda: socket.socket(socket.AF_UNIX).connect("\0abstract"),
+    lambda: socket.socket(socket.AF_UNIX).connect("/tmp/socket"),
+    lambda: holds(ctypes.CDLL(None).shmget(7, 0, 0) >= 0),
+    lambda: (holds(pid != os.getpid()), os.kill(pid, 0)),
+]))
+)py",
+                      server.read().value_or(Output{}).bytes};
+  EXPECT_EQ(output_of(sandbox, probe), "1 1 1 1 1 1 1 1\n");
+  EXPECT_EQ(output_of(neighbour, probe), "0 0 0 0 0 0 0 0\n");
+}
+
+TEST_F(Isolation, ACommandInheritsNothingFromTheClient) {
+  const std::string probe =
+      "ls /proc/$$/fd | xargs; umask; grep ^SigIgn /proc/$$/status; ulimit -t";
+  const HostResult result =
+      run_on_host("exec 7</; umask 077; trap '' USR1; ulimit -St 999; sh -c '" + probe + "'; " +
+                  built_program("sandfork") + " run -- sh -c '" + probe + "'");
+  EXPECT_THAT(result.out,
+              testing::MatchesRegex("0 1 2[ 0-9]* 7\n0077\nSigIgn:\t0*[1-9a-f]+[0-9a-f]*\n999\n"
+                                    "0 1 2[ 3-4]*\n0022\nSigIgn:\t0+\nunlimited\n"));
+}
+
+TEST_F(Isolation, ItHasOnlyHarmlessDevices) {
+  EXPECT_EQ(inside("find /dev -type b -o -type c | sort | xargs"),
+            "/dev/full /dev/null /dev/pts/ptmx /dev/random /dev/tty /dev/urandom /dev/zero\n");
+  EXPECT_EQ(inside("chmod 600 /dev/null || echo refused; touch own; chmod 600 own && echo changed"),
+            "refused\nchanged\n");
+}
+
+TEST_F(Isolation, NoFileCallBorrowsInitsRightToTrace) {
+  Process own = sandbox.processes().start({"sleep", "1000"});
+  const std::string pid = std::to_string(sandbox.processes().list().at(0).pid);
+  EXPECT_THAT(sandbox.files().read("/proc/self/status"), HasSubstr("CapPrm:\t00000000a80425fb"));
+  EXPECT_THAT(inside("cat /proc/1/status"), HasSubstr("CapPrm:\t00000000a80c25fb"));
+  EXPECT_THAT(sandbox.files().read("/proc/" + pid + "/environ"), HasSubstr("HOME"));
+  EXPECT_FAILS(permission, "/proc/1/environ", sandbox.files().read("/proc/1/environ"));
+}
+
+TEST_F(Isolation, ASandboxCannotForgeOverlayAttributes) {
+  // If this were taken as overlayfs's own, the restore would lose all else in /etc.
+  inside(
+      R"(python3 -c 'import os; os.setxattr("/etc", "user.overlay.opaque", b"y")'; mknod /etc/gone c 0 0)");
+  sandbox.processes().start({"sleep", "1000"});
+  EXPECT_TRUE(sandbox.fork().at(0).files().exists("/etc/passwd"));
+}
+
+#ifdef __x86_64__
+TEST_F(Isolation, The32BitSystemCallsAreFilteredToo) {
+  sandbox.files().upload(built_program("sandfork-probe"), "/probe");
+  if (run_on_host(built_program("sandfork-probe") + " i386 20 0").out != "ok")
+    GTEST_SKIP() << "this kernel has no 32-bit system calls";
+  EXPECT_EQ(inside("/probe i386 20 0"), "ok");               // getpid
+  EXPECT_EQ(inside("/probe i386 310 0x10000000"), "EPERM");  // unshare
+  EXPECT_EQ(inside("/probe i386 102 1"), "ENOSYS");          // socketcall
+  EXPECT_EQ(run_on_host(built_program("sandfork-probe") + " i386 102 1").out, "EFAULT");
+}
+#endif
+
 TEST_F(Isolation, DangerousSystemCallsAreRefused) {
   const std::string probe = built_program("sandfork-probe");
   sandbox.files().upload(probe, "/probe");
@@ -86,6 +170,12 @@ TEST_F(Isolation, DangerousSystemCallsAreRefused) {
       {{SYS_ioctl, -1, TIOCSTI}, "EPERM"},
       {{SYS_ioctl, -1, TIOCLINUX | (1L << 32)}, "EPERM"},
       {{SYS_keyctl, -1}, "EPERM"},
+      {{SYS_add_key}, "EPERM"},
+      {{SYS_open_tree, -1}, "EPERM"},
+      {{SYS_userfaultfd, -1}, "EPERM"},
+      {{SYS_pidfd_getfd, -1}, "EPERM"},
+      {{SYS_io_uring_enter, -1}, "ENOSYS"},
+      {{SYS_socket, AF_ALG, -1}, "EAFNOSUPPORT"},
       {{SYS_personality, 0x0400000}, "ENOSYS"},
       {{SYS_socket, AF_VSOCK, -1}, "EAFNOSUPPORT"},
       {{SYS_socket, AF_PACKET | (1L << 32), -1}, "EAFNOSUPPORT"},

@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "store/records.hpp"
 #include "support/own_store.hpp"
 
@@ -67,6 +69,61 @@ TEST_F(Store, RefusesToLieOnAnOverlay) {
   sandbox.files().upload(built_program("sandfork"), "sandfork");
   const RunResult result = sandbox.run("./sandfork ls", {.user = "root"});
   EXPECT_THAT(result.err, HasSubstr("is on overlayfs"));
+}
+
+TEST_F(Store, CheckNamesWhatIsDamagedAndListingsGoOn) {
+  const Sandbox sandbox = create();
+  const Snapshot torn = sandbox.snapshot({.sync = true});
+  const Snapshot unflushed = sandbox.snapshot({.sync = true});
+  sandbox.files().write("file", "");
+  const Snapshot lost = sandbox.snapshot({.sync = true});
+  sandbox.destroy();
+  provider.collect_garbage();
+  EXPECT_THAT(provider.check(), IsEmpty());
+
+  write_host_file(in_store("snapshots") / torn.id / "record.json", "");
+  fs::create_symlink("an-earlier-boot", in_store("snapshots") / unflushed.id / "unflushed");
+  const fs::path layer = layer_of("snapshots" / fs::path(lost.id));
+  fs::rename(layer, scratch / "layer");
+  provider.collect_garbage();
+  const auto about = [](const Snapshot& snapshot) {
+    return testing::Field(&Finding::id, snapshot.id);
+  };
+  EXPECT_THAT(provider.check(),
+              testing::UnorderedElementsAre(about(torn), about(unflushed), about(lost)));
+  EXPECT_EQ(provider.list_snapshots().size(), 3U);
+  EXPECT_FAILS(damaged, torn.id, create({.from = torn}));
+  EXPECT_FAILS(damaged, "the machine stopped", create({.from = unflushed}));
+  EXPECT_FAILS(not_found, "missing", create({.from = lost}));
+  fs::rename(scratch / "layer", in_store("trash") / layer.filename());
+}
+
+TEST_F(Store, TheNextCommandClearsWhatACrashLeft) {
+  write_host_file(in_store("drafts/sb-0000000000000000/record.json"), "");
+  fs::last_write_time(in_store("drafts"), fs::file_time_type::clock::now() - 1min);
+  local({.home = home}).list_images();
+  EXPECT_TRUE(holds_only_images());
+}
+
+TEST_F(Store, ALifetimeEndsEvenIfTheKeeperWasKilled) {
+  const Sandbox sandbox = create({.limits = {.ttl = 2s}, .detached = true});
+  ::kill(sandbox.raw<LocalSandbox>().keeper_pid().value_or(::getpid()), SIGKILL);
+  EXPECT_TRUE(eventually([&] { return provider.list().empty(); }));
+  EXPECT_TRUE(holds_only_images());
+}
+
+TEST_F(Store, SharedFilesAreCountedOnce) {
+  const Sandbox sandbox = create();
+  sandbox.files().write("saved", random_bytes(3 << 20));
+  const Sandbox copy = create({.from = sandbox.snapshot()});
+  copy.files().write("own", random_bytes(1 << 20));
+  std::vector<std::string> rows;
+  for (const DiskUsage& usage : provider.disk_usage()) {
+    rows.push_back(usage.kind + " " + std::to_string(usage.count) + " " +
+                   std::to_string(usage.bytes >> 20U));
+  }
+  EXPECT_THAT(rows, ElementsAre(testing::StartsWith("images 1 "), "snapshots 1 3", "sandboxes 2 1",
+                                "trash 0 0"));
 }
 
 TEST_F(Store, ADamagedSandboxCanBeRemoved) {

@@ -81,12 +81,15 @@ class Crash : public OwnStore {
   }
 
   /// Every other step is the death of all at once, as when a service or a container is killed.
-  void at_every_step(const std::function<void()>& prepare, const std::function<void()>& scenario) {
+  void at_every_step(
+      const std::function<void()>& prepare, const std::function<void()>& scenario,
+      const std::function<bool()>& is_enough = [] { return false; }) {
     int step = 0;
     for (bool crashed = true; crashed && !HasFailure(); ++step) {
       SCOPED_TRACE("step " + std::to_string(step));
       prepare();
-      crashed = crash_at_step(step, step % 2 == 0 ? Victims::the_one : Victims::all, scenario);
+      crashed = crash_at_step(step, step % 2 == 0 ? Victims::the_one : Victims::all, scenario) &&
+                !is_enough();
       expect_recovery();
     }
     EXPECT_GT(step, 20);
@@ -150,10 +153,17 @@ TEST_F(Crash, AtEveryStepOfAMerge) {
     fill(sandbox, "merged");
     sandbox.stop();
   };
-  at_every_step(stack_layers, [&] {
-    begin_counting();
-    provider.connect("box").snapshot({.name = "merged"});
-  });
+  // After that it only frees the rest in the same way.
+  const auto has_freed_a_layer = [&] {
+    return eventually([&] { return processes().empty(); }) && listing("layers").size() < 17;
+  };
+  at_every_step(
+      stack_layers,
+      [&] {
+        begin_counting();
+        provider.connect("box").snapshot({.name = "merged"});
+      },
+      has_freed_a_layer);
 }
 
 TEST_F(Crash, AtEveryStepOfDeleteAndGc) {

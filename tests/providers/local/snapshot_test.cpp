@@ -40,6 +40,69 @@ TEST_F(LocalSnapshot, SeesAChangeWithinOneTickOfTheClock) {
   }
 }
 
+TEST_F(LocalSnapshot, FreezesAProcessThatADebuggerTraces) {
+  const Sandbox sandbox = create_sandbox({.provider = local()});
+  sandbox.files().upload(built_program("sandfork-probe"), "/probe");
+  for (const std::string blocked : {"", "signal.SIGURG"}) {
+    Process debugger = sandbox.processes().start(
+        {"/probe", "trace", "/usr/bin/python3", "-c",
+         "import os, signal; signal.pthread_sigmask(signal.SIG_BLOCK, [" + blocked +
+             "]); log = os.open('log', os.O_WRONLY | os.O_CREAT); print(flush=True)\nwhile "
+             "os.write(log, b'x'): pass"});
+    ASSERT_TRUE(debugger.read());
+    sandbox.pause();
+    const std::uint64_t size = sandbox.fork().at(0).files().stat("log").size;
+    EXPECT_EQ(sandbox.fork().at(0).files().stat("log").size, size);
+    sandbox.resume();
+    EXPECT_TRUE(eventually([&] { return sandbox.files().stat("log").size > size + 1000; }));
+    debugger.kill();
+    sandbox.files().remove("log");
+  }
+}
+
+TEST_F(LocalSnapshot, RenameAssistCanBeTurnedOffAndIsInherited) {
+  const Sandbox source = create({.rename_assist = false});
+  source.files().mkdir("old");
+  const Snapshot snapshot = source.snapshot();
+  const RunOptions rename{.input = "rename old new\n"};
+  EXPECT_EQ(output_of(source, {"/editor"}, rename), "EXDEV\n");
+  EXPECT_EQ(output_of(create({.from = snapshot}), {"/editor"}, rename), "EXDEV\n");
+  EXPECT_EQ(output_of(create({.from = snapshot, .rename_assist = true}), {"/editor"}, rename),
+            "ok\n");
+}
+
+TEST_F(LocalSnapshot, AnExportMovesToAnotherStoreUnlessItIsDamaged) {
+  const Sandbox sandbox = create({.limits = {.pids = 9}});
+  sandbox.files().write("file", "text");
+  provider.export_snapshot(sandbox.snapshot({.name = "saved"}), scratch / "export");
+  EXPECT_THAT(run_on_host("tar -tf " + (scratch / "export").string()).out,
+              HasSubstr("./workspace/file\n"));
+  std::string notice;
+  EXPECT_EQ(
+      provider
+          .import_snapshot(scratch / "export",
+                           {.on_progress = [&](const Progress& said) { notice += said.text; }})
+          .name,
+      "");
+  EXPECT_THAT(notice, HasSubstr("'saved' is taken"));
+  EXPECT_EQ(create({.from = provider.import_snapshot(scratch / "export", {.name = "again"})})
+                .info()
+                .limits.pids,
+            9U);
+
+  const std::string bytes = read_host_file(scratch / "export");
+  std::vector<std::string> damaged{bytes.substr(0, bytes.size() / 2),
+                                   bytes.substr(0, bytes.size() - 79), bytes + "x",
+                                   read_host_file(scratch / "image.tar"), ""};
+  for (std::size_t at = 0; at < bytes.size(); at += bytes.size() / 20)
+    damaged.emplace_back(bytes).at(at) ^= 4;
+  for (const std::string& bad : damaged) {
+    write_host_file(scratch / "bad", bad);
+    EXPECT_FAILS(invalid_input, "bad", provider.import_snapshot(scratch / "bad"));
+  }
+  EXPECT_EQ(provider.list_snapshots().size(), 3U);
+}
+
 TEST_F(LocalSnapshot, ChainsGrowPastTheKernelsLimitOnLayers) {
   for (const bool is_running : {false, true}) {
     const Sandbox sandbox = create();

@@ -1,0 +1,26 @@
+// What users type, the records of the store, and the escaping of any text.
+#include "base/text.hpp"
+
+#include "cli/values.hpp"
+#include "fuzz.hpp"
+#include "runtime/id_range.hpp"
+#include "sandbox/validate.hpp"
+#include "store/records.hpp"
+
+namespace sandfork::fuzz {
+
+void try_input(std::string_view input) {
+  const std::string text(input);
+  const std::string shown = printable(text);
+  require(is_utf8(shown) && shown.find_first_of("\n\x1b") == std::string::npos &&
+          printable(shown) == shown);
+  allowing_errors([&] { require(cli::parse_duration("", text).count() > 0); });
+  allowing_errors([&] { require(cli::parse_size("", text) > 0); });
+  allowing_errors([&] { cli::parse_decimal("", text); });
+  allowing_errors([&] { cli::parse_signal(text); });
+  allowing_errors([&] { require(validated({.cwd = text}).cwd.value_or("").starts_with('/')); });
+  require(runtime::find_subordinate_range(text, "user", 1000) != 0U);
+  store::to_text(store::from_text<store::SnapshotRecord>(text, "the input"));
+}
+
+}  // namespace sandfork::fuzz
