@@ -12,7 +12,7 @@ Limits limits_from(const Arguments& arguments) {
   if (const auto text = arguments.find("--cpus")) limits.cpus = parse_decimal("--cpus", *text);
   if (const auto text = arguments.find("--memory")) limits.memory = parse_size("--memory", *text);
   if (const auto text = arguments.find("--pids"))
-    limits.pids = static_cast<std::uint32_t>(parse_count("--pids", *text, UINT32_MAX));
+    limits.pids = static_cast<std::uint32_t>(parse_count("--pids", *text, 4'194'304));
   if (const auto text = arguments.find("--disk")) limits.disk = parse_size("--disk", *text);
   if (const auto text = arguments.find("--ttl")) limits.ttl = parse_duration("--ttl", *text);
   return limits;

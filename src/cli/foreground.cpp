@@ -96,7 +96,9 @@ int run_in_foreground(const Sandbox& sandbox, const Command& command, StartOptio
   if (received == SIGINT && exit.exit_code == 128 + SIGINT) return -SIGINT;
   if (exit.out_of_memory) print_notice("the command was killed: the sandbox is out of memory");
   if (exit.out_of_disk)
-    print_notice("the command was killed: the sandbox has reached its limit on disk");
+    print_notice(
+        "the command was killed: the sandbox has reached its limit on disk; free some with another "
+        "command");
   if (!exit.timed_out) return exit.exit_code;
   print_notice("the command was killed at its timeout");
   return kTimedOut;

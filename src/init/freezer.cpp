@@ -2,14 +2,12 @@
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
 #include <thread>
-#include <utility>
 
 #include "base/errors.hpp"
 #include "base/procfs.hpp"
@@ -44,11 +42,13 @@ bool waits_for_a_frozen_thread(const Procfs& proc, pid_t thread) {
   return call == SYS_clone || call == SYS_execve || call == SYS_execveat;
 }
 
-void seize(pid_t thread) {
-  // A child that is being forked at this moment then starts stopped.
-  constexpr long kOptions = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
-  // If it has just exited or gained a tracer, the next survey sees that.
-  if (::ptrace(PTRACE_SEIZE, thread, 0, kOptions) == 0) ::ptrace(PTRACE_INTERRUPT, thread, 0, 0);
+/// If it has just exited or gained a tracer, this fails, and the next survey sees why.
+void interrupt(pid_t thread) {
+  // With the last three, a child that is being forked at this moment starts stopped.
+  constexpr long kOptions =
+      PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
+  ::ptrace(PTRACE_SEIZE, thread, 0, kOptions);
+  ::ptrace(PTRACE_INTERRUPT, thread, 0, 0);
 }
 
 void visit(const Procfs& proc, pid_t thread, Survey& survey) {
@@ -57,44 +57,37 @@ void visit(const Procfs& proc, pid_t thread, Survey& survey) {
   const std::string_view state = value_of(status, "State:");
   const std::string_view tracer = value_of(status, "TracerPid:");
   if (state == "Z" || state == "t") return;
-  if (tracer == "0") {
-    seize(thread);
-  } else if (state == "T" || (state == "D" && waits_for_a_frozen_thread(proc, thread))) {
+  const bool is_ours_to_trace = tracer == "0" || tracer == "1" || status.empty();
+  if (is_ours_to_trace) interrupt(thread);
+  if (tracer != "0" && (state == "T" || (state == "D" && waits_for_a_frozen_thread(proc, thread))))
     return;
-  } else if (!status.empty() && tracer != "1") {
+  if (is_ours_to_trace) {
+    survey.any_moving = true;
+  } else {
     survey.debugged.push_back(thread);
-    return;
   }
-  survey.any_moving = true;
 }
 
-Survey take_survey(const Procfs& proc) {
+Survey take_survey(const Procfs& proc, pid_t spared) {
   Survey survey;
   for (const pid_t pid : proc.pids()) {
     if (pid == 1) continue;
-    for (const pid_t thread : proc.threads(pid)) visit(proc, thread, survey);
+    for (const pid_t thread : proc.threads(pid)) {
+      if (thread != spared) visit(proc, thread, survey);
+    }
   }
   return survey;
 }
 
-/// Any signal stops a traced thread until its tracer runs. Debuggers pass SIGURG on in silence.
-int signal_that_stops(const Procfs& proc, pid_t thread) {
-  const std::string status = proc.read(thread, "status");
-  const std::string_view mask = value_of(status, "SigBlk:");
-  std::uint64_t blocked = 0;
-  std::from_chars(mask.begin(), mask.end(), blocked, 16);
-  return ((blocked >> (SIGURG - 1)) & 1U) == 0 ? SIGURG : SIGSTOP;
-}
-
 }  // namespace
 
-void Freezer::freeze() {
+void Freezer::freeze(pid_t spared) {
   const Procfs proc;
   const Deadline deadline = deadline_after(kFreezeLimit);
   // A survey takes time, so only two quiet ones in a row show that nothing slipped through.
   std::optional<std::vector<pid_t>> quiet;
   for (auto pause = 20us; !has_passed(deadline);) {
-    Survey survey = take_survey(proc);
+    Survey survey = take_survey(proc, spared);
     if (!survey.any_moving && survey.debugged.empty()) {
       if (quiet == survey.all) return;
       quiet = std::move(survey.all);
@@ -102,10 +95,8 @@ void Freezer::freeze() {
     }
     quiet.reset();
     // Only once their tracers are frozen, or those would let them go on.
-    for (const pid_t thread : survey.any_moving ? std::vector<pid_t>() : survey.debugged) {
-      const int number = signal_that_stops(proc, thread);
-      if (number == SIGSTOP) signalled_.push_back(thread);
-      ::syscall(SYS_tkill, thread, number);
+    if (!survey.any_moving) {
+      for (const pid_t thread : survey.debugged) stop_by_signal(thread);
     }
     std::this_thread::sleep_for(pause);
     pause = std::min<std::chrono::microseconds>(2 * pause, 10ms);
@@ -114,14 +105,17 @@ void Freezer::freeze() {
        "cannot freeze the sandbox: a process has not stopped after 60 s; is ptrace disabled?");
 }
 
-void Freezer::thaw() {
-  for (const pid_t thread : std::exchange(signalled_, {})) ::kill(thread, SIGCONT);
+/// Any signal stops a traced thread until its tracer runs. Debuggers pass SIGURG on in silence, but
+/// the thread may block it or wait for it.
+void Freezer::stop_by_signal(pid_t thread) {
+  const auto [nudge, is_first] = nudged_.try_emplace(thread, deadline_after(50ms));
+  if (!is_first && !has_passed(nudge->second)) return;
+  if (!is_first) stopped_.push_back(thread);
+  ::syscall(SYS_tkill, thread, is_first ? SIGURG : SIGSTOP);
 }
 
-void Freezer::release(pid_t thread, int wait_status) {
-  // A stop that is no ptrace event came with a signal, which the thread must still get.
-  const long signal = (wait_status >> 16) == 0 ? WSTOPSIG(wait_status) : 0;
-  ::ptrace(PTRACE_DETACH, thread, 0, signal);
+Freezer::~Freezer() {
+  for (const pid_t thread : stopped_) ::kill(thread, SIGCONT);
 }
 
 }  // namespace sandfork::init

@@ -20,6 +20,7 @@
 #include "init/rebuild.hpp"
 #include "init/rename_assist.hpp"
 #include "init/supervisor.hpp"
+#include "init/tracees.hpp"
 
 namespace sandfork::init {
 namespace {
@@ -49,7 +50,7 @@ class Init {
  private:
   void obey(const Frame& frame) {
     if (frame.is<Freeze>()) {
-      stay_frozen();
+      stay_frozen();  // Each thread that it stopped has sent a SIGCHLD, so `reap` is next.
     } else if (frame.is<ForkSupervisor>()) {
       Channel channel(keeper_->take_fd());
       fork_worker(channel, {}, frame.as<ForkSupervisor>().limits, [&] { supervise(channel); });
@@ -75,12 +76,9 @@ class Init {
   }
 
   void stay_frozen() {
-    const ScopeGuard thaw([&] {
-      freezer_.thaw();
-      reap();
-    });
+    Freezer freezer;
     try {
-      freezer_.freeze();
+      freezer.freeze();
     } catch (const Error&) {
       report_current_error(*keeper_);
       return;
@@ -121,8 +119,8 @@ class Init {
   /// The sandbox's root can signal workers. It gains nothing: a stopped one is continued, and the
   /// processes of one that dies come to us and are killed.
   void notice(pid_t pid, int status) {
+    tracees_.notice(pid, status);
     if (WIFSTOPPED(status)) {
-      Freezer::release(pid, status);
       if (workers_.contains(pid)) ::kill(pid, SIGCONT);
     } else if (workers_.erase(pid) > 0 && status != 0) {
       has_strays_ = true;
@@ -132,7 +130,7 @@ class Init {
   Channel* keeper_;
   Fd renames_;
   ChildEvents children_;
-  Freezer freezer_;
+  Tracees tracees_;
   std::set<pid_t> workers_;
   bool has_strays_ = false;
   bool terminating_ = false;

@@ -13,6 +13,7 @@
 #include "base/files.hpp"
 #include "base/replacement.hpp"
 #include "base/tree_stream.hpp"
+#include "init/freezer.hpp"
 
 namespace sandfork::init {
 namespace {
@@ -49,19 +50,11 @@ class Mover {
     }
     const Stat times = stat_of(to.get());
 
-    // Again, if another process adds to it meanwhile.
-    constexpr int kPasses = 16;
-    for (int pass = 0; pass < kPasses; ++pass) {
-      for (const std::string& name : list_dir(from.get())) {
-        move(from.get(), to.get(), name, std::string(to_path).append("/").append(name), depth + 1);
-      }
-      set_times(to, times);
-      if (check_unless(ENOTEMPTY, ::unlinkat(from_parent, from_name.c_str(), AT_REMOVEDIR), "move",
-                       from_name)) {
-        return;
-      }
+    for (const std::string& name : list_dir(from.get())) {
+      move(from.get(), to.get(), name, std::string(to_path).append("/").append(name), depth + 1);
     }
-    fail_errno("move the busy directory", from_name, EBUSY);
+    set_times(to, times);
+    check(::unlinkat(from_parent, from_name.c_str(), AT_REMOVEDIR), "move", from_name);
   }
 
   void move(int from, int to, const std::string& name, const std::string& to_path,
@@ -114,8 +107,11 @@ bool may_span_layers(const Fd& dir) {
 
 }  // namespace
 
-void make_renamable(int parent, const std::string& name) {
+void make_renamable(int parent, const std::string& name, pid_t caller) {
   if (!may_span_layers(open_dir(parent, name, kSameMount))) return;
+  // Another process could otherwise find a file missing, and make an empty one in its place.
+  Freezer freezer;
+  freezer.freeze(caller);
   undo_unfinished_rebuild();
   const std::string temporary = temporary_name();
   const std::string entry =

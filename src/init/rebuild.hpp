@@ -2,13 +2,16 @@
 // replaces it, under the same name, with one that lies wholly in the writable layer.
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 
 namespace sandfork::init {
 
 /// Does nothing if the directory can be renamed as it is. A failure leaves its files where they
 /// were.
-void make_renamable(int parent, const std::string& name);
+/// Every thread but `caller`, which must be waiting for us, is frozen meanwhile.
+void make_renamable(int parent, const std::string& name, pid_t caller);
 
 /// Puts the files back if the sandbox was killed in the middle of that.
 void undo_unfinished_rebuild();

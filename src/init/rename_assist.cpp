@@ -26,19 +26,26 @@ struct Operand {
   std::uint64_t address;
 };
 
-/// What the call would move: its source, and in an exchange its destination too.
-std::vector<Operand> moved_by(const seccomp_data& call) {
+struct Rename {
+  pid_t caller;
+  Operand from;
+  Operand to;
+  std::uint64_t flags;
+};
+
+Rename decode(const seccomp_notif& request) {
+  const auto& arguments = request.data.args;
+  const auto caller = static_cast<pid_t>(request.pid);
   const auto is = [&](long native, long on_i386) {
-    return call.nr == (call.arch == AUDIT_ARCH_I386 ? on_i386 : native);
+    return request.data.nr == (request.data.arch == AUDIT_ARCH_I386 ? on_i386 : native);
   };
 #ifdef SYS_rename
-  if (is(SYS_rename, 38)) return {{AT_FDCWD, call.args[0]}};
+  if (is(SYS_rename, 38)) return {caller, {AT_FDCWD, arguments[0]}, {AT_FDCWD, arguments[1]}, 0};
 #endif
-  std::vector<Operand> moved{{static_cast<int>(call.args[0]), call.args[1]}};
-  if (is(SYS_renameat2, 353) && (call.args[4] & RENAME_EXCHANGE) != 0) {
-    moved.push_back({static_cast<int>(call.args[2]), call.args[3]});
-  }
-  return moved;
+  return {caller,
+          {static_cast<int>(arguments[0]), arguments[1]},
+          {static_cast<int>(arguments[2]), arguments[3]},
+          is(SYS_renameat2, 353) ? arguments[4] : 0};
 }
 
 /// As a path of ours, through /proc.
@@ -55,19 +62,71 @@ std::string path_of(pid_t caller, const Operand& operand) {
   return process + start + text.data();
 }
 
-/// A rough check, which spares the copy before a rename that the kernel will plainly refuse.
-bool may_change(pid_t caller, const Fd& dir) {
-  const uid_t user = stat_at(AT_FDCWD, "/proc/" + std::to_string(caller)).value_or(Stat{}).st_uid;
-  const Stat status = stat_of(dir.get());
-  return user == 0 || user == status.st_uid || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+/// One end of a rename.
+struct Place {
+  Place(pid_t caller, const Operand& operand)
+      : path(split_path(path_of(caller, operand))),
+        status(stat_at(AT_FDCWD, path.parent + "/" + path.leaf)) {}
+
+  bool is_directory() const { return status && S_ISDIR(status->st_mode); }
+  Fd open_parent() const { return open_dir(AT_FDCWD, path.parent); }
+
+  PathParts path;
+  std::optional<Stat> status;
+};
+
+bool may_change(const Stat& process, const Place& place) {
+  const Stat dir = stat_of(place.open_parent().get());
+  if (process.st_uid == 0 || process.st_uid == dir.st_uid) return true;
+  const bool is_anothers = place.status && place.status->st_uid != process.st_uid;
+  return (dir.st_mode & (S_IWGRP | S_IWOTH)) != 0 && ((dir.st_mode & S_ISVTX) == 0 || !is_anothers);
 }
 
-void prepare_rename(pid_t caller, const Operand& operand) {
-  const auto [parent, name] = split_path(path_of(caller, operand));
-  const auto status = stat_at(AT_FDCWD, parent + "/" + name);
-  if (!status || !S_ISDIR(status->st_mode) || !is_plain_name(name)) return;
-  const Fd dir = open_dir(AT_FDCWD, parent);
-  if (may_change(caller, dir)) make_renamable(dir.get(), name);
+std::uint64_t mount_of(const Place& place) {
+  struct statx status{};
+  check(::statx(place.open_parent().get(), "", AT_EMPTY_PATH, STATX_MNT_ID, &status),
+        "stat a directory");
+  return status.stx_mnt_id;
+}
+
+bool is_inside(const Place& inner, const Place& outer) {
+  const auto real_parent = [](const Place& place) {
+    const std::string path = read_link(AT_FDCWD, proc_path(place.open_parent().get())).value_or("");
+    return path == "/" ? path : path + "/";
+  };
+  return real_parent(inner).starts_with(real_parent(outer) + outer.path.leaf + "/");
+}
+
+/// Whether the kernel may get as far as asking overlayfs. A rebuild costs time and leaves traces,
+/// so none is made for a rename that will plainly be refused, or do nothing.
+bool may_reach_overlay(const Rename& rename, const Place& from, const Place& to) {
+  const Stat process = stat_at(AT_FDCWD, "/proc/" + std::to_string(rename.caller)).value_or(Stat{});
+  if (!from.status || !is_plain_name(from.path.leaf) || !is_plain_name(to.path.leaf) ||
+      !may_change(process, from) || !may_change(process, to) || mount_of(from) != mount_of(to) ||
+      is_inside(to, from) || is_inside(from, to)) {
+    return false;
+  }
+  const bool is_exchange = (rename.flags & RENAME_EXCHANGE) != 0;
+  if (!to.status) return !is_exchange;
+  return !same_file(*from.status, *to.status) && (rename.flags & RENAME_NOREPLACE) == 0 &&
+         (is_exchange || to.is_directory());
+}
+
+/// Returns the error to answer with, or 0 to let the kernel go on.
+int prepare(const Rename& rename) {
+  const bool is_exchange = (rename.flags & RENAME_EXCHANGE) != 0;
+  const Place from(rename.caller, rename.from);
+  if (!from.is_directory() && !is_exchange) return 0;
+  const Place to(rename.caller, rename.to);
+  if (!may_reach_overlay(rename, from, to)) return 0;
+  // Overlayfs would say EXDEV before it looked.
+  if (to.status && !is_exchange &&
+      !list_dir(open_dir(to.open_parent().get(), to.path.leaf).get()).empty())
+    return ENOTEMPTY;
+  if (from.is_directory()) make_renamable(from.open_parent().get(), from.path.leaf, rename.caller);
+  if (to.is_directory() && is_exchange)
+    make_renamable(to.open_parent().get(), to.path.leaf, rename.caller);
+  return 0;
 }
 
 }  // namespace
@@ -86,19 +145,15 @@ void assist_rename(const Fd& listener) {
                     "hear of a rename")) {
     return;
   }
-  seccomp_notif_resp response{
-      .id = request.id, .val = 0, .error = 0, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+  seccomp_notif_resp response{};
+  response.id = request.id;
   try {
-    for (const Operand& operand : moved_by(request.data)) {
-      prepare_rename(static_cast<pid_t>(request.pid), operand);
-    }
+    response.error = -prepare(decode(request));
   } catch (const Error& error) {
     // The kernel gives the right answer to anything else that went wrong.
-    if (error.code() == ErrorCode::exhausted) {
-      response.error = -ENOSPC;
-      response.flags = 0;
-    }
+    if (error.code() == ErrorCode::exhausted) response.error = -ENOSPC;
   }
+  if (response.error == 0) response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
   check_unless(ENOENT, ::ioctl(listener.get(), SECCOMP_IOCTL_NOTIF_SEND, &response),
                "answer a rename");
 }

@@ -88,9 +88,10 @@ void Activity::open_files(Channel& caller) {
 
 init::WorkerLimits Activity::admit_worker() {
   Limiter& limiter = instance_->limiter();
-  // The last command may have made room.
-  if (limiter.is_over_disk())
-    limiter.look_at_disk([this] { return instance_->disk_used(); }, /*at_once=*/true);
+  limiter.look_at_cgroups(/*at_once=*/true);
+  // So that it is not killed for what the last command wrote, nor held back once that has made
+  // room.
+  if (limiter.may_be_over_disk()) enforce_disk(/*at_once=*/true);
   needs_look_ = limiter.next_look().has_value();
   return limiter.worker_limits();
 }
@@ -140,9 +141,19 @@ void Activity::enforce_limits() {
   // A look that fails is made again at the next turn. The sandbox must not be able to end its
   // keeper.
   best_effort([&] { limiter.look_at_memory(instance_->procfs()); });
-  if (limiter.look_at_disk([this] { return instance_->disk_used(); }, /*at_once=*/!needs_look_)) {
-    for (Job& job : jobs_) job.kill_for_disk();
+  enforce_disk(/*at_once=*/!needs_look_);
+  try {
+    limiter.look_at_cgroups();
+  } catch (const Error& error) {
+    instance_->end_init();
+    interrupt(error);
   }
+}
+
+void Activity::enforce_disk(bool at_once) {
+  if (!instance_->limiter().look_at_disk([this] { return instance_->disk_used(); }, at_once))
+    return;
+  for (Job& job : jobs_) job.kill_for_disk();
 }
 
 void Activity::forget_finished_transfers() {

@@ -38,6 +38,7 @@ class Activity {
 
   init::WorkerLimits admit_worker();
   void enforce_limits();
+  void enforce_disk(bool at_once);
   void forget_finished_transfers();
   void forget_old_jobs();
 

@@ -98,7 +98,7 @@ std::uint64_t Disk::bytes_changed() const {
   const auto stack = [&](const char* link) {
     return store::pin_stack(*store_, store::require_layer(*store_, path_, link));
   };
-  return store::size_of_changes(stack(store::kOrigin), stack(kBase));
+  return store::size_of_changes(*store_, stack(store::kOrigin), stack(kBase));
 }
 
 }  // namespace sandfork::keeper

@@ -1,5 +1,6 @@
 #include "keeper/limiter.hpp"
 
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,13 +27,15 @@ Clock::time_point next_after(Clock::time_point began) {
 
 }  // namespace
 
-Limiter::Limiter(const Limits& limits, const std::string& id, int folder) : limits_(limits) {
+Limiter::Limiter(const Limits& limits, const std::string& id, int folder)
+    : folder_(folder), limits_(limits) {
   if (limits.pids) resources_.processes = *limits.pids;
   enforcement_["pids"] = "rlimit";
   resources_.cgroups = runtime::plan_cgroups("sandfork-" + id, limits.cpus, limits.memory);
   for (const runtime::Cgroup& cgroup : resources_.cgroups) {
     store::note_cgroup(folder, cgroup.path);
     runtime::create(cgroup);
+    if (cgroup.is_v2) cgroups_due_ = Clock::now();
     if (cgroup.cpus) enforcement_["cpus"] = "cgroup";
     if (cgroup.memory) enforcement_["memory"] = "cgroup";
   }
@@ -51,8 +54,8 @@ void Limiter::pin_cpus(double cpus) {
   const int available = CPU_COUNT(&ours);
   if (cpus < available && cpus > std::floor(cpus)) {
     fail(ErrorCode::unsupported,
-         "a fraction of a CPU needs a cgroup, and this user may not make one; give a whole number, "
-         "or run under `systemd-run --user --scope`");
+         "a fraction of a CPU needs a cgroup, which this user may not make for CPUs; give a whole "
+         "number, or see `sandfork doctor`");
   }
   // From a place that differs between sandboxes, so that they do not all crowd the first.
   int skipped = ::getpid() % available;
@@ -66,17 +69,19 @@ void Limiter::pin_cpus(double cpus) {
 }
 
 std::vector<std::string> Limiter::notices() const {
-  const std::string cause = "this user may not make a cgroup, so ";
   std::vector<std::string> notices;
-  if (resources_.cpus) notices.push_back(cause + "the sandbox is pinned to that many CPUs instead");
+  if (resources_.cpus)
+    notices.emplace_back("with no cgroup for CPUs, the sandbox is pinned to that many instead");
   if (memory_due_)
-    notices.push_back(cause + "memory is checked every 50 ms and can overshoot its limit");
+    notices.emplace_back(
+        "with no cgroup for memory, it is checked every 50 ms, and can overshoot its limit");
   return notices;
 }
 
 init::WorkerLimits Limiter::worker_limits() const {
   // Once over, commands can still delete files, and can write to none.
-  return {.file_size = is_over_disk() ? 0 : limits_.disk, .expendable = limits_.memory.has_value()};
+  const bool is_over = limits_.disk && disk_used_ >= *limits_.disk;
+  return {.file_size = is_over ? 0 : limits_.disk, .expendable = limits_.memory.has_value()};
 }
 
 std::uint64_t Limiter::memory_kills() const {
@@ -86,9 +91,30 @@ std::uint64_t Limiter::memory_kills() const {
   return memory_kills_;
 }
 
+std::uint64_t Limiter::free_bytes() const {
+  struct statvfs status{};
+  if (limits_.disk) check(::fstatvfs(folder_, &status), "measure the free disk");
+  return status.f_bfree * status.f_frsize;
+}
+
+bool Limiter::may_be_over_disk() const {
+  if (!limits_.disk) return false;
+  return disk_used_ + (free_at_last_look_ - std::min(free_at_last_look_, free_bytes())) >=
+         *limits_.disk;
+}
+
 Deadline Limiter::next_look() const {
-  if (memory_due_ && disk_due_) return std::min(memory_due_, disk_due_);
-  return memory_due_ ? memory_due_ : disk_due_;
+  Deadline next;
+  for (const Deadline& due : {cgroups_due_, memory_due_, disk_due_}) {
+    if (due && (!next || due < next)) next = due;
+  }
+  return next;
+}
+
+void Limiter::look_at_cgroups(bool at_once) {
+  if (!cgroups_due_ || (!at_once && !has_passed(cgroups_due_))) return;
+  cgroups_due_ = deadline_after(1s);
+  for (const runtime::Cgroup& cgroup : resources_.cgroups) runtime::keep_in_force(cgroup);
 }
 
 void Limiter::look_at_memory(const std::optional<Procfs>& proc) {
@@ -107,6 +133,7 @@ bool Limiter::look_at_disk(const std::function<std::uint64_t()>& measure, bool a
   if (!limits_.disk || (!at_once && !has_passed(disk_due_))) return false;
   const Clock::time_point began = Clock::now();
   const std::uint64_t before = disk_used_;
+  free_at_last_look_ = free_bytes();
   try {
     disk_used_ = measure();
   } catch (const Error&) {

@@ -28,10 +28,13 @@ class Limiter {
   init::WorkerLimits worker_limits() const;
   std::uint64_t memory_kills() const;
   bool limits_disk() const { return limits_.disk.has_value(); }
-  bool is_over_disk() const { return limits_.disk && disk_used_ >= *limits_.disk; }
+  /// A quick guess, from the free space of the whole filesystem.
+  bool may_be_over_disk() const;
 
-  /// When one of the two below next has work.
+  /// When one of the three below next has work.
   Deadline next_look() const;
+  /// Fails if a limit has been taken out of force, and cannot be put back.
+  void look_at_cgroups(bool at_once = false);
   /// Kills the largest process if memory is over a limit that no cgroup enforces.
   void look_at_memory(const std::optional<Procfs>& proc);
   /// Returns whether the sandbox has grown past its limit, or further past it.
@@ -39,15 +42,19 @@ class Limiter {
 
  private:
   void pin_cpus(double cpus);
+  std::uint64_t free_bytes() const;
 
+  int folder_;
   Limits limits_;
   runtime::Resources resources_;
   std::map<std::string, std::string> enforcement_;
   /// Unset for what is not polled.
+  Deadline cgroups_due_;
   Deadline memory_due_;
   Deadline disk_due_;
   std::uint64_t memory_kills_ = 0;
   std::uint64_t disk_used_ = 0;
+  std::uint64_t free_at_last_look_ = free_bytes();
 };
 
 }  // namespace sandfork::keeper

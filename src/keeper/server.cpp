@@ -220,7 +220,12 @@ void Server::roll_back(const std::string& layer) {
     activity_.interrupt(
         {ErrorCode::conflict, "the sandbox was rolled back, which ended its processes"});
   });
-  instance_->roll_back(layer);
+  try {
+    instance_->roll_back(layer);
+  } catch (const Error& error) {
+    fail(error.code(), std::string("cannot roll back: ") + error.what() +
+                           "; the files are as they were, but processes may have been ended");
+  }
 }
 
 store::SnapshotRecord Server::snapshot(const TakeSnapshot& request) {

@@ -56,12 +56,22 @@ std::optional<Position> find_position(const std::string& self, std::string_view 
   return std::nullopt;
 }
 
+/// From the top down, as far as we may. The kernel refuses in a cgroup that holds processes.
+// NOLINTNEXTLINE(misc-no-recursion): it ends at the top of the hierarchy.
 bool enable_for_children(const std::string& parent, const std::string& controller) {
   const std::string control = parent + "/cgroup.subtree_control";
-  // The kernel refuses if the parent holds processes, or lacks the controller itself.
-  if (!lists(text_of(control), ' ', controller))
-    best_effort([&] { write_setting(control, "+" + controller); });
+  if (lists(text_of(control), ' ', controller)) return true;
+  if (!is_writable(control)) return false;
+  enable_for_children(split_path(parent).parent, controller);
+  best_effort([&] { write_setting(control, "+" + controller); });
   return lists(text_of(control), ' ', controller);
+}
+
+std::vector<std::string> controllers_of(const Cgroup& cgroup) {
+  std::vector<std::string> controllers;
+  if (cgroup.cpus) controllers.emplace_back("cpu");
+  if (cgroup.memory) controllers.emplace_back("memory");
+  return controllers;
 }
 
 /// On v2 a cgroup that holds processes, as ours does, can have no limited children: so this is the
@@ -83,9 +93,7 @@ std::optional<std::string> find_v2_parent(const Position& position,
 std::optional<Cgroup> plan_v2(const Position& position, const Cgroup& wanted) {
   for (Cgroup cgroup :
        {wanted, {wanted.path, true, {}, wanted.memory}, {wanted.path, true, wanted.cpus, {}}}) {
-    std::vector<std::string> controllers;
-    if (cgroup.cpus) controllers.emplace_back("cpu");
-    if (cgroup.memory) controllers.emplace_back("memory");
+    const std::vector<std::string> controllers = controllers_of(cgroup);
     if (controllers.empty()) continue;
     if (const auto parent = find_v2_parent(position, controllers)) {
       cgroup.path.insert(0, *parent + "/");
@@ -143,6 +151,21 @@ void create(const Cgroup& cgroup) {
   check_unless(EEXIST, ::mkdir(cgroup.path.c_str(), 0755), "make the cgroup", cgroup.path);
   if (cgroup.cpus) limit_cpus(cgroup, *cgroup.cpus);
   if (cgroup.memory) limit_memory(cgroup, *cgroup.memory);
+}
+
+void keep_in_force(const Cgroup& cgroup) {
+  if (!cgroup.is_v2) return;
+  for (const std::string& controller : controllers_of(cgroup)) {
+    // Turned off, the file is gone. Turned off and on again, it has no limit.
+    const std::string limit = text_of(cgroup.path + "/" + controller + ".max");
+    if (!limit.empty() && !limit.starts_with("max")) continue;
+    if (!enable_for_children(split_path(cgroup.path).parent, controller)) {
+      fail(ErrorCode::unsupported,
+           "the host has turned off the " + controller + " controller of " + quote(cgroup.path) +
+               ", so the sandbox's limit no longer holds; stop and start it");
+    }
+    create(cgroup);
+  }
 }
 
 // On v1, a thread that moves itself avoids a lock that takes milliseconds.

@@ -22,6 +22,8 @@ std::vector<Cgroup> plan_cgroups(const std::string& name, std::optional<double> 
                                  const std::string& self = "/proc/self");
 
 void create(const Cgroup& cgroup);
+/// systemd turns off controllers that none of its own units needs. This undoes that, or fails.
+void keep_in_force(const Cgroup& cgroup);
 /// Moves the calling process, which must have no other threads.
 void join(const Cgroup& cgroup);
 /// How many of its processes the kernel has killed for memory.

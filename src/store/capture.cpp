@@ -77,7 +77,7 @@ Capture::Capture(int tree, const Manifest& last, std::set<ino_t> mapped)
 
 // NOLINTBEGIN(misc-no-recursion): bounded by `require_depth`.
 void Capture::scan_directory(int dir, Manifest& node, const Manifest* last, std::size_t depth) {
-  require_depth(depth);
+  require_depth(depth, dir);
   node.is_changed = !is_unchanged(node, last);
   node.is_opaque = node.is_changed ? is_opaque(dir) : last->is_opaque;
   // One that has become opaque is copied whole. One that already was builds on its last copy.
@@ -85,12 +85,12 @@ void Capture::scan_directory(int dir, Manifest& node, const Manifest* last, std:
   node.starts_afresh = last == nullptr;
 
   std::vector<std::string> names = list_dir(dir);
-  std::erase_if(names, is_temporary_name);  // A file call is half way through writing it.
   std::ranges::sort(names);
   node.children.reserve(names.size());
   for (std::string& name : names) {
     const auto status = stat_at(dir, name);
-    if (!status) continue;
+    // With such a name, a file call is half way through writing it.
+    if (!status || (is_temporary_name(name) && !S_ISDIR(status->st_mode))) continue;
     Manifest& child = node.children.emplace_back(describe(std::move(name), *status));
     const Manifest* before = find_child(last, child.name);
     if (before != nullptr && before->type != child.type) before = nullptr;

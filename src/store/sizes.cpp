@@ -36,24 +36,19 @@ class Tally {
 /// After a merge an unchanged file may be a copy, so its inode does not tell.
 bool looks_the_same(const Stat& a, const Stat& b) {
   if (S_ISDIR(a.st_mode) && S_ISDIR(b.st_mode)) return true;
-  return a.st_size == b.st_size && a.st_blocks >= b.st_blocks &&
+  return a.st_mode == b.st_mode && a.st_uid == b.st_uid && a.st_gid == b.st_gid &&
+         a.st_size == b.st_size && a.st_blocks >= b.st_blocks &&
          a.st_mtim.tv_sec == b.st_mtim.tv_sec && a.st_mtim.tv_nsec == b.st_mtim.tv_nsec;
 }
 
-std::uint64_t size_of_changes(const View& before, const View& after, bool to_any_depth) {
+std::uint64_t tree_size(const Pin& layer) {
   Tally tally;
-  compare(before, after, [&](const Difference& difference) {
-    if (!difference.after) return false;
-    const Stat& status = difference.after->status;
-    if (!difference.before || !looks_the_same(difference.before->status, status)) tally.add(status);
+  compare(View(), View({&layer, 1}), [&](const Difference& difference) {
+    if (difference.after) tally.add(difference.after->status);
     // One odd tree must not spoil the figures for a whole store.
-    return to_any_depth || std::ranges::count(difference.path, '/') < std::ptrdiff_t{kMaxDepth};
+    return std::ranges::count(difference.path, '/') < std::ptrdiff_t{kMaxDepth};
   });
   return tally.bytes();
-}
-
-std::uint64_t tree_size(const Pin& layer) {
-  return size_of_changes(View(), View({&layer, 1}), false);
 }
 
 class Survey {
@@ -125,8 +120,19 @@ void forget_size(const Store& store, const std::string& layer) {
   check_unless(ENOENT, ::unlinkat(store.fd(), size_path(layer).c_str(), 0), "write to the store");
 }
 
-std::uint64_t size_of_changes(const Stack& origin, const Stack& now) {
-  return size_of_changes(View(origin), View(now), true);
+std::uint64_t size_of_changes(const Store& store, const Stack& origin, const Stack& now) {
+  const bool is_top_writable = !is_sealed(store, now.at(0).layer);
+  Tally tally;
+  compare(View(origin), View(now), [&](const Difference& difference) {
+    const auto& [path, name, before, after] = difference;
+    if (!after) return false;
+    const bool is_copied_up =
+        is_top_writable && after->level == 0 && !S_ISDIR(after->status.st_mode);
+    if (is_copied_up || !before || !looks_the_same(before->status, after->status))
+      tally.add(after->status);
+    return true;
+  });
+  return tally.bytes();
 }
 
 std::vector<DiskUsage> measure_store(const Store& store, const std::function<void()>& on_layer) {

@@ -17,7 +17,7 @@ std::uint64_t sealed_size(const Store& store, const Pin& layer);
 void forget_size(const Store& store, const std::string& layer);
 
 /// The bytes that `now` has added to `origin` or changed in it. It may be changing as we look.
-std::uint64_t size_of_changes(const Stack& origin, const Stack& now);
+std::uint64_t size_of_changes(const Store& store, const Stack& origin, const Stack& now);
 
 /// Calls `on_layer` before each layer that it measures.
 std::vector<DiskUsage> measure_store(const Store& store, const std::function<void()>& on_layer);

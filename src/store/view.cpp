@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace sandfork::store {
 namespace {
@@ -14,9 +15,16 @@ constexpr int kToRead = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_NOATIM
 
 }  // namespace
 
-void require_depth(std::size_t depth) {
+void require_depth(std::size_t depth, int dir) {
   if (depth <= kMaxDepth) return;
-  fail(ErrorCode::exhausted, "the sandbox has directories that are nested more than 1024 deep");
+  std::string where;
+  best_effort([&] {
+    const std::string path = read_link(AT_FDCWD, proc_path(dir)).value_or("");
+    constexpr std::string_view kTree = "/tree";
+    where = ", at " + quote(path.substr(path.find(kTree, path.find("/layer-")) + kTree.size()));
+  });
+  fail(ErrorCode::exhausted,
+       "the sandbox has directories that are nested more than 1024 deep" + where);
 }
 
 bool is_whiteout(const Stat& status) { return S_ISCHR(status.st_mode) && status.st_rdev == 0; }
@@ -69,7 +77,7 @@ View View::enter(const std::string& name) const {
     Fd dir = try_open(part.dir.get(), name, {.flags = kToRead | O_DIRECTORY});
     if (!dir && errno == ENOENT) continue;
     if (!check_unless(ENOTDIR, dir.get(), "open", name)) break;  // It hides what is below.
-    require_depth(inner.depth_);
+    require_depth(inner.depth_, dir.get());
     inner.parts_.push_back({std::move(dir), part.level, part.tree});
     if (is_opaque(inner.parts_.back().dir.get())) break;
   }

@@ -17,7 +17,7 @@ namespace sandfork::store {
 
 /// The depth of directories that we walk, which bounds our stack and descriptors.
 inline constexpr std::size_t kMaxDepth = 1024;
-void require_depth(std::size_t depth);
+void require_depth(std::size_t depth, int dir);
 
 bool is_whiteout(const Stat& status);
 /// Whether the directory hides those of its name in lower layers.

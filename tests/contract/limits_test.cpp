@@ -96,7 +96,10 @@ TEST_P(Contract, DiskIsLimitedAcrossSnapshotsAndCanBeFreed) {
   output_of(sandbox, "echo more > third");
   EXPECT_TRUE(sandbox.run("head -c 100M /dev/zero > one").out_of_disk);
   EXPECT_LE(sandbox.files().stat("one").size, 20 * kMebibyte);
-  output_of(sandbox, "rm one");
+  output_of(sandbox, "sleep 0.2; rm one");
+  const std::uint64_t before = sandbox.usage().disk;
+  output_of(sandbox, "sudo chmod 755 /usr/bin/bash");  // It takes a copy.
+  EXPECT_GT(sandbox.usage().disk, before + (kMebibyte / 2));
   EXPECT_TRUE(
       sandbox.run("exec 3> a 4> b; rm a b; head -c 15M /dev/zero | tee /dev/fd/3 >&4; sleep 60")
           .out_of_disk);

@@ -116,6 +116,39 @@ print(len(sent) > 0, open(f"/proc/{stopped.pid}/stat").read().split()[2],
   EXPECT_EQ(result.out + result.err, "True T (0, 0)\n");
 }
 
+#ifdef __x86_64__
+TEST_P(Contract, AWriteThatWaitsForRoomIsNotCutShort) {
+  NEEDS(snapshot);
+  NEEDS(processes);
+  const Sandbox source = create();
+  // The second write is cut short by a signal, as it would be anywhere.
+  Process process = start_until_ready(source, {"python3", "-c", R"py(
+import os, signal, sys, threading
+data, (reading, writing), counts = os.urandom(1_000_000), os.pipe(), []
+signal.signal(signal.SIGUSR1, lambda *_: None)
+writer = threading.Thread(target=lambda: counts.extend(os.write(writing, data) for _ in range(2)))
+writer.start()
+with open(reading, "rb", buffering=0) as pipe:
+    got = b""
+    while len(got) < len(data):
+        print(flush=True); sys.stdin.readline(); got += pipe.read(min(65536, len(data) - len(got)))
+    pipe.read(1); print(flush=True); sys.stdin.readline()
+    signal.pthread_kill(writer.ident, signal.SIGUSR1); writer.join()
+os.write(2, f"{got == data} {counts[0]} {0 < counts[1] < len(data)}\n".encode())
+)py"});
+  for (auto output = std::optional<Output>(Output{}); output;
+       output = process.read({.timeout = 60s})) {
+    if (output->stream == Stream::err) {
+      EXPECT_EQ(output->bytes, "True 1000000 True\n");
+      return;
+    }
+    snapshot_of(source);
+    process.write("\n");
+  }
+  FAIL() << "it ended without a verdict";
+}
+#endif
+
 TEST_P(Contract, ATransferInProgressIsNotHalfInASnapshot) {
   NEEDS(snapshot);
   const Sandbox source = create();

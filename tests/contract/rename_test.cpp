@@ -63,7 +63,39 @@ TEST_P(Contract, ARenameThatShouldFailDoes) {
   EXPECT_EQ(
       output_of(sandbox, {"python3", "-c", rename, "/etc/apt", "/etc/skel"}, {.user = "root"}),
       "Directory not empty\n");
+  EXPECT_EQ(
+      output_of(sandbox, {"python3", "-c", rename, "/etc/apt", "/etc/skel"}, {.user = "root"}),
+      "Directory not empty\n");
   EXPECT_TRUE(sandbox.files().exists("/etc/apt/apt.conf.d"));
+}
+
+TEST_P(Contract, ARenameThatDoesNothingLeavesTheDirectoryAlone) {
+  const Sandbox sandbox = create();
+  output_of(sandbox, "mkdir -p dir full/entry; touch dir/file plain; sudo mkdir /tmp/roots");
+  // If either were replaced, it would no longer be the one that is open.
+  EXPECT_EQ(output_of(sandbox.fork().at(0), {"python3", "-c", R"py(
+import errno, os
+held = {path: os.open(path, os.O_RDONLY) for path in ("dir", "/tmp/roots")}
+for pair in ("dir dir", "dir full", "dir plain", "dir /etc/new", "dir missing/new", "dir /dev/shm/new", "/tmp/roots /tmp/new"):
+    try: os.rename(*pair.split())
+    except OSError: print("refused", end=" ")
+print(all(os.path.samestat(os.fstat(fd), os.stat(path)) for path, fd in held.items()))
+)py"}),
+            "refused refused refused refused refused refused True\n");
+}
+
+TEST_P(Contract, ARenameLosesNothingThatAnotherProcessAppends) {
+  NEEDS(snapshot);
+  NEEDS(processes);
+  const Sandbox source = create();
+  output_of(source, "mkdir dir; cd dir; seq 1000 > log; seq 300 | xargs touch");
+  for (const Sandbox& sandbox : source.fork({.count = 5})) {
+    Process writer = start_until_ready(
+        sandbox, "echo; n=1000; while echo more >> dir/log; do n=$((n + 1)); done; echo $n");
+    output_of(sandbox, "mv dir other");
+    const std::string lines = writer.wait().out;
+    EXPECT_EQ(output_of(sandbox, "wc -l < other/log; ls"), lines + "other\n");
+  }
 }
 
 TEST_P(Contract, PackageManagersUpgradeWhatASnapshotHolds) {

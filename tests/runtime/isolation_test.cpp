@@ -122,7 +122,8 @@ TEST_F(Isolation, ACommandInheritsNothingFromTheClient) {
 }
 
 TEST_F(Isolation, ItHasOnlyHarmlessDevices) {
-  EXPECT_EQ(inside("find /dev -type b -o -type c | sort | xargs"),
+  EXPECT_EQ(inside("for f in /dev/* /dev/*/*; do [ -b $f -o -c $f -a ! -h $f ] && echo $f; done | "
+                   "sort | xargs"),
             "/dev/full /dev/null /dev/pts/ptmx /dev/random /dev/tty /dev/urandom /dev/zero\n");
   EXPECT_EQ(inside("chmod 600 /dev/null || echo refused; touch own; chmod 600 own && echo changed"),
             "refused\nchanged\n");

@@ -93,7 +93,8 @@ Diagnosis check_cgroups() {
   if (limits == 2) return {"cgroups", ok, "the kernel enforces limits on CPUs and memory"};
   return {"cgroups", warning,
           "this user cannot make all the cgroups for --cpus and --memory, so weaker means are used",
-          "on cgroup v2, run under `systemd-run --user --scope`"};
+          "on cgroup v2, run under `systemd-run --user --scope -p Delegate=yes`; if that is not "
+          "enough, set `Delegate=cpu memory pids` for user@.service"};
 }
 
 std::string tar_of_one_empty_file() {

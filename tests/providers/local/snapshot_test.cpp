@@ -161,7 +161,7 @@ TEST_F(LocalSnapshot, OfATreeThatIsTooDeepFailsAndThaws) {
   std::string path = "a";
   while (path.size() < 2100) path += "/a";
   sandbox.files().mkdir(path);
-  EXPECT_FAILS(exhausted, "1024 deep", sandbox.snapshot());
+  EXPECT_FAILS(exhausted, "1024 deep, at '/workspace/a/a", sandbox.snapshot());
   editor.write("remove a\n");
   ASSERT_TRUE(editor.read());
   EXPECT_NO_THROW(sandbox.snapshot());
