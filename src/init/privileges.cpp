@@ -29,7 +29,7 @@ void shield_init() {
   // Not dumpable: nothing inside can trace us or our workers, or reach our descriptors in /proc.
   check(::prctl(PR_SET_DUMPABLE, 0), "protect init");
   check(::prctl(PR_CAPBSET_DROP, CAP_SYS_PTRACE), "drop a capability");
-  check(::prctl(PR_SET_NAME, "sandfork-init"), "name init");
+  check(::prctl(PR_SET_NAME, kProgramName), "name init");
   sigset_t all;
   ::sigfillset(&all);
   check(::sigprocmask(SIG_SETMASK, &all, nullptr), "block signals");

@@ -17,6 +17,7 @@ inline constexpr int kKeeperFd = 3;
 /// Where it finds the seccomp listener that tells it of renames, if it is given this argument.
 inline constexpr int kRenamesFd = 4;
 inline constexpr std::string_view kAssistRenames = "--assist-renames";
+inline constexpr const char* kProgramName = "sandfork-init";
 inline constexpr std::string_view kHostname = "sandbox";
 
 // From the keeper to init, which says `Done` once it has started.

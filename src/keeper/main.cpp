@@ -8,6 +8,7 @@
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "init/init.hpp"
 #include "keeper/janitor.hpp"
 #include "keeper/server.hpp"
 #include "keeper/status.hpp"
@@ -20,7 +21,7 @@ namespace {
 
 /// Opened once, so that an upgrade cannot give this keeper an init that it does not understand.
 Fd open_init_program(const std::string& own_path) {
-  const std::string path = split_path(own_path).parent + "/sandfork-init";
+  const std::string path = split_path(own_path).parent + "/" + init::kProgramName;
   Fd program = open_at(AT_FDCWD, path, {.flags = O_PATH});
   // To it, every id of a sandbox is "others"; and /proc/self/exe leads there from inside.
   if ((stat_of(program.get()).st_mode & (S_IWOTH | S_IXOTH)) != S_IXOTH) {
@@ -87,8 +88,9 @@ void keep(const std::string& own_path, Channel& client, const store::Store& stor
 }  // namespace
 }  // namespace sandfork::keeper
 
-int main(int /*argc*/, char** argv) {
+int main(int argc, char** argv) {
   using namespace sandfork;
+  if (std::string_view(argv[0]) == init::kProgramName) return init::run(argc, argv);
   return store::run_helper(
       [&](Channel& client, const store::Store& store) { keeper::keep(argv[0], client, store); });
 }

@@ -60,7 +60,7 @@ void detach_from_keeper() {
   check(::close_range(init::kKeeperFd, ~0U, CLOSE_RANGE_CLOEXEC), "close descriptors");
   const Fd kept_program = duplicate(program, kUnused);
   const Fd kept_channel = duplicate(keeper.fd(), kUnused);
-  std::vector<std::string> argv{"sandfork-init"};
+  std::vector<std::string> argv{init::kProgramName};
   if (renames) {
     check(::dup2(duplicate(renames.get(), kUnused).get(), init::kRenamesFd),
           "pass init its listener");
