@@ -28,8 +28,8 @@ void enter(const std::string& image) {
   mount_at("tmpfs", image + "/dev", 0);
   create_file(AT_FDCWD, image + "/dev/null");
   mount_at("/dev/null", image + "/dev/null", MS_BIND);
-  check(::chroot(image.c_str()), "enter", image);
-  check(::chdir("/"), "enter", image);
+  if (::chroot(image.c_str()) < 0 || ::chdir("/") < 0)
+    fail_errno("enter", image);  // NOLINT(*.Chroot)
 }
 
 double time_script(const std::string& script) {

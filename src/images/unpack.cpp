@@ -5,6 +5,7 @@
 
 #include <array>
 #include <map>
+#include <utility>
 
 #include "base/attributes.hpp"
 #include "base/errors.hpp"
@@ -72,7 +73,7 @@ class Unpacker {
 
   Owner owner_of(archive_entry* entry, const std::string& path) const {
     const auto to_outer = [&](la_int64_t id) {
-      if (id < 0 || id >= runtime::kIdCount) {
+      if (id < 0 || std::cmp_greater_equal(id, runtime::kIdCount)) {
         tar_->refuse(quote(path) + " belongs to the id " + std::to_string(id) +
                      ", and a sandbox has only 0 to 65535");
       }

@@ -125,6 +125,8 @@ void Instance::launch_init(const char* link) {
   }
   ScopeGuard undo([&] { end_init(); });
   store::note_init(folder(), running_.pid);
+  // An `fsync` inside need not cover the links that lead to a new layer.
+  if (record_.durable) store::sync_filesystem(*store_);
   undo.dismiss();
 }
 

@@ -38,7 +38,7 @@ std::size_t hash_file(int dir, const std::string& name) {
   std::size_t hash = 0;
   read_data(open_entry(dir, name).get(), [&](off_t offset, std::string_view bytes) {
     constexpr std::size_t kOddMultiplier = 0x9e3779b97f4a7c15;
-    hash = (hash + static_cast<std::size_t>(offset)) * kOddMultiplier +
+    hash = ((hash + static_cast<std::size_t>(offset)) * kOddMultiplier) +
            std::hash<std::string_view>()(bytes);
   });
   return hash;

@@ -46,6 +46,7 @@ class Trash {
 
   std::vector<Finding> stuck() const {
     std::vector<Finding> findings;
+    findings.reserve(stuck_.size());
     for (const auto& [id, reason] : stuck_) findings.push_back({id, reason});
     return findings;
   }

@@ -85,10 +85,10 @@ View View::enter(const std::string& name) const {
 }
 
 std::size_t View::first_shared_level(const View& other) const {
-  const auto same_tree = [](const Part& a, const Part& b) { return a.tree == b.tree; };
-  const auto differing = std::mismatch(parts_.rbegin(), parts_.rend(), other.parts_.rbegin(),
-                                       other.parts_.rend(), same_tree)
-                             .first;
+  const auto differing =
+      std::ranges::mismatch(parts_.rbegin(), parts_.rend(), other.parts_.rbegin(),
+                            other.parts_.rend(), {}, &Part::tree, &Part::tree)
+          .in1;
   return differing == parts_.rend() ? 0 : differing->level + 1;
 }
 

@@ -17,6 +17,15 @@ TEST(Values, DurationsNeedAUnit) {
   }
 }
 
+TEST(Values, SizesAreInPowersOf1024HoweverTheyAreSpelled) {
+  for (const char* text : {"1536M", "1.5g", "1.5GB", "1.5GiB", "1610612736", "1610612736b"}) {
+    EXPECT_EQ(cli::parse_size("", text), 1536U << 20U) << text;
+  }
+  for (const char* bad : {"", "G", "0", "-1G", "1 G", "1,5G", "1e3", "infG", "nan", "9999999T"}) {
+    EXPECT_FAILS(invalid_input, "--disk", cli::parse_size("--disk", bad)) << bad;
+  }
+}
+
 TEST(Values, PairsSplitAtTheFirstEqualsSign) {
   EXPECT_EQ(cli::parse_pairs("", {"A=1", "B=", "A=x=y"}), (Env{{"A", "x=y"}, {"B", ""}}));
   EXPECT_FAILS(invalid_input, "'A'", cli::parse_pairs("--env", {"A"}));

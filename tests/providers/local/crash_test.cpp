@@ -42,6 +42,20 @@ class Crash : public OwnStore {
     provider.delete_snapshot(name);
   }
 
+  void work_for_ever() const {
+    for (;;) {
+      const Sandbox sandbox = create({.limits = kWithCgroup});
+      for (int round = 0; round < 40; ++round) {
+        const std::string name = random_id("saved") + ".name";
+        if (round == 20) sandbox.processes().start({"/probe", "sleep"});
+        save(sandbox, name);
+        if (round % 7 == 0) sandbox.fork().at(0).rollback(name);
+        if (round % 13 == 0) provider.collect_garbage();
+        if (round % 8 != 0) forget(name);
+      }
+    }
+  }
+
   void expect_snapshots_whole() const {
     for (const auto& entry : fs::directory_iterator(promised_)) {
       EXPECT_TRUE(provider.find_snapshot(entry.path().filename().string())) << entry.path();
@@ -186,23 +200,10 @@ TEST_F(Crash, AtEveryStepOfDeleteAndGc) {
 }
 
 TEST_F(Crash, AtRandomMoments) {
-  const auto work = [&] {
-    for (;;) {
-      const Sandbox sandbox = create({.limits = kWithCgroup});
-      for (int round = 0; round < 40; ++round) {
-        const std::string name = random_id("saved") + ".name";
-        if (round == 20) sandbox.processes().start({"/probe", "sleep"});
-        save(sandbox, name);
-        if (round % 7 == 0) sandbox.fork().at(0).rollback(name);
-        if (round % 13 == 0) provider.collect_garbage();
-        if (round % 8 != 0) forget(name);
-      }
-    }
-  };
   std::mt19937 random(1);
   const int kills = count_from_environment("SANDFORK_CRASH_KILLS", 30);
   for (int done = 0; done < kills && !HasFailure();) {
-    const pid_t client = start_child(work);
+    const pid_t client = start_child([&] { work_for_ever(); });
     std::this_thread::sleep_for(random() % 600'000 * 1us);
     // One of ours, then some more, then the client if it has not given up.
     for (auto count = random() % 4; count > 0; --count) {
