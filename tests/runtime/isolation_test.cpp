@@ -130,7 +130,7 @@ TEST_F(Isolation, ItHasOnlyHarmlessDevices) {
 }
 
 TEST_F(Isolation, NoFileCallBorrowsInitsRightToTrace) {
-  Process own = sandbox.processes().start({"sleep", "1000"});
+  sandbox.processes().start({"sleep", "1000"});
   const std::string pid = std::to_string(sandbox.processes().list().at(0).pid);
   EXPECT_THAT(sandbox.files().read("/proc/self/status"), HasSubstr("CapPrm:\t00000000a80425fb"));
   EXPECT_THAT(inside("cat /proc/1/status"), HasSubstr("CapPrm:\t00000000a80c25fb"));

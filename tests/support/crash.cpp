@@ -30,10 +30,15 @@ bool must_run_untraced(pid_t pid, const __ptrace_syscall_info& info) {
   if (info.entry.nr != SYS_execve) return info.entry.nr == SYS_execveat;
   std::array<char, 256> path{};
   const iovec ours{path.data(), path.size() - 1};
-  const iovec theirs{reinterpret_cast<void*>(info.entry.args[0]),
-                     path.size() - 1};  // NOLINT(*-int-to-ptr)
+  // NOLINTNEXTLINE(*-int-to-ptr)
+  const iovec theirs{reinterpret_cast<void*>(info.entry.args[0]), path.size() - 1};
   ::process_vm_readv(pid, &ours, 1, &theirs, 1, 0);
   return std::string_view(path.data()).ends_with("idmap");
+}
+
+void go_on(pid_t pid, int status, const __ptrace_syscall_info& info) {
+  const bool is_signal = info.op == PTRACE_SYSCALL_INFO_NONE && (status >> 16) == 0;
+  ::ptrace(PTRACE_SYSCALL, pid, 0, is_signal ? WSTOPSIG(status) : 0);
 }
 
 /// Returns whether it got as far as killing.
@@ -60,8 +65,7 @@ bool trace(int steps_left, Victims victims) {
       }
     }
     traced.insert(pid);
-    const bool is_signal = info.op == PTRACE_SYSCALL_INFO_NONE && (status >> 16) == 0;
-    ::ptrace(PTRACE_SYSCALL, pid, 0, is_signal ? WSTOPSIG(status) : 0);
+    go_on(pid, status, info);
   }
   return false;
 }
