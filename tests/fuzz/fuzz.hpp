@@ -38,7 +38,7 @@ class Scratch {
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch() {  // NOLINT(bugprone-exception-escape): that would be a finding too.
     require(list_dir(open_dir(AT_FDCWD, outer_).get()).size() == 1);
-    remove_tree(AT_FDCWD, outer_);
+    remove_tree(open_dir(AT_FDCWD, "/tmp").get(), split_path(outer_).leaf);
   }
 
   std::string path() const { return outer_ + "/inner"; }

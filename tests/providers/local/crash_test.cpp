@@ -169,7 +169,9 @@ TEST_F(Crash, AtEveryStepOfAMerge) {
   };
   // After that it only frees the rest in the same way.
   const auto has_freed_a_layer = [&] {
-    return eventually([&] { return processes().empty(); }) && listing("layers").size() < 17;
+    EXPECT_TRUE(eventually([&] { return processes().empty(); }));
+    const std::size_t layers = listing("layers").size();
+    return layers > 10 && layers < 17;  // With fewer, the survivors have finished the work.
   };
   at_every_step(
       stack_layers,
