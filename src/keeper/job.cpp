@@ -22,7 +22,7 @@ constexpr std::uint64_t kMaxLag = std::uint64_t{512} << 10U;
 
 }  // namespace
 
-Job::Job(StartProcess request, Channel supervisor, Channel caller, const Limiter& limiter)
+Job::Job(StartProcess request, Channel supervisor, Channel caller, Limiter& limiter)
     : request_(std::move(request)),
       entry_{.id = random_id("proc"),
              .started_ns = std::chrono::system_clock::now().time_since_epoch() / 1ns},
@@ -179,6 +179,7 @@ void Job::record_exit(int wait_status) {
                                   limiter_->memory_kills() > memory_kills_before_,
                  .out_of_disk = is_limits_doing && limiter_->limits_disk() &&
                                 (signal == SIGXFSZ || (signal == SIGKILL && killed_for_disk_))};
+  if (is_limits_doing && signal == SIGXFSZ) limiter_->suspect_disk();
   timeout_.reset();
 }
 

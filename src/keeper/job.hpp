@@ -15,7 +15,7 @@ namespace sandfork::keeper {
 class Job {
  public:
   /// `caller` is answered once the supervisor has started the command, or failed to.
-  Job(StartProcess request, Channel supervisor, Channel caller, const Limiter& limiter);
+  Job(StartProcess request, Channel supervisor, Channel caller, Limiter& limiter);
 
   const std::string& id() const { return entry_.id; }
   ProcessEntry entry() const;
@@ -71,7 +71,7 @@ class Job {
   bool timed_out_ = false;
   bool killed_for_disk_ = false;
   /// Null once the job is interrupted, since that may go with the sandbox.
-  const Limiter* limiter_;
+  Limiter* limiter_;
   std::uint64_t memory_kills_before_;
   std::optional<Ending> ending_;
 };

@@ -99,6 +99,7 @@ std::uint64_t Limiter::free_bytes() const {
 
 bool Limiter::may_be_over_disk() const {
   if (!limits_.disk) return false;
+  if (is_disk_suspect_) return true;
   return disk_used_ + (free_at_last_look_ - std::min(free_at_last_look_, free_bytes())) >=
          *limits_.disk;
 }
@@ -134,6 +135,7 @@ bool Limiter::look_at_disk(const std::function<std::uint64_t()>& measure, bool a
   const Clock::time_point began = Clock::now();
   const std::uint64_t before = disk_used_;
   free_at_last_look_ = free_bytes();
+  is_disk_suspect_ = false;
   try {
     disk_used_ = measure();
   } catch (const Error&) {

@@ -30,6 +30,8 @@ class Limiter {
   bool limits_disk() const { return limits_.disk.has_value(); }
   /// A quick guess, from the free space of the whole filesystem.
   bool may_be_over_disk() const;
+  /// Makes that guess true until the next look.
+  void suspect_disk() { is_disk_suspect_ = true; }
 
   /// When one of the three below next has work.
   Deadline next_look() const;
@@ -54,6 +56,7 @@ class Limiter {
   Deadline disk_due_;
   std::uint64_t memory_kills_ = 0;
   std::uint64_t disk_used_ = 0;
+  bool is_disk_suspect_ = false;
   std::uint64_t free_at_last_look_ = free_bytes();
 };
 
