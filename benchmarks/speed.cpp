@@ -28,7 +28,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr NetworkPolicy kClosed{NetworkMode::deny_all};
 /// Filling a sandbox takes seconds, so the large snapshots get fewer rounds.
 constexpr std::size_t kLargeRounds = 9;
 
@@ -152,7 +151,9 @@ class Speed {
 
  private:
   Sandbox create(std::optional<SnapshotRef> from = {}) const {
-    return create_sandbox({.provider = provider_, .from = std::move(from), .network = kClosed});
+    return create_sandbox({.provider = provider_,
+                           .from = std::move(from),
+                           .network = NetworkPolicy{NetworkMode::deny_all}});
   }
 
   template <class Action>

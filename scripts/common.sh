@@ -27,7 +27,8 @@ install_packages() {
 # To build sandfork, and to run it; and the packages that are named.
 install_basics() {
   install_packages g++ cmake ninja-build ccache pkgconf \
-    libarchive-dev libcli11-dev libfmt-dev libseccomp-dev libssl-dev nlohmann-json3-dev \
+    libarchive-dev libboost1.81-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libseccomp-dev \
+    libssl-dev nlohmann-json3-dev \
     uidmap mmdebstrap debian-archive-keyring ca-certificates "$@"
 }
 

@@ -8,20 +8,24 @@
 namespace sandfork {
 
 enum class Capability {
-  run,        ///< Commands. Mode: `separate_streams` or `combined_stream`.
-  files,      ///< Everything in `Files`.
-  processes,  ///< Background processes.
-  terminal,   ///< Processes on a terminal.
-  snapshot,   ///< Mode: `filesystem` or `memory`.
-  stop,       ///< `stop` keeps the files, and `start` runs the sandbox again.
-  connect,    ///< Listing sandboxes, and connecting to them.
-  images,     ///< Importing, listing and deleting images.
-  pause,      ///< `pause` and `resume`, which keep the processes.
-  rollback,   ///< Putting a sandbox's files back to a snapshot.
-  diff,       ///< Comparing sandboxes and snapshots.
-  archives,   ///< Exporting and importing snapshots.
-  limits,     ///< `Limits` and `usage`.
-  storage,    ///< `disk_usage`, `check` and `collect_garbage`.
+  run,         ///< Commands. Mode: `separate_streams` or `combined_stream`.
+  files,       ///< Everything in `Files`.
+  processes,   ///< Background processes.
+  terminal,    ///< Processes on a terminal.
+  snapshot,    ///< Mode: `filesystem` or `memory`.
+  stop,        ///< `stop` keeps the files, and `start` runs the sandbox again.
+  connect,     ///< Listing sandboxes, and connecting to them.
+  images,      ///< Importing, listing and deleting images.
+  pause,       ///< `pause` and `resume`, which keep the processes.
+  rollback,    ///< Putting a sandbox's files back to a snapshot.
+  diff,        ///< Comparing sandboxes and snapshots.
+  archives,    ///< Exporting and importing snapshots.
+  limits,      ///< `Limits` and `usage`.
+  storage,     ///< `disk_usage`, `check` and `collect_garbage`.
+  network,     ///< `NetworkPolicy`, changing it, and `NetworkStatus`.
+  broker,      ///< Secrets, and observing the requests that use them.
+  host_ports,  ///< Ports of the host in the sandbox.
+  ports,       ///< `Ports::expose`.
 };
 
 enum class CapabilityMode { none, full, separate_streams, combined_stream, filesystem, memory };

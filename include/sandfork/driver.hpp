@@ -58,6 +58,11 @@ class FilesDriver : public Driver {
   virtual void download(const std::string& from, const std::filesystem::path& to) = 0;
 };
 
+class ObservationDriver : public Driver {
+ public:
+  virtual void finish() = 0;
+};
+
 class SandboxDriver : public Driver {
  public:
   virtual std::string id() const = 0;
@@ -82,6 +87,10 @@ class SandboxDriver : public Driver {
   virtual void resume();
   virtual void stop();
   virtual void start();
+  virtual void set_network_policy(const NetworkPolicy& policy);
+  virtual NetworkStatus network_status();
+  virtual std::unique_ptr<ObservationDriver> observe(OnBrokeredRequest on_request);
+  virtual ExposedPort expose(std::uint16_t port);
 };
 
 class ProviderDriver : public Driver {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -11,6 +12,7 @@
 #include <sandfork/diff.hpp>
 #include <sandfork/image.hpp>
 #include <sandfork/limits.hpp>
+#include <sandfork/network.hpp>
 #include <sandfork/snapshot.hpp>
 #include <sandfork/storage.hpp>
 #include <sandfork/types.hpp>
@@ -20,14 +22,6 @@ namespace sandfork {
 class ProviderDriver;
 class Sandbox;
 struct CreateOptions;
-
-enum class NetworkMode { deny_all, allow_all };
-
-std::string_view to_string(NetworkMode mode);
-
-struct NetworkPolicy {
-  NetworkMode mode = NetworkMode::deny_all;
-};
 
 enum class SandboxStatus { running, paused, stopped };
 
@@ -45,6 +39,8 @@ struct SandboxInfo {
   Env env{};
   Labels labels{};
   NetworkPolicy network{};
+  std::vector<std::uint16_t> host_ports{};
+  std::vector<Secret> secrets{};
   Limits limits{};
   bool durable = false;
   bool rename_assist = true;
@@ -94,6 +90,8 @@ class Provider {
   /// Writes all its files, the image's included, and its settings. The file is whole or absent.
   void export_snapshot(const SnapshotRef& snapshot, const std::filesystem::path& file,
                        const TaskOptions& options = {}) const;
+  /// Leaves out the secrets, the host ports and the `allow` entries, and says so to `on_progress`:
+  /// a file must not choose what of this machine a sandbox gets.
   Snapshot import_snapshot(const std::filesystem::path& file,
                            const ImportOptions& options = {}) const;
 

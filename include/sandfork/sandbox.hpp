@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -14,6 +15,7 @@
 #include <sandfork/command.hpp>
 #include <sandfork/driver.hpp>
 #include <sandfork/files.hpp>
+#include <sandfork/network.hpp>
 #include <sandfork/process.hpp>
 #include <sandfork/provider.hpp>
 #include <sandfork/snapshot.hpp>
@@ -21,8 +23,9 @@
 
 namespace sandfork {
 
-/// A sandbox created from a snapshot inherits its `cwd`, `env`, `user`, `network`, `limits` and
-/// `rename_assist`; what is set here wins, variable by variable and limit by limit.
+/// A sandbox created from a snapshot inherits its `cwd`, `env`, `user`, `network`, `host_ports`,
+/// `secrets`, `limits` and `rename_assist`. What is set here wins: variable by variable, limit by
+/// limit, and otherwise as a whole.
 struct CreateOptions {
   /// Required.
   Provider provider{};
@@ -36,8 +39,15 @@ struct CreateOptions {
   Env env{};
   /// `NAME`, `UID`, or either with `:GROUP`. Default: the image's user, or root.
   std::string user{};
-  /// Default: the provider's.
+  /// Default: `allow_all`.
   std::optional<NetworkPolicy> network{};
+  /// TCP ports of the host's loopback that appear on the sandbox's, under any policy.
+  std::optional<std::vector<std::uint16_t>> host_ports{};
+  /// They work under any policy.
+  std::optional<std::vector<Secret>> secrets{};
+  /// Adds the certificates that this machine trusts to the sandbox's. `SANDFORK_TRUST_HOST_CA=1`
+  /// turns it on for every sandbox.
+  bool trust_host_ca = false;
   Limits limits{};
   /// Up to 32, for `Provider::list`.
   Labels labels{};
@@ -88,6 +98,8 @@ class Sandbox {
   RunResult run(const Command& command, const RunOptions& options = {}) const;
   Processes processes() const;
   Files files() const;
+  Network network() const;
+  Ports ports() const;
 
   /// The files at one instant. Processes are held still meanwhile, and then carry on.
   Snapshot snapshot(const SnapshotOptions& options = {}) const;

@@ -9,11 +9,15 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace sandfork {
 
 using Env = std::map<std::string, std::string>;
 using Labels = std::map<std::string, std::string>;
+/// Of HTTP: names and values, in their order. A name may come more than once.
+using Headers = std::vector<std::pair<std::string, std::string>>;
 using Time = std::chrono::system_clock::time_point;
 
 /// Unset means no limit.

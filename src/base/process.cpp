@@ -82,8 +82,9 @@ Child Child::spawn(const std::vector<std::string>& argv, const SpawnOptions& opt
 
   pid_t pid = 0;
   const std::vector<char*> env = options.env ? c_strings(*options.env) : std::vector<char*>();
-  const int error = ::posix_spawn(&pid, argv.at(0).c_str(), &actions, &attributes,
-                                  c_strings(argv).data(), options.env ? env.data() : environ);
+  const int error =
+      ::posix_spawn(&pid, options.program.value_or(argv.at(0)).c_str(), &actions, &attributes,
+                    c_strings(argv).data(), options.env ? env.data() : environ);
   if (error != 0) fail_errno("start", argv[0], error);
   return Child(pid);
 }

@@ -33,6 +33,8 @@ struct SpawnOptions {
   std::map<int, int> fds{};
   /// Default: ours.
   std::optional<std::vector<std::string>> env{};
+  /// The path to run, where that is not `argv[0]`.
+  std::optional<std::string> program{};
 };
 
 /// A child in a session of its own, which the destructor kills if it has not been waited for.

@@ -18,8 +18,18 @@ std::string printable(std::string_view bytes);
 /// `printable`, in quotes, and shortened if it is very long.
 std::string quote(std::string_view bytes);
 
+/// Whether it holds only ASCII letters, digits and the characters of `or_else`.
+bool is_alphanumeric(std::string_view text, std::string_view or_else = {});
+/// Of ASCII only, whatever the locale.
+std::string lower_case(std::string_view text);
+/// Without spaces, tabs and line ends at either end.
+std::string_view trimmed(std::string_view text);
+std::string replace_all(std::string text, std::string_view old, std::string_view with);
+
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> parts, std::string_view separator);
+/// With brackets around IPv6.
+std::string host_in_url(const std::string& host);
 std::string to_hex(std::span<const unsigned char> bytes);
 
 /// Accepts decimal digits and nothing else.

@@ -1,7 +1,8 @@
 // The bytes of a message between our own processes, which share a machine and so a byte order.
 //
 // A message is a struct with a `kType` and a static `fields(message)` that ties its members. A
-// field is a number, an enum, a string, a vector, an optional, a map, or a struct with `fields`.
+// field is a number, an enum, a string, a vector, an optional, a pair, a map, or a struct with
+// `fields`.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +12,7 @@
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace sandfork::wire {
@@ -48,12 +50,14 @@ class Encoder {
     put(static_cast<std::uint32_t>(items.size()));
     for (const T& item : items) put(item);
   }
+  template <class First, class Second>
+  void put(const std::pair<First, Second>& pair) {
+    put(pair.first);
+    put(pair.second);
+  }
   void put(const std::map<std::string, std::string>& items) {
     put(static_cast<std::uint32_t>(items.size()));
-    for (const auto& [key, value] : items) {
-      put(key);
-      put(value);
-    }
+    for (const auto& item : items) put(item);
   }
   template <Record T>
   void put([[maybe_unused]] const T& record) {
@@ -88,6 +92,11 @@ class Decoder {
   template <class T>
   void get(std::vector<T>& items) {
     for (auto left = next<std::uint32_t>(); left > 0; --left) items.push_back(next<T>());
+  }
+  template <class First, class Second>
+  void get(std::pair<First, Second>& pair) {
+    get(pair.first);
+    get(pair.second);
   }
   void get(std::map<std::string, std::string>& items) {
     for (auto left = next<std::uint32_t>(); left > 0; --left) get(items[next<std::string>()]);

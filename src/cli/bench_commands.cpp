@@ -5,6 +5,7 @@
 #include "bench/snapshot_restore.hpp"
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
+#include "cli/network_options.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
 #include "cli/signals.hpp"
@@ -36,7 +37,7 @@ void print_table(const bench::Plan& plan, const bench::Result& result) {
 int snapshot_restore(const Arguments& arguments) {
   const Interruption interruption;
   bench::Plan plan{.image = arguments.find("--image"), .stop = interruption.token()};
-  if (const auto text = arguments.find("--network")) plan.network = parse_network(*text);
+  if (const auto text = arguments.find("--network")) plan.network.mode = parse_network(*text);
   if (const auto text = arguments.find("--trials")) {
     plan.trials = parse_count("--trials", *text, kMaxTrials);
   }
@@ -81,6 +82,7 @@ CommandSpecs bench_commands() {
         {"--network", "POLICY", "The sandboxes' network (default: deny-all)"},
         {"--trials", "N", "How many trials (default: 40)"},
         {"--parallel", "N", "How many at once (default: 10)"},
+        trust_host_ca_flag(),
         json_flag()},
        snapshot_restore},
   };

@@ -12,6 +12,7 @@ CommandSpecs inspect_commands();
 CommandSpecs exec_commands();
 CommandSpecs process_commands();
 CommandSpecs copy_commands();
+CommandSpecs network_commands();
 CommandSpecs snapshot_commands();
 CommandSpecs diff_commands();
 CommandSpecs image_commands();

@@ -1,5 +1,9 @@
 #include "cli/create_options.hpp"
 
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "cli/network_options.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
 #include "cli/values.hpp"
@@ -18,6 +22,23 @@ Limits limits_from(const Arguments& arguments) {
   return limits;
 }
 
+void add_network(CreateOptions& options, const Arguments& arguments) {
+  options.network = policy_from(arguments, [&] {
+    if (options.from) {
+      fail(ErrorCode::invalid_input,
+           "with --from, --deny replaces the snapshot's policy; give --network or --allow too");
+    }
+    return NetworkPolicy{NetworkMode::allow_all};
+  });
+  std::vector<std::uint16_t> ports;
+  for (const std::string& text : arguments.all("--host-port"))
+    ports.push_back(parse_port("--host-port", text));
+  if (!ports.empty()) options.host_ports = ports;
+  std::vector<Secret> secrets;
+  for (const std::string& text : arguments.all("--secret")) secrets.push_back(parse_secret(text));
+  if (!secrets.empty()) options.secrets = secrets;
+}
+
 }  // namespace
 
 Parameters context_parameters() {
@@ -33,7 +54,12 @@ Parameters create_parameters() {
       {"--from", "SNAPSHOT", "The snapshot to start from"},
       {"--name", "NAME", "A name that works wherever the id does"},
       {"--provider", "PROVIDER", "Where it runs (default: local)"},
-      {"--network", "POLICY", "deny-all: loopback only"},
+      {"--host-port", "PORT", "Make this port of the host's localhost one of the sandbox's",
+       Parameter::Count::any},
+      {"--secret", "VAR@URL",
+       "Let requests to $VAR_URL use the key in VAR, which stays on the host",
+       Parameter::Count::any},
+      trust_host_ca_flag(),
       {"--cpus", "N", "Limit CPU time to this many CPUs, such as 2 or 0.5"},
       {"--memory", "SIZE", "Limit memory, such as to 512M or 2G"},
       {"--pids", "N", "Limit processes and threads (default: 4096)"},
@@ -42,6 +68,9 @@ Parameters create_parameters() {
       {"--label", "K=V", "Add a label", Parameter::Count::any},
       {"--durable", "", "Make fsync in the sandbox reach the disk"},
       {"--rename-assist", "on|off", "Let programs rename directories of the image (default: on)"}};
+  const Parameters policy = policy_parameters();
+  parameters.insert(std::ranges::find(parameters, "--host-port", &Parameter::name), policy.begin(),
+                    policy.end());
   for (Parameter& parameter : context_parameters()) parameters.push_back(std::move(parameter));
   return parameters;
 }
@@ -61,7 +90,7 @@ Sandbox create_from(const Arguments& arguments, bool detached) {
       .durable = arguments.has("--durable"),
       .detached = detached,
       .on_progress = progress.callback()};
-  if (const auto network = arguments.find("--network")) options.network = parse_network(*network);
+  add_network(options, arguments);
   if (const auto assist = arguments.find("--rename-assist"))
     options.rename_assist = parse_switch("--rename-assist", *assist);
   return create_sandbox(options);

@@ -1,8 +1,11 @@
 #include <unistd.h>
 
+#include "base/errors.hpp"
 #include "cli/commands.hpp"
 #include "cli/create_options.hpp"
 #include "cli/foreground.hpp"
+#include "cli/network_options.hpp"
+#include "cli/network_report.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
 #include "cli/values.hpp"
@@ -29,7 +32,10 @@ StartOptions stream_options(const Arguments& arguments) {
 
 int run(const Arguments& arguments) {
   const StartOptions options = stream_options(arguments);
-  return run_in_foreground(create_from(arguments, /*detached=*/false), arguments.command, options);
+  const Sandbox sandbox = create_from(arguments, /*detached=*/false);
+  const int status = run_in_foreground(sandbox, arguments.command, options);
+  if (status > 0) best_effort([&] { print_refusals(sandbox.network().status()); });
+  return status;
 }
 
 int exec(const Arguments& arguments) {
@@ -75,7 +81,7 @@ CommandSpecs exec_commands() {
       {"exec", "Run a command in a sandbox", exec_parameters, exec, runs_command},
       {"shell",
        "Open a shell in a sandbox, or in a throwaway copy of a snapshot",
-       {positional("ID", "The id or name of a sandbox or snapshot")},
+       {positional("ID", "The id or name of a sandbox or snapshot"), trust_host_ca_flag()},
        shell,
        passes_status},
   };

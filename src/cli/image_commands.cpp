@@ -1,5 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
+#include "cli/network_options.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
 #include "cli/remove_each.hpp"
@@ -45,7 +46,7 @@ CommandSpecs image_commands() {
       {"image import",
        "Make an image of a root filesystem tar, and print its id",
        {positional("FILE", "The tar, plain or compressed; - is stdin"),
-        positional("NAME", "The image's name")},
+        positional("NAME", "The image's name"), trust_host_ca_flag()},
        import},
       {"image ls", "List images", {json_flag()}, list},
       {"image rm",

@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
+#include "cli/network_report.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
 #include "cli/values.hpp"
@@ -60,8 +61,9 @@ std::optional<Usage> try_usage(const Sandbox& sandbox) {
 int inspect(const Arguments& arguments) {
   const Sandbox sandbox = connect(arguments.get("ID"));
   const std::optional<Usage> usage = try_usage(sandbox);
+  const NetworkStatus network = sandbox.network().status();
   if (arguments.has("--json")) {
-    print_json(sandbox, usage);
+    print_json(sandbox, usage, network);
     return 0;
   }
   const SandboxInfo info = sandbox.info();
@@ -73,7 +75,6 @@ int inspect(const Arguments& arguments) {
               {"from", or_dash(info.from)},
               {"cwd", info.cwd},
               {"user", info.user},
-              {"network", std::string(to_string(info.network.mode))},
               {"durable", info.durable ? "yes" : "no"},
               {"rename assist", info.rename_assist ? "on" : "off"},
               {"detached", info.detached ? "yes" : "no"},
@@ -81,6 +82,7 @@ int inspect(const Arguments& arguments) {
   if (info.limits.ttl) table.push_back({"expires", format_time(info.created + *info.limits.ttl)});
   if (!info.damage.empty()) table.push_back({"damage", info.damage});
   if (usage) add_usage(table, info.limits, *usage);
+  add_network(table, info, network);
   for (const auto& [kind, pairs] : {std::pair{"env", &info.env}, {"label", &info.labels}}) {
     for (const auto& [key, value] : *pairs) {
       table.push_back({kind, std::string(key).append("=").append(value)});
@@ -99,7 +101,7 @@ CommandSpecs inspect_commands() {
        {{"--label", "K=V", "Only those with this label", Parameter::Count::any}, json_flag()},
        list},
       {"inspect",
-       "Describe a sandbox, its limits and its usage",
+       "Describe a sandbox, its limits, its usage and its network",
        {sandbox_argument(), json_flag()},
        inspect},
   };

@@ -45,6 +45,37 @@ Json usage_json(const Usage& usage) {
           {"enforcement", usage.enforcement}};
 }
 
+Json port_json(const ExposedPort& exposed) {
+  return {{"port", exposed.port}, {"url", exposed.url}};
+}
+
+Json network_json(const SandboxInfo& info) {
+  return {{"mode", to_string(info.network.mode)},
+          {"allow", info.network.allow},
+          {"deny", info.network.deny},
+          {"host_ports", info.host_ports},
+          {"secrets", array_of(info.secrets, [](const Secret& secret) -> Json {
+             return {{"variable", secret.variable}, {"url", secret.url}};
+           })}};
+}
+
+Json refusal_json(const Refusal& refusal) {
+  return {{"protocol", refusal.protocol},
+          {"host", refusal.host},
+          {"port", refusal.port != 0 ? Json(refusal.port) : Json()},
+          {"reason", refusal.reason},
+          {"count", refusal.count},
+          {"last", format_time(refusal.last)}};
+}
+
+Json live_network_json(const SandboxInfo& info, const NetworkStatus& status) {
+  Json value = network_json(info);
+  value["exposed"] = array_of(status.exposed, port_json);
+  value["refused"] = array_of(status.refused, refusal_json);
+  value["fault"] = or_null(status.fault);
+  return value;
+}
+
 Json sandbox_json(const std::string& provider, const SandboxInfo& info) {
   return {{"id", info.id},
           {"name", or_null(info.name)},
@@ -55,7 +86,7 @@ Json sandbox_json(const std::string& provider, const SandboxInfo& info) {
           {"cwd", info.cwd},
           {"user", info.user},
           {"labels", info.labels},
-          {"network", {{"mode", to_string(info.network.mode)}}},
+          {"network", network_json(info)},
           {"limits", limits_json(info.limits)},
           {"durable", info.durable},
           {"rename_assist", info.rename_assist},
@@ -103,9 +134,11 @@ Json result_json(const bench::Result& result) {
 
 }  // namespace
 
-void print_json(const Sandbox& sandbox, const std::optional<Usage>& usage) {
+void print_json(const Sandbox& sandbox, const std::optional<Usage>& usage,
+                const NetworkStatus& network) {
   const SandboxInfo info = sandbox.info();
   Json value = sandbox_json(sandbox.provider().name(), info);
+  value["network"] = live_network_json(info, network);
   value["env"] = info.env;
   value["usage"] = usage ? usage_json(*usage) : Json();
   for (const auto& [capability, mode] : sandbox.capabilities()) {
@@ -113,6 +146,12 @@ void print_json(const Sandbox& sandbox, const std::optional<Usage>& usage) {
   }
   print_value(value);
 }
+
+void print_json(const SandboxInfo& info, const NetworkStatus& network) {
+  print_value(live_network_json(info, network));
+}
+
+void print_json(const ExposedPort& port) { print_value(port_json(port)); }
 
 void print_json(const std::string& provider, const std::vector<SandboxInfo>& sandboxes) {
   print_value(array_of(sandboxes, std::bind_front(sandbox_json, provider)));

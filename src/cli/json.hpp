@@ -9,7 +9,11 @@
 
 namespace sandfork::cli {
 
-void print_json(const Sandbox& sandbox, const std::optional<Usage>& usage);
+void print_json(const Sandbox& sandbox, const std::optional<Usage>& usage,
+                const NetworkStatus& network);
+/// The `network` of that.
+void print_json(const SandboxInfo& info, const NetworkStatus& network);
+void print_json(const ExposedPort& port);
 void print_json(const std::string& provider, const std::vector<SandboxInfo>& sandboxes);
 void print_json(const std::vector<ProcessInfo>& processes);
 void print_json(const std::vector<Snapshot>& snapshots);

@@ -2,12 +2,15 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/network_options.hpp"
 #include "cli/output.hpp"
 #include "cli/parser.hpp"
+#include "sandbox/validate.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -41,7 +44,11 @@ int run(std::vector<std::string> words) {
     words.erase(words.begin(), words.begin() + std::ssize(split(command->name, ' ')));
     if (!command->run) return show_overview(commands, command->name, words);
     const auto arguments = parse_arguments(*command, std::move(words));
-    return arguments ? command->run(*arguments) : 0;
+    if (!arguments) return 0;
+    const std::string trust = trust_host_ca_flag().name;
+    if (arguments->given.contains(trust) && arguments->has(trust))
+      ::setenv(kTrustHostCaVariable, "1", 1);
+    return command->run(*arguments);
   } catch (const std::exception&) {
     const Error error = current_error();
     print_error(error);

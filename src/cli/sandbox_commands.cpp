@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "cli/commands.hpp"
 #include "cli/create_options.hpp"
+#include "cli/network_options.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
 #include "cli/remove_each.hpp"
@@ -79,7 +80,9 @@ CommandSpecs sandbox_commands() {
       {"create", "Create a sandbox and print its id", create_parameters(), create},
       {"fork",
        "Copy a sandbox as it is now, and print the ids of the copies",
-       {sandbox_argument(), {"--count", "COUNT", "How many (default: 1)", optional, "-n"}},
+       {sandbox_argument(),
+        {"--count", "COUNT", "How many (default: 1)", optional, "-n"},
+        trust_host_ca_flag()},
        fork},
       {"stop", "End a sandbox's processes and keep its files", {sandbox_argument()}, stop},
       {"start", "Start a stopped sandbox", {sandbox_argument()}, start},

@@ -82,11 +82,24 @@ std::map<std::string, std::string> parse_pairs(const std::string& option,
   return pairs;
 }
 
-NetworkPolicy parse_network(const std::string& text) {
+std::uint16_t parse_port(const std::string& option, const std::string& text) {
+  return static_cast<std::uint16_t>(parse_count(option, text, UINT16_MAX));
+}
+
+NetworkMode parse_network(const std::string& text) {
   for (const NetworkMode mode : {NetworkMode::deny_all, NetworkMode::allow_all}) {
-    if (text == to_string(mode)) return {mode};
+    if (text == to_string(mode)) return mode;
   }
   refuse("--network", text, "deny-all or allow-all");
+}
+
+Secret parse_secret(const std::string& text) {
+  const std::size_t at = text.find('@');
+  // Not quoted, since it may hold the key.
+  if (at == std::string::npos)
+    fail(ErrorCode::invalid_input,
+         "--secret takes VAR@URL, such as API_KEY@https://api.example.com");
+  return {text.substr(0, at), text.substr(at + 1)};
 }
 
 int parse_signal(const std::string& text) {

@@ -23,7 +23,10 @@ std::size_t parse_count(const std::string& option, const std::string& text, std:
 /// `KEY=VALUE` each. The last of a key wins.
 std::map<std::string, std::string> parse_pairs(const std::string& option,
                                                const std::vector<std::string>& texts);
-NetworkPolicy parse_network(const std::string& text);
+std::uint16_t parse_port(const std::string& option, const std::string& text);
+NetworkMode parse_network(const std::string& text);
+/// `VAR@URL`.
+Secret parse_secret(const std::string& text);
 /// `TERM`, `SIGTERM` or `15`.
 int parse_signal(const std::string& text);
 

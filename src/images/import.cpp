@@ -66,6 +66,19 @@ void publish(const store::Store& store, store::Draft& draft, store::LayerDraft& 
   store::sync_filesystem(store);
 }
 
+/// With a secret, a stranger's file could have any of the user's variables sent to any URL.
+void drop_grants(store::Settings& settings, store::Reporter& reporter) {
+  std::string options;
+  for (const std::string& entry : std::exchange(settings.network.allow, {}))
+    options += " --allow " + entry;
+  for (const std::uint16_t port : std::exchange(settings.host_ports, {}))
+    options += " --host-port " + std::to_string(port);
+  for (const Secret& secret : std::exchange(settings.secrets, {}))
+    options += " --secret " + secret.variable + "@" + secret.url;
+  if (!options.empty())
+    reporter.notice("an imported snapshot grants nothing, so these are left out:" + options);
+}
+
 }  // namespace
 
 store::ImageRecord import_image(const store::Store& store, int archive, const std::string& path,
@@ -98,6 +111,7 @@ store::SnapshotRecord import_snapshot(const store::Store& store, int archive,
       read_with_progress(archive, path, "the snapshot", reporter), path, layer.tree());
   snapshot.id = draft.id();
   snapshot.owner.reset();
+  drop_grants(snapshot.settings, reporter);
   if (!name.empty()) {
     snapshot.name = name;
   } else if (!snapshot.name.empty() && snapshots.resolve(snapshot.name)) {

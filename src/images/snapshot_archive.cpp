@@ -47,6 +47,9 @@ store::SnapshotRecord read_record(TarReader& tar) {
                .cwd = settings.cwd,
                .env = settings.env,
                .user = settings.user,
+               .network = settings.network,
+               .host_ports = settings.host_ports,
+               .secrets = settings.secrets,
                .limits = settings.limits});
     validate_reference("sandbox", record.source);
   } catch (const Error& error) {

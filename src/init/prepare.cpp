@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/certificates.hpp"
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/replacement.hpp"
@@ -18,11 +19,26 @@ void ensure_shared_directory(const std::string& path) {
   check(::chmod(path.c_str(), kSharedDirectory), "set the mode of", path);
 }
 
+/// Empty unless it is a regular file.
+std::string read_if_regular(const std::string& path) {
+  const auto status = stat_at(AT_FDCWD, path);
+  return status && S_ISREG(status->st_mode) ? read_file(AT_FDCWD, path).value_or("") : "";
+}
+
+/// Writes nothing if that is what it holds, so that a sandbox differs from its image only where it
+/// must.
+void ensure_file(const std::string& path, const std::string& content) {
+  if (read_if_regular(path) == content) return;
+  const auto [parent, name] = split_path(path);
+  const Fd dir = make_dirs(AT_FDCWD, parent, {.resolve = RESOLVE_NO_MAGICLINKS});
+  Replacement replacement(dir.get(), name);
+  create_file(dir.get(), replacement.temporary(), content);
+  replacement.commit();
+}
+
 /// Without these names `sudo` complains, and servers fail to bind to `localhost`.
 void ensure_host_names() {
-  const auto status = stat_at(AT_FDCWD, "/etc/hosts");
-  const bool is_file = status && S_ISREG(status->st_mode);
-  std::string hosts = is_file ? read_file(AT_FDCWD, "/etc/hosts").value_or("") : "";
+  std::string hosts = read_if_regular("/etc/hosts");
   const std::string own_line = "127.0.1.1\t" + std::string(kHostname) + "\n";
   if (hosts.find(own_line) != std::string::npos) return;
 
@@ -30,10 +46,39 @@ void ensure_host_names() {
   if (hosts.find("localhost") == std::string::npos) {
     hosts += "127.0.0.1\tlocalhost\n::1\tlocalhost\n";
   }
-  const Fd etc = make_dirs(AT_FDCWD, "/etc");
-  Replacement replacement(etc.get(), "hosts");
-  create_file(etc.get(), replacement.temporary(), hosts + own_line);
-  replacement.commit();
+  ensure_file("/etc/hosts", hosts + own_line);
+}
+
+/// Returns those that were missing.
+std::string add_certificates(const std::string& path, const std::string& certificates) {
+  // Through a symlink, which a bundle often is.
+  const Fd file = open_if_exists(AT_FDCWD, path, {O_PATH, 0, RESOLVE_NO_MAGICLINKS});
+  const std::string target =
+      file ? read_link(AT_FDCWD, proc_path(file.get())).value_or(path) : path;
+  std::string bundle = read_if_regular(target);
+  const auto present = certificates_in(bundle);
+  std::string missing;
+  for (const std::string& certificate : certificates_in(certificates)) {
+    if (!present.contains(certificate)) missing += certificate;
+  }
+  if (!bundle.empty() && !bundle.ends_with('\n')) bundle += '\n';
+  if (!missing.empty()) ensure_file(target, bundle + missing);
+  return missing;
+}
+
+void trust(const std::string& certificates) {
+  // The variables name the first, so it is made if need be.
+  const std::string added = add_certificates(kCertificateBundles[0], certificates);
+  for (const char* bundle : std::span(kCertificateBundles).subspan(1)) {
+    if (stat_at(AT_FDCWD, bundle)) add_certificates(bundle, certificates);
+  }
+  // `update-ca-certificates` writes the bundle afresh from this folder and its own.
+  add_certificates("/usr/local/share/ca-certificates/sandfork-host.crt", added);
+  if (!stat_at(AT_FDCWD, "/etc/sudoers.d")) return;
+  std::string rules;
+  for (const std::string name : kCertificateVariables)
+    rules += "Defaults env_keep += " + name + "\n";
+  ensure_file("/etc/sudoers.d/sandfork-host-ca", rules);
 }
 
 }  // namespace
@@ -44,7 +89,9 @@ void prepare(const Prepare& request) {
     ensure_shared_directory("/tmp");
     ensure_shared_directory("/dev/shm");
     ensure_host_names();
+    ensure_file("/etc/resolv.conf", "nameserver " + request.resolver + "\n");
   }
+  if (!request.certificates.empty()) trust(request.certificates);
   make_dirs(AT_FDCWD, request.cwd, {.owner = account.ids, .resolve = RESOLVE_NO_MAGICLINKS});
 }
 

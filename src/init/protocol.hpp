@@ -28,7 +28,13 @@ struct Prepare {
   bool from_image = false;
   std::string cwd{};
   std::string user{};
-  static auto fields(auto& m) { return std::tie(m.from_image, m.cwd, m.user); }
+  /// The address of its name server.
+  std::string resolver{};
+  /// For it to trust, beside its own.
+  std::string certificates{};
+  static auto fields(auto& m) {
+    return std::tie(m.from_image, m.cwd, m.user, m.resolver, m.certificates);
+  }
 };
 
 /// For a worker and all it starts.

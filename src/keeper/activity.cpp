@@ -5,6 +5,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "network/layout.hpp"
 
 namespace sandfork::keeper {
 namespace {
@@ -22,6 +23,7 @@ void send_logs(const OutputLog& log, Channel& caller) {
 
 void Activity::start_process(StartProcess request, Channel& caller) {
   const store::Settings& settings = instance_->record().settings;
+  request.command.env.merge(network::variables_for(settings.secrets));
   request.command.env.insert(settings.env.begin(), settings.env.end());
   if (request.command.user.empty()) request.command.user = settings.user;
 

@@ -18,12 +18,6 @@ std::string read_from_a_live_thread(const Procfs& proc, pid_t pid, const std::st
   return text;
 }
 
-std::string with_newlines(std::string path) {
-  for (std::size_t at = 0; (at = path.find("\\012", at)) != std::string::npos;)
-    path.replace(at, 4, "\n");
-  return path;
-}
-
 }  // namespace
 
 std::set<ino_t> find_mapped_files(const Procfs& proc, int upper) {
@@ -42,7 +36,7 @@ std::set<ino_t> find_mapped_files(const Procfs& proc, int upper) {
   }
   // For a file that was copied up, overlayfs goes on showing the inode of the original.
   for (const std::string& path : paths) {
-    for (const std::string& spelling : {path, with_newlines(path)}) {
+    for (const std::string& spelling : {path, replace_all(path, "\\012", "\n")}) {
       const Fd file = try_open(upper, spelling, {O_PATH, 0, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS});
       if (file) inodes.insert(stat_of(file.get()).st_ino);
     }

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "init/protocol.hpp"
 #include "keeper/inside.hpp"
+#include "network/layout.hpp"
 #include "store/collect.hpp"
 #include "store/durability.hpp"
 #include "store/remains.hpp"
@@ -21,27 +22,27 @@ constexpr auto kTerminateGrace = 2s;
 
 }  // namespace
 
-Instance::Instance(const store::Store& store, Fd init_program, store::SandboxRecord record,
+Instance::Instance(const store::Store& store, Programs programs, store::SandboxRecord record,
                    std::string path, Lock lock)
     : store_(&store),
-      init_program_(std::move(init_program)),
+      programs_(std::move(programs)),
       record_(std::move(record)),
       lock_(std::move(lock)),
       disk_(store, std::move(path)) {}
 
-Instance Instance::create(const store::Store& store, Fd init_program, store::SandboxRecord record,
-                          const std::string& base_layer,
-                          const std::function<void(int)>& on_folder) {
+Instance Instance::create(const store::Store& store, Programs programs, store::SandboxRecord record,
+                          Makings makings, const std::function<void(int)>& on_folder) {
+  const std::string& base_layer = makings.base_layer;
   store::Draft draft(store, record.id);
-  Instance instance(store, std::move(init_program), std::move(record), draft.path(),
-                    draft.take_lock());
+  Instance instance(store, std::move(programs), std::move(record), draft.path(), draft.take_lock());
   const store::SandboxRecord& made = instance.record_;
   instance.disk_.add_layer(base_layer, store::kBase);
   instance.limiter_.emplace(made.settings.limits, made.id, instance.folder());
 
   ScopeGuard undo([&] { instance.end_init(); });
   instance.launch_init(store::kBase);
-  instance.send_prepare(made.from.empty());
+  instance.send_prepare(made.from.empty(), makings.certificates);
+  instance.attach_network(std::move(makings.envelope));
   on_folder(instance.folder());
   if (!store::add_link(store, draft.path(), store::kOrigin, base_layer))
     store::fail_missing_layer(base_layer);
@@ -55,19 +56,19 @@ Instance Instance::create(const store::Store& store, Fd init_program, store::San
   return instance;
 }
 
-std::optional<Instance> Instance::adopt(const store::Store& store, Fd init_program,
+std::optional<Instance> Instance::adopt(const store::Store& store, Programs programs,
                                         const std::string& id) {
   const std::string path = store::Sandboxes::path_of(id);
   auto lock = Lock::try_acquire(store.fd(), path);
   store::SandboxRecord record = store::Sandboxes(store).get(id);
   if (!lock) return std::nullopt;
   store::clear_after_keeper(store, id);
-  return Instance(store, std::move(init_program), std::move(record), path, std::move(*lock));
+  return Instance(store, std::move(programs), std::move(record), path, std::move(*lock));
 }
 
 Patience Instance::patience() { return {.deadline = deadline_after(60s)}; }
 
-void Instance::start() {
+void Instance::start(Fd envelope) {
   if (!record_.durable) {
     store::mark_unflushed(*store_, disk_.path());
     check(::fsync(folder()), "write to the store");  // Before anything that the mark is about.
@@ -75,7 +76,25 @@ void Instance::start() {
   limiter_.emplace(record_.settings.limits, record_.id, folder());
   limiter().look_at_disk([this] { return disk_used(); });
   past_cpu_time_ = {};
+  ScopeGuard undo([&] { stop(); });
   ensure_init();
+  attach_network(std::move(envelope));
+  undo.dismiss();
+}
+
+void Instance::attach_network(Fd envelope) {
+  uplink_.emplace(programs_.relay.get(), running_.network.get(), record_.settings,
+                  std::move(envelope));
+}
+
+void Instance::set_policy(const NetworkPolicy& policy, const TakeEnvelope& take_envelope) {
+  const auto record = [&] {
+    store::SandboxRecord changed = record_;
+    changed.settings.network = policy;
+    store::Sandboxes(*store_).rewrite(changed);
+    record_.settings.network = policy;
+  };
+  uplink_ ? uplink_->set_policy(policy, record, take_envelope) : record();
 }
 
 void Instance::stop() {
@@ -86,6 +105,8 @@ void Instance::stop() {
     wait_for(init_process(), POLLIN, {.deadline = deadline_after(kTerminateGrace)});
     end_init();
   }
+  uplink_.reset();
+  running_.network.reset();
   unmount_if_ended();
   limiter_.reset();
   store::clear_remains(folder());
@@ -97,6 +118,7 @@ void Instance::stop() {
 void Instance::destroy() {
   end_init();
   store::Sandboxes(*store_).remove(record_.id);
+  uplink_.reset();
   // Not left to the janitor, so that nothing outside the store outlasts the call.
   if (limiter_ && !limiter_->resources().cgroups.empty())
     best_effort([&] { store::clear_remains(folder()); });
@@ -112,7 +134,7 @@ void Instance::launch_init(const char* link) {
   for (;;) {
     unmount_if_ended();
     runtime::LaunchPlan plan{disk_.prepare_overlay(link), limiter().resources(),
-                             record_.settings.rename_assist, init_program_.get(),
+                             record_.settings.rename_assist, programs_.init.get(),
                              running_.network.get()};
     plan.overlay.durable = record_.durable;
     try {
@@ -130,9 +152,10 @@ void Instance::launch_init(const char* link) {
   undo.dismiss();
 }
 
-void Instance::send_prepare(bool from_image) {
-  running_.init.send(init::Prepare{from_image, record_.settings.cwd, record_.settings.user}, {},
-                     patience());
+void Instance::send_prepare(bool from_image, const std::string& certificates) {
+  running_.init.send(init::Prepare{from_image, record_.settings.cwd, record_.settings.user,
+                                   network::resolver().address.text(), certificates},
+                     {}, patience());
 }
 
 void Instance::end_init() {

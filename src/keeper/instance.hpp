@@ -6,31 +6,48 @@
 #include "base/lock.hpp"
 #include "keeper/disk.hpp"
 #include "keeper/limiter.hpp"
+#include "keeper/uplink.hpp"
 #include "runtime/launch.hpp"
 #include "store/catalog.hpp"
 
 namespace sandfork::keeper {
+
+/// Opened once, so that an upgrade cannot give a keeper programs that it does not understand.
+struct Programs {
+  Fd init;
+  Fd relay;
+};
+
+/// What a new sandbox is made from, beside its record.
+struct Makings {
+  std::string base_layer;
+  std::string certificates;
+  Fd envelope;
+};
 
 /// A sandbox's files, and the init that runs on them. Init comes and goes: a snapshot of an idle
 /// sandbox ends it, and the next command or file call starts another.
 class Instance {
  public:
   /// Publishes the sandbox once its first init is ready. `on_folder` is called before that.
-  static Instance create(const store::Store& store, Fd init_program, store::SandboxRecord record,
-                         const std::string& base_layer, const std::function<void(int)>& on_folder);
+  static Instance create(const store::Store& store, Programs programs, store::SandboxRecord record,
+                         Makings makings, const std::function<void(int)>& on_folder);
   /// Returns nothing if the sandbox has a keeper.
-  static std::optional<Instance> adopt(const store::Store& store, Fd init_program,
+  static std::optional<Instance> adopt(const store::Store& store, Programs programs,
                                        const std::string& id);
 
   const store::SandboxRecord& record() const { return record_; }
   int folder() const { return lock_.fd(); }
   /// There is one from creation or `start` until `stop`.
   Limiter& limiter() { return limiter_.value(); }  // NOLINT(*-unchecked-optional-access)
+  /// There is one for just as long.
+  std::optional<Uplink>& uplink() { return uplink_; }
 
-  void start();
+  void start(Fd envelope);
   /// Lets the processes handle SIGTERM for a moment first, and returns when the files are on disk.
   void stop();
   void destroy();
+  void set_policy(const NetworkPolicy& policy, const TakeEnvelope& take_envelope);
 
   template <wire::Message M>
   void tell_init(const M& message, std::initializer_list<int> fds = {}) {
@@ -60,22 +77,24 @@ class Instance {
   Usage usage() const;
 
  private:
-  Instance(const store::Store& store, Fd init_program, store::SandboxRecord record,
+  Instance(const store::Store& store, Programs programs, store::SandboxRecord record,
            std::string path, Lock lock);
 
   static Patience patience();
   void ensure_init();
   void launch_init(const char* link);
-  void send_prepare(bool from_image);
+  void send_prepare(bool from_image, const std::string& certificates = {});
+  void attach_network(Fd envelope);
 
   const store::Store* store_;
-  Fd init_program_;
+  Programs programs_;
   store::SandboxRecord record_;
   /// On the sandbox's folder, and held by its one keeper.
   Lock lock_;
   Disk disk_;
   std::optional<Limiter> limiter_;
   runtime::Launched running_;
+  std::optional<Uplink> uplink_;
   bool is_frozen_ = false;
   /// Of the inits that have ended.
   std::chrono::nanoseconds past_cpu_time_{};

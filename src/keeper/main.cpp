@@ -19,9 +19,7 @@
 namespace sandfork::keeper {
 namespace {
 
-/// Opened once, so that an upgrade cannot give this keeper an init that it does not understand.
-Fd open_init_program(const std::string& own_path) {
-  const std::string path = split_path(own_path).parent + "/" + init::kProgramName;
+Fd open_init_program(const std::string& path) {
   Fd program = open_at(AT_FDCWD, path, {.flags = O_PATH});
   // To it, every id of a sandbox is "others"; and /proc/self/exe leads there from inside.
   if ((stat_of(program.get()).st_mode & (S_IWOTH | S_IXOTH)) != S_IXOTH) {
@@ -30,14 +28,15 @@ Fd open_init_program(const std::string& own_path) {
   return program;
 }
 
-void create_and_serve(const Create& request, Fd init_program, Channel& client,
+void create_and_serve(const Create& request, Programs programs, Channel& client,
                       const store::Store& store) {
   Fd listener;
   ScopeGuard leave_nothing([&] { store::empty_trash(store); });
-  Instance instance = Instance::create(
-      store, std::move(init_program),
-      store::from_text<store::SandboxRecord>(request.record, "the new sandbox"), request.base_layer,
-      [&](int folder) { listener = listen_at(folder, kSocketName); });
+  Instance instance =
+      Instance::create(store, std::move(programs),
+                       store::from_text<store::SandboxRecord>(request.record, "the new sandbox"),
+                       Makings{request.base_layer, request.certificates, client.take_fd()},
+                       [&](int folder) { listener = listen_at(folder, kSocketName); });
 
   ScopeGuard unless_delivered([&] {
     instance.destroy();
@@ -54,9 +53,9 @@ void create_and_serve(const Create& request, Fd init_program, Channel& client,
   server.run();
 }
 
-void adopt_and_serve(const Adopt& request, Fd init_program, Channel& client,
+void adopt_and_serve(const Adopt& request, Programs programs, Channel& client,
                      const store::Store& store) {
-  auto instance = Instance::adopt(store, std::move(init_program), request.id);
+  auto instance = Instance::adopt(store, std::move(programs), request.id);
   if (!instance) {
     client.send(Adopted{false});
     return;
@@ -71,15 +70,17 @@ void adopt_and_serve(const Adopt& request, Fd init_program, Channel& client,
 }
 
 void keep(const std::string& own_path, Channel& client, const store::Store& store) {
-  Fd init_program = open_init_program(own_path);
+  const std::string folder = split_path(own_path).parent + "/";
+  Programs programs{open_init_program(folder + init::kProgramName),
+                    open_at(AT_FDCWD, folder + network::kRelayProgram, {.flags = O_PATH})};
   runtime::continue_in_outer_namespace(store.ids());
   std::signal(SIGCHLD, SIG_IGN);  // Children are watched by descriptor, and reaped by the kernel.
 
   const Frame first = client.receive();
   if (first.is<Create>()) {
-    create_and_serve(first.as<Create>(), std::move(init_program), client, store);
+    create_and_serve(first.as<Create>(), std::move(programs), client, store);
   } else {
-    adopt_and_serve(first.as<Adopt>(), std::move(init_program), client, store);
+    adopt_and_serve(first.as<Adopt>(), std::move(programs), client, store);
   }
   client = {};
   become_janitor(store);

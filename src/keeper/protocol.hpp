@@ -8,18 +8,22 @@
 #include <vector>
 
 #include "init/protocol.hpp"
+#include "network/protocol.hpp"
 
 namespace sandfork::keeper {
 
 // The first message to a new keeper.
 
-/// Answer: any `store::Report`, then `Done` when the sandbox is ready.
+/// Comes with a sealed `HostSide`. Answer: any `store::Report`, then `Done` when the sandbox is
+/// ready.
 struct Create {
   static constexpr std::uint32_t kType = 200;
   /// The text of its `SandboxRecord`.
   std::string record{};
   std::string base_layer{};
-  static auto fields(auto& m) { return std::tie(m.record, m.base_layer); }
+  /// For it to trust.
+  std::string certificates{};
+  static auto fields(auto& m) { return std::tie(m.record, m.base_layer, m.certificates); }
 };
 
 /// Takes on a sandbox that has no keeper. Answer: `Adopted`; if it was, a request follows.
@@ -38,8 +42,19 @@ struct Adopted {
 
 // Requests about the sandbox. The answer is `Done` unless another is named.
 
+/// This and `SetPolicy` may have to start a relay, so they come with a sealed `HostSide`, or else
+/// with why there is none. That is no failure if no relay is needed.
 struct Start {
   static constexpr std::uint32_t kType = 210;
+  std::optional<Failure> lack{};
+  static auto fields(auto& m) { return std::tie(m.lack); }
+};
+
+struct SetPolicy {
+  static constexpr std::uint32_t kType = 241;
+  std::optional<Failure> lack{};
+  network::WirePolicy policy{};
+  static auto fields(auto& m) { return std::tie(m.lack, m.policy); }
 };
 
 struct Stop {
@@ -103,6 +118,8 @@ struct Used {
     return std::tie(m.cpu_time_ns, m.memory, m.pids, m.disk, m.memory_kills, m.enforcement);
   }
 };
+
+// The requests of network/protocol.hpp that are a client's come here too.
 
 // Requests about processes.
 

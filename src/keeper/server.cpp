@@ -27,6 +27,13 @@ Fd catch_terminate_signal() {
   return own(::signalfd(-1, &signals, SFD_CLOEXEC), "catch SIGTERM");
 }
 
+TakeEnvelope envelope_from(Channel& caller, const std::optional<Failure>& lack) {
+  return [&caller, lack] {
+    if (lack) fail(lack->code, lack->message);
+    return caller.take_fd();
+  };
+}
+
 }  // namespace
 
 Server::Server(const store::Store& store, Instance& instance, Fd listener, SandboxStatus status)
@@ -56,6 +63,7 @@ void Server::turn() {
   PollSet set;
   activity_.watch(set);
   set.watch(instance_->init_process(), POLLIN, [this] { instance_->end_init(); });
+  if (auto& uplink = instance_->uplink()) uplink->watch(set);
   if (status_) lifetime_.watch(set, [this] { destroy(); });
   set.watch(terminate_signal_.get(), POLLIN, [this] {
     // The machine is shutting down, or someone wants this process gone.
@@ -103,8 +111,19 @@ void Server::attend(Call& call) {
 
 void Server::dispatch(const Frame& request, Channel& caller) {
   if (!status_ && !request.is<Destroy>()) throw destroyed_error(instance_->record().id);
-  if (obey(request)) {
+  if (obey(request, caller)) {
     caller.queue(Done{});
+  } else if (request.is<network::AskStatus>()) {
+    auto& uplink = instance_->uplink();
+    if (uplink && uplink->has_relay()) {
+      uplink->refer(network::AskStatus{}, caller);
+    } else {
+      caller.queue(network::Status{.fault = uplink ? uplink->fault() : ""});
+    }
+  } else if (request.is<network::Expose>()) {
+    require_uplink().refer(request.as<network::Expose>(), caller);
+  } else if (request.is<network::Observe>()) {
+    require_uplink().refer(network::Observe{}, caller);
   } else if (request.is<TakeSnapshot>()) {
     caller.queue(SnapshotTaken{store::to_text(snapshot(request.as<TakeSnapshot>()))});
   } else if (request.is<AskUsage>()) {
@@ -133,9 +152,12 @@ void Server::dispatch(const Frame& request, Channel& caller) {
   }
 }
 
-bool Server::obey(const Frame& request) {
+bool Server::obey(const Frame& request, Channel& caller) {
   if (request.is<Start>()) {
-    start();
+    start(envelope_from(caller, request.as<Start>().lack));
+  } else if (request.is<SetPolicy>()) {
+    const auto [lack, policy] = request.as<SetPolicy>();
+    instance_->set_policy(policy, envelope_from(caller, lack));
   } else if (request.is<Stop>()) {
     stop();
   } else if (request.is<Pause>()) {
@@ -161,14 +183,20 @@ void Server::require_running() const {
   if (status_ == paused) throw paused_error(instance_->record().id);
 }
 
+Uplink& Server::require_uplink() const {
+  auto& uplink = instance_->uplink();
+  if (!uplink) throw stopped_error(instance_->record().id);
+  return *uplink;
+}
+
 void Server::set_status(SandboxStatus status) {
   mark_status(instance_->folder(), status);
   status_ = status;
 }
 
-void Server::start() {
+void Server::start(const TakeEnvelope& take_envelope) {
   if (status_ == stopped) {
-    instance_->start();
+    instance_->start(take_envelope());
     set_status(running);
   }
   require_running();

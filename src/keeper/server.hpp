@@ -30,12 +30,13 @@ class Server {
   void attend(Call& call);
   void dispatch(const Frame& request, Channel& caller);
   /// For requests whose answer is `Done`. Returns false for any other.
-  bool obey(const Frame& request);
+  bool obey(const Frame& request, Channel& caller);
   void require_started() const;
   void require_running() const;
+  Uplink& require_uplink() const;
 
   void set_status(SandboxStatus status);
-  void start();
+  void start(const TakeEnvelope& take_envelope);
   void stop();
   void pause();
   void resume();

@@ -1,4 +1,4 @@
 sandfork_library(sandbox
-  SOURCES driver.cpp enums.cpp files.cpp process.cpp provider.cpp sandbox.cpp state.cpp
-          validate.cpp
+  SOURCES destination.cpp driver.cpp enums.cpp files.cpp network.cpp process.cpp provider.cpp
+          sandbox.cpp state.cpp validate.cpp validate_network.cpp
   USES sandfork_base Threads::Threads)

@@ -31,6 +31,13 @@ void SandboxDriver::pause() { unsupported("pausing a sandbox"); }
 void SandboxDriver::resume() { unsupported("pausing a sandbox"); }
 void SandboxDriver::stop() { unsupported("stopping a sandbox"); }
 void SandboxDriver::start() { unsupported("stopping a sandbox"); }
+void SandboxDriver::set_network_policy(const NetworkPolicy&) { unsupported("network policies"); }
+NetworkStatus SandboxDriver::network_status() { unsupported("network policies"); }
+std::unique_ptr<ObservationDriver> SandboxDriver::observe(
+    OnBrokeredRequest) {  // NOLINT(performance-unnecessary-value-param): drivers keep it.
+  unsupported("secrets");
+}
+ExposedPort SandboxDriver::expose(std::uint16_t) { unsupported("exposing ports"); }
 
 std::vector<Diagnosis> ProviderDriver::diagnose() { unsupported("diagnosis"); }
 std::unique_ptr<SandboxDriver> ProviderDriver::connect(const std::string&) {

@@ -24,6 +24,10 @@ std::string_view to_string(Capability capability) {
     case Capability::archives: return "archives";
     case Capability::limits: return "limits";
     case Capability::storage: return "storage";
+    case Capability::network: return "network";
+    case Capability::broker: return "broker";
+    case Capability::host_ports: return "host_ports";
+    case Capability::ports: return "ports";
   }
   return "unknown";
 }

@@ -11,11 +11,19 @@
 namespace sandfork {
 namespace {
 
-void require_enforceable(const Limits& limits, const Provider& provider) {
-  const bool has_any = limits.cpus || limits.memory || limits.pids || limits.disk || limits.ttl;
-  if (has_any && !provider.capabilities().supports(Capability::limits)) {
-    fail(ErrorCode::unsupported, "this provider does not support limits");
-  }
+/// A driver that knows nothing of an option would go on without it.
+void require_supported(const CreateOptions& options) {
+  const Capabilities capabilities = options.provider.capabilities();
+  const auto require = [&](bool is_asked, Capability capability, const std::string& what) {
+    if (is_asked && !capabilities.supports(capability))
+      fail(ErrorCode::unsupported, "this provider does not support " + what);
+  };
+  const Limits& limits = options.limits;
+  require(limits.cpus || limits.memory || limits.pids || limits.disk || limits.ttl,
+          Capability::limits, "limits");
+  require(options.network.has_value(), Capability::network, "network policies");
+  require(options.secrets && !options.secrets->empty(), Capability::broker, "secrets");
+  require(options.host_ports && !options.host_ports->empty(), Capability::host_ports, "host ports");
 }
 
 }  // namespace
@@ -28,7 +36,7 @@ Sandbox create_sandbox(const CreateOptions& options) {
   return annotated(options.provider.name(), "create", [&] {
     const CreateOptions checked = validated(options);
     const Patience patience{deadline_after(options.timeout), options.stop};
-    require_enforceable(options.limits, options.provider);
+    require_supported(options);
     try {
       patience.require();
       Sandbox sandbox(options.provider, options.provider.driver_->create(checked),
@@ -91,6 +99,8 @@ const Provider& Sandbox::provider() const { return state()->provider; }
 const Capabilities& Sandbox::capabilities() const { return state()->capabilities; }
 Processes Sandbox::processes() const { return Processes(state()); }
 Files Sandbox::files() const { return Files(state()); }
+Network Sandbox::network() const { return Network(state()); }
+Ports Sandbox::ports() const { return Ports(state()); }
 
 SandboxInfo Sandbox::info() const {
   return state()->call("info", [&] { return driver().info(); });

@@ -7,7 +7,9 @@
 
 #include "base/errors.hpp"
 #include "base/ids.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
+#include "sandbox/validate_network.hpp"
 
 namespace sandfork {
 namespace {
@@ -24,15 +26,9 @@ constexpr std::size_t kMaxArguments = std::size_t{2} << 20U;
 
 bool has_nul(std::string_view text) { return text.find('\0') != std::string_view::npos; }
 
-bool is_alphanumeric(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-}
-
 bool is_word(std::string_view text, std::string_view punctuation, std::size_t longest) {
-  return !text.empty() && text.size() <= longest && is_alphanumeric(text[0]) &&
-         std::ranges::all_of(text, [&](char c) {
-           return is_alphanumeric(c) || punctuation.find(c) != std::string_view::npos;
-         });
+  return !text.empty() && text.size() <= longest && is_alphanumeric(text.substr(0, 1)) &&
+         is_alphanumeric(text, punctuation);
 }
 
 void refuse_id_as_name(const std::string& name) {
@@ -78,6 +74,13 @@ void validate_limits(const Limits& limits) {
   require(limits.disk, kMebibyte, kMostBytes, "disk must be from 1M to 1024T");
   require(limits.ttl, std::chrono::milliseconds(1), std::chrono::years(100),
           "a lifetime must be from 1ms to 100 years");
+}
+
+bool trusts_host_ca_everywhere() {
+  const std::string value = environment_variable(kTrustHostCaVariable).value_or("0");
+  if (value != "0" && value != "1")
+    refuse(std::string(kTrustHostCaVariable) + " takes 0 or 1, not " + quote(value));
+  return value == "1";
 }
 
 }  // namespace
@@ -175,6 +178,10 @@ CreateOptions validated(CreateOptions options) {
     require_utf8("the variable " + quote(name), value);
   }
   validate_user(options.user);
+  if (options.network) validate_policy(*options.network);
+  if (options.host_ports) validate_host_ports(*options.host_ports);
+  if (options.secrets) validate_secrets(*options.secrets, options.env);
+  if (trusts_host_ca_everywhere()) options.trust_host_ca = true;
   validate_labels(options.labels);
   validate_limits(options.limits);
   validate_timeout(options.timeout);

@@ -8,6 +8,8 @@
 
 namespace sandfork {
 
+inline constexpr const char* kTrustHostCaVariable = "SANDFORK_TRUST_HOST_CA";
+
 /// `kind` is for the message: "sandbox" or "snapshot".
 void validate_name(std::string_view kind, const std::string& name);
 void validate_image_name(const std::string& name);
@@ -23,7 +25,8 @@ void validate_path(const std::string& path);
 /// Joins a relative path to `cwd`. Leaves `..` and symlinks for the sandbox to resolve.
 std::string absolute_path(const std::string& cwd, const std::string& path);
 
-/// Checks all the options, and returns them with `cwd` in its normal form.
+/// Checks all the options, and returns them with `cwd` in its normal form, and with what our own
+/// variables ask for.
 CreateOptions validated(CreateOptions options);
 
 /// Checks what `RunOptions` and `StartOptions` share, and returns them with `cwd` absolute.

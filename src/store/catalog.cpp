@@ -127,6 +127,16 @@ void Catalog<Record>::publish(Draft& draft, const Record& record, IfNameTaken po
 }
 
 template <class Record>
+void Catalog<Record>::rewrite(const Record& record) const {
+  const Fd folder = open_dir(store_->fd(), path_of(record.id));
+  Replacement replacement(folder.get(), kRecordFile);
+  create_file(folder.get(), replacement.temporary(), to_text(record));
+  check(::fsync(open_at(folder.get(), replacement.temporary()).get()), "write to the store");
+  replacement.commit();
+  check(::fsync(folder.get()), "write to the store");
+}
+
+template <class Record>
 void Catalog<Record>::remove(const std::string& id) const {
   std::string name;
   best_effort([&] { name = get(id).name; });  // A damaged item can be removed too.

@@ -35,17 +35,20 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 template <>
 struct nlohmann::adl_serializer<sandfork::NetworkPolicy> {
   static void to_json(json& out, const sandfork::NetworkPolicy& policy) {
-    out = {{"mode", to_string(policy.mode)}};
+    out = {{"mode", to_string(policy.mode)}, {"allow", policy.allow}, {"deny", policy.deny}};
   }
   static void from_json(const json& in, sandfork::NetworkPolicy& policy) {
     using sandfork::NetworkMode;
     const bool is_open = in.at("mode").get<std::string>() == to_string(NetworkMode::allow_all);
     policy.mode = is_open ? NetworkMode::allow_all : NetworkMode::deny_all;
+    policy.allow = in.value("allow", policy.allow);
+    policy.deny = in.value("deny", policy.deny);
   }
 };
 
 namespace sandfork {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessIdentity, boot, pid, started)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Secret, variable, url)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, cpus, memory, pids, disk, ttl)
 }  // namespace sandfork
 
@@ -56,7 +59,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdRange, first_uid, first_gid)
 namespace sandfork::store {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoreRecord, ids)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, image, cwd, user, env, network, limits, rename_assist)
+// What is missing has its default, which is the closed choice.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Settings, image, cwd, user, env, network,
+                                                host_ports, secrets, limits, rename_assist)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageRecord, id, name, created, digest, recipe, size, user, env)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SandboxRecord, id, name, created, from, settings, labels,
                                    durable, owner)

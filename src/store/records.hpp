@@ -1,9 +1,11 @@
-// The JSON records of the store. A record never changes once it is published.
+// The JSON records of the store. Once a record is published, only a sandbox's network policy can
+// change.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <sandfork/provider.hpp>
 #include <sandfork/types.hpp>
@@ -34,6 +36,8 @@ struct Settings {
   std::string user{};
   Env env{};
   NetworkPolicy network{};
+  std::vector<std::uint16_t> host_ports{};
+  std::vector<Secret> secrets{};
   Limits limits{};
   bool rename_assist = true;
 };

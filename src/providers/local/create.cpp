@@ -2,12 +2,17 @@
 
 #include <unistd.h>
 
+#include <set>
+
+#include "base/certificates.hpp"
 #include "base/errors.hpp"
 #include "images/default_image.hpp"
 #include "keeper/protocol.hpp"
+#include "network/host_side.hpp"
 #include "providers/local/helper_process.hpp"
 #include "providers/local/local_images.hpp"
 #include "providers/local/local_snapshots.hpp"
+#include "sandbox/validate_network.hpp"
 #include "store/catalog.hpp"
 #include "store/layers.hpp"
 
@@ -29,7 +34,10 @@ Origin find_origin(const store::Store& store, const CreateOptions& options,
   const auto image =
       resolve_image(store, options.image.value_or(std::string(images::kDefaultImage)), patience,
                     options.on_progress);
-  return {{.image = image.name, .user = image.user, .env = image.env},
+  return {{.image = image.name,
+           .user = image.user,
+           .env = image.env,
+           .network = {NetworkMode::allow_all}},
           "",
           store::require_layer(store, store::Images::path_of(image.id))};
 }
@@ -45,8 +53,26 @@ store::Settings overridden(store::Settings settings, const CreateOptions& option
   std::apply(
       [&](auto... limit) { (lay_over(limit), ...); },
       std::tuple(&Limits::cpus, &Limits::memory, &Limits::pids, &Limits::disk, &Limits::ttl));
+  if (options.host_ports) {
+    const std::set ports(options.host_ports->begin(), options.host_ports->end());
+    settings.host_ports.assign(ports.begin(), ports.end());
+  }
+  if (options.secrets) settings.secrets = *options.secrets;
+  validate_secrets(settings.secrets, options.env);
+  // What was inherited under that name is most likely the key.
+  for (const Secret& secret : settings.secrets) settings.env.erase(secret.variable);
+  if (options.trust_host_ca) {
+    for (const char* name : kCertificateVariables) settings.env[name] = kCertificateBundles[0];
+  }
   for (const auto& [name, value] : options.env) settings.env[name] = value;
   return settings;
+}
+
+std::string host_certificates() {
+  std::string certificates = read_certificates(host_certificate_files());
+  if (certificates.empty())
+    fail(ErrorCode::not_found, "this machine has no certificates to pass on; set SSL_CERT_FILE");
+  return certificates;
 }
 
 }  // namespace
@@ -54,18 +80,24 @@ store::Settings overridden(store::Settings settings, const CreateOptions& option
 store::SandboxRecord create_in_store(const store::Store& store, const CreateOptions& options) {
   const Patience patience{deadline_after(options.timeout), options.stop};
   store::Sandboxes(store).require_free_name(options.name);
+  // Before an image may be built, so that the user need not wait for that to hear of a mistake.
+  if (options.secrets) network::read_host_side(*options.secrets);
+  const std::string certificates = options.trust_host_ca ? host_certificates() : "";
   const Origin origin = find_origin(store, options, patience);
+  store::Settings settings = overridden(origin.settings, options);
+  const Fd envelope = network::seal(network::read_host_side(settings.secrets));
 
   HelperProcess keeper = HelperProcess::start_keeper(store);
   store::SandboxRecord record{.id = store::Sandboxes::new_id(),
                               .name = options.name,
                               .created = std::chrono::system_clock::now(),
                               .from = origin.snapshot,
-                              .settings = overridden(origin.settings, options),
+                              .settings = std::move(settings),
                               .labels = options.labels,
                               .durable = options.durable};
   if (!options.detached) record.owner = identify(::getpid());
-  keeper.channel().send(keeper::Create{store::to_text(record), origin.layer});
+  keeper.channel().send(keeper::Create{store::to_text(record), origin.layer, certificates},
+                        {envelope.get()});
   try {
     keeper.await<Done>(patience, options.on_progress);
   } catch (const Error&) {

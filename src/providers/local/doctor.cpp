@@ -50,7 +50,7 @@ std::string check_id_programs() {
 
 std::string check_helpers() {
   for (const char* name :
-       {"sandfork-keeper", "sandfork-init", "sandfork-image", "sandfork-store"}) {
+       {"sandfork-keeper", "sandfork-init", "sandfork-image", "sandfork-relay", "sandfork-store"}) {
     const std::string path = helper_folder() + "/" + name;
     if (::access(path.c_str(), X_OK) != 0) {
       fail(ErrorCode::not_found, quote(path) + " is missing; build or install sandfork again");
@@ -104,19 +104,28 @@ std::string tar_of_one_empty_file() {
   return tar;
 }
 
-std::string try_a_sandbox(const std::string& home) {
+std::string with_a_sandbox(const std::string& home, NetworkMode mode,
+                           std::string (*try_out)(const Sandbox&)) {
   const Fd tar = own(::memfd_create("image.tar", MFD_CLOEXEC), "make a file in memory");
   write_all(tar.get(), tar_of_one_empty_file(), "an image");
   const Provider provider = local({.home = home});
   const Image image = provider.import_image(proc_path(tar.get()), random_id("doctor") + ":0");
   const ScopeGuard delete_image([&] { provider.delete_image(image.id); });
 
-  const Sandbox sandbox = create_sandbox({.provider = provider, .image = image.id});
+  return try_out(create_sandbox({.provider = provider, .image = image.id, .network = {{mode}}}));
+}
+
+std::string try_forking(const Sandbox& sandbox) {
   sandbox.files().write("probe", "saved");
   if (sandbox.fork().at(0).files().read("probe") != "saved") {
     fail(ErrorCode::internal, "a fork lacks its source's file");
   }
   return "created, forked and destroyed one";
+}
+
+std::string try_the_relay(const Sandbox& sandbox) {
+  sandbox.ports().expose(1);
+  return "nftables has TPROXY, and the relay starts";
 }
 
 }  // namespace
@@ -132,9 +141,13 @@ std::vector<Diagnosis> diagnose_host(const std::string& home) {
   found.push_back(check_node_source());
   if (std::ranges::count(found, failed, &Diagnosis::verdict) == 0) {
     found.push_back(attempt(
-        "sandbox", [&] { return try_a_sandbox(home); },
+        "sandbox", [&] { return with_a_sandbox(home, NetworkMode::deny_all, try_forking); },
         "inside a container, allow it user namespaces, mounts and an unmasked /proc, and put "
         "SANDFORK_HOME on a volume; otherwise `dmesg` may say what the kernel refused"));
+  }
+  if (found.back().id == "sandbox" && found.back().verdict == ok) {
+    found.push_back(attempt(
+        "network", [&] { return with_a_sandbox(home, NetworkMode::allow_all, try_the_relay); }));
   }
   return found;
 }

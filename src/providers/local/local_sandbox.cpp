@@ -4,7 +4,9 @@
 
 #include "base/errors.hpp"
 #include "base/lock.hpp"
+#include "network/host_side.hpp"
 #include "providers/local/helper_process.hpp"
+#include "providers/local/local_network.hpp"
 #include "providers/local/local_process.hpp"
 #include "providers/local/local_snapshots.hpp"
 #include "store/catalog.hpp"
@@ -14,13 +16,26 @@ namespace sandfork::local_provider {
 namespace {
 
 template <wire::Message Answer = Done, wire::Message M>
-Answer order(const KeeperClient& keeper, const M& request) {
+Answer order(const KeeperClient& keeper, const M& request, std::initializer_list<int> fds = {}) {
   Answer answer;
   keeper.manage([&](Channel& channel) {
-    channel.send(request);
+    channel.send(request, fds);
     answer = channel.expect<Answer>();
   });
   return answer;
+}
+
+/// For a request that may start a relay.
+template <wire::Message M>
+void order_with_envelope(const KeeperClient& keeper, const std::vector<Secret>& secrets,
+                         M request) {
+  Fd envelope;
+  try {
+    envelope = network::seal(network::read_host_side(secrets));
+  } catch (const Error& error) {
+    request.lack = Failure::of(error);
+  }
+  envelope ? order(keeper, request, {envelope.get()}) : order(keeper, request);
 }
 
 Snapshot take_snapshot(const KeeperClient& keeper, const keeper::TakeSnapshot& request) {
@@ -45,6 +60,9 @@ LocalSandboxDriver::LocalSandboxDriver(std::shared_ptr<const store::Store> store
     : record_(std::move(record)), keeper_(std::move(store), record_.id), files_(keeper_) {}
 
 SandboxInfo LocalSandboxDriver::info() {
+  // Any client may have changed it. A damaged record must not keep the rest from being told.
+  NetworkPolicy policy = record_.settings.network;
+  best_effort([&] { policy = store::Sandboxes(keeper_.store()).get(record_.id).settings.network; });
   return {.id = record_.id,
           .name = record_.name,
           .status = keeper_.status(),
@@ -54,7 +72,9 @@ SandboxInfo LocalSandboxDriver::info() {
           .user = record_.settings.user,
           .env = record_.settings.env,
           .labels = record_.labels,
-          .network = record_.settings.network,
+          .network = std::move(policy),
+          .host_ports = record_.settings.host_ports,
+          .secrets = record_.settings.secrets,
           .limits = record_.settings.limits,
           .durable = record_.durable,
           .rename_assist = record_.settings.rename_assist,
@@ -108,8 +128,27 @@ Usage LocalSandboxDriver::usage() {
 void LocalSandboxDriver::pause() { order(keeper_, keeper::Pause{}); }
 void LocalSandboxDriver::resume() { order(keeper_, keeper::Resume{}); }
 void LocalSandboxDriver::stop() { order(keeper_, keeper::Stop{}); }
-void LocalSandboxDriver::start() { order(keeper_, keeper::Start{}); }
 void LocalSandboxDriver::destroy() { destroy_sandbox(keeper_); }
+
+void LocalSandboxDriver::start() {
+  order_with_envelope(keeper_, record_.settings.secrets, keeper::Start{});
+}
+
+void LocalSandboxDriver::set_network_policy(const NetworkPolicy& policy) {
+  order_with_envelope(keeper_, record_.settings.secrets, keeper::SetPolicy{.policy = {policy}});
+}
+
+NetworkStatus LocalSandboxDriver::network_status() {
+  return local_provider::network_status(keeper_);
+}
+
+std::unique_ptr<ObservationDriver> LocalSandboxDriver::observe(OnBrokeredRequest on_request) {
+  return local_provider::observe(keeper_, std::move(on_request));
+}
+
+ExposedPort LocalSandboxDriver::expose(std::uint16_t port) {
+  return local_provider::expose(keeper_, port);
+}
 
 void destroy_sandbox(const KeeperClient& keeper) {
   try {

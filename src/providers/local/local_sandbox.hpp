@@ -32,6 +32,10 @@ class LocalSandboxDriver final : public SandboxDriver, public LocalSandbox {
   void resume() override;
   void stop() override;
   void start() override;
+  void set_network_policy(const NetworkPolicy& policy) override;
+  NetworkStatus network_status() override;
+  std::unique_ptr<ObservationDriver> observe(OnBrokeredRequest on_request) override;
+  ExposedPort expose(std::uint16_t port) override;
 
   std::optional<int> keeper_pid() const override { return keeper_.pid(); }
 

@@ -42,15 +42,16 @@ class LocalProvider final : public ProviderDriver {
             {Capability::diff, full},
             {Capability::archives, full},
             {Capability::limits, full},
-            {Capability::storage, full}};
+            {Capability::storage, full},
+            {Capability::network, full},
+            {Capability::broker, full},
+            {Capability::host_ports, full},
+            {Capability::ports, full}};
   }
 
   std::vector<Diagnosis> diagnose() override { return diagnose_host(home_); }
 
   std::unique_ptr<SandboxDriver> create(const CreateOptions& options) override {
-    if (options.network && options.network->mode != NetworkMode::deny_all) {
-      fail(ErrorCode::unsupported, "the only network of a local sandbox is deny-all");
-    }
     return std::make_unique<LocalSandboxDriver>(store(), create_in_store(*store(), options));
   }
 

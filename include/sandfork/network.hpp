@@ -1,0 +1,149 @@
+// What a sandbox can reach, and what can reach it.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sandfork/types.hpp>
+
+namespace sandfork {
+
+class ObservationDriver;
+struct SandboxState;
+
+/// What becomes of a destination that no entry of the policy names.
+enum class NetworkMode {
+  deny_all,   ///< It is refused. So `allow` is an allow list.
+  allow_all,  ///< It is allowed if it is on the internet. `allow` opens private addresses.
+};
+
+std::string_view to_string(NetworkMode mode);
+
+/// An entry is a name, `*.NAME` for all below it, `*`, an address or a CIDR, each with `:PORT` if
+/// you like. Before a port, IPv6 goes in brackets.
+struct NetworkPolicy {
+  NetworkMode mode = NetworkMode::deny_all;
+  std::vector<std::string> allow{};
+  /// Wins over `allow`.
+  std::vector<std::string> deny{};
+
+  bool operator==(const NetworkPolicy&) const = default;
+};
+
+/// A key that stays on the host. In the sandbox, `variable` holds a stand-in, and `variable` with
+/// `_URL` appended the base URL at which that stand-in works.
+struct Secret {
+  /// Of this process, read whenever a sandbox with this secret is created or started.
+  std::string variable{};
+  /// The key goes only to this URL and to paths below it.
+  std::string url{};
+
+  bool operator==(const Secret&) const = default;
+};
+
+/// Attempts to reach one destination that were refused for one reason.
+struct Refusal {
+  /// `tcp`, `udp`, or `dns` for a name that was not looked up.
+  std::string protocol{};
+  /// A name or an address.
+  std::string host{};
+  /// 0 for `dns`.
+  std::uint16_t port = 0;
+  std::string reason{};
+  std::uint64_t count = 0;
+  Time last{};
+};
+
+struct ExposedPort {
+  /// In the sandbox.
+  std::uint16_t port = 0;
+  /// Without a slash at the end.
+  std::string url{};
+};
+
+/// Since the sandbox was last started.
+struct NetworkStatus {
+  /// The latest ones, oldest first.
+  std::vector<Refusal> refused{};
+  std::vector<ExposedPort> exposed{};
+  /// Why the network is closed whatever the policy says. Empty if it is not.
+  std::string fault{};
+};
+
+/// A request that was sent with a secret, and its response, both as the sandbox saw them: they hold
+/// no key.
+struct BrokeredRequest {
+  /// The secret's.
+  std::string variable{};
+  std::string method{};
+  /// Outside the sandbox.
+  std::string url{};
+  Headers request_headers{};
+  std::string request_body{};
+  /// 0 if no response came.
+  int status = 0;
+  Headers response_headers{};
+  std::string response_body{};
+  /// A body lacks its end, since too much was held for observers at once.
+  bool truncated = false;
+  /// Why the response is missing or cut short. Empty if it is whole.
+  std::string error{};
+  Time started{};
+  std::chrono::nanoseconds duration{};
+};
+using OnBrokeredRequest = std::function<void(const BrokeredRequest&)>;
+
+/// Reports come for as long as this lives.
+class Observation {
+ public:
+  Observation(Observation&& other) noexcept;
+  Observation& operator=(Observation&& other) noexcept;
+  ~Observation();
+
+  /// Returns once every request that began before this call has been reported, and reports no
+  /// more. Throws what the callback threw.
+  void finish();
+
+ private:
+  friend class Network;
+  Observation(std::shared_ptr<SandboxState> sandbox, std::unique_ptr<ObservationDriver> driver);
+
+  std::shared_ptr<SandboxState> sandbox_;
+  std::unique_ptr<ObservationDriver> driver_;
+};
+
+class Network {
+ public:
+  /// Replaces the policy. When it returns, the connections that the new one forbids are reset.
+  void set_policy(const NetworkPolicy& policy) const;
+  NetworkStatus status() const;
+  /// Calls `on_request` as each request ends, on one thread of the library's, until the sandbox
+  /// stops.
+  [[nodiscard]] Observation observe(OnBrokeredRequest on_request) const;
+
+ private:
+  friend class Sandbox;
+  explicit Network(std::shared_ptr<SandboxState> sandbox);
+
+  std::shared_ptr<SandboxState> sandbox_;
+};
+
+class Ports {
+ public:
+  /// Makes a TCP port of the sandbox's loopback reachable until the sandbox stops, under any
+  /// policy. Nothing need listen on it yet. Gives the same URL each time.
+  ExposedPort expose(std::uint16_t port) const;
+
+ private:
+  friend class Sandbox;
+  explicit Ports(std::shared_ptr<SandboxState> sandbox);
+
+  std::shared_ptr<SandboxState> sandbox_;
+};
+
+}  // namespace sandfork

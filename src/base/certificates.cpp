@@ -1,0 +1,56 @@
+#include "base/certificates.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+
+namespace sandfork {
+
+std::set<std::string> certificates_in(std::string_view pem) {
+  constexpr std::string_view kBegin = "-----BEGIN CERTIFICATE-----";
+  constexpr std::string_view kEnd = "-----END CERTIFICATE-----";
+  std::set<std::string> found;
+  for (std::size_t at = 0; (at = pem.find(kBegin, at)) != std::string_view::npos;) {
+    const std::size_t end = pem.find("-----", at + kBegin.size());
+    if (end == std::string_view::npos) break;
+    if (pem.substr(end).starts_with(kEnd))
+      found.insert(replace_all(std::string(pem.substr(at, end - at)).append(kEnd), "\r", "") +
+                   "\n");
+    at = end;
+  }
+  return found;
+}
+
+std::vector<std::string> host_certificate_files() {
+  std::vector<std::string> files;
+  const auto is_readable = [](const char* path) { return ::access(path, R_OK) == 0; };
+  if (const auto* bundle = std::ranges::find_if(kCertificateBundles, is_readable);
+      bundle != kCertificateBundles.end()) {
+    files.emplace_back(*bundle);
+  }
+  for (const char* variable : kCertificateVariables) {
+    const auto path = environment_variable(variable);
+    if (!path || std::ranges::count(files, *path) > 0) continue;
+    if (!is_readable(path->c_str())) fail_errno(std::string("read ") + variable + "'s file", *path);
+    files.push_back(std::filesystem::absolute(*path));
+  }
+  return files;
+}
+
+std::string read_certificates(const std::vector<std::string>& files) {
+  std::set<std::string> all;
+  for (const std::string& file : files) {
+    auto found = certificates_in(read_file(AT_FDCWD, file).value_or(""));
+    if (found.empty()) fail(ErrorCode::invalid_input, quote(file) + " holds no PEM certificate");
+    all.merge(found);
+  }
+  return join(std::vector(all.begin(), all.end()), "");
+}
+
+}  // namespace sandfork

@@ -1,0 +1,3 @@
+sandfork_library(http
+  SOURCES client.cpp headers.cpp request_reader.cpp server_connection.cpp USES sandfork_base)
+target_link_libraries(sandfork_http PRIVATE Boost::headers CURL::libcurl OpenSSL::SSL)

@@ -1,0 +1,252 @@
+#include "http/client.hpp"
+
+#include <curl/curl.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+
+#include <algorithm>
+#include <array>
+#include <exception>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/wait.hpp"
+#include "http/headers.hpp"
+
+namespace sandfork::http {
+namespace {
+
+template <class T, auto Free>
+using Owned = std::unique_ptr<T, decltype([](T* pointer) { Free(pointer); })>;
+
+/// One use of libcurl.
+class Easy {
+ public:
+  Easy(const std::string& url, const std::string& proxy) {
+    if (!handle_) throw std::bad_alloc();
+    set(CURLOPT_ERRORBUFFER, detail_.data());
+    set(CURLOPT_URL, url.c_str());
+    set(CURLOPT_PROXY, proxy.c_str());
+    set(CURLOPT_NOPROXY, "");
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_CONNECTTIMEOUT, 30L);
+    set(CURLOPT_TCP_KEEPALIVE, 1L);
+  }
+
+  CURL* get() const { return handle_.get(); }
+
+  template <class Value>
+  void set(CURLoption option, Value value) {
+    require(curl_easy_setopt(get(), option, value));
+  }
+
+  void require(CURLcode code) const {
+    if (code == CURLE_OK) return;
+    fail(ErrorCode::unavailable,
+         printable(detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code)));
+  }
+
+ private:
+  std::array<char, CURL_ERROR_SIZE> detail_{};
+  Owned<CURL, curl_easy_cleanup> handle_{curl_easy_init()};
+};
+
+/// What libcurl calls back during one request.
+class Transfer {
+ public:
+  Transfer(const Request& request, const std::function<void(ResponseHead)>& on_head,
+           const Sink& on_body)
+      : request_(&request), on_head_(&on_head), on_body_(&on_body) {}
+
+  void attach(Easy& easy) {
+    for (const auto data :
+         {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_READDATA, CURLOPT_SEEKDATA})
+      easy.set(data, this);
+    easy.set(CURLOPT_HEADERFUNCTION, call<&Transfer::take_line>);
+    easy.set(CURLOPT_WRITEFUNCTION, call<&Transfer::take_body>);
+    easy.set(CURLOPT_READFUNCTION, call<&Transfer::give_body>);
+    easy.set(CURLOPT_SEEKFUNCTION, rewind);
+  }
+
+  void rethrow() const {
+    if (thrown_) std::rethrow_exception(thrown_);
+  }
+
+ private:
+  /// A body up to this size can be sent again if a kept connection turns out to be closed.
+  static constexpr std::size_t kMostToRepeat = std::size_t{1} << 20U;
+
+  template <auto Method>
+  static std::size_t call(char* bytes, std::size_t, std::size_t size, void* data) noexcept {
+    auto* self = static_cast<Transfer*>(data);
+    try {
+      return (self->*Method)({bytes, size});
+    } catch (...) {
+      self->thrown_ = std::current_exception();
+      return CURL_READFUNC_ABORT;
+    }
+  }
+
+  static int rewind(void* data, curl_off_t offset, int) noexcept {
+    auto* self = static_cast<Transfer*>(data);
+    if (offset != 0 || self->has_forgotten_) return CURL_SEEKFUNC_CANTSEEK;
+    self->given_ = 0;
+    return CURL_SEEKFUNC_OK;
+  }
+
+  std::size_t give_body(std::span<char> buffer) {
+    if (given_ == body_.size()) {
+      if (given_ > kMostToRepeat) {
+        has_forgotten_ = true;
+        body_.clear();
+        given_ = 0;
+      }
+      body_ += request_->body();
+    }
+    const std::size_t count = body_.copy(buffer.data(), buffer.size(), given_);
+    given_ += count;
+    return count;
+  }
+
+  std::size_t take_line(std::span<char> bytes) {
+    const std::string_view line = trimmed({bytes.data(), bytes.size()});
+    if (has_head_) return bytes.size();  // A trailer.
+    if (line.starts_with("HTTP/")) {
+      const std::string_view status = trimmed(line.substr(std::min(line.find(' '), line.size())));
+      head_ = {parse_number<int>(status.substr(0, 3)).value_or(0),
+               printable(trimmed(status.substr(std::min<std::size_t>(3, status.size()))))};
+    } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
+      head_.headers.emplace_back(line.substr(0, colon), trimmed(line.substr(colon + 1)));
+    } else if (line.empty() && head_.status >= 200) {
+      has_head_ = true;
+      // Chunks win over a length, and libcurl undoes them.
+      if (find_header(head_.headers, "transfer-encoding"))
+        erase_header(head_.headers, "content-length");
+      (*on_head_)(std::move(head_));
+    }
+    return bytes.size();
+  }
+
+  std::size_t take_body(std::span<char> bytes) {
+    if (has_head_) (*on_body_)({bytes.data(), bytes.size()});
+    return bytes.size();
+  }
+
+  const Request* request_;
+  const std::function<void(ResponseHead)>* on_head_;
+  const Sink* on_body_;
+  std::string body_;
+  std::size_t given_ = 0;
+  bool has_forgotten_ = false;
+  ResponseHead head_;
+  bool has_head_ = false;
+  std::exception_ptr thrown_;
+};
+
+Owned<curl_slist, curl_slist_free_all> header_list(const Headers& headers) {
+  Owned<curl_slist, curl_slist_free_all> list;
+  const auto add = [&](const std::string& line) {
+    curl_slist* longer = curl_slist_append(list.get(), line.c_str());
+    if (longer == nullptr) throw std::bad_alloc();
+    if (!list) list.reset(longer);
+  };
+  // To libcurl, `Name;` is an empty header and `Name:` is none.
+  for (const auto& [name, value] : headers) add(name + (value.empty() ? ";" : ": ") + value);
+  if (!find_header(headers, "accept")) add("Accept:");
+  add("Expect:");
+  return list;
+}
+
+void trust(Easy& easy, const TrustedRoots& roots) {
+  easy.set(CURLOPT_CAINFO, nullptr);
+  easy.set(CURLOPT_CAPATH, nullptr);
+  easy.set(CURLOPT_SSL_CTX_DATA, roots.get());
+  easy.set(
+      CURLOPT_SSL_CTX_FUNCTION, +[](CURL*, void* context, void* store) {
+        const long is_set = SSL_CTX_set1_verify_cert_store(static_cast<SSL_CTX*>(context), store);
+        return is_set == 1 ? CURLE_OK : CURLE_SSL_CACERT_BADFILE;
+      });
+}
+
+CURLcode run(CURLM* multi, int requester) {
+  for (;;) {
+    int count = 0;
+    if (curl_multi_perform(multi, &count) != CURLM_OK) return CURLE_FAILED_INIT;
+    if (const CURLMsg* end = curl_multi_info_read(multi, &count)) return end->data.result;
+    // With no events asked for, only a reset ends the wait; a plain close is seen a moment later.
+    curl_waitfd gone{requester, 0, 0};
+    constexpr int kMilliseconds = 250;
+    if (curl_multi_poll(multi, &gone, requester >= 0 ? 1 : 0, kMilliseconds, &count) != CURLM_OK)
+      return CURLE_FAILED_INIT;
+    if (is_ready(requester, POLLERR) || (count == 0 && is_ready(requester, POLLRDHUP)))
+      fail(ErrorCode::cancelled, "the client went away");
+  }
+}
+
+}  // namespace
+
+void start_up() {
+  if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+    fail(ErrorCode::internal, "cannot start libcurl");
+}
+
+TrustedRoots parse_roots(const std::string& pem) {
+  TrustedRoots roots(X509_STORE_new(), X509_STORE_free);
+  const Owned<BIO, BIO_free> text(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
+  if (!roots || !text) throw std::bad_alloc();
+  // As in libcurl's own store, an intermediate that the user trusts needs no root.
+  X509_STORE_set_flags(roots.get(), X509_V_FLAG_PARTIAL_CHAIN);
+  while (BIO_pending(text.get()) > 0) {
+    const Owned<X509, X509_free> root(PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr));
+    if (root) X509_STORE_add_cert(roots.get(), root.get());
+  }
+  return roots;
+}
+
+Client::Client(TrustedRoots roots) : roots_(std::move(roots)), connections_(curl_multi_init()) {
+  if (connections_ == nullptr) throw std::bad_alloc();
+}
+
+Client::~Client() { curl_multi_cleanup(connections_); }
+
+void Client::send(const Request& request, const std::function<void(ResponseHead)>& on_head,
+                  const Sink& on_body) {
+  const auto headers = header_list(request.headers);
+  Transfer transfer(request, on_head, on_body);
+  Easy easy(request.url, request.proxy);
+  transfer.attach(easy);
+  trust(easy, roots_);
+  easy.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+  easy.set(CURLOPT_PATH_AS_IS, 1L);
+  easy.set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  easy.set(CURLOPT_HTTPHEADER, headers.get());
+  easy.set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  if (request.method == "HEAD") {
+    easy.set(CURLOPT_NOBODY, 1L);
+  } else if (request.body) {
+    easy.set(CURLOPT_UPLOAD, 1L);
+    if (request.length)
+      easy.set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(*request.length));
+  }
+
+  if (curl_multi_add_handle(connections_, easy.get()) != CURLM_OK) throw std::bad_alloc();
+  const ScopeGuard remove([&] { curl_multi_remove_handle(connections_, easy.get()); });
+  const CURLcode result = run(connections_, request.requester);
+  transfer.rethrow();
+  easy.require(result);
+}
+
+Fd open_tunnel(const std::string& proxy, const std::string& host, std::uint16_t port) {
+  // The socket of such a proxy would be of no use without its TLS session.
+  if (lower_case(proxy).starts_with("https://"))
+    fail(ErrorCode::unsupported, "its URL must start with http:// or socks5h://, not https://");
+  Easy easy("http://" + host_in_url(host) + ":" + std::to_string(port), proxy);
+  easy.set(CURLOPT_HTTPPROXYTUNNEL, 1L);
+  easy.set(CURLOPT_CONNECT_ONLY, 1L);
+  easy.require(curl_easy_perform(easy.get()));
+  curl_socket_t socket = CURL_SOCKET_BAD;
+  easy.require(curl_easy_getinfo(easy.get(), CURLINFO_ACTIVESOCKET, &socket));
+  return duplicate(socket);
+}
+
+}  // namespace sandfork::http

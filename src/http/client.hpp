@@ -1,0 +1,61 @@
+// The one HTTP client. It links libcurl, which is slow to load.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/fd.hpp"
+#include "http/server_connection.hpp"
+
+struct x509_store_st;
+
+namespace sandfork::http {
+
+/// Before there is any other thread.
+void start_up();
+
+/// Certificates that are parsed once, for any number of clients. That takes longer than many a
+/// request.
+using TrustedRoots = std::shared_ptr<x509_store_st>;
+TrustedRoots parse_roots(const std::string& pem);
+
+struct Request {
+  std::string method = "GET";
+  /// Its path is sent as it is.
+  std::string url{};
+  /// The client adds only `Host`, and what frames the body.
+  Headers headers{};
+  /// Returns the next piece, and an empty one at the end. Unset if there is no body.
+  std::function<std::string()> body{};
+  /// Of the body, where it is known.
+  std::optional<std::uint64_t> length{};
+  /// Empty for none, whatever our variables say.
+  std::string proxy{};
+  /// A socket whose peer's leaving cancels the request.
+  int requester = -1;
+};
+
+/// Makes one request at a time, and keeps connections for the next. Follows no redirect.
+class Client {
+ public:
+  explicit Client(TrustedRoots roots);
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  /// Gives each part of the response as soon as it has come. Fails with `unavailable`, or with what
+  /// a callback threw.
+  void send(const Request& request, const std::function<void(ResponseHead)>& on_head,
+            const Sink& on_body);
+
+ private:
+  TrustedRoots roots_;
+  void* connections_;
+};
+
+/// A TCP connection through a proxy that speaks plain HTTP or SOCKS.
+Fd open_tunnel(const std::string& proxy, const std::string& host, std::uint16_t port);
+
+}  // namespace sandfork::http

@@ -1,0 +1,116 @@
+#include "http/server_connection.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <charconv>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
+#include "base/wait.hpp"
+#include "http/headers.hpp"
+
+namespace sandfork::http {
+namespace {
+
+constexpr const char* kSubject = "an HTTP connection";
+using Buffer = std::array<char, std::size_t{16} << 10U>;
+
+}  // namespace
+
+bool ServerConnection::receive() {
+  Buffer buffer{};
+  wait_for(socket_, POLLIN);
+  const std::size_t count = read_some(socket_, buffer, kSubject);
+  reader_.add({buffer.data(), count});
+  return count > 0;
+}
+
+void ServerConnection::send(std::string_view bytes) const { write_all(socket_, bytes, kSubject); }
+
+/// Closing with bytes unread would reset the connection, and the client might miss its answer.
+void ServerConnection::drain() const {
+  ::shutdown(socket_, SHUT_WR);
+  const Deadline deadline = deadline_after(std::chrono::seconds(5));
+  Buffer buffer{};
+  while (!has_passed(deadline) && wait_for(socket_, POLLIN, {.deadline = deadline})) {
+    if (read_some(socket_, buffer, kSubject) == 0) return;
+  }
+}
+
+std::optional<RequestHead> ServerConnection::next_request() {
+  if (is_last_) {
+    drain();
+    return std::nullopt;
+  }
+  const RequestReader previous = std::exchange(reader_, {});
+  request_ = {};
+  has_sent_head_ = false;
+  try {
+    reader_.add(previous.rest());
+    while (reader_.head() == nullptr) {
+      if (!receive()) return std::nullopt;
+    }
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_input) throw;
+    request_.keep_alive = false;
+    reply(400, "Bad Request", error.what());
+    drain();
+    return std::nullopt;
+  }
+  request_ = *reader_.head();
+  owes_continue_ =
+      lower_case(find_header(request_.headers, "expect").value_or("")) == "100-continue";
+  return request_;
+}
+
+std::string ServerConnection::read_body() {
+  if (std::exchange(owes_continue_, false)) send("HTTP/1.1 100 Continue\r\n\r\n");
+  for (;;) {
+    std::string piece = reader_.take_body();
+    if (!piece.empty() || reader_.is_done()) return piece;
+    if (!receive()) fail(ErrorCode::cancelled, "the client went away in the middle of its request");
+  }
+}
+
+void ServerConnection::send_head(const ResponseHead& head) {
+  has_sent_head_ = true;
+  has_body_ = request_.method != "HEAD" && head.status != 204 && head.status != 304;
+  is_chunked_ = has_body_ && request_.is_http_1_1 && !find_header(head.headers, "content-length");
+  is_last_ = !request_.keep_alive || !reader_.is_done();
+
+  std::string text = "HTTP/1.1 " + std::to_string(head.status) + " " + head.reason + "\r\n";
+  for (const auto& [name, value] : head.headers)
+    text.append(name).append(": ").append(value).append("\r\n");
+  if (is_chunked_) text += "Transfer-Encoding: chunked\r\n";
+  if (is_last_) text += "Connection: close\r\n";
+  send(text + "\r\n");
+}
+
+void ServerConnection::send_body(std::string_view bytes) {
+  if (!has_body_ || bytes.empty()) return;
+  if (!is_chunked_) {
+    send(bytes);
+    return;
+  }
+  std::array<char, 16> digits{};
+  char* end = std::to_chars(digits.begin(), digits.end(), bytes.size(), 16).ptr;
+  send(std::string(digits.data(), end).append("\r\n").append(bytes).append("\r\n"));
+}
+
+void ServerConnection::finish_response() {
+  if (std::exchange(is_chunked_, false)) send("0\r\n\r\n");
+}
+
+void ServerConnection::reply(int status, const std::string& reason, const std::string& text) {
+  const std::string body = "sandfork: " + text + "\n";
+  send_head({status,
+             reason,
+             {{"Content-Type", "text/plain; charset=utf-8"},
+              {"Content-Length", std::to_string(body.size())}}});
+  send_body(body);
+}
+
+}  // namespace sandfork::http

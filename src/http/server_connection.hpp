@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "http/request_reader.hpp"
+
+namespace sandfork::http {
+
+struct ResponseHead {
+  int status = 0;
+  std::string reason{};
+  Headers headers{};
+};
+
+/// The server's side of one connection, on a socket that it does not own. Every call may wait, and
+/// nothing that is sent is held back.
+class ServerConnection {
+ public:
+  explicit ServerConnection(int socket) : socket_(socket) {}
+
+  int socket() const { return socket_; }
+
+  /// Returns nothing when the connection is over. Answers a malformed request itself.
+  std::optional<RequestHead> next_request();
+  /// The next piece of its body; empty at the end.
+  std::string read_body();
+
+  /// The body goes in chunks unless there is a `Content-Length`.
+  void send_head(const ResponseHead& head);
+  void send_body(std::string_view bytes);
+  void finish_response();
+  bool has_sent_head() const { return has_sent_head_; }
+
+  /// A whole response in plain text.
+  void reply(int status, const std::string& reason, const std::string& text);
+
+ private:
+  /// Returns false at the end.
+  bool receive();
+  void send(std::string_view bytes) const;
+  void drain() const;
+
+  int socket_;
+  RequestReader reader_;
+  RequestHead request_;
+  bool owes_continue_ = false;
+  bool has_sent_head_ = false;
+  bool has_body_ = false;
+  bool is_chunked_ = false;
+  bool is_last_ = false;
+};
+
+}  // namespace sandfork::http

@@ -1,0 +1,3 @@
+sandfork_library(network
+  SOURCES doors.cpp host_side.cpp layout.cpp namespace.cpp netlink.cpp trap.cpp
+  USES sandfork_sandbox)

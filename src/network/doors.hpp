@@ -1,0 +1,24 @@
+// The sockets in a sandbox's namespace through which everything leaves it. All of this acts on the
+// namespace of the calling thread.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/fd.hpp"
+
+namespace sandfork::network {
+
+struct Door {
+  enum class Kind : std::uint8_t { tcp_trap, udp_trap, host_port, broker };
+
+  Kind kind = Kind::tcp_trap;
+  Fd socket;
+};
+
+/// For the families that `install_trap` returned.
+void add_trap_doors(std::vector<Door>& doors, const std::vector<int>& families);
+void add_host_port_doors(std::vector<Door>& doors, const std::vector<std::uint16_t>& ports);
+void add_broker_doors(std::vector<Door>& doors, std::size_t secrets);
+
+}  // namespace sandfork::network

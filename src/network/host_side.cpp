@@ -1,0 +1,53 @@
+#include "network/host_side.hpp"
+
+#include "base/certificates.hpp"
+#include "base/errors.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+
+namespace sandfork::network {
+namespace {
+
+constexpr std::size_t kMaxKey = 8192;
+
+/// As in curl, the spelling in lower case wins.
+std::string proxy_variable(const std::string& name) {
+  const auto lower = environment_variable(lower_case(name).c_str());
+  return std::string(trimmed(lower ? *lower : environment_variable(name.c_str()).value_or("")));
+}
+
+std::string read_key(const Secret& secret) {
+  const auto refuse = [&](const std::string& problem) {
+    fail(ErrorCode::invalid_input, "the secret " + secret.variable + "@" + secret.url +
+                                       " needs its variable, which " + problem);
+  };
+  // A header cannot start or end with space, and a file saved on Windows leaves a CR behind.
+  const std::string key(trimmed(environment_variable(secret.variable.c_str()).value_or("")));
+  if (key.empty()) refuse("is not set; export " + secret.variable);
+  if (key.size() > kMaxKey) refuse("is longer than 8 KiB");
+  if (printable(key) != key) refuse("holds a line break or a control character");
+  return key;
+}
+
+}  // namespace
+
+HostSide read_host_side(const std::vector<Secret>& secrets) {
+  HostSide host{proxy_variable("HTTPS_PROXY"), proxy_variable("HTTP_PROXY"),
+                proxy_variable("NO_PROXY")};
+  for (const Secret& secret : secrets) host.keys[secret.variable] = read_key(secret);
+  if (!secrets.empty()) host.certificate_files = host_certificate_files();
+  return host;
+}
+
+Fd seal(const HostSide& host) {
+  auto [ours, envelope] = make_socket_pair();
+  Channel channel(std::move(ours));
+  channel.queue(host);
+  if (!channel.flush() || channel.has_backlog())
+    fail(ErrorCode::exhausted, "the secrets and the proxy variables together are too long");
+  return std::move(envelope);
+}
+
+HostSide unseal(Fd envelope) { return Channel(std::move(envelope)).expect<HostSide>(); }
+
+}  // namespace sandfork::network

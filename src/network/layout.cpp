@@ -1,0 +1,39 @@
+#include "network/layout.hpp"
+
+#include "sandbox/destination.hpp"
+
+namespace sandfork::network {
+
+IpAddress own_address(int family) {
+  return IpAddress::of(family == AF_INET ? "240.0.0.2" : "fd73:616e:6466::2");
+}
+
+Endpoint resolver() { return {IpAddress::of("240.0.0.53"), 53}; }
+
+Subnet stand_in_range(int family) {
+  return Subnet::of(family == AF_INET ? "241.0.0.0/8" : "fd73:616e:6466:1::/104");
+}
+
+std::uint16_t broker_port(std::size_t secret_index) {
+  return static_cast<std::uint16_t>(kTrapPort + 1 + secret_index);
+}
+
+std::string broker_origin(std::size_t secret_index) {
+  return "http://127.0.0.1:" + std::to_string(broker_port(secret_index));
+}
+
+// It need not be hard to guess: only the sandbox can reach its broker.
+std::string stand_in_for(const Secret& secret) {
+  return "sandfork-" + secret.variable + "-stand-in";
+}
+
+Env variables_for(const std::vector<Secret>& secrets) {
+  Env env;
+  for (std::size_t i = 0; i < secrets.size(); ++i) {
+    env[secrets[i].variable] = stand_in_for(secrets[i]);
+    env[secrets[i].variable + "_URL"] = broker_origin(i) + BaseUrl::parse(secrets[i].url).path;
+  }
+  return env;
+}
+
+}  // namespace sandfork::network

@@ -1,0 +1,116 @@
+// What is said to a relay. See base/channel.hpp for the rule on numbers.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <sandfork/network.hpp>
+
+#include "base/channel.hpp"
+#include "network/doors.hpp"
+
+namespace sandfork::network {
+
+inline constexpr const char* kRelayProgram = "sandfork-relay";
+/// The descriptor on which a relay finds its keeper.
+inline constexpr int kKeeperFd = 3;
+
+struct WirePolicy : NetworkPolicy {
+  static auto fields(auto& m) { return std::tie(m.mode, m.allow, m.deny); }
+};
+
+// From the keeper. Only `UsePolicy` is answered.
+
+/// Comes with a sealed `HostSide` and the sandbox's network namespace.
+struct Begin {
+  static constexpr std::uint32_t kType = 501;
+  WirePolicy policy{};
+  /// The variable and the URL of each secret.
+  std::vector<std::pair<std::string, std::string>> secrets{};
+  /// The user and group to run as.
+  std::uint32_t id = 0;
+  static auto fields(auto& m) { return std::tie(m.policy, m.secrets, m.id); }
+};
+
+/// Comes with the socket.
+struct TakeDoor {
+  static constexpr std::uint32_t kType = 502;
+  Door::Kind kind = Door::Kind::tcp_trap;
+  static auto fields(auto& m) { return std::tie(m.kind); }
+};
+
+/// Answer: `Done`, once it is in force.
+struct UsePolicy {
+  static constexpr std::uint32_t kType = 503;
+  WirePolicy policy{};
+  static auto fields(auto& m) { return std::tie(m.policy); }
+};
+
+// From a client to the keeper, which passes each on with the client's channel.
+
+/// Answer: `Status`.
+struct AskStatus {
+  static constexpr std::uint32_t kType = 510;
+};
+
+struct Refused {
+  std::string protocol{};
+  std::string host{};
+  std::uint16_t port = 0;
+  std::string reason{};
+  std::uint64_t count = 0;
+  std::int64_t last_ns = 0;
+  static auto fields(auto& m) {
+    return std::tie(m.protocol, m.host, m.port, m.reason, m.count, m.last_ns);
+  }
+};
+
+struct Exposed {
+  static constexpr std::uint32_t kType = 511;
+  std::uint16_t port = 0;
+  std::uint16_t host_port = 0;
+  static auto fields(auto& m) { return std::tie(m.port, m.host_port); }
+};
+
+struct Status {
+  static constexpr std::uint32_t kType = 512;
+  std::vector<Refused> refused{};
+  std::vector<Exposed> exposed{};
+  std::string fault{};
+  static auto fields(auto& m) { return std::tie(m.refused, m.exposed, m.fault); }
+};
+
+/// Answer: `Exposed`.
+struct Expose {
+  static constexpr std::uint32_t kType = 513;
+  std::uint16_t port = 0;
+  static auto fields(auto& m) { return std::tie(m.port); }
+};
+
+/// Answer: `Done`, then an `Observed` for each request. Once the client has finished sending, the
+/// relay reports the requests that are under way, and hangs up.
+struct Observe {
+  static constexpr std::uint32_t kType = 514;
+};
+
+/// Each of the two bodies follows as `Data` and `Done`.
+struct Observed {
+  static constexpr std::uint32_t kType = 515;
+  std::string variable{};
+  std::string method{};
+  std::string url{};
+  Headers request_headers{};
+  std::int32_t status = 0;
+  Headers response_headers{};
+  bool truncated = false;
+  std::string error{};
+  std::int64_t started_ns = 0;
+  std::int64_t duration_ns = 0;
+  static auto fields(auto& m) {
+    return std::tie(m.variable, m.method, m.url, m.request_headers, m.status, m.response_headers,
+                    m.truncated, m.error, m.started_ns, m.duration_ns);
+  }
+};
+
+}  // namespace sandfork::network

@@ -1,0 +1,100 @@
+#include "providers/local/local_network.hpp"
+
+#include <sys/socket.h>
+
+#include <exception>
+#include <thread>
+
+#include "network/protocol.hpp"
+
+namespace sandfork::local_provider {
+namespace {
+
+template <wire::Message Answer, wire::Message M>
+Answer ask_relay(const KeeperClient& keeper, const M& request) {
+  return keeper.explaining_hangup([&] { return keeper.ask(request).template expect<Answer>(); });
+}
+
+ExposedPort to_exposed_port(const network::Exposed& exposed) {
+  return {exposed.port, "http://127.0.0.1:" + std::to_string(exposed.host_port)};
+}
+
+BrokeredRequest receive_request(Channel& relay) {
+  auto seen = relay.expect<network::Observed>();
+  BrokeredRequest request{.variable = std::move(seen.variable),
+                          .method = std::move(seen.method),
+                          .url = std::move(seen.url),
+                          .request_headers = std::move(seen.request_headers),
+                          .status = seen.status,
+                          .response_headers = std::move(seen.response_headers),
+                          .truncated = seen.truncated,
+                          .error = std::move(seen.error),
+                          .started = Time(std::chrono::nanoseconds(seen.started_ns)),
+                          .duration = std::chrono::nanoseconds(seen.duration_ns)};
+  for (std::string* body : {&request.request_body, &request.response_body})
+    relay.receive_each<Data>([&](const Data& data) { *body += data.bytes; });
+  return request;
+}
+
+class LocalObservation final : public ObservationDriver {
+ public:
+  LocalObservation(Channel relay, OnBrokeredRequest on_request)
+      : relay_(std::move(relay)),
+        on_request_(std::move(on_request)),
+        thread_([this] { listen(); }) {}
+  LocalObservation(const LocalObservation&) = delete;
+  LocalObservation& operator=(const LocalObservation&) = delete;
+  ~LocalObservation() override { hang_up(); }
+
+  void finish() override {
+    relay_.finish_sending();
+    thread_.join();
+    if (thrown_) std::rethrow_exception(thrown_);
+  }
+
+ private:
+  void hang_up() const { ::shutdown(relay_.fd(), SHUT_RDWR); }
+
+  void listen() noexcept {
+    try {
+      for (;;) on_request_(receive_request(relay_));
+    } catch (const Hangup&) {
+      return;
+    } catch (...) {
+      thrown_ = std::current_exception();
+      hang_up();  // Or the relay would wait for us.
+    }
+  }
+
+  Channel relay_;
+  OnBrokeredRequest on_request_;
+  std::exception_ptr thrown_;
+  std::jthread thread_;
+};
+
+}  // namespace
+
+NetworkStatus network_status(const KeeperClient& keeper) {
+  if (keeper.status() == SandboxStatus::stopped) return {};
+  const auto answer = ask_relay<network::Status>(keeper, network::AskStatus{});
+  NetworkStatus status{.fault = answer.fault};
+  for (const auto& [protocol, host, port, reason, count, last_ns] : answer.refused) {
+    status.refused.push_back(
+        {protocol, host, port, reason, count, Time(std::chrono::nanoseconds(last_ns))});
+  }
+  for (const auto& exposed : answer.exposed) status.exposed.push_back(to_exposed_port(exposed));
+  return status;
+}
+
+ExposedPort expose(const KeeperClient& keeper, std::uint16_t port) {
+  return to_exposed_port(ask_relay<network::Exposed>(keeper, network::Expose{port}));
+}
+
+std::unique_ptr<ObservationDriver> observe(const KeeperClient& keeper,
+                                           OnBrokeredRequest on_request) {
+  Channel relay = keeper.ask(network::Observe{});
+  keeper.explaining_hangup([&] { relay.expect<Done>(); });
+  return std::make_unique<LocalObservation>(std::move(relay), std::move(on_request));
+}
+
+}  // namespace sandfork::local_provider

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include <sandfork/driver.hpp>
+
+#include "providers/local/keeper_client.hpp"
+
+namespace sandfork::local_provider {
+
+NetworkStatus network_status(const KeeperClient& keeper);
+ExposedPort expose(const KeeperClient& keeper, std::uint16_t port);
+std::unique_ptr<ObservationDriver> observe(const KeeperClient& keeper,
+                                           OnBrokeredRequest on_request);
+
+}  // namespace sandfork::local_provider

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/address.hpp"
+#include "base/wait.hpp"
+
+namespace sandfork::relay {
+
+struct Resolution {
+  /// In the order in which to try them.
+  std::vector<IpAddress> addresses{};
+  /// There are none since the resolver failed, and not since it knows no such name.
+  bool has_failed = false;
+};
+
+/// Asks the host's resolver, as any program of the host would.
+Resolution resolve_on_host(const std::string& name);
+
+/// The names that a sandbox has looked up. It gets a stand-in address for each, so the address of a
+/// connection tells which name it is for, however many share a real one.
+class Names {
+ public:
+  IpAddress stand_in(const std::string& name, int family);
+  static bool is_stand_in(const IpAddress& address);
+  /// Returns nothing for one that was not handed out.
+  std::optional<std::string> name_of(const IpAddress& stand_in) const;
+
+  /// Remembers the answer for a moment, since a connection follows each lookup.
+  Resolution resolve(const std::string& name);
+
+ private:
+  struct Remembered {
+    Resolution resolution;
+    Deadline expires;
+  };
+
+  mutable std::mutex mutex_;
+  std::map<std::uint32_t, std::string> by_number_;
+  std::deque<std::uint32_t> oldest_first_;
+  std::map<std::string, Remembered> resolved_;
+};
+
+}  // namespace sandfork::relay

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <sandfork/types.hpp>
+
+#include "base/fd.hpp"
+
+namespace sandfork::relay {
+
+/// Copies between two TCP connections until both directions have ended. The end of one is passed
+/// on, and so is a reset. `inspect` sees the client's bytes before the server does, and may throw.
+void pump(const Fd& client, const Fd& server, const Sink& inspect = {});
+
+}  // namespace sandfork::relay

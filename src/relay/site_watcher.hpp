@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "http/request_reader.hpp"
+
+namespace sandfork::relay {
+
+/// Without ports. Both its `Host` and a target that is not a path can name one.
+std::vector<std::string> sites_of(const http::RequestHead& head);
+
+/// Finds the sites that a client asks for, in a TLS hello or in each HTTP request. It needs no byte
+/// to be held back: a site is reported with the piece that completes the message, and no server
+/// acts on less.
+class SiteWatcher {
+ public:
+  /// Returns the sites that these bytes complete a request for. Fails with `invalid_input` if the
+  /// client speaks TLS or HTTP in a way that might hide one, and then looks no further.
+  std::vector<std::string> add(std::string_view bytes);
+
+ private:
+  enum class State : std::uint8_t { guessing, tls, http, other };
+
+  void guess();
+  void read_tls(std::vector<std::string>& sites);
+  void read_http(std::vector<std::string>& sites);
+
+  State state_ = State::guessing;
+  std::string unread_;
+  /// The handshake so far, without its records' heads.
+  std::string hello_;
+  http::RequestReader request_;
+  bool has_seen_head_ = false;
+};
+
+}  // namespace sandfork::relay

@@ -1,0 +1,50 @@
+#include <sandfork/network.hpp>
+
+#include "base/errors.hpp"
+#include "sandbox/state.hpp"
+#include "sandbox/validate_network.hpp"
+
+namespace sandfork {
+
+Network::Network(std::shared_ptr<SandboxState> sandbox) : sandbox_(std::move(sandbox)) {}
+
+void Network::set_policy(const NetworkPolicy& policy) const {
+  sandbox_->call("network.set_policy", [&] {
+    validate_policy(policy);
+    sandbox_->driver->set_network_policy(policy);
+  });
+}
+
+NetworkStatus Network::status() const {
+  return sandbox_->call("network.status", [&] { return sandbox_->driver->network_status(); });
+}
+
+Observation Network::observe(OnBrokeredRequest on_request) const {
+  return sandbox_->call("network.observe", [&] {
+    if (!on_request) fail(ErrorCode::invalid_input, "the callback is empty");
+    return Observation(sandbox_, sandbox_->driver->observe(std::move(on_request)));
+  });
+}
+
+Observation::Observation(std::shared_ptr<SandboxState> sandbox,
+                         std::unique_ptr<ObservationDriver> driver)
+    : sandbox_(std::move(sandbox)), driver_(std::move(driver)) {}
+Observation::Observation(Observation&& other) noexcept = default;
+Observation& Observation::operator=(Observation&& other) noexcept = default;
+Observation::~Observation() = default;
+
+void Observation::finish() {
+  if (const auto driver = std::move(driver_))
+    sandbox_->call("network.observe", [&] { driver->finish(); });
+}
+
+Ports::Ports(std::shared_ptr<SandboxState> sandbox) : sandbox_(std::move(sandbox)) {}
+
+ExposedPort Ports::expose(std::uint16_t port) const {
+  return sandbox_->call("ports.expose", [&] {
+    validate_port(port);
+    return sandbox_->driver->expose(port);
+  });
+}
+
+}  // namespace sandfork

@@ -1,0 +1,67 @@
+#include "sandbox/validate_network.hpp"
+
+#include <set>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "sandbox/destination.hpp"
+
+namespace sandfork {
+namespace {
+
+constexpr std::size_t kMaxEntries = 4096;
+constexpr std::size_t kMaxHostPorts = 32;
+constexpr std::size_t kMaxVariable = 128;
+
+[[noreturn]] void refuse(const std::string& message) { fail(ErrorCode::invalid_input, message); }
+
+void validate_secret(const Secret& secret) {
+  const std::string& name = secret.variable;
+  if (name.empty() || name.size() > kMaxVariable || !is_alphanumeric(name, "_") ||
+      parse_number<int>(name.substr(0, 1))) {
+    // Not quoted: most likely it is the key itself.
+    refuse(
+        "a secret takes the name of a variable, such as API_KEY, and not its value: up to 128 "
+        "letters, digits and '_'");
+  }
+  try {
+    BaseUrl::parse(secret.url);
+  } catch (const Error& error) {
+    refuse("the URL of the secret " + name + " is not valid: " + error.what());
+  }
+}
+
+}  // namespace
+
+void validate_policy(const NetworkPolicy& policy) {
+  if (policy.allow.size() + policy.deny.size() > kMaxEntries)
+    refuse("a network policy can have at most 4096 entries");
+  for (const std::string& entry : policy.allow) Rule::parse(entry);
+  for (const std::string& entry : policy.deny) Rule::parse(entry);
+}
+
+void validate_port(std::uint16_t port) {
+  if (port == 0) refuse("a port is a number from 1 to 65535, not 0");
+}
+
+void validate_host_ports(const std::vector<std::uint16_t>& ports) {
+  if (ports.size() > kMaxHostPorts) refuse("a sandbox can have at most 32 host ports");
+  for (const std::uint16_t port : ports) validate_port(port);
+}
+
+void validate_secrets(const std::vector<Secret>& secrets, const Env& env) {
+  if (secrets.size() > kMaxSecrets) refuse("a sandbox can have at most 32 secrets");
+  std::set<std::string> taken;
+  for (const Secret& secret : secrets) {
+    validate_secret(secret);
+    for (const std::string& name : {secret.variable, secret.variable + "_URL"}) {
+      if (env.contains(name))
+        refuse("the secret " + secret.variable + " sets " + name +
+               "; do not set it as a variable too");
+      if (!taken.insert(name).second)
+        refuse("two secrets set " + name + "; give each its own name");
+    }
+  }
+}
+
+}  // namespace sandfork

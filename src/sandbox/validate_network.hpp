@@ -1,0 +1,16 @@
+// The rules for what `sandfork/network.hpp` takes. Each fails with `invalid_input`.
+#pragma once
+
+#include <sandfork/network.hpp>
+
+namespace sandfork {
+
+inline constexpr std::size_t kMaxSecrets = 32;
+
+void validate_policy(const NetworkPolicy& policy);
+void validate_port(std::uint16_t port);
+void validate_host_ports(const std::vector<std::uint16_t>& ports);
+/// `env` is what the same call sets.
+void validate_secrets(const std::vector<Secret>& secrets, const Env& env);
+
+}  // namespace sandfork
