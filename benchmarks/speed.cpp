@@ -36,9 +36,10 @@ struct Row {
   const char* peer;
 };
 
-constexpr std::array<Row, 12> kRows{{
+constexpr std::array<Row, 13> kRows{{
     {"create", "floor create"},
     {"create from a snapshot", "floor create"},
+    {"the same with allow-all", "create from a snapshot"},
     {"snapshot", "floor create"},
     {"snapshot, 20,000 files", "floor create"},
     {"snapshot, 1 GiB", "floor create"},
@@ -85,6 +86,10 @@ class Speed {
     time("create from a snapshot", [&] { made.push_back(create(snapshot)); });
     time("Load Runtimes", [&] { run_inside(made[1], std::string(bench::kLoadRuntimes)); });
     made.clear();
+    settle();
+    time("the same with allow-all",
+         [&] { made.push_back(create(snapshot, NetworkMode::allow_all)); });
+    made.clear();
     provider_.delete_snapshot(snapshot);
 
     const std::string program =
@@ -118,9 +123,10 @@ class Speed {
   }
 
   /// In KiB, for each of `count` idle sandboxes that have run a command.
-  std::size_t proportional_memory(std::size_t count) const {
+  std::size_t proportional_memory(std::size_t count,
+                                  NetworkMode mode = NetworkMode::deny_all) const {
     std::vector<Sandbox> sandboxes;
-    while (sandboxes.size() < count) run_inside(sandboxes.emplace_back(create()), {"true"});
+    while (sandboxes.size() < count) run_inside(sandboxes.emplace_back(create({}, mode)), {"true"});
     settle();
     const auto processes = Procfs().all();
     std::size_t total = 0;
@@ -150,10 +156,10 @@ class Speed {
   }
 
  private:
-  Sandbox create(std::optional<SnapshotRef> from = {}) const {
-    return create_sandbox({.provider = provider_,
-                           .from = std::move(from),
-                           .network = NetworkPolicy{NetworkMode::deny_all}});
+  Sandbox create(std::optional<SnapshotRef> from = {},
+                 NetworkMode mode = NetworkMode::deny_all) const {
+    return create_sandbox(
+        {.provider = provider_, .from = std::move(from), .network = NetworkPolicy{mode}});
   }
 
   template <class Action>
@@ -190,8 +196,12 @@ void run(std::size_t rounds) {
     speed.measure_large_snapshot("snapshot, 1 GiB", "head -c 1G /dev/zero > file");
   }
   speed.print();
-  fmt::print("\nPSS of our processes for each idle sandbox: {} KiB alone, {} KiB among 20\n",
-             speed.proportional_memory(1), speed.proportional_memory(20));
+  fmt::print(
+      "\nPSS of our processes for each idle sandbox: {} KiB alone, {} KiB among 20; with "
+      "allow-all, {} and {}\n",
+      speed.proportional_memory(1), speed.proportional_memory(20),
+      speed.proportional_memory(1, NetworkMode::allow_all),
+      speed.proportional_memory(20, NetworkMode::allow_all));
 }
 
 }  // namespace

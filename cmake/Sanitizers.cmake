@@ -5,6 +5,7 @@ add_link_options(-fsanitize=address,undefined)
 # reports go to files.
 set(reports ${PROJECT_BINARY_DIR}/reports)
 file(MAKE_DIRECTORY ${reports})
+execute_process(COMMAND chmod 1777 ${reports})  # A relay runs under an id of its own.
 file(CONFIGURE OUTPUT sanitizer_options.cpp CONTENT [[
 extern "C" const char* __asan_default_options() { return "log_path=${reports}/report"; }
 extern "C" const char* __ubsan_default_options() { return __asan_default_options(); }

@@ -34,7 +34,8 @@ install_basics() {
 
 # shellcheck disable=SC2034  # For the scripts that build the tests.
 test_packages=(libgmock-dev libgtest-dev librapidcheck-dev
-  bsdutils bzip2 e2fsprogs fish git jq procps python3 xz-utils zsh zstd)
+  bsdutils bzip2 curl dnsmasq-base e2fsprogs fish git iproute2 jq openssl procps python3
+  python3-venv python3-websockets tinyproxy-bin xz-utils zsh zstd)
 
 # Copies the programs to where every user can run them, since a checkout is often private.
 stage_programs() {
@@ -45,24 +46,30 @@ stage_programs() {
 }
 
 # Both run one of our programs on a store that is kept for this purpose, so that the default image is
-# built once and the user's own store is left alone.
+# built once and the user's own store is left alone. With `world=tests/world/enter`, they do so there.
 # shellcheck disable=SC2016  # For the shell of that user to expand.
 in_own_store='cd && SANDFORK_HOME=$HOME/.cache/sandfork-tests exec "$@"'
 
 run_as_root() {
-  as_root env HOME=~root PATH="$PATH:/usr/sbin" \
+  as_root env HOME=~root PATH="$PATH:/usr/sbin" ${world:+"$world"} \
     sh -c "$in_own_store" sh "${programs:-$PWD/build/bin}/$1" "${@:2}"
 }
 
 # That is the caller, unless the caller is root: then an account that is made for it. That account
 # gets a PATH without micromamba, which is how the image with Debian's Node.js is tested too.
 run_as_ordinary_user() {
-  if ((EUID != 0)); then
-    sh -c "$in_own_store" sh "$PWD/build/bin/$1" "${@:2}"
-    return
+  local user=sandfork-test path=/usr/bin:/bin folder=$PWD/build/bin
+  if ((EUID == 0)); then
+    id "$user" &>/dev/null || useradd --create-home --shell /usr/sbin/nologin "$user"
+    [[ -v staged ]] || stage_programs
+    folder=$staged/bin
+  else
+    user=$(id -un) path=$PATH
   fi
-  local user=sandfork-test
-  id "$user" &>/dev/null || useradd --create-home --shell /usr/sbin/nologin "$user"
-  [[ -v staged ]] || stage_programs
-  runuser -u "$user" -- env PATH=/usr/bin:/bin sh -c "$in_own_store" sh "$staged/bin/$1" "${@:2}"
+  local command=(env PATH="$path" sh -c "$in_own_store" sh "$folder/$1" "${@:2}")
+  if ((EUID == 0)) || [[ -v world ]]; then
+    as_root ${world:+"$world"} runuser -u "$user" -- "${command[@]}"
+  else
+    "${command[@]}"
+  fi
 }

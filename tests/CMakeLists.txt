@@ -10,15 +10,25 @@ sandfork_program(sandfork-probe IN_SANDBOX FOLDER ${SANDFORK_PROGRAM_FOLDER}
 sandfork_program(sandfork-editor IN_SANDBOX FOLDER ${SANDFORK_PROGRAM_FOLDER}
   SOURCES support/editor.cpp)
 
-file(GLOB_RECURSE tests CONFIGURE_DEPENDS *_test.cpp)
-sandfork_program(sandfork-tests FOLDER ${SANDFORK_PROGRAM_FOLDER}
-  SOURCES support/crash.cpp support/main.cpp support/own_store.cpp support/support.cpp
-          support/tar.cpp contract/contract.cpp ${tests}
-  USES sandfork_cli sandfork_local GTest::gmock ${RAPIDCHECK_LIBRARY} LibArchive::LibArchive)
-target_include_directories(sandfork-tests PRIVATE .)
+add_library(sandfork_test_support OBJECT support/main.cpp support/support.cpp)
+target_include_directories(sandfork_test_support PUBLIC .)
+target_link_libraries(sandfork_test_support PUBLIC sandfork_local GTest::gmock)
 # They wait on sandboxes, not on their own code, and this halves the time to build them.
-target_compile_options(sandfork-tests PRIVATE -O0)
-add_dependencies(sandfork-tests sandfork sandfork-editor sandfork-probe example-branches)
+target_compile_options(sandfork_test_support PUBLIC -O0)
+
+# A program of their own, since they run in other namespaces than the rest.
+file(GLOB world_tests CONFIGURE_DEPENDS world/*.cpp)
+sandfork_program(sandfork-world-tests FOLDER ${SANDFORK_PROGRAM_FOLDER}
+  SOURCES ${world_tests} USES sandfork_test_support)
+
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS *_test.cpp)
+list(REMOVE_ITEM tests ${world_tests})
+sandfork_program(sandfork-tests FOLDER ${SANDFORK_PROGRAM_FOLDER}
+  SOURCES support/crash.cpp support/own_store.cpp support/tar.cpp contract/contract.cpp ${tests}
+  USES sandfork_test_support sandfork_cli sandfork_relay ${RAPIDCHECK_LIBRARY}
+       LibArchive::LibArchive PkgConfig::seccomp)
+add_dependencies(sandfork-tests
+  sandfork sandfork-editor sandfork-probe sandfork-world-tests example-branches)
 
 # Without libFuzzer they are only compiled, which keeps them up to date and lets them be linted.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
@@ -31,5 +41,5 @@ foreach(source IN LISTS fuzzers)
   else()
     add_library(fuzz-${name} OBJECT ${source})
   endif()
-  target_link_libraries(fuzz-${name} PRIVATE sandfork_archives sandfork_cli sandfork_local)
+  target_link_libraries(fuzz-${name} PRIVATE sandfork_archives sandfork_cli sandfork_local sandfork_relay)
 endforeach()

@@ -1,9 +1,12 @@
 #include "network/host_side.hpp"
 
+#include <algorithm>
+
 #include "base/certificates.hpp"
 #include "base/errors.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "sandbox/destination.hpp"
 
 namespace sandfork::network {
 namespace {
@@ -35,7 +38,9 @@ HostSide read_host_side(const std::vector<Secret>& secrets) {
   HostSide host{proxy_variable("HTTPS_PROXY"), proxy_variable("HTTP_PROXY"),
                 proxy_variable("NO_PROXY")};
   for (const Secret& secret : secrets) host.keys[secret.variable] = read_key(secret);
-  if (!secrets.empty()) host.certificate_files = host_certificate_files();
+  if (std::ranges::any_of(secrets,
+                          [](const Secret& secret) { return BaseUrl::parse(secret.url).is_tls; }))
+    host.certificate_files = host_certificate_files();
   return host;
 }
 

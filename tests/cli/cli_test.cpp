@@ -74,6 +74,13 @@ TEST_F(Cli, AMistakeGetsOneLineThatNamesIt) {
       {"create --env NOVALUE", "'NOVALUE'"},
       {"create --provider cloud", "'cloud'"},
       {"create --network some", "'some'"},
+      {"create --allow https://a.test", "'https://a.test'"},
+      {"create --host-port 70000", "'70000'"},
+      {"create --secret KEY", "VAR@URL"},
+      {"create --secret NO_SUCH_KEY@https://a.test", "NO_SUCH_KEY"},
+      {"create --from saved --deny a.test", "--network"},
+      {"network $box --deny 10.0.0.1/8", "'10.0.0.1/8'"},
+      {"port $box http", "'http'"},
       {"create --from no-such-snapshot", "'no-such-snapshot'"},
       {"exec $box ls", "after --"},
       {"exec $box", "after --"},
@@ -249,7 +256,7 @@ TEST_F(Cli, BenchPrintsEveryStage) {
 }
 
 TEST_F(Cli, DoctorPassesHereAndNamesWhatIsMissing) {
-  EXPECT_EQ(out("sandfork doctor --json | jq -r '.[-1] | .id, .verdict'"), "sandbox\nok\n");
+  EXPECT_EQ(out("sandfork doctor --json | jq -r '.[-1] | .id, .verdict'"), "network\nok\n");
   EXPECT_THAT(shell("program=$(command -v sandfork); PATH=/nowhere $program doctor").out,
               HasSubstr("fix: sudo apt-get install mmdebstrap"));
   EXPECT_EQ(shell("SANDFORK_HOME=/dev/null/home sandfork doctor").status, 1);

@@ -1,9 +1,11 @@
 // What users type, the records of the store, and the escaping of any text.
 #include "base/text.hpp"
 
+#include "base/certificates.hpp"
 #include "cli/values.hpp"
 #include "fuzz.hpp"
 #include "runtime/id_range.hpp"
+#include "sandbox/destination.hpp"
 #include "sandbox/validate.hpp"
 #include "store/records.hpp"
 
@@ -19,6 +21,9 @@ void try_input(std::string_view input) {
   allowing_errors([&] { cli::parse_decimal("", text); });
   allowing_errors([&] { cli::parse_signal(text); });
   allowing_errors([&] { require(validated({.cwd = text}).cwd.value_or("").starts_with('/')); });
+  allowing_errors([&] { Rule::parse(text); });
+  allowing_errors([&] { require(BaseUrl::parse(text).origin.starts_with("http")); });
+  certificates_in(text);
   require(runtime::find_subordinate_range(text, "user", 1000) != 0U);
   store::to_text(store::from_text<store::SnapshotRecord>(text, "the input"));
 }

@@ -41,5 +41,19 @@ TEST(DefaultImage, HasTheNodeThatItsRecipeNames) {
   }
 }
 
+// With building the image, this is all that leaves the machine.
+TEST(DefaultImage, InstallsFromTheRealRegistries) {
+  // Their names are allowed since they may lead to a mirror at a private address.
+  const Sandbox sandbox = create_sandbox(
+      {.provider = local(),
+       .network = {{NetworkMode::allow_all,
+                    {"deb.debian.org", "security.debian.org", "registry.npmjs.org"}}},
+       .trust_host_ca = true});
+  EXPECT_EQ(output_of(sandbox, R"(set -e
+    { sudo apt-get update && sudo apt-get install -y hello && npm install is-number@7; } >&2
+    hello; node -p 'require("is-number")(1)')"),
+            "Hello, world!\ntrue\n");
+}
+
 }  // namespace
 }  // namespace sandfork::test

@@ -1,4 +1,8 @@
 // What only the local provider promises about the life of a sandbox.
+#include <linux/netlink.h>
+#include <seccomp.h>
+#include <sys/wait.h>
+
 #include <csignal>
 #include <thread>
 
@@ -28,8 +32,44 @@ TEST_F(Keeper, RawAccessIsTyped) {
   EXPECT_FAILS(invalid_input, "native object", sandbox.raw<std::exception>());
 }
 
-TEST_F(Keeper, AnOpenNetworkIsRefused) {
-  EXPECT_FAILS(unsupported, "deny-all", create({.network = NetworkPolicy{NetworkMode::allow_all}}));
+TEST_F(Keeper, AKernelWithoutNftablesHasOnlyDenyAll) {
+  const int status = in_child([&] {
+    // What a kernel without nfnetlink answers.
+    scmp_filter_ctx filter = ::seccomp_init(SCMP_ACT_ALLOW);
+    const scmp_arg_cmp netfilter{2, SCMP_CMP_EQ, NETLINK_NETFILTER, 0};
+    ::seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(EPROTONOSUPPORT), SCMP_SYS(socket), 1,
+                             &netfilter);
+    ::seccomp_attr_set(filter, SCMP_FLTATR_CTL_NNP, 0);
+    if (::seccomp_load(filter) != 0) ::_exit(2);
+
+    EXPECT_FAILS(unsupported, "modprobe -a nf_tables nft_tproxy", create());
+    EXPECT_THAT(provider.list(), IsEmpty());
+    const Diagnosis last = provider.diagnose().back();
+    EXPECT_TRUE(last.id == "network" && last.verdict == Diagnosis::Verdict::failed);
+    const Sandbox closed = create({.network = NetworkPolicy{}, .host_ports = {{80}}});
+    EXPECT_FAILS(unsupported, "TPROXY", closed.network().set_policy({NetworkMode::allow_all}));
+    EXPECT_EQ(closed.info().network, NetworkPolicy{});
+    closed.destroy();
+    ::_exit(HasFailure() ? 1 : 3);
+  });
+  if (WEXITSTATUS(status) == 2)
+    GTEST_SKIP() << "only root can load a filter and keep newuidmap working";
+  EXPECT_EQ(WEXITSTATUS(status), 3);
+}
+
+TEST_F(Keeper, AnImportedSnapshotGrantsNothingOfTheHost) {
+  const Sandbox source = create({.network = {{NetworkMode::allow_all, {"10.0.0.0/8"}, {"a.test"}}},
+                                 .host_ports = {{22}},
+                                 .secrets = {{{"PATH", "https://b.test"}}}});
+  provider.export_snapshot(source.snapshot(), scratch / "file");
+  std::string notices;
+  const Snapshot imported = provider.import_snapshot(
+      scratch / "file",
+      {.on_progress = [&](const Progress& progress) { notices += progress.text; }});
+  EXPECT_THAT(notices, HasSubstr("--allow 10.0.0.0/8 --host-port 22 --secret PATH@https://b.test"));
+  const SandboxInfo info = create({.from = imported}).info();
+  EXPECT_EQ(info.network, (NetworkPolicy{NetworkMode::allow_all, {}, {"a.test"}}));
+  EXPECT_TRUE(info.host_ports.empty() && info.secrets.empty());
 }
 
 TEST_F(Keeper, AClientsCrashEndsOnlyItsScopedSandboxes) {

@@ -1,0 +1,27 @@
+// What a sandbox sends to its relay.
+#include "fuzz.hpp"
+#include "relay/dns.hpp"
+#include "relay/site_watcher.hpp"
+
+namespace sandfork::fuzz {
+
+void try_input(std::string_view input) {
+  if (const auto question = relay::Question::parse(input)) {
+    require(input.starts_with(question->bytes));
+    normal_host_name(question->name);
+  }
+  static const BaseUrl base = BaseUrl::parse("https://a.test/v1");
+  require(!base.covers(input) || input.starts_with("/v1"));
+  // Random bytes would seldom get past these.
+  for (const char* start : {"", "\x16\3\1", "POST / HTTP/1.1\r\n",
+                            "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"}) {
+    allowing_errors([&] {
+      relay::SiteWatcher watcher;
+      watcher.add(start);
+      watcher.add(input.substr(0, input.size() / 2));
+      watcher.add(input.substr(input.size() / 2));
+    });
+  }
+}
+
+}  // namespace sandfork::fuzz

@@ -1,0 +1,194 @@
+// Keys that stay on the host.
+#include "base/procfs.hpp"
+#include "providers/local/host.hpp"
+#include "world/world.hpp"
+
+namespace sandfork::test {
+namespace {
+
+class Broker : public World {
+ protected:
+  const std::string key = "sk-world-0123456789abcdef";
+
+  void SetUp() override {
+    World::SetUp();
+    set_variable("API_KEY", key + "\r\n");
+    set_variable("SSL_CERT_FILE", file("ca.pem"));
+  }
+
+  static Sandbox create_for(const std::string& url) {
+    return create({.network = NetworkPolicy{}, .secrets = {{{"API_KEY", url}}}});
+  }
+
+  static std::string call(const Sandbox& sandbox, const std::string& path) {
+    return get(sandbox, "-H \"x-api-key: $API_KEY\" $API_KEY_URL" + path);
+  }
+};
+
+TEST_F(Broker, AStandInWorksInAnyHeaderUnderDenyAll) {
+  for (const char* url :
+       {"https://one.test/v1/", "http://private.test:8080", "http://localhost:8080"}) {
+    const Sandbox sandbox = create_for(url);
+    for (const char* header :
+         {"-H \"Authorization: Bearer $API_KEY\"", "-H \"X-Odd: a=$API_KEY;b\"", "-u user:$API_KEY",
+          "-0 -H \"x-api-key: $API_KEY\""}) {
+      EXPECT_EQ(get(sandbox, header + " $API_KEY_URL/guarded"s), "welcome") << url << header;
+    }
+    EXPECT_EQ(get(sandbox, "$API_KEY_URL/guarded?key=$API_KEY -d $API_KEY"), "no key");
+    EXPECT_EQ(get(sandbox, "one.test"), "failed");
+  }
+  EXPECT_THAT(log("requests.log"), HasSubstr("GET /v1/guarded | Host: one.test |"));
+}
+
+TEST_F(Broker, TheKeyIsNowhereToBeFound) {
+  const Sandbox sandbox = create_for("https://one.test");
+  EXPECT_EQ(call(sandbox, "/guarded"), "welcome");
+  const std::string quoted = call(sandbox, "/quote -i -u user:$API_KEY --compressed");
+  EXPECT_THAT(quoted, HasSubstr("x-api-key: " + std::string(key.size(), '*')));
+  EXPECT_THAT(quoted, HasSubstr("Authorization: Basic ****"));
+  sandbox.files().write("answer", quoted);
+  sandbox.processes().start("sleep 1000");
+  EXPECT_THAT(output_of(sandbox, "env; cat answer /proc/[0-9]*/cmdline /proc/[0-9]*/environ; true",
+                        {.user = "root"}),
+              testing::AllOf(HasSubstr("API_KEY="), Not(HasSubstr(key))));
+
+  const Snapshot saved = sandbox.snapshot();
+  const TempDir dir;
+  sandbox.provider().export_snapshot(saved, dir / "saved");
+  // With what it must find, so that the search is seen to work. The first covers the whole image.
+  set_variable("KEY_TO_FIND", key);
+  const std::string grep = " | grep -aoF -e \"$KEY_TO_FIND\" -e API_KEY | sort -u";
+  EXPECT_EQ(run_on_host("zstd -dc " + (dir / "saved").string() + grep).out, "API_KEY\n");
+  EXPECT_EQ(run_on_host("find " + local_provider::resolve_home({}) +
+                        " -name tree -prune -o -type f -exec cat {} +" + grep)
+                .out,
+            "API_KEY\n");
+  sandbox.provider().delete_snapshot(saved);
+
+  for (const auto pid : {sandbox.raw<LocalSandbox>().keeper_pid(), relay_of(sandbox)}) {
+    const Procfs proc;
+    EXPECT_THAT(proc.read(pid.value_or(0), "cmdline"),
+                testing::AllOf(HasSubstr("sandfork"), Not(HasSubstr(key))));
+    EXPECT_THAT(read_host_file("/proc/" + std::to_string(pid.value_or(0)) + "/environ"),
+                Not(HasSubstr(key)));
+  }
+}
+
+TEST_F(Broker, TheKeyGoesOnlyBelowItsUrl) {
+  set_variable("OTHER_KEY", "another-secret-value");
+  const Sandbox sandbox =
+      create({.secrets = {{{"API_KEY", "http://one.test/v1"}, {"OTHER_KEY", "http://two.test"}}}});
+  for (const char* path :
+       {"'x'", "/../out", "/%2E%2e/out", "'/..;/out'", "/a%2f..%5c../out", " -X TRACE",
+        " --request-target http://two.test/v1", " --request-target @two.test/v1"}) {
+    EXPECT_THAT(call(sandbox, path + " --path-as-is"s),
+                HasSubstr("works only for requests to API_KEY_URL"))
+        << path;
+  }
+  EXPECT_EQ(get(sandbox, "-H \"x-api-key: $API_KEY\" $OTHER_KEY_URL/guarded"), "no key");
+  EXPECT_EQ(get(sandbox, "-H \"x-api-key: $API_KEY\" one.test/v1/guarded"), "no key");
+  EXPECT_THAT(log("requests.log"), Not(HasSubstr(key)));
+  EXPECT_EQ(call(sandbox, "/@scope%2fname/a..b -H 'Host: two.test'"), "198.51.100.10");
+}
+
+TEST_F(Broker, ARedirectTakesNoKeyAlong) {
+  const Sandbox sandbox = create({.secrets = {{{"API_KEY", "http://one.test/v1"}}}});
+  for (const char* to :
+       {"http://two.test/guarded", "http://one.test/guarded", "http://one.test:8080/v1/guarded"})
+    EXPECT_EQ(call(sandbox, "/redirect?to="s + to + " --location-trusted"), "no key") << to;
+  EXPECT_EQ(call(sandbox, "/redirect?to=http://one.test/v1/guarded -L"), "welcome");
+}
+
+TEST_F(Broker, AServerThatIsNotTrustedOrNotThereGetsNothing) {
+  set_variable("SSL_CERT_FILE", std::nullopt);
+  EXPECT_THAT(call(create_for("https://one.test"), "/guarded"), HasSubstr("certificate"));
+  set_variable("SSL_CERT_FILE", file("ca.pem"));
+  EXPECT_THAT(call(create_for("https://a.one.test"), "/guarded"), HasSubstr("a.one.test"));
+  EXPECT_THAT(call(create_for("http://one.test:1"), " -i"), HasSubstr("502 Bad Gateway"));
+  EXPECT_EQ(log("requests.log"), "");
+}
+
+TEST_F(Broker, BodiesPassWholeOrAreSeenToBeCut) {
+  const Sandbox sandbox = create_for("https://one.test");
+  const std::string bytes = random_bytes(5'000'000);
+  sandbox.files().write("body", bytes);
+  for (const char* way : {"--data-binary @body", "-T - <body"})
+    EXPECT_TRUE(call(sandbox, "/echo "s + way) == bytes) << way;
+  EXPECT_EQ(call(sandbox, "/echo $API_KEY_URL/echo -d a -w '%{num_connects}'"), "a1a0");
+  EXPECT_THAT(call(sandbox, "/mebibytes?count=0 --head"), HasSubstr("Content-Length: 0"));
+  EXPECT_EQ(call(sandbox, "/cut"), "failed");
+}
+
+TEST_F(Broker, EachEventArrivesBeforeTheNextIsSent) {
+  const Sandbox sandbox = create_for("https://one.test");
+  Process client = sandbox.processes().start("curl -sN $API_KEY_URL/events");
+  EXPECT_EQ(client.read({.timeout = 60s}).value_or(Output{}).bytes, "data: first\n\n");
+  call(sandbox, "/release");
+  EXPECT_EQ(client.wait().out, "data: last\n\n");
+}
+
+TEST_F(Broker, RequestsAreObservedWithoutTheKey) {
+  const Sandbox sandbox = create_for("https://one.test/v1");
+  call(sandbox, "/before");
+  std::vector<BrokeredRequest> seen;
+  Observation observation =
+      local().connect(sandbox.id()).network().observe([&](const auto& request) {
+        seen.push_back(request);
+      });
+  const std::string bytes = random_bytes(9'000'000);
+  sandbox.files().write("body", bytes);
+  for (const char* path : {"/echo?a=1 --data-binary @body", "/quote", "/cut"}) call(sandbox, path);
+  observation.finish();
+  call(sandbox, "/after");
+
+  ASSERT_EQ(seen.size(), 3U);
+  std::ranges::sort(seen, {}, &BrokeredRequest::started);
+  EXPECT_EQ(seen[0].variable + " " + seen[0].method + " " + seen[0].url,
+            "API_KEY POST https://one.test/v1/echo?a=1");
+  EXPECT_TRUE(seen[0].request_body == bytes && seen[0].response_body == bytes);
+  EXPECT_TRUE(seen[0].error.empty() && !seen[0].truncated && seen[0].duration > 0ns);
+  EXPECT_EQ(seen[1].status, 400);
+  EXPECT_THAT(testing::PrintToString(std::tie(seen[1].request_headers, seen[1].response_headers,
+                                              seen[1].response_body)),
+              testing::AllOf(HasSubstr("stand-in"), HasSubstr("X-Quote"), Not(HasSubstr(key))));
+  EXPECT_EQ(seen[2].response_body, "half");
+  EXPECT_NE(seen[2].error, "");
+}
+
+TEST_F(Broker, AnObserverThatFailsOrIsOverfedHarmsNoRequest) {
+  const Sandbox sandbox = create_for("http://one.test");
+  Observation failing =
+      sandbox.network().observe([](const auto&) { throw std::range_error("mine"); });
+  bool truncated = false;
+  Observation overfed =
+      sandbox.network().observe([&](const auto& request) { truncated |= request.truncated; });
+  EXPECT_EQ(call(sandbox, "/guarded"), "welcome");
+  EXPECT_EQ(call(sandbox, "/mebibytes?count=130 | wc -c"), std::to_string(130 << 20) + "\n");
+  EXPECT_THROW(failing.finish(), std::range_error);
+  overfed.finish();
+  EXPECT_TRUE(truncated);
+}
+
+TEST_F(Broker, StartAndForkReadTheVariableAgain) {
+  set_variable("API_KEY", "an-older-key");
+  const Sandbox sandbox = create_for("https://one.test");
+  EXPECT_EQ(call(sandbox, "/guarded"), "no key");
+
+  set_variable("API_KEY", std::nullopt);
+  sandbox.start();
+  sandbox.network().set_policy(kOpen);
+  EXPECT_FAILS(invalid_input, "export API_KEY", sandbox.fork());
+  sandbox.stop();
+  EXPECT_FAILS(invalid_input, "export API_KEY", sandbox.start());
+  EXPECT_EQ(sandbox.info().status, SandboxStatus::stopped);
+  set_variable("API_KEY", "two\nlines");
+  EXPECT_FAILS(invalid_input, "line break", sandbox.start());
+
+  set_variable("API_KEY", key);
+  sandbox.start();
+  EXPECT_EQ(call(sandbox, "/guarded"), "welcome");
+  EXPECT_EQ(call(sandbox.fork().at(0), "/guarded"), "welcome");
+}
+
+}  // namespace
+}  // namespace sandfork::test
