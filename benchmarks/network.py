@@ -103,8 +103,16 @@ def measure() -> dict[str, list[float]]:
                 samples[f"first byte, {name}, kept connection, ms"].append(later)
             for name, options, url in [
                 ("HTTP with allow-all", [], "http://one.test"),
-                ("HTTP through the broker", ["--secret", "KEY@http://one.test"], "$KEY_URL/guarded"),
-                ("HTTPS through the broker", ["--secret", "KEY@https://one.test"], "$KEY_URL/guarded"),
+                (
+                    "HTTP through the broker",
+                    ["--secret", "KEY@http://one.test"],
+                    "$KEY_URL/guarded",
+                ),
+                (
+                    "HTTPS through the broker",
+                    ["--secret", "KEY@https://one.test"],
+                    "$KEY_URL/guarded",
+                ),
             ]:
                 with sandbox(*options) as new:
                     first, _ = first_bytes(new, url)

@@ -38,6 +38,11 @@ std::vector<std::string> host_certificate_files() {
     const auto path = environment_variable(variable);
     if (!path || std::ranges::count(files, *path) > 0) continue;
     if (!is_readable(path->c_str())) fail_errno(std::string("read ") + variable + "'s file", *path);
+    if (std::filesystem::is_directory(*path)) continue;  // Python's requests takes one.
+    if (certificates_in(read_file(AT_FDCWD, *path).value_or("")).empty()) {
+      fail(ErrorCode::invalid_input,
+           std::string(variable) + "'s file " + quote(*path) + " holds no PEM certificate");
+    }
     files.push_back(std::filesystem::absolute(*path));
   }
   return files;
@@ -45,11 +50,8 @@ std::vector<std::string> host_certificate_files() {
 
 std::string read_certificates(const std::vector<std::string>& files) {
   std::set<std::string> all;
-  for (const std::string& file : files) {
-    auto found = certificates_in(read_file(AT_FDCWD, file).value_or(""));
-    if (found.empty()) fail(ErrorCode::invalid_input, quote(file) + " holds no PEM certificate");
-    all.merge(found);
-  }
+  for (const std::string& file : files)
+    all.merge(certificates_in(read_file(AT_FDCWD, file).value_or("")));
   return join(std::vector(all.begin(), all.end()), "");
 }
 

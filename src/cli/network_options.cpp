@@ -6,10 +6,9 @@ namespace sandfork::cli {
 
 Parameters policy_parameters() {
   using enum Parameter::Count;
-  return {{"--network", "allow-all|deny-all",
-           "What becomes of all that is not listed (default: allow-all; with --allow, deny-all)"},
-          {"--allow", "HOST[:PORT]|CIDR", "Let it reach this, such as *.example.com or 10.0.0.0/8",
-           any},
+  return {{"--network", "allow-all|deny-all", "The internet, or nothing, beside what is listed"},
+          {"--allow", "HOST[:PORT]|CIDR",
+           "Let it reach this, such as *.example.com; without --network, nothing else", any},
           {"--deny", "HOST[:PORT]|CIDR", "Keep it from this, whatever else is allowed", any}};
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <exception>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -42,6 +43,9 @@ class Easy {
 
   void require(CURLcode code) const {
     if (code == CURLE_OK) return;
+    // libcurl's words would quote the proxy's URL, with its password.
+    if (code == CURLE_COULDNT_RESOLVE_PROXY)
+      fail(ErrorCode::unavailable, "the proxy's URL is malformed, or its name is unknown");
     fail(ErrorCode::unavailable,
          printable(detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code)));
   }
@@ -60,22 +64,21 @@ class Transfer {
 
   void attach(Easy& easy) {
     for (const auto data :
-         {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_READDATA, CURLOPT_SEEKDATA})
+         {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_READDATA, CURLOPT_PREREQDATA})
       easy.set(data, this);
     easy.set(CURLOPT_HEADERFUNCTION, call<&Transfer::take_line>);
     easy.set(CURLOPT_WRITEFUNCTION, call<&Transfer::take_body>);
     easy.set(CURLOPT_READFUNCTION, call<&Transfer::give_body>);
-    easy.set(CURLOPT_SEEKFUNCTION, rewind);
+    easy.set(CURLOPT_PREREQFUNCTION, allow_attempt);
   }
 
   void rethrow() const {
     if (thrown_) std::rethrow_exception(thrown_);
+    if (was_dropped_)
+      fail(ErrorCode::unavailable, "the server closed the connection with no answer");
   }
 
  private:
-  /// A body up to this size can be sent again if a kept connection turns out to be closed.
-  static constexpr std::size_t kMostToRepeat = std::size_t{1} << 20U;
-
   template <auto Method>
   static std::size_t call(char* bytes, std::size_t, std::size_t size, void* data) noexcept {
     auto* self = static_cast<Transfer*>(data);
@@ -87,23 +90,22 @@ class Transfer {
     }
   }
 
-  static int rewind(void* data, curl_off_t offset, int) noexcept {
+  /// libcurl tries again if a kept connection closes with no answer, though the server may have
+  /// acted.
+  static int allow_attempt(void* data, char*, char*, int, int) noexcept {
     auto* self = static_cast<Transfer*>(data);
-    if (offset != 0 || self->has_forgotten_) return CURL_SEEKFUNC_CANTSEEK;
-    self->given_ = 0;
-    return CURL_SEEKFUNC_OK;
+    const Request& request = *self->request_;
+    const bool is_harmless = !request.body && (request.method == "GET" || request.method == "HEAD");
+    self->was_dropped_ = std::exchange(self->has_tried_, true) && !is_harmless;
+    return self->was_dropped_ ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
   }
 
   std::size_t give_body(std::span<char> buffer) {
-    if (given_ == body_.size()) {
-      if (given_ > kMostToRepeat) {
-        has_forgotten_ = true;
-        body_.clear();
-        given_ = 0;
-      }
-      body_ += request_->body();
+    if (given_ == piece_.size()) {
+      piece_ = request_->body();
+      given_ = 0;
     }
-    const std::size_t count = body_.copy(buffer.data(), buffer.size(), given_);
+    const std::size_t count = piece_.copy(buffer.data(), buffer.size(), given_);
     given_ += count;
     return count;
   }
@@ -135,9 +137,10 @@ class Transfer {
   const Request* request_;
   const std::function<void(ResponseHead)>* on_head_;
   const Sink* on_body_;
-  std::string body_;
+  std::string piece_;
   std::size_t given_ = 0;
-  bool has_forgotten_ = false;
+  bool has_tried_ = false;
+  bool was_dropped_ = false;
   ResponseHead head_;
   bool has_head_ = false;
   std::exception_ptr thrown_;
@@ -153,7 +156,7 @@ Owned<curl_slist, curl_slist_free_all> header_list(const Headers& headers) {
   // To libcurl, `Name;` is an empty header and `Name:` is none.
   for (const auto& [name, value] : headers) add(name + (value.empty() ? ";" : ": ") + value);
   if (!find_header(headers, "accept")) add("Accept:");
-  add("Expect:");
+  if (!find_header(headers, "expect")) add("Expect:");
   return list;
 }
 

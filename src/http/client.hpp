@@ -37,7 +37,8 @@ struct Request {
   int requester = -1;
 };
 
-/// Makes one request at a time, and keeps connections for the next. Follows no redirect.
+/// Makes one request at a time, and keeps connections for the next. Follows no redirect, and
+/// repeats nothing that could have had an effect.
 class Client {
  public:
   explicit Client(TrustedRoots roots);

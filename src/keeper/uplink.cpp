@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "network/layout.hpp"
 #include "network/namespace.hpp"
 #include "network/trap.hpp"
 #include "runtime/id_range.hpp"
@@ -13,9 +14,7 @@ namespace {
 /// What a sandbox would call 65535, which means "no user" to much software and so goes unused.
 constexpr std::uint32_t kRelayId = runtime::outer_id(runtime::kIdCount - 1);
 
-bool is_open(const NetworkPolicy& policy) {
-  return policy.mode == NetworkMode::allow_all || !policy.allow.empty();
-}
+using network::is_open;
 
 }  // namespace
 

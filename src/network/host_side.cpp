@@ -34,6 +34,25 @@ std::string read_key(const Secret& secret) {
 
 }  // namespace
 
+void require_usable_proxies() {
+  for (const std::string name : {"HTTPS_PROXY", "HTTP_PROXY"}) {
+    std::string url = proxy_variable(name);
+    if (url.empty()) continue;
+    const auto refuse = [&](const std::string& problem) {
+      fail(ErrorCode::invalid_input, name + " cannot be used: " + problem);
+    };
+    if (const std::size_t end = url.find("://"); end != std::string::npos) {
+      const std::string scheme = lower_case(url.substr(0, end));
+      if (scheme != "http" && !scheme.starts_with("socks"))
+        refuse("it must start with http:// or socks5h://");
+      url.erase(0, end + 3);
+    }
+    const std::size_t at = url.rfind('@');
+    if (at != std::string::npos && url.find_first_of("/?#@ ") != at)
+      refuse("in its user and password, write / ? # @ and space as %2F %3F %23 %40 and %20");
+  }
+}
+
 HostSide read_host_side(const std::vector<Secret>& secrets) {
   HostSide host{proxy_variable("HTTPS_PROXY"), proxy_variable("HTTP_PROXY"),
                 proxy_variable("NO_PROXY")};

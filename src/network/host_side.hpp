@@ -24,6 +24,9 @@ struct HostSide {
   }
 };
 
+/// Fails if a proxy variable cannot be used. The message never holds its value.
+void require_usable_proxies();
+
 /// Fails, and names the variable, if a secret has no usable value.
 HostSide read_host_side(const std::vector<Secret>& secrets);
 

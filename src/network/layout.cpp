@@ -4,6 +4,10 @@
 
 namespace sandfork::network {
 
+bool is_open(const NetworkPolicy& policy) {
+  return policy.mode == NetworkMode::allow_all || !policy.allow.empty();
+}
+
 IpAddress own_address(int family) {
   return IpAddress::of(family == AF_INET ? "240.0.0.2" : "fd73:616e:6466::2");
 }

@@ -17,6 +17,9 @@ namespace sandfork::network {
 /// This one and the broker's lie above the ports that the kernel hands out.
 inline constexpr std::uint16_t kTrapPort = 61000;
 
+/// Whether anything may leave, so that there are a trap and routes.
+bool is_open(const NetworkPolicy& policy);
+
 /// The source of a sandbox's connections.
 IpAddress own_address(int family);
 Endpoint resolver();

@@ -36,8 +36,8 @@ void insert_into_basic(std::string& value, const std::string& stand_in, const st
 }  // namespace
 
 Broker::Broker(const std::vector<Secret>& secrets, const std::map<std::string, std::string>& keys,
-               const Proxies& proxies, Forwarder& forwarder)
-    : proxies_(&proxies), forwarder_(&forwarder) {
+               Gate& gate, Forwarder& forwarder)
+    : gate_(&gate), forwarder_(&forwarder) {
   for (std::size_t i = 0; i < secrets.size(); ++i) {
     const Secret& secret = secrets[i];
     entries_.push_back({secret.variable, BaseUrl::parse(secret.url), network::broker_port(i),
@@ -96,17 +96,24 @@ void Broker::pass_on(const Entry& entry, http::ServerConnection& connection,
     recording.facts().status = response.status;
     recording.facts().response_headers = response.headers;
   };
+  const auto on_failure = [&](const Error& error) {
+    recording.facts().error = error.what();
+    if (error.code() == ErrorCode::unavailable && !connection.has_sent_head())
+      gate_->note_refusal({"tcp", base.host, base.port},
+                          "the broker got no response: " + recording.facts().error);
+  };
+  const Proxies& proxies = gate_->proxies();
   Mask mask = insert_keys(entry, head);
   forwarder_->forward(
       connection, head,
       {.url = url,
-       .proxy = base.is_tls ? proxies_->for_tunnel(base.host, base.port)
-                            : proxies_->for_plain_http(base.host, base.port),
+       .proxy = base.is_tls ? proxies.for_tunnel(base.host, base.port)
+                            : proxies.for_plain_http(base.host, base.port),
        .mask = std::move(mask),
        .on_request_body = [&](std::string_view bytes) { recording.add_request_body(bytes); },
        .on_head = on_head,
        .on_response_body = [&](std::string_view bytes) { recording.add_response_body(bytes); },
-       .on_failure = [&](const std::string& reason) { recording.facts().error = reason; }});
+       .on_failure = on_failure});
 }
 
 }  // namespace sandfork::relay

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "relay/forwarder.hpp"
+#include "relay/gate.hpp"
 #include "relay/observers.hpp"
-#include "relay/proxies.hpp"
 
 namespace sandfork::relay {
 
@@ -16,7 +16,7 @@ class Broker {
  public:
   /// `keys` are by the name of their variable.
   Broker(const std::vector<Secret>& secrets, const std::map<std::string, std::string>& keys,
-         const Proxies& proxies, Forwarder& forwarder);
+         Gate& gate, Forwarder& forwarder);
 
   /// For a connection to one of the broker's ports.
   void serve(const Fd& client);
@@ -37,7 +37,7 @@ class Broker {
   Mask insert_keys(const Entry& entry, http::RequestHead& head) const;
 
   std::vector<Entry> entries_;
-  const Proxies* proxies_;
+  Gate* gate_;
   Forwarder* forwarder_;
   Observers observers_;
 };

@@ -45,11 +45,8 @@ std::string respond(const Question& question, unsigned outcome,
 }
 
 std::string answer_with_stand_in(Gate& gate, const Question& question, const std::string& name) {
-  const auto [addresses, has_failed] = gate.names().resolve(name);
-  // Behind a proxy, the host itself often knows no outside names.
-  const bool proxy_may_know = !gate.proxies().for_tunnel(name, 443).empty() ||
-                              !gate.proxies().for_plain_http(name, 80).empty();
-  if (addresses.empty() && !proxy_may_know)
+  const auto [addresses, has_failed] = gate.resolve(name);
+  if (addresses.empty() && !gate.is_proxied(name))
     return respond(question, has_failed ? ns_r_servfail : ns_r_nxdomain);
   // Either stand-in reaches the name by any of its addresses.
   const int family = question.type == ns_t_a ? AF_INET : AF_INET6;

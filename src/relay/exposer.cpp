@@ -13,13 +13,12 @@ namespace sandfork::relay {
 namespace {
 
 constexpr std::size_t kMaxPorts = 256;
-constexpr std::size_t kMaxConnections = 1024;
 
 }  // namespace
 
 Exposer::Exposer(int network)
     : events_(own(::epoll_create1(EPOLL_CLOEXEC), "make an event queue")),
-      workers_(kMaxConnections) {
+      workers_(most_connections()) {
   // That thread stays in the sandbox's namespace, so its workers connect there with no privilege.
   network::in_namespace(network, [this] { std::thread([this] { accept_for_ever(); }).detach(); });
 }

@@ -16,8 +16,7 @@ http::Request outgoing(http::ServerConnection& connection, const http::RequestHe
                         .length = head.length,
                         .proxy = how.proxy,
                         .requester = connection.socket()};
-  for (const char* name : {"host", "content-length", "expect"})
-    http::erase_header(request.headers, name);
+  for (const char* name : {"host", "content-length"}) http::erase_header(request.headers, name);
   if (head.length == 0 && !http::find_header(head.headers, "content-length")) return request;
   request.body = [&] {
     std::string piece = connection.read_body();
@@ -68,7 +67,7 @@ void Forwarder::forward(http::ServerConnection& connection, const http::RequestH
     connection.finish_response();
   } catch (const Error& error) {
     const std::string reason = how.mask.apply(error.what());
-    how.on_failure(reason);
+    how.on_failure(Error(error.code(), reason));
     if (connection.has_sent_head()) throw;
     connection.reply(502, "Bad Gateway", "the host could not make this request: " + reason);
   }

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <vector>
 
+#include <sandfork/error.hpp>
+
 #include "http/client.hpp"
 #include "relay/mask.hpp"
 
@@ -19,7 +21,7 @@ struct Forwarding {
   Sink on_request_body = [](std::string_view) {};
   std::function<void(http::ResponseHead&)> on_head = [](http::ResponseHead&) {};
   Sink on_response_body = [](std::string_view) {};
-  std::function<void(const std::string&)> on_failure = [](const std::string&) {};
+  std::function<void(const Error&)> on_failure = [](const Error&) {};
 };
 
 /// Passes HTTP requests on, and keeps the connections for later ones. Safe to use from any thread.

@@ -9,12 +9,14 @@ namespace sandfork::relay {
 namespace {
 
 constexpr std::size_t kMaxRefusals = 256;
-constexpr std::uint16_t kHttpPort = 80;
+constexpr std::size_t kMaxSites = 16;
+constexpr std::size_t kMaxSiteName = 256;
+constexpr std::uint16_t kHttpsPort = 443;
 
 Objection objection_to(const Policy& policy, const Passage& passage) {
   for (const Destination& destination : passage.destinations) {
     if (auto objection = policy.to_connection(destination)) return objection;
-    if (passage.protocol == "udp" && passage.port == 443 && policy.pins_site(destination))
+    if (passage.protocol == "udp" && passage.port == kHttpsPort && policy.pins_site(destination))
       return "QUIC hides which site it is for; clients fall back to TCP";
   }
   return std::nullopt;
@@ -33,11 +35,43 @@ std::vector<IpAddress> Passage::addresses() const {
 Gate::Ticket::Ticket(Gate& gate, const Passage& passage, std::vector<int> sockets)
     : gate_(&gate), passage_(&passage), sockets_(std::move(sockets)) {
   std::unique_lock lock(gate.mutex_);
-  if (const auto objection = objection_to(*gate.policy_, passage)) {
-    lock.unlock();
-    gate.refuse(passage, *objection);
-  }
+  judge(lock);
   gate.tickets_.push_back(this);
+}
+
+void Gate::Ticket::ask_for(const std::vector<std::string>& sites) {
+  if (sites.empty()) return;
+  std::unique_lock lock(gate_->mutex_);
+  for (const std::string& site : sites) sites_.insert(site.substr(0, kMaxSiteName));
+  judge(lock);
+  if (sites_.size() <= kMaxSites) return;
+  sites_.clear();
+  blindness_ = "it asked for many sites";
+}
+
+void Gate::Ticket::lose_sight(const std::string& reason) {
+  std::unique_lock lock(gate_->mutex_);
+  blindness_ = reason;
+  judge(lock);
+}
+
+Objection Gate::Ticket::objection() const {
+  const Policy& policy = *gate_->policy_;
+  if (auto objection = objection_to(policy, *passage_)) return objection;
+  for (const Destination& destination : passage_->destinations) {
+    for (const std::string& site : sites_) {
+      if (auto objection = policy.to_site(destination, site)) return objection;
+    }
+    if (blindness_ && policy.pins_site(destination)) return blindness_;
+  }
+  return std::nullopt;
+}
+
+void Gate::Ticket::judge(std::unique_lock<std::mutex>& lock) const {
+  const Objection found = objection();
+  if (!found) return;
+  lock.unlock();
+  gate_->refuse(*passage_, *found);
 }
 
 Gate::Ticket::~Ticket() {
@@ -58,9 +92,18 @@ void Gate::set_policy(const NetworkPolicy& policy) {
   const std::scoped_lock lock(mutex_);
   policy_ = std::move(parsed);
   for (const Ticket* ticket : tickets_) {
-    if (objection_to(*policy_, *ticket->passage_))
-      std::ranges::for_each(ticket->sockets_, reset_connection);
+    if (ticket->objection()) std::ranges::for_each(ticket->sockets_, reset_connection);
   }
+}
+
+bool Gate::is_proxied(const std::string& name) const {
+  return !proxies_.for_tunnel(name, kHttpsPort).empty() ||
+         !proxies_.for_plain_http(name, kHttpPort).empty();
+}
+
+Resolution Gate::resolve(const std::string& name) {
+  // Behind a proxy, questions about outside names often go unanswered.
+  return names_.resolve(name, is_proxied(name) ? Timeout(std::chrono::seconds(1)) : std::nullopt);
 }
 
 std::vector<Destination> Gate::locate(Passage& passage, const IpAddress& given) {
@@ -71,15 +114,16 @@ std::vector<Destination> Gate::locate(Passage& passage, const IpAddress& given) 
   if (const auto objection = policy()->to_lookup(*name)) refuse(passage, *objection);
 
   std::vector<Destination> found;
-  for (const IpAddress& address : names_.resolve(*name).addresses)
+  for (const IpAddress& address : resolve(*name).addresses)
     found.push_back({*name, address, zone_from_here(address), passage.port});
   if (found.empty()) found.push_back({.name = *name, .port = passage.port});
   return found;
 }
 
 void Gate::choose_proxy(Passage& passage) const {
-  if (passage.protocol != "tcp" || passage.destinations.front().zone == Zone::host) return;
-  // Proxies seldom allow a tunnel to this port.
+  const Destination& first = passage.destinations.front();
+  if (passage.protocol != "tcp" || first.zone == Zone::host) return;
+  if (first.address && proxies_.is_direct(first.address->text(), passage.port)) return;
   if (passage.port == kHttpPort)
     passage.proxy = proxies_.for_plain_http(passage.host, passage.port);
   passage.is_plain_http = !passage.proxy.empty();

@@ -3,6 +3,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,9 @@
 #include "relay/proxies.hpp"
 
 namespace sandfork::relay {
+
+/// Proxies seldom allow a tunnel to it.
+inline constexpr std::uint16_t kHttpPort = 80;
 
 /// A connection that the policy allows, and the way to make it.
 struct Passage {
@@ -43,12 +47,23 @@ class Gate {
     Ticket& operator=(const Ticket&) = delete;
     ~Ticket();
 
+    /// These two judge what the client has said, and remember it for later policies.
+    void ask_for(const std::vector<std::string>& sites);
+    /// Something may have hidden a site.
+    void lose_sight(const std::string& reason);
+
    private:
     friend class Gate;
+
+    /// These two need the gate's lock, and the second may release it.
+    Objection objection() const;
+    void judge(std::unique_lock<std::mutex>& lock) const;
 
     Gate* gate_;
     const Passage* passage_;
     std::vector<int> sockets_;
+    std::set<std::string> sites_;
+    Objection blindness_;
   };
 
   Gate(const NetworkPolicy& policy, Proxies proxies);
@@ -57,6 +72,10 @@ class Gate {
   void set_policy(const NetworkPolicy& policy);
   Names& names() { return names_; }
   const Proxies& proxies() const { return proxies_; }
+
+  /// Whether a proxy may know a name that the host does not.
+  bool is_proxied(const std::string& name) const;
+  Resolution resolve(const std::string& name);
 
   /// For the endpoint that a program gave.
   Passage admit(const std::string& protocol, const Endpoint& endpoint);

@@ -15,8 +15,6 @@ constexpr std::size_t kMaxResolved = 1024;
 constexpr auto kRemember = std::chrono::seconds(5);
 constexpr std::uint32_t kNumberMask = 0xFF'FFFF;
 
-}  // namespace
-
 Resolution resolve_on_host(const std::string& name) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
@@ -33,9 +31,11 @@ Resolution resolve_on_host(const std::string& name) {
   return resolution;
 }
 
+}  // namespace
+
 IpAddress Names::stand_in(const std::string& name, int family) {
   const std::scoped_lock lock(mutex_);
-  // From the name, so that an address which a program saved means the same in a fork.
+  // From the name, so that an address which was saved before a restart never means another.
   auto number = static_cast<std::uint32_t>(std::hash<std::string>()(name)) & kNumberMask;
   for (;; number = (number + 1) & kNumberMask) {
     const auto [entry, is_new] = by_number_.try_emplace(number, name);
@@ -65,18 +65,26 @@ std::optional<std::string> Names::name_of(const IpAddress& stand_in) const {
   return found == by_number_.end() ? std::nullopt : std::optional(found->second);
 }
 
-Resolution Names::resolve(const std::string& name) {
-  std::unique_lock lock(mutex_);
-  if (const auto found = resolved_.find(name);
-      found != resolved_.end() && !has_passed(found->second.expires)) {
-    return found->second.resolution;
+Names::Lookup Names::look_up(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = lookups_.find(name); found != lookups_.end()) {
+    const auto& [answer, asked] = found->second;
+    const bool is_under_way = answer.wait_until(asked) != std::future_status::ready;
+    if (is_under_way || Clock::now() < asked + kRemember) return found->second;
   }
-  lock.unlock();
-  Resolution resolution = resolve_on_host(name);
-  lock.lock();
-  if (resolved_.size() >= kMaxResolved) resolved_.clear();
-  if (!resolution.addresses.empty()) resolved_[name] = {resolution, deadline_after(kRemember)};
-  return resolution;
+  if (lookups_.size() >= kMaxResolved) lookups_.clear();
+  const auto promise = std::make_shared<std::promise<Resolution>>();
+  const Lookup lookup{promise->get_future(), Clock::now()};
+  if (!resolvers_.start([promise, name] { promise->set_value(resolve_on_host(name)); }))
+    promise->set_value({.has_failed = true});
+  return lookups_[name] = lookup;
+}
+
+Resolution Names::resolve(const std::string& name, Timeout patience) {
+  const auto [answer, asked] = look_up(name);
+  if (patience && answer.wait_until(asked + *patience) != std::future_status::ready)
+    return {.has_failed = true};
+  return answer.get();
 }
 
 }  // namespace sandfork::relay

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <future>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -9,6 +10,7 @@
 
 #include "base/address.hpp"
 #include "base/wait.hpp"
+#include "relay/workers.hpp"
 
 namespace sandfork::relay {
 
@@ -19,9 +21,6 @@ struct Resolution {
   bool has_failed = false;
 };
 
-/// Asks the host's resolver, as any program of the host would.
-Resolution resolve_on_host(const std::string& name);
-
 /// The names that a sandbox has looked up. It gets a stand-in address for each, so the address of a
 /// connection tells which name it is for, however many share a real one.
 class Names {
@@ -31,19 +30,23 @@ class Names {
   /// Returns nothing for one that was not handed out.
   std::optional<std::string> name_of(const IpAddress& stand_in) const;
 
-  /// Remembers the answer for a moment, since a connection follows each lookup.
-  Resolution resolve(const std::string& name);
+  /// Asks the host's resolver, and remembers the answer for a moment, since a connection follows
+  /// each lookup. `patience` counts from when it was asked.
+  Resolution resolve(const std::string& name, Timeout patience);
 
  private:
-  struct Remembered {
-    Resolution resolution;
-    Deadline expires;
+  struct Lookup {
+    std::shared_future<Resolution> answer;
+    Clock::time_point asked;
   };
+
+  Lookup look_up(const std::string& name);
 
   mutable std::mutex mutex_;
   std::map<std::uint32_t, std::string> by_number_;
   std::deque<std::uint32_t> oldest_first_;
-  std::map<std::string, Remembered> resolved_;
+  std::map<std::string, Lookup> lookups_;
+  Workers resolvers_{most_connections() / 2};
 };
 
 }  // namespace sandfork::relay

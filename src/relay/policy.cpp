@@ -88,11 +88,6 @@ bool Policy::pins_site(const Destination& destination) const {
   });
 }
 
-bool Policy::judges_sites(const Destination& destination) const {
-  return pins_site(destination) ||
-         std::ranges::any_of(deny_, [](const Entry& entry) { return is_of_names(entry.rule); });
-}
-
 Objection Policy::to_site(const Destination& destination, std::string_view site) const {
   const std::string normal = normal_host_name(site).value_or("");
   if (normal != destination.name && pins_site(destination))

@@ -34,8 +34,6 @@ class Policy {
 
   /// Whether an entry lets this name through, so that a connection must be for that site alone.
   bool pins_site(const Destination& destination) const;
-  /// Whether `to_site` can object.
-  bool judges_sites(const Destination& destination) const;
   /// For the TLS server name or `Host`, without a port, on a connection that was allowed.
   Objection to_site(const Destination& destination, std::string_view site) const;
 

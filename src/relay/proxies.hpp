@@ -8,7 +8,7 @@
 
 namespace sandfork::relay {
 
-/// The host's proxy variables. Each function returns an empty string for a direct connection.
+/// The host's proxy variables. An empty URL stands for a direct connection.
 class Proxies {
  public:
   explicit Proxies(const network::HostSide& host);
@@ -17,10 +17,10 @@ class Proxies {
   std::string for_plain_http(const std::string& host, std::uint16_t port) const;
   /// For anything else, which goes through a tunnel.
   std::string for_tunnel(const std::string& host, std::uint16_t port) const;
-
- private:
+  /// Whether `NO_PROXY` has this name or address.
   bool is_direct(const std::string& host, std::uint16_t port) const;
 
+ private:
   std::string https_proxy_;
   std::string http_proxy_;
   std::vector<Rule> direct_;

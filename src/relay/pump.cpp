@@ -1,5 +1,7 @@
 #include "relay/pump.hpp"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -12,54 +14,83 @@
 namespace sandfork::relay {
 namespace {
 
-class Direction {
+using namespace std::chrono_literals;
+
+/// How long the last bytes of a peer that has gone wait for the other to take them.
+constexpr auto kGrace = 10s;
+
+/// One connection, and what has come from it.
+class Side {
  public:
-  Direction(const Fd& from, const Fd& to, Sink inspect)
-      : from_(from.get()), to_(to.get()), inspect_(std::move(inspect)) {}
-
-  bool has_ended() const { return has_ended_; }
-  bool was_cut_off() const { return was_cut_off_; }
-
-  pollfd interest() const {
-    if (was_cut_off_) return {-1, 0, 0};
-    if (has_ended_) return {from_, 0, 0};  // For an error alone.
-    return unsent_.empty() ? pollfd{from_, POLLIN, 0} : pollfd{to_, POLLOUT, 0};
+  Side(const Fd& socket, Sink inspect) : socket_(socket.get()), inspect_(std::move(inspect)) {
+    turn_on(socket, SOL_SOCKET, SO_KEEPALIVE);
   }
 
-  void advance() {
-    if (has_ended_) fail(ErrorCode::unavailable, "the connection was reset");
-    if (unsent_.empty()) receive();
+  bool has_ended() const { return has_ended_; }
+  bool is_broken() const { return is_broken_; }
+
+  pollfd to_pass_on(const Side& other) const {
+    if (has_ended_) return {-1, 0, 0};
+    return unsent_.empty() ? pollfd{socket_, POLLIN, 0} : pollfd{other.socket_, POLLOUT, 0};
+  }
+
+  void pass_on(Side& other) {
+    if (unsent_.empty()) receive(other);
     if (unsent_.empty()) return;
-    const ssize_t count = ::send(to_, unsent_.data(), unsent_.size(), MSG_NOSIGNAL);
+    const ssize_t count = ::send(other.socket_, unsent_.data(), unsent_.size(), MSG_NOSIGNAL);
     if (count >= 0) {
       unsent_.remove_prefix(static_cast<std::size_t>(count));
     } else if (errno != EAGAIN) {
-      // The other direction goes on, since the peer may have said why before it left.
-      has_ended_ = was_cut_off_ = true;
+      // We read on, or a peer that writes before it reads would never get the other's last words.
+      other.is_broken_ = true;
+      unsent_ = {};
+    }
+  }
+
+  pollfd to_notice_failure() const { return {has_hung_up_ ? -1 : socket_, 0, 0}; }
+
+  void notice(short events) {
+    if (events != 0) has_hung_up_ = true;
+    if ((events & POLLERR) != 0) is_broken_ = true;
+  }
+
+  /// A reset would discard what we have sent and its peer has not yet taken.
+  void await_delivery() const {
+    const Deadline deadline = deadline_after(kGrace);
+    int queued = 0;
+    while (!is_broken_ && ::ioctl(socket_, SIOCOUTQ, &queued) == 0 && queued > 0) {
+      if (has_passed(deadline) || wait_for(socket_, 0, {.deadline = deadline_after(5ms)})) return;
     }
   }
 
  private:
   using Buffer = std::array<char, std::size_t{64} << 10U>;
 
-  void receive() {
-    const ssize_t count = ::recv(from_, buffer_->data(), buffer_->size(), 0);
-    if (!check_unless(EAGAIN, count, "read from a connection")) return;
+  void receive(const Side& other) {
+    const ssize_t count = ::recv(socket_, buffer_->data(), buffer_->size(), 0);
+    if (count < 0) {
+      if (errno != EAGAIN) has_ended_ = is_broken_ = true;
+      return;
+    }
     unsent_ = {buffer_->data(), static_cast<std::size_t>(count)};
-    has_ended_ = count == 0;
-    if (has_ended_) ::shutdown(to_, SHUT_WR);
     if (inspect_) inspect_(unsent_);
+    has_ended_ = count == 0;
+    if (has_ended_ && !is_broken_) ::shutdown(other.socket_, SHUT_WR);
   }
 
-  int from_;
-  int to_;
+  int socket_;
   Sink inspect_;
   /// Not cleared, so that a quiet connection takes little memory.
   std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
   std::string_view unsent_;
   bool has_ended_ = false;
-  bool was_cut_off_ = false;
+  bool has_hung_up_ = false;
+  bool is_broken_ = false;
 };
+
+bool is_over(const Side& one, const Side& other) {
+  return one.has_ended() && (one.is_broken() || other.has_ended());
+}
 
 }  // namespace
 
@@ -68,16 +99,24 @@ void pump(const Fd& client, const Fd& server, const Sink& inspect) {
     reset_connection(client.get());
     reset_connection(server.get());
   });
-  for (const Fd* socket : {&client, &server}) turn_on(*socket, SOL_SOCKET, SO_KEEPALIVE);
-  Direction up(client, server, inspect);
-  Direction down(server, client, {});
-  while (!up.has_ended() || !down.has_ended()) {
-    std::array fds{up.interest(), down.interest()};
-    wait_for(fds);
-    if (fds[0].revents != 0) up.advance();
-    if (fds[1].revents != 0) down.advance();
+  Side near(client, inspect);
+  Side far(server, {});
+  const auto is_broken = [&] { return near.is_broken() || far.is_broken(); };
+  while (!is_over(near, far) && !is_over(far, near)) {
+    std::array fds{near.to_pass_on(far), far.to_pass_on(near), near.to_notice_failure(),
+                   far.to_notice_failure()};
+    if (!wait_for(fds, {.deadline = is_broken() ? deadline_after(kGrace) : std::nullopt})) return;
+    near.notice(fds[2].revents);
+    far.notice(fds[3].revents);
+    if (fds[0].revents != 0) near.pass_on(far);
+    if (fds[1].revents != 0) far.pass_on(near);
   }
-  if (!up.was_cut_off() && !down.was_cut_off()) reset_both.dismiss();
+  if (!is_broken()) {
+    reset_both.dismiss();
+    return;
+  }
+  near.await_delivery();
+  far.await_delivery();
 }
 
 }  // namespace sandfork::relay

@@ -10,9 +10,6 @@ namespace {
 
 using network::Door;
 
-constexpr std::size_t kMaxConnections = 1024;
-constexpr std::size_t kMaxClients = 256;
-
 std::vector<Secret> secrets_of(const network::Begin& begin) {
   std::vector<Secret> secrets;
   secrets.reserve(begin.secrets.size());
@@ -27,11 +24,11 @@ Relay::Relay(Channel& keeper, const network::Begin& begin, const network::HostSi
     : keeper_(&keeper),
       gate_(begin.policy, Proxies(host)),
       forwarder_(http::parse_roots(read_certificates(host.certificate_files))),
-      broker_(secrets_of(begin), host.keys, gate_.proxies(), forwarder_),
+      broker_(secrets_of(begin), host.keys, gate_, forwarder_),
       datagrams_(gate_, network),
       exposer_(network),
-      connections_(kMaxConnections),
-      clients_(kMaxClients) {}
+      connections_(most_connections()),
+      clients_(most_connections() / 4) {}
 
 void Relay::run() {
   for (;;) {
@@ -100,7 +97,7 @@ void Relay::admit(const Door& door) {
   const auto name =
       Names::is_stand_in(wanted.address) ? gate_.names().name_of(wanted.address) : std::nullopt;
   gate_.note_refusal({"tcp", name.value_or(wanted.address.text()), wanted.port},
-                     "the sandbox has 1024 connections open");
+                     "the sandbox has " + std::to_string(most_connections()) + " connections open");
 }
 
 }  // namespace sandfork::relay

@@ -5,16 +5,17 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "http/headers.hpp"
 #include "sandbox/destination.hpp"
 
 namespace sandfork::relay {
 namespace {
 
 constexpr char kHandshakeRecord = 22;
+constexpr std::size_t kClientHello = 1;
 constexpr std::size_t kRecordHead = 5;
 constexpr std::size_t kHandshakeHead = 4;
 constexpr std::size_t kMaxHello = std::size_t{64} << 10U;
-constexpr std::size_t kMaxMethod = 64;
 constexpr std::string_view kSpace = " \t\r\n\v\f";
 
 [[noreturn]] void refuse_hello() { fail(ErrorCode::invalid_input, "the TLS hello is malformed"); }
@@ -44,7 +45,6 @@ class Fields {
 };
 
 void add_server_names(Fields message, std::vector<std::string>& sites) {
-  constexpr std::size_t kClientHello = 1;
   constexpr std::size_t kServerName = 0;
   if (message.number(1) != kClientHello) refuse_hello();
   Fields hello = message.list(3);
@@ -62,6 +62,12 @@ void add_server_names(Fields message, std::vector<std::string>& sites) {
       sites.emplace_back(names.list(2).rest());
     }
   }
+}
+
+bool may_be_http(std::string_view first_line) {
+  const std::string line = lower_case(first_line);
+  return line.find("http/") != std::string::npos ||
+         (line.starts_with("get") && line.find("://") != std::string::npos);
 }
 
 }  // namespace
@@ -91,6 +97,7 @@ std::vector<std::string> SiteWatcher::add(std::string_view bytes) {
   if (state_ == State::other) return sites;
   unread_ += bytes;
   ScopeGuard give_up([&] { state_ = State::other; });
+  if (bytes.empty()) require_whole();
   do {
     if (state_ == State::guessing) guess();
     if (state_ == State::tls) read_tls(sites);
@@ -101,32 +108,44 @@ std::vector<std::string> SiteWatcher::add(std::string_view bytes) {
   return sites;
 }
 
-// Also after each request, since a protocol may follow an upgrade whether or not the server agreed.
+/// Lenient servers take the end of the stream for the end of the head.
+void SiteWatcher::require_whole() const {
+  if ((state_ == State::http && !has_seen_head_) ||
+      (state_ == State::guessing && may_be_http(unread_)))
+    fail(ErrorCode::invalid_input, "the HTTP request ends in the middle of its head");
+}
+
+void SiteWatcher::give_way_to_another_protocol() {
+  if (!may_change_protocol_)
+    fail(ErrorCode::invalid_input, "what follows an HTTP request is not another");
+  state_ = State::other;
+}
+
+// Also after each request, since we do not see whether the server agreed to an upgrade.
 void SiteWatcher::guess() {
   unread_.erase(0, unread_.find_first_not_of(kSpace));  // Servers skip it.
-  if (unread_.empty()) return;
-  if (unread_[0] == kHandshakeRecord) {
-    state_ = State::tls;
-    return;
-  }
   const std::string_view text = unread_;
-  const std::string_view method = text.substr(0, text.find_first_of(kSpace));
-  if (method.size() > kMaxMethod || !is_alphanumeric(method, "!#$%&'*+-.^_`|~")) {
-    state_ = State::other;
-    return;
+  if (text.starts_with(kHandshakeRecord)) {
+    if (text.size() <= kRecordHead) return;
+    // Some servers take any version. The first byte alone may be another protocol's length.
+    if (text[1] == 3 || text[kRecordHead] == kClientHello) {
+      state_ = State::tls;
+      return;
+    }
   }
   const std::size_t end = text.find('\n');
-  if (end == std::string_view::npos) {
+  if (!is_alphanumeric(text.substr(0, text.find_first_of(kSpace)), "!#$%&'*+-.^_`|~")) {
+    give_way_to_another_protocol();
+  } else if (end == std::string_view::npos) {
     if (text.size() > http::kMaxHead)
       fail(ErrorCode::invalid_input, "what may be an HTTP request has a line over 64 KiB");
-    return;
-  }
-  const std::string line = lower_case(text.substr(0, end));
-  const bool is_http = line.find("http/") != std::string::npos ||
-                       (line.starts_with("get") && line.find("://") != std::string::npos);
-  state_ = is_http ? State::http : State::other;
-  if (line.starts_with("pri * http/2"))
+  } else if (text.starts_with("PRI * HTTP/2")) {
     fail(ErrorCode::invalid_input, "HTTP/2 without TLS hides which site it is for");
+  } else if (may_be_http(text.substr(0, end))) {
+    state_ = State::http;
+  } else {
+    give_way_to_another_protocol();
+  }
 }
 
 void SiteWatcher::read_tls(std::vector<std::string>& sites) {
@@ -148,8 +167,10 @@ void SiteWatcher::read_tls(std::vector<std::string>& sites) {
 void SiteWatcher::read_http(std::vector<std::string>& sites) {
   request_.add(std::exchange(unread_, {}));
   request_.take_body();
-  if (request_.head() != nullptr && !std::exchange(has_seen_head_, true))
-    std::ranges::move(sites_of(*request_.head()), std::back_inserter(sites));
+  if (const auto* head = request_.head(); head != nullptr && !std::exchange(has_seen_head_, true)) {
+    std::ranges::move(sites_of(*head), std::back_inserter(sites));
+    may_change_protocol_ = head->method == "CONNECT" || http::find_header(head->headers, "upgrade");
+  }
   if (!request_.is_done()) return;
   unread_ = request_.rest();
   request_ = {};

@@ -17,8 +17,6 @@
 namespace sandfork::relay {
 namespace {
 
-constexpr std::size_t kMaxFlows = 512;
-constexpr std::size_t kMaxLookups = 512;
 constexpr auto kIdle = std::chrono::minutes(2);
 constexpr std::size_t kMaxDatagram = 65536;
 
@@ -71,7 +69,10 @@ void set_source(msghdr& message, const IpAddress& source) {
 }  // namespace
 
 Datagrams::Datagrams(Gate& gate, int network)
-    : gate_(&gate), carriers_(2 * kMaxFlows), lookups_(kMaxLookups) {
+    : gate_(&gate),
+      most_flows_(most_connections() / 2),
+      carriers_(2 * most_flows_),
+      lookups_(most_flows_) {
   network::in_namespace(network, [&] {
     reply_sockets_[AF_INET] = make_reply_socket(AF_INET);
     // A kernel without IPv6 has no trap for it either.
@@ -113,7 +114,7 @@ void Datagrams::pass_on(const Flow& flow, std::string_view bytes) {
     if (enqueue(open->queue)) return;
     flows_.pop_front();  // Its thread has ended.
   }
-  if (flows_.size() == kMaxFlows) flows_.pop_back();
+  if (flows_.size() == most_flows_) flows_.pop_back();
   std::array<int, 2> ends{};
   check(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()),
         "make a socket pair");

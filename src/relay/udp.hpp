@@ -39,6 +39,8 @@ class Datagrams {
   std::map<int, Fd> reply_sockets_;
   /// The one that was used last comes first.
   std::list<OpenFlow> flows_;
+  std::size_t most_flows_;
+  /// With room for those whose flow has just been dropped.
   Workers carriers_;
   Workers lookups_;
 };

@@ -1,5 +1,8 @@
 #include "relay/workers.hpp"
 
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <memory>
 #include <system_error>
 #include <thread>
@@ -8,6 +11,15 @@
 #include "base/socket.hpp"
 
 namespace sandfork::relay {
+
+std::size_t most_connections() {
+  constexpr rlim_t kMost = 1024;
+  constexpr rlim_t kSpare = 512;
+  constexpr rlim_t kForEach = 12;  // One out, one in, and their share of flows and lookups.
+  rlimit limit{};
+  check(::getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
+  return std::min(kMost, (std::max(limit.rlim_cur, 2 * kSpare) - kSpare) / kForEach);
+}
 
 bool Workers::start(std::function<void()> task) {
   ScopeGuard uncount([this] { --running_; });

@@ -8,6 +8,9 @@
 
 namespace sandfork::relay {
 
+/// In each direction. Our other limits follow from it, so that we never run out of descriptors.
+std::size_t most_connections();
+
 /// A thread for each task, so that lookups and libcurl may block. Nobody joins them: they end with
 /// the process. A task that fails ends quietly.
 class Workers {

@@ -26,6 +26,7 @@ std::string sites_in(const std::string& stream) {
     in_random_pieces(stream, [&](std::string_view piece) {
       std::ranges::move(watcher.add(piece), std::back_inserter(sites));
     });
+    watcher.add("");
   } catch (const Error&) {
     return "unreadable";
   }
@@ -78,6 +79,12 @@ TEST(SiteWatcher, FindsEverySiteOrSaysThatItCannot) {
       {"GET  / HTTP/1.1\r\nHost: b.test\r\n\r\n", "unreadable"},
       {"GET / HTTP/1.1\r\nHost : b.test\r\n\r\n", "unreadable"},
       {"GET http://b.test/\r\n", "unreadable"},
+      {"GET http://b.test/ HTTP/1.1", "unreadable"},
+      {"GET / HTTP/1.1\r\nHost: b.test\r\n", "unreadable"},
+      {get + "junk\r\n" + other, "unreadable"},
+      {std::string(100, 'A') + " / HTTP/1.1\r\n\r\n" + other, "b.test"},
+      {"\x16\1\0\0\7\0\0\0"s, ""},
+      {"\x16\2" + hello.substr(2), "a.test"},
       {chunked + "0\n\n" + other, "unreadable"},
       {post + "Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", "unreadable"},
       {post + "Transfer-Encoding: chunked, odd\r\n\r\n0\r\n\r\n", "unreadable"},

@@ -119,6 +119,15 @@ TEST_F(Broker, BodiesPassWholeOrAreSeenToBeCut) {
   EXPECT_EQ(call(sandbox, "/cut"), "failed");
 }
 
+TEST_F(Broker, ARequestThatMayHaveHadAnEffectIsNotRepeated) {
+  const Sandbox sandbox = create_for("http://one.test");
+  for (const char* way : {"/drop -d body", "/drop -X DELETE"}) {
+    ASSERT_EQ(call(sandbox, "/guarded"), "welcome");  // So that a connection is kept.
+    EXPECT_THAT(call(sandbox, way + " -i"s), HasSubstr("502 Bad Gateway"));
+  }
+  EXPECT_EQ(std::ranges::count(log("requests.log"), '\n'), 4);
+}
+
 TEST_F(Broker, EachEventArrivesBeforeTheNextIsSent) {
   const Sandbox sandbox = create_for("https://one.test");
   Process client = sandbox.processes().start("curl -sN $API_KEY_URL/events");

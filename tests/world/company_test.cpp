@@ -13,11 +13,13 @@ TEST_F(Company, ConnectionsGoThroughTheProxyByName) {
   set_variable("NO_PROXY", "nonsense/, .one.test,2001:db8::/32");
   const Sandbox sandbox = create({.network = {{NetworkMode::allow_all, {}, {"fronted.test"}}}});
   EXPECT_EQ(get(sandbox, "-k https://proxied.test"), "198.51.100.11");
+  EXPECT_EQ(get(sandbox, "proxied.test"), "198.51.100.11");  // It allows no tunnel to this port.
+  EXPECT_EQ(get(sandbox, "-k https://silent.test"), "198.51.100.11");
   EXPECT_EQ(output_of(sandbox, {"bash", "-c", "head -1 </dev/tcp/two.test/25"}), "hello\n");
   EXPECT_THAT(log("proxy.log"), testing::AllOf(HasSubstr("CONNECT proxied.test:443"),
                                                HasSubstr("CONNECT two.test:25")));
 
-  for (const char* direct : {"one.test", "a.one.test", "[2001:db8::10]"})
+  for (const char* direct : {"one.test", "a.one.test", "six.test:8080", "[2001:db8::10]"})
     EXPECT_NE(get(sandbox, direct), "failed") << direct;
   for (const char* target : {"-k https://private.test", "-k https://fronted.test", "two.test:8080"})
     EXPECT_EQ(get(sandbox, target), "failed") << target;
@@ -43,14 +45,32 @@ TEST_F(Company, PlainHttpAndTheBrokerUseItToo) {
 }
 
 TEST_F(Company, AProxyThatCannotBeUsedIsNotGoneAround) {
-  for (const char* proxy : {"http://198.51.100.11:1", "https://198.51.100.11:3128",
-                            "http://someone:wrong@198.51.100.11:3128"}) {
+  for (const char* proxy :
+       {"http://198.51.100.11:1", "unknown.test:3128", "http://someone:wrong@198.51.100.11:3128"}) {
     set_variable("HTTPS_PROXY", proxy);
     const Sandbox sandbox = create();
     EXPECT_EQ(get(sandbox, "-k https://one.test"), "failed");
     EXPECT_THAT(refusals(sandbox), ElementsAre(testing::AllOf(HasSubstr("the host's proxy"),
                                                               Not(HasSubstr("wrong")))));
   }
+}
+
+TEST_F(Company, AProxysPasswordIsNeverRepeated) {
+  const Sandbox stopped = create({.secrets = {{{"HOME", "https://one.test"}}}});
+  stopped.stop();
+  for (const char* proxy :
+       {"http://me:hush#1@two.test:3128", "https://me:hush@two.test:3128", "me:hush@1@two.test"}) {
+    set_variable("HTTPS_PROXY", proxy);
+    EXPECT_THAT([] { create(); }, testing::ThrowsMessage<Error>(testing::AllOf(
+                                      HasSubstr("HTTPS_PROXY"), Not(HasSubstr("hush")))));
+    EXPECT_TRUE(create({.network = NetworkPolicy{}}).run("true").ok());
+  }
+  set_variable("HTTPS_PROXY", "http://me:hush#1@two.test:3128");
+  stopped.start();
+  EXPECT_THAT(get(stopped, "$HOME_URL"),
+              testing::AllOf(HasSubstr("malformed"), Not(HasSubstr("hush"))));
+  EXPECT_THAT(refusals(stopped),
+              ElementsAre(testing::AllOf(HasSubstr("the broker"), Not(HasSubstr("hush")))));
 }
 
 TEST_F(Company, EachToolTrustsTheHostsCertificatesOnlyWhenAsked) {
@@ -92,6 +112,9 @@ TEST_F(Company, EachToolTrustsTheHostsCertificatesOnlyWhenAsked) {
   EXPECT_FAILS(not_found, "SSL_CERT_FILE", create());
   set_variable("SSL_CERT_FILE", file("hosts"));
   EXPECT_FAILS(invalid_input, "no PEM certificate", create());
+  set_variable("SANDFORK_TRUST_HOST_CA", "0");
+  EXPECT_FAILS(invalid_input, "SSL_CERT_FILE",
+               create({.secrets = {{{"PATH", "https://one.test"}}}}));
 }
 
 }  // namespace

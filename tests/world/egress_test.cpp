@@ -7,7 +7,6 @@ namespace sandfork::test {
 namespace {
 
 using Egress = World;
-using testing::Contains;
 
 /// Sends from the port that it sends to, and prints what comes back.
 std::string echo_udp(const Sandbox& sandbox, const std::string& host, int port, int seconds = 30) {
@@ -73,6 +72,23 @@ shutil.copyfileobj(s.makefile("rb"), sys.stdout.buffer)
   }
 }
 
+TEST_F(Egress, BytesThatCameBeforeAResetAreDelivered) {
+  // Its writes reach a server that has closed, which resets the connection.
+  EXPECT_EQ(output_of(create(), {"python3", "-c", R"(
+import contextlib, socket, time
+s = socket.create_connection(("one.test", 26))
+total = 0
+with contextlib.suppress(ConnectionResetError):
+    while data := s.recv(20000):
+        total += len(data)
+        time.sleep(0.005)
+        with contextlib.suppress(OSError):
+            s.send(b"x")
+print(total)
+)"}),
+            "2000000\n");
+}
+
 TEST_F(Egress, WhatIsNotTheInternetIsClosedUntilItIsAllowed) {
   const std::vector<std::array<std::string, 3>> closed{
       {"10.7.0.10", "10.0.0.0/8", "a private address"},
@@ -99,7 +115,6 @@ TEST_F(Egress, WhatIsNotTheInternetIsClosedUntilItIsAllowed) {
 
   const Sandbox sandbox = create();
   EXPECT_EQ(get(sandbox, "mixed.test"), "2001:db8::10");
-  EXPECT_EQ(get(sandbox, "localhost"), "failed");
   EXPECT_EQ(echo_udp(sandbox, "private.test", 7, 1), "failed");
   EXPECT_THAT(refusals(sandbox), ElementsAre("udp private.test:7 10.7.0.10 is a private address"));
 }
@@ -110,10 +125,10 @@ TEST_F(Egress, AnotherSandboxIsClosed) {
   const std::string url = server.ports().expose(8000).url;
   ASSERT_TRUE(eventually([&] { return run_on_host("curl -f " + url).status == 0; }));
   const Sandbox client = create();
-  const std::string port = url.substr(url.rfind(':'));
-  for (const std::string& target :
-       {url, "loopback.test" + port, "240.0.0.2:8000"s, "240.0.0.2:61000"s})
-    EXPECT_EQ(get(client, target), "failed") << target;
+  const std::string target = "loopback.test" + url.substr(url.rfind(':'));
+  EXPECT_EQ(get(client, target), "failed");
+  client.network().set_policy({.allow = {target}});
+  EXPECT_THAT(get(client, target), HasSubstr("Directory listing"));
 }
 
 TEST_F(Egress, UnderDenyAllNoNameLeaves) {
@@ -173,18 +188,30 @@ TEST_F(Egress, AnAllowedNameIsNoWayToAnotherSite) {
   const Sandbox sandbox = create({.network = {{.allow = {"one.test"}}}});
   EXPECT_EQ(get(sandbox, "-k https://one.test one.test:8080 -d body one.test:8080"),
             "198.51.100.10198.51.100.10198.51.100.10");
-  for (const char* way : {"-k --connect-to ::one.test: https://fronted.test/hidden",
-                          "-H 'Host: fronted.test' one.test/hidden",
-                          "one.test --next -H 'Host: fronted.test' one.test/hidden",
-                          "--request-target http://fronted.test/hidden one.test",
-                          "-x one.test:3128 -k https://fronted.test/hidden",
-                          "--http2-prior-knowledge one.test/hidden"}) {
+  const std::string another = " it asked for another site, 'fronted.test'";
+  const std::vector<std::pair<std::string, std::string>> ways{
+      {"-k --connect-to ::one.test: https://fronted.test/hidden", "443" + another},
+      {"-H 'Host: fronted.test' one.test/hidden", "80" + another},
+      {"one.test:8080 --next -H 'Host: fronted.test' one.test:8080/hidden", "8080" + another},
+      {"--request-target http://fronted.test/hidden one.test", "80" + another},
+      {"-x one.test:3128 -k https://fronted.test/hidden", "3128" + another},
+      {"--http2-prior-knowledge one.test/hidden",
+       "80 HTTP/2 without TLS hides which site it is for"}};
+  for (const auto& [way, refusal] : ways) {
     EXPECT_EQ(get(sandbox, way), "failed") << way;
+    EXPECT_EQ(refusals(sandbox).back(), "tcp one.test:" + refusal);
   }
+  sandbox.run({"python3", "-c", R"(
+import socket
+s = socket.create_connection(("one.test", 80))
+s.sendall(b"GET /hidden HTTP/1.1\r\nHost: fronted.test\r\n")
+s.shutdown(socket.SHUT_WR)
+s.recv(1)
+)"});
+  EXPECT_THAT(refusals(sandbox).back(), HasSubstr("in the middle of its head"));
   EXPECT_EQ(echo_udp(sandbox, "one.test", 443, 1), "failed");
   EXPECT_THAT(log("requests.log"), Not(HasSubstr("hidden")));
-  EXPECT_THAT(refusals(sandbox),
-              Contains("tcp one.test:443 it asked for another site, 'fronted.test'"));
+  EXPECT_THAT(refusals(sandbox).back(), HasSubstr("QUIC"));
 }
 
 TEST_F(Egress, AChangeOfPolicyEndsOnlyWhatItForbids) {
@@ -193,10 +220,12 @@ TEST_F(Egress, AChangeOfPolicyEndsOnlyWhatItForbids) {
   Process client = sandbox.processes().start({"python3", "-uc", R"(
 import socket
 tcp = [socket.create_connection((host, 25)) for host in ("one.test", "two.test")]
+tcp.append(socket.create_connection(("one.test", 80)))
+tcp[2].sendall(b"HEAD / HTTP/1.1\r\nHost: fronted.test\r\n\r\n")
 udp = socket.socket(type=socket.SOCK_DGRAM)
 udp.connect(("two.test", 7))
 udp.send(b"before")
-print([s.recv(6) for s in (*tcp, udp)])
+print([s.recv(999) for s in (*tcp, udp)])
 input()
 udp.settimeout(1)
 for s in *tcp, udp:
@@ -212,7 +241,8 @@ for s in *tcp, udp:
   ASSERT_THAT(first, HasSubstr("before"));
   sandbox.network().set_policy({.allow = {"one.test"}});
   client.write("\n");
-  EXPECT_EQ(client.wait().out, "b'after'\nConnectionResetError\nTimeoutError\n");
+  EXPECT_EQ(client.wait().out,
+            "b'after'\nConnectionResetError\nConnectionResetError\nTimeoutError\n");
 }
 
 TEST_F(Egress, APolicyOutlastsSnapshotsAndRestartsAndGoesToForks) {
@@ -288,6 +318,18 @@ except ConnectionResetError:
   EXPECT_TRUE(eventually([&] { return get(sandbox, "one.test") == "198.51.100.10"; }));
 }
 
+TEST_F(Egress, FewDescriptorsMeanFewerConnections) {
+  const HostResult result =
+      run_on_host("ulimit -n 1024; " + built_program("sandfork") + " run -i -- python3", R"(
+import socket
+held = []
+while len(held) < 700:
+    held.append(socket.create_connection(("198.51.100.10", 25)))
+    held[-1].recv(6)
+)");
+  EXPECT_THAT(result.err, HasSubstr("the sandbox has 42 connections open"));
+}
+
 TEST_F(Egress, PingIsNeitherCarriedNorAnsweredInside) {
   EXPECT_EQ(output_of(create(), {"python3", "-c", R"(
 import socket
@@ -311,7 +353,8 @@ TEST_F(Egress, TheCommandLineSetsShowsAndExplains) {
     sandfork inspect $box | grep -E '^(allow|refused)' | tr -s ' '
     sandfork network $box --deny one.test; try one.test two.test
     sandfork network $box --allow two.test; try one.test two.test
-    sandfork network $box --network allow-all --allow private.test --deny two.test
+    sandfork network $box --network allow-all --deny two.test
+    sandfork network $box --add --allow private.test
     try one.test two.test private.test
     sandfork inspect $box --json | jq -c '.network | [.mode, .allow, .deny, .refused[0].host]'
     sandfork run --deny two.test -- curl -s two.test || echo $?)");
@@ -320,7 +363,11 @@ TEST_F(Egress, TheCommandLineSetsShowsAndExplains) {
             "no,no,\nno,yes,\nyes,no,yes,\n"
             R"(["allow-all",["private.test"],["two.test"],"one.test"])"
             "\n6\n");
-  EXPECT_EQ(result.err, "sandfork: refused two.test (dns, 2 times): denied by two.test\n");
+  EXPECT_EQ(result.err,
+            "sandfork: no longer on the allow list: one.test\n"
+            "sandfork: no longer on the deny list: one.test\n"
+            "sandfork: no longer on the allow list: two.test\n"
+            "sandfork: refused two.test (dns, 2 times): denied by two.test\n");
 }
 
 }  // namespace

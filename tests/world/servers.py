@@ -1,16 +1,20 @@
 """The servers of the tests' world, on every address of the namespace that this runs in.
 
-TCP 80 and 8080: HTTP. 443: HTTPS. 25: greets, then echoes. UDP 7 and 443: echo.
+TCP 80 and 8080: HTTP. 443: HTTPS. 25: greets, then echoes. 26: sends, and closes.
+UDP 7 and 443: echo.
 Each HTTP request is a line of requests.log.
 """
 
 import base64
 import contextlib
+import fcntl
 import http.server
 import socket
 import socketserver
 import ssl
+import termios
 import threading
+import time
 import urllib.parse
 
 KEY = "sk-world-0123456789abcdef"
@@ -82,6 +86,8 @@ class Site(http.server.BaseHTTPRequestHandler):
                 self.start_chunks("text/plain")
                 self.send_chunk(b"half")
                 self.close_connection = True
+            case "drop":
+                self.close_connection = True
             case "mebibytes":
                 count = int(query["count"])
                 self.send_response(200)
@@ -93,7 +99,7 @@ class Site(http.server.BaseHTTPRequestHandler):
             case _:
                 self.answer(address.encode())
 
-    do_GET = do_HEAD = do_POST = do_PUT = serve
+    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = serve
 
 
 class SecureSite(Site):
@@ -112,6 +118,13 @@ class Greeter(socketserver.BaseRequestHandler):
         while data := self.request.recv(65536):
             self.request.sendall(data)
         self.request.sendall(b"bye\n")
+
+
+class Sender(socketserver.BaseRequestHandler):
+    def handle(self):
+        self.request.sendall(bytes(2_000_000))
+        while fcntl.ioctl(self.request, termios.TIOCOUTQ, bytes(4)) != bytes(4):
+            time.sleep(0.001)
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -135,5 +148,5 @@ def echo_datagrams(port):
 
 for port in (7, 443):
     threading.Thread(target=echo_datagrams, args=(port,)).start()
-for port, handler in ((25, Greeter), (443, SecureSite), (8080, Site), (80, Site)):
+for port, handler in ((25, Greeter), (26, Sender), (443, SecureSite), (8080, Site), (80, Site)):
     threading.Thread(target=Server(("::", port), handler).serve_forever).start()

@@ -9,6 +9,7 @@
 #include "images/default_image.hpp"
 #include "keeper/protocol.hpp"
 #include "network/host_side.hpp"
+#include "network/layout.hpp"
 #include "providers/local/helper_process.hpp"
 #include "providers/local/local_images.hpp"
 #include "providers/local/local_snapshots.hpp"
@@ -85,6 +86,8 @@ store::SandboxRecord create_in_store(const store::Store& store, const CreateOpti
   const std::string certificates = options.trust_host_ca ? host_certificates() : "";
   const Origin origin = find_origin(store, options, patience);
   store::Settings settings = overridden(origin.settings, options);
+  if (network::is_open(settings.network) || !settings.secrets.empty())
+    network::require_usable_proxies();
   const Fd envelope = network::seal(network::read_host_side(settings.secrets));
 
   HelperProcess keeper = HelperProcess::start_keeper(store);

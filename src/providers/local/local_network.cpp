@@ -12,7 +12,12 @@ namespace {
 
 template <wire::Message Answer, wire::Message M>
 Answer ask_relay(const KeeperClient& keeper, const M& request) {
-  return keeper.explaining_hangup([&] { return keeper.ask(request).template expect<Answer>(); });
+  const auto ask = [&] { return keeper.ask(request).template expect<Answer>(); };
+  try {
+    return ask();
+  } catch (const Hangup&) {
+    return keeper.explaining_hangup(ask);  // If it was the relay that ended, the keeper says so.
+  }
 }
 
 ExposedPort to_exposed_port(const network::Exposed& exposed) {
