@@ -17,8 +17,12 @@
 namespace sandfork::http {
 namespace {
 
+template <auto Free>
+struct Freeing {
+  void operator()(auto* pointer) const { Free(pointer); }
+};
 template <class T, auto Free>
-using Owned = std::unique_ptr<T, decltype([](T* pointer) { Free(pointer); })>;
+using Owned = std::unique_ptr<T, Freeing<Free>>;
 
 /// One use of libcurl.
 class Easy {
@@ -154,7 +158,8 @@ Owned<curl_slist, curl_slist_free_all> header_list(const Headers& headers) {
     if (!list) list.reset(longer);
   };
   // To libcurl, `Name;` is an empty header and `Name:` is none.
-  for (const auto& [name, value] : headers) add(name + (value.empty() ? ";" : ": ") + value);
+  for (const auto& [name, value] : headers)
+    add(std::string(name).append(value.empty() ? ";" : ": ").append(value));
   if (!find_header(headers, "accept")) add("Accept:");
   if (!find_header(headers, "expect")) add("Expect:");
   return list;

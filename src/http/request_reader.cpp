@@ -28,7 +28,7 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
   RequestHead head;
   std::string body;
 
- private:
+ protected:
   void on_request_impl(beast::http::verb, beast::string_view method, beast::string_view target,
                        int version, Outcome&) override {
     head = {.method = method, .target = target, .is_http_1_1 = version == 11};
@@ -62,6 +62,7 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
   void on_chunk_header_impl(std::uint64_t, beast::string_view, Outcome&) override {}
   void on_finish_impl(Outcome&) override {}
 
+ private:
   std::size_t head_size_ = 0;
   bool has_encoding_ = false;
 };

@@ -39,7 +39,7 @@ void require_usable_proxies() {
     std::string url = proxy_variable(name);
     if (url.empty()) continue;
     const auto refuse = [&](const std::string& problem) {
-      fail(ErrorCode::invalid_input, name + " cannot be used: " + problem);
+      fail(ErrorCode::invalid_input, std::string(name).append(" cannot be used: ").append(problem));
     };
     if (const std::size_t end = url.find("://"); end != std::string::npos) {
       const std::string scheme = lower_case(url.substr(0, end));

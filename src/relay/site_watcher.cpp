@@ -134,14 +134,14 @@ void SiteWatcher::guess() {
     }
   }
   const std::size_t end = text.find('\n');
-  if (!is_alphanumeric(text.substr(0, text.find_first_of(kSpace)), "!#$%&'*+-.^_`|~")) {
-    give_way_to_another_protocol();
-  } else if (end == std::string_view::npos) {
+  const bool has_method =
+      is_alphanumeric(text.substr(0, text.find_first_of(kSpace)), "!#$%&'*+-.^_`|~");
+  if (has_method && end == std::string_view::npos) {
     if (text.size() > http::kMaxHead)
       fail(ErrorCode::invalid_input, "what may be an HTTP request has a line over 64 KiB");
   } else if (text.starts_with("PRI * HTTP/2")) {
     fail(ErrorCode::invalid_input, "HTTP/2 without TLS hides which site it is for");
-  } else if (may_be_http(text.substr(0, end))) {
+  } else if (has_method && may_be_http(text.substr(0, end))) {
     state_ = State::http;
   } else {
     give_way_to_another_protocol();

@@ -50,7 +50,7 @@ bool climbs(std::string_view path) {
 std::optional<std::string> normal_host_name(std::string_view text) {
   if (text.ends_with('.')) text.remove_suffix(1);
   if (text.size() > kMaxName) return std::nullopt;
-  const std::string name = lower_case(text);
+  std::string name = lower_case(text);
   const auto labels = split(name, '.');
   const auto is_label = [](std::string_view label) {
     return !label.empty() && label.size() <= kMaxLabel && is_alphanumeric(label, "-_");

@@ -60,11 +60,13 @@ namespace sandfork::store {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoreRecord, ids)
 // What is missing has its default, which is the closed choice.
+// NOLINTBEGIN(misc-const-correctness): in the macro.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Settings, image, cwd, user, env, network,
                                                 host_ports, secrets, limits, rename_assist)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageRecord, id, name, created, digest, recipe, size, user, env)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SandboxRecord, id, name, created, from, settings, labels,
                                    durable, owner)
+// NOLINTEND(misc-const-correctness)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SnapshotRecord, id, name, created, source, settings, owner)
 
 template <class Record>

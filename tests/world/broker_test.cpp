@@ -185,7 +185,7 @@ TEST_F(Broker, StartAndForkReadTheVariableAgain) {
 
   set_variable("API_KEY", std::nullopt);
   sandbox.start();
-  sandbox.network().set_policy(kOpen);
+  sandbox.network().set_policy(open_network);
   EXPECT_FAILS(invalid_input, "export API_KEY", sandbox.fork());
   sandbox.stop();
   EXPECT_FAILS(invalid_input, "export API_KEY", sandbox.start());

@@ -28,7 +28,7 @@ for message in b"ping", b"", b"x" * 1400:
 
 TEST_F(Egress, ByDefaultTheInternetIsOpen) {
   const Sandbox sandbox = create();
-  EXPECT_EQ(sandbox.info().network, kOpen);
+  EXPECT_EQ(sandbox.info().network, open_network);
   EXPECT_EQ(get(sandbox, "one.test"), "198.51.100.10");
   EXPECT_EQ(get(sandbox, "198.51.100.11:8080"), "198.51.100.11");
   EXPECT_EQ(get(sandbox, "-k https://two.test"), "198.51.100.11");
@@ -53,7 +53,7 @@ TEST_F(Egress, NamesAreAnsweredAsOnTheHost) {
 
 TEST_F(Egress, AStreamPassesWholeAndItsEndsAreKept) {
   const std::string bytes = random_bytes(20'000'000);
-  for (const NetworkPolicy& policy : {kOpen, NetworkPolicy{.allow = {"one.test"}}}) {
+  for (const NetworkPolicy& policy : {open_network, NetworkPolicy{.allow = {"one.test"}}}) {
     const RunResult result = create({.network = policy})
                                  .run({"python3", "-c", R"(
 import shutil, socket, sys, threading
@@ -216,7 +216,7 @@ s.recv(1)
 
 TEST_F(Egress, AChangeOfPolicyEndsOnlyWhatItForbids) {
   const Sandbox sandbox = create({.network = NetworkPolicy{}});
-  sandbox.network().set_policy(kOpen);
+  sandbox.network().set_policy(open_network);
   Process client = sandbox.processes().start({"python3", "-uc", R"(
 import socket
 tcp = [socket.create_connection((host, 25)) for host in ("one.test", "two.test")]
@@ -257,7 +257,7 @@ TEST_F(Egress, APolicyOutlastsSnapshotsAndRestartsAndGoesToForks) {
   sandbox.start();
   EXPECT_TRUE(is_narrow(sandbox));
   sandbox.stop();
-  sandbox.network().set_policy(kOpen);
+  sandbox.network().set_policy(open_network);
   sandbox.start();
   EXPECT_EQ(get(sandbox, "two.test"), "198.51.100.11");
 }

@@ -9,7 +9,7 @@
 
 namespace sandfork::test {
 
-inline const NetworkPolicy kOpen{NetworkMode::allow_all};
+inline const NetworkPolicy open_network{NetworkMode::allow_all};
 
 class World : public testing::Test {
  protected:
