@@ -16,6 +16,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto SSL)
 find_package(PkgConfig REQUIRED)
+find_package(tomlplusplus REQUIRED)
+pkg_check_modules(nettle REQUIRED IMPORTED_TARGET nettle)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 
 include(cmake/Targets.cmake)
@@ -32,13 +34,15 @@ add_subdirectory(src/network)
 add_subdirectory(src/relay)
 add_subdirectory(src/keeper)
 add_subdirectory(src/providers/local)
+add_subdirectory(src/environment)
 
 # What a user's program links.
 add_library(sandfork_library INTERFACE)
 add_library(sandfork::sandfork ALIAS sandfork_library)
 target_include_directories(sandfork_library INTERFACE include)
 target_compile_features(sandfork_library INTERFACE cxx_std_20)
-target_link_libraries(sandfork_library INTERFACE $<LINK_ONLY:sandfork_local>)
+target_link_libraries(sandfork_library
+  INTERFACE $<LINK_ONLY:sandfork_environment> $<LINK_ONLY:sandfork_local>)
 
 add_subdirectory(src/bench)
 add_subdirectory(src/cli)

@@ -19,7 +19,7 @@
 #include "bench/stopwatch.hpp"
 #include "chroot.hpp"
 #include "floor.hpp"
-#include "providers/local/host.hpp"
+#include "sandbox/home.hpp"
 #include "store/catalog.hpp"
 #include "store/layers.hpp"
 
@@ -175,7 +175,7 @@ class Speed {
              !std::filesystem::is_empty(home_ + "/store/unflushed"));
   }
 
-  std::string home_ = local_provider::resolve_home({});
+  std::string home_ = resolve_home({});
   Provider provider_ = local();
   std::string image_;
   runtime::IdRange ids_;

@@ -12,7 +12,7 @@ sandfork_program(sandfork-editor IN_SANDBOX FOLDER ${SANDFORK_PROGRAM_FOLDER}
 
 add_library(sandfork_test_support OBJECT support/main.cpp support/support.cpp)
 target_include_directories(sandfork_test_support PUBLIC .)
-target_link_libraries(sandfork_test_support PUBLIC sandfork_local GTest::gmock)
+target_link_libraries(sandfork_test_support PUBLIC sandfork_environment sandfork_local GTest::gmock)
 # They wait on sandboxes, not on their own code, and this halves the time to build them.
 target_compile_options(sandfork_test_support PUBLIC -O0)
 
@@ -28,7 +28,8 @@ sandfork_program(sandfork-tests FOLDER ${SANDFORK_PROGRAM_FOLDER}
   USES sandfork_test_support sandfork_cli sandfork_relay ${RAPIDCHECK_LIBRARY}
        LibArchive::LibArchive PkgConfig::seccomp)
 add_dependencies(sandfork-tests
-  sandfork sandfork-editor sandfork-probe sandfork-world-tests example-branches)
+  sandfork sandfork-editor sandfork-probe sandfork-world-tests example-branches
+  example-own-provider)
 
 # Without libFuzzer they are only compiled, which keeps them up to date and lets them be linted.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)

@@ -15,7 +15,7 @@ enum class Capability {
   snapshot,    ///< Mode: `filesystem` or `memory`.
   stop,        ///< `stop` keeps the files, and `start` runs the sandbox again.
   connect,     ///< Listing sandboxes, and connecting to them.
-  images,      ///< Importing, listing and deleting images.
+  images,      ///< Pulling, importing, building, tagging, pushing, listing and deleting images.
   pause,       ///< `pause` and `resume`, which keep the processes.
   rollback,    ///< Putting a sandbox's files back to a snapshot.
   diff,        ///< Comparing sandboxes and snapshots.
@@ -26,6 +26,7 @@ enum class Capability {
   broker,      ///< Secrets, and observing the requests that use them.
   host_ports,  ///< Ports of the host in the sandbox.
   ports,       ///< `Ports::expose`.
+  idle_stop,   ///< `CreateOptions::idle`.
 };
 
 enum class CapabilityMode { none, full, separate_streams, combined_stream, filesystem, memory };

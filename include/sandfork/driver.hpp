@@ -86,6 +86,7 @@ class SandboxDriver : public Driver {
   virtual void pause();
   virtual void resume();
   virtual void stop();
+  /// Succeeds if it is running, and then counts as a use of it.
   virtual void start();
   virtual void set_network_policy(const NetworkPolicy& policy);
   virtual NetworkStatus network_status();
@@ -101,6 +102,9 @@ class ProviderDriver : public Driver {
   /// cancellation is destroyed by the caller.
   virtual std::unique_ptr<SandboxDriver> create(const CreateOptions& options) = 0;
 
+  /// A folder of this machine for what the library keeps about the provider. Default: that of
+  /// `local()`.
+  virtual std::filesystem::path home() const;
   virtual std::vector<Diagnosis> diagnose();
   virtual std::unique_ptr<SandboxDriver> connect(const std::string& id);
   virtual std::vector<SandboxInfo> list();
@@ -112,6 +116,14 @@ class ProviderDriver : public Driver {
   virtual void export_snapshot(const std::string& id, const std::filesystem::path& file,
                                const TaskOptions& options);
   virtual Snapshot import_snapshot(const std::filesystem::path& file, const ImportOptions& options);
+  virtual Image resolve_image(const std::string& reference, PullPolicy policy,
+                              const TaskOptions& options);
+  virtual Image pull_image(const std::string& reference, const TaskOptions& options);
+  virtual std::string push_image(const std::string& id, const std::string& reference,
+                                 const TaskOptions& options);
+  virtual Image build_image(const std::filesystem::path& context, const std::string& name,
+                            const BuildOptions& options);
+  virtual Image tag_image(const std::string& id, const std::string& name);
   virtual Image import_image(const std::filesystem::path& archive, const std::string& name,
                              const TaskOptions& options);
   virtual std::vector<Image> list_images();

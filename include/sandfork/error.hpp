@@ -21,6 +21,7 @@ enum class ErrorCode {
   timeout = 10,        ///< Retryable.
   unavailable = 11,    ///< Retryable.
   rate_limited = 12,   ///< Retryable.
+  step_failed = 13,    ///< A step of a Dockerfile or of `prepare` failed.
 };
 
 std::string_view to_string(ErrorCode code);

@@ -45,6 +45,7 @@ struct SandboxInfo {
   bool durable = false;
   bool rename_assist = true;
   bool detached = false;
+  Timeout idle{};
   Time created{};
   /// Why its files may not be whole. Empty if nothing is known to be wrong.
   std::string damage{};
@@ -95,8 +96,21 @@ class Provider {
   Snapshot import_snapshot(const std::filesystem::path& file,
                            const ImportOptions& options = {}) const;
 
-  /// Makes an image of a root filesystem tar, which may be compressed. It replaces any other image
-  /// of that name; sandboxes and snapshots keep the files they have.
+  // A new image replaces any other of its name; sandboxes and snapshots keep the files they have.
+
+  /// The image that a sandbox would get for this reference, pulled or built if need be.
+  Image resolve_image(const std::string& reference, PullPolicy policy = PullPolicy::if_not_present,
+                      const TaskOptions& options = {}) const;
+  /// Asks the registry, with the user's logins, and keeps the image until it is deleted.
+  Image pull_image(const std::string& reference, const TaskOptions& options = {}) const;
+  /// Pushes an image or a snapshot. Returns the reference with the digest that it got.
+  std::string push_image(const std::string& id, const std::string& reference,
+                         const TaskOptions& options = {}) const;
+  /// Builds the `Dockerfile` in `context`. Images that are here satisfy its `FROM` lines.
+  Image build_image(const std::filesystem::path& context, const std::string& name,
+                    const BuildOptions& options = {}) const;
+  Image tag_image(const std::string& id, const std::string& name) const;
+  /// From an OCI archive, a `docker save` file or a root filesystem tar, which may be compressed.
   Image import_image(const std::filesystem::path& archive, const std::string& name,
                      const TaskOptions& options = {}) const;
   std::vector<Image> list_images() const;
@@ -110,6 +124,7 @@ class Provider {
   std::vector<Finding> collect_garbage(const TaskOptions& options = {}) const;
 
  private:
+  friend struct Internals;
   friend Sandbox create_sandbox(const CreateOptions& options);
 
   std::shared_ptr<ProviderDriver> driver_;

@@ -29,8 +29,10 @@ namespace sandfork {
 struct CreateOptions {
   /// Required.
   Provider provider{};
-  /// Default: `default`, which is built on first use. Not together with `from`.
+  /// Read as Docker reads it. Default: `default`, which is built on first use. Not together with
+  /// `from`.
   std::optional<std::string> image{};
+  PullPolicy pull_policy = PullPolicy::if_not_present;
   std::optional<SnapshotRef> from{};
   /// Up to 64 letters, digits, `_`, `.` and `-`, starting with a letter or a digit.
   std::string name{};
@@ -58,6 +60,8 @@ struct CreateOptions {
   std::optional<bool> rename_assist{};
   /// Lets the sandbox outlive its handle and this process.
   bool detached = false;
+  /// It stops itself after this long with no command, process or file call.
+  Timeout idle{};
   /// These two end the creation, with the error `timeout` or `cancelled`, and leave nothing behind.
   Timeout timeout{};
   std::stop_token stop{};
@@ -121,6 +125,7 @@ class Sandbox {
 
  private:
   friend class Provider;
+  friend struct Internals;
   friend Sandbox create_sandbox(const CreateOptions& options);
   Sandbox(Provider provider, std::unique_ptr<SandboxDriver> driver, bool detached);
 

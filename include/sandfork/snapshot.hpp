@@ -14,6 +14,8 @@ struct Snapshot {
   std::string name{};
   /// The id of the sandbox it was taken of.
   std::string source{};
+  /// The name of the image that that one began with.
+  std::string image{};
   Time created{};
   /// Why it cannot be restored. Empty if nothing is known to be wrong.
   std::string damage{};

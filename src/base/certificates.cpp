@@ -55,4 +55,11 @@ std::string read_certificates(const std::vector<std::string>& files) {
   return join(std::vector(all.begin(), all.end()), "");
 }
 
+std::string host_certificates() {
+  std::string certificates = read_certificates(host_certificate_files());
+  if (certificates.empty())
+    fail(ErrorCode::not_found, "this machine has no certificates to pass on; set SSL_CERT_FILE");
+  return certificates;
+}
+
 }  // namespace sandfork

@@ -26,5 +26,7 @@ std::set<std::string> certificates_in(std::string_view pem);
 /// The system's bundle, and the files that our variables name.
 std::vector<std::string> host_certificate_files();
 std::string read_certificates(const std::vector<std::string>& files);
+/// All of those. Fails if there are none.
+std::string host_certificates();
 
 }  // namespace sandfork

@@ -57,6 +57,7 @@ std::string_view to_string(ErrorCode code) {
     case ErrorCode::timeout: return "timeout";
     case ErrorCode::unavailable: return "unavailable";
     case ErrorCode::rate_limited: return "rate_limited";
+    case ErrorCode::step_failed: return "step_failed";
   }
   return "internal";
 }

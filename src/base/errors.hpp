@@ -30,6 +30,17 @@ bool check_unless(int expected, long result, std::string_view action,
 /// The exception being handled, as an `Error`.
 Error current_error();
 
+/// Puts "cannot WHAT: " before the message of any failure but a cancellation.
+template <std::invocable Action>
+auto trying_to(const std::string& what, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::cancelled) throw;
+    fail(error.code(), "cannot " + what + ": " + error.what());
+  }
+}
+
 /// Runs clean-up whose failure must not hide the failure, or the result, that led to it.
 template <std::invocable Action>
 void best_effort(const Action& action) noexcept {

@@ -52,4 +52,8 @@ void remove_tree(int dir, const std::string& name) {
   }
 }
 
+void empty_folder(int dir) {
+  for (const std::string& name : list_dir(dir)) remove_tree(dir, name);
+}
+
 }  // namespace sandfork

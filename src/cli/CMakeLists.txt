@@ -1,9 +1,10 @@
 sandfork_library(cli
   SOURCES bench_commands.cpp commands.cpp completion_commands.cpp copy_commands.cpp
-          create_options.cpp diff_commands.cpp doctor_commands.cpp exec_commands.cpp
+          create_options.cpp diff_commands.cpp doctor_commands.cpp environment_commands.cpp
+          exec_commands.cpp
           foreground.cpp image_commands.cpp inspect_commands.cpp
           json.cpp network_commands.cpp network_options.cpp network_report.cpp
-          output.cpp parser.cpp process_commands.cpp providers.cpp
+          output.cpp parser.cpp process_commands.cpp project.cpp providers.cpp
           sandbox_commands.cpp signals.cpp snapshot_commands.cpp storage_commands.cpp values.cpp
   USES sandfork_bench sandfork::sandfork)
 target_link_libraries(sandfork_cli

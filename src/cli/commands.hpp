@@ -9,6 +9,7 @@ CommandSpecs all_commands();
 
 CommandSpecs sandbox_commands();
 CommandSpecs inspect_commands();
+CommandSpecs environment_commands();
 CommandSpecs exec_commands();
 CommandSpecs process_commands();
 CommandSpecs copy_commands();

@@ -7,6 +7,7 @@
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
 #include "cli/values.hpp"
+#include "sandbox/validate_network.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -22,14 +23,7 @@ Limits limits_from(const Arguments& arguments) {
   return limits;
 }
 
-void add_network(CreateOptions& options, const Arguments& arguments) {
-  options.network = policy_from(arguments, [&] {
-    if (options.from) {
-      fail(ErrorCode::invalid_input,
-           "with --from, --deny replaces the snapshot's policy; give --network or --allow too");
-    }
-    return NetworkPolicy{NetworkMode::allow_all};
-  });
+void add_grants(CreateOptions& options, const Arguments& arguments) {
   std::vector<std::uint16_t> ports;
   for (const std::string& text : arguments.all("--host-port"))
     ports.push_back(parse_port("--host-port", text));
@@ -48,9 +42,14 @@ Parameters context_parameters() {
            Parameter::Count::optional, "-u"}};
 }
 
+Parameter pull_option() {
+  return {"--pull", "WHEN", "When to ask an image's registry: if-not-present, always or never"};
+}
+
 Parameters create_parameters() {
   Parameters parameters{
       {"--image", "REF", "The image to start from (default: default)"},
+      pull_option(),
       {"--from", "SNAPSHOT", "The snapshot to start from"},
       {"--name", "NAME", "A name that works wherever the id does"},
       {"--provider", "PROVIDER", "Where it runs (default: local)"},
@@ -75,8 +74,8 @@ Parameters create_parameters() {
   return parameters;
 }
 
-Sandbox create_from(const Arguments& arguments, bool detached) {
-  ProgressLine progress;
+CreateOptions create_options_from(const Arguments& arguments,
+                                  const std::function<NetworkPolicy()>& current) {
   CreateOptions options{
       .provider = provider_named(arguments.find("--provider").value_or(kDefaultProvider)),
       .image = arguments.find("--image"),
@@ -85,14 +84,29 @@ Sandbox create_from(const Arguments& arguments, bool detached) {
       .cwd = arguments.find("--cwd"),
       .env = parse_pairs("--env", arguments.all("--env")),
       .user = arguments.find("--user").value_or(""),
+      .network = policy_from(arguments, current),
       .limits = limits_from(arguments),
       .labels = parse_pairs("--label", arguments.all("--label")),
-      .durable = arguments.has("--durable"),
-      .detached = detached,
-      .on_progress = progress.callback()};
-  add_network(options, arguments);
+      .durable = arguments.has("--durable")};
+  add_grants(options, arguments);
+  if (const auto policy = arguments.find("--pull"))
+    options.pull_policy = parse_pull_policy(*policy);
   if (const auto assist = arguments.find("--rename-assist"))
     options.rename_assist = parse_switch("--rename-assist", *assist);
+  return options;
+}
+
+Sandbox create_from(const Arguments& arguments, bool detached) {
+  CreateOptions options = create_options_from(arguments, [&] {
+    if (arguments.has("--from")) {
+      fail(ErrorCode::invalid_input,
+           "with --from, --deny replaces the snapshot's policy; give --network or --allow too");
+    }
+    return NetworkPolicy{NetworkMode::allow_all};
+  });
+  ProgressLine progress;
+  options.detached = detached;
+  options.on_progress = progress.callback();
   return create_sandbox(options);
 }
 

@@ -1,4 +1,4 @@
-// The options that `create` and `run` share.
+// The options that `create`, `run` and `open` share.
 #pragma once
 
 #include <sandfork/sandbox.hpp>
@@ -10,7 +10,11 @@ namespace sandfork::cli {
 Parameters create_parameters();
 /// `--env`, `--cwd` and `--user`, which are also among those.
 Parameters context_parameters();
+Parameter pull_option();
 
+/// `current` is the policy that `--deny` alone adds to.
+CreateOptions create_options_from(const Arguments& arguments,
+                                  const std::function<NetworkPolicy()>& current);
 Sandbox create_from(const Arguments& arguments, bool detached);
 
 }  // namespace sandfork::cli

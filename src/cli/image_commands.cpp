@@ -8,15 +8,52 @@
 namespace sandfork::cli {
 namespace {
 
-Image import_with_progress(const std::string& file, const std::string& name) {
-  ProgressLine progress;
-  return provider_named().import_image(file == "-" ? "/dev/stdin" : file, name,
-                                       {.on_progress = progress.callback()});
+/// Prints what `make` returns, once its progress is off the terminal.
+int print_made(const std::function<std::string(const Provider&, const OnProgress&)>& make) {
+  std::string made;
+  {
+    ProgressLine progress;
+    made = make(provider_named(), progress.callback());
+  }
+  print(made + "\n");
+  return 0;
 }
 
 int import(const Arguments& arguments) {
-  print(import_with_progress(arguments.get("FILE"), arguments.get("NAME")).id + "\n");
-  return 0;
+  const std::string& file = arguments.get("FILE");
+  return print_made([&](const Provider& provider, const OnProgress& show) {
+    return provider
+        .import_image(file == "-" ? "/dev/stdin" : file, arguments.get("NAME"),
+                      {.on_progress = show})
+        .id;
+  });
+}
+
+int pull(const Arguments& arguments) {
+  return print_made([&](const Provider& provider, const OnProgress& show) {
+    return provider.pull_image(arguments.get("REF"), {.on_progress = show}).id;
+  });
+}
+
+int push(const Arguments& arguments) {
+  return print_made([&](const Provider& provider, const OnProgress& show) {
+    return provider.push_image(arguments.get("IMAGE"), arguments.get("REF"), {.on_progress = show});
+  });
+}
+
+int build(const Arguments& arguments) {
+  return print_made([&](const Provider& provider, const OnProgress& show) {
+    return provider.build_image(arguments.get("DIR"), arguments.get("--tag"), {.on_progress = show})
+        .id;
+  });
+}
+
+int tag(const Arguments& arguments) {
+  return print_made([&](const Provider& provider, const OnProgress& show) {
+    const Image image =
+        provider.resolve_image(arguments.get("IMAGE"), PullPolicy::never, {.on_progress = show});
+    return provider.tag_image(image.id, arguments.get("NAME")).id;
+  });
 }
 
 int list(const Arguments& arguments) {
@@ -28,7 +65,7 @@ int list(const Arguments& arguments) {
   Table table{{"ID", "NAME", "SIZE", "CREATED", "ORIGIN"}};
   for (const Image& image : images) {
     table.push_back({image.id, image.name, format_size(image.size), format_time(image.created),
-                     image.recipe.empty() ? "imported" : image.recipe});
+                     image.recipe.empty() ? std::string(to_string(image.origin)) : image.recipe});
   }
   print(align(table));
   return 0;
@@ -42,12 +79,32 @@ int remove(const Arguments& arguments) {
 
 CommandSpecs image_commands() {
   return {
-      {"image", "Import, list and delete images"},
+      {"image", "Pull, build, push and manage images"},
+      {"image pull",
+       "Pull an image from its registry, and print its id",
+       {positional("REF", "As Docker reads it, such as node:24-slim"), trust_host_ca_flag()},
+       pull},
+      {"image push",
+       "Push an image or a snapshot, and print its reference with the digest",
+       {positional("IMAGE", "The id or name of an image or snapshot"),
+        positional("REF", "Where it goes, such as ghcr.io/me/app:1")},
+       push},
       {"image import",
-       "Make an image of a root filesystem tar, and print its id",
-       {positional("FILE", "The tar, plain or compressed; - is stdin"),
+       "Make an image of a file, and print its id",
+       {positional("FILE",
+                   "An OCI archive, a `docker save` file or a root filesystem tar; - is stdin"),
         positional("NAME", "The image's name"), trust_host_ca_flag()},
        import},
+      {"image build",
+       "Build a Dockerfile, and print the image's id",
+       {positional("DIR", "The folder that holds it, which is the context"),
+        {"--tag", "NAME", "The image's name", Parameter::Count::required, "-t"},
+        trust_host_ca_flag()},
+       build},
+      {"image tag",
+       "Give an image another name, and print its id",
+       {positional("IMAGE", "Its id or name"), positional("NAME", "The new name")},
+       tag},
       {"image ls", "List images", {json_flag()}, list},
       {"image rm",
        "Delete images",

@@ -80,6 +80,9 @@ int inspect(const Arguments& arguments) {
               {"detached", info.detached ? "yes" : "no"},
               {"created", format_time(info.created)}};
   if (info.limits.ttl) table.push_back({"expires", format_time(info.created + *info.limits.ttl)});
+  if (info.idle)
+    table.push_back({"stops when idle for",
+                     fmt::format("{}s", std::chrono::duration<double>(*info.idle).count())});
   if (!info.damage.empty()) table.push_back({"damage", info.damage});
   if (usage) add_usage(table, info.limits, *usage);
   add_network(table, info, network);

@@ -91,6 +91,7 @@ Json sandbox_json(const std::string& provider, const SandboxInfo& info) {
           {"durable", info.durable},
           {"rename_assist", info.rename_assist},
           {"detached", info.detached},
+          {"idle_ms", info.idle ? Json(info.idle->count()) : Json()},
           {"created", format_time(info.created)},
           {"damage", or_null(info.damage)}};
 }
@@ -166,6 +167,7 @@ void print_json(const std::vector<Snapshot>& snapshots) {
     return {{"id", snapshot.id},
             {"name", or_null(snapshot.name)},
             {"source", snapshot.source},
+            {"image", snapshot.image},
             {"created", format_time(snapshot.created)},
             {"damage", or_null(snapshot.damage)}};
   }));
@@ -173,9 +175,16 @@ void print_json(const std::vector<Snapshot>& snapshots) {
 
 void print_json(const std::vector<Image>& images) {
   print_value(array_of(images, [](const Image& image) -> Json {
-    return {{"id", image.id},         {"name", image.name},
-            {"digest", image.digest}, {"recipe", or_null(image.recipe)},
-            {"size", image.size},     {"created", format_time(image.created)}};
+    return {{"id", image.id},
+            {"name", image.name},
+            {"digest", image.digest},
+            {"origin", to_string(image.origin)},
+            {"recipe", or_null(image.recipe)},
+            {"user", image.user},
+            {"env", image.env},
+            {"working_dir", or_null(image.working_dir)},
+            {"size", image.size},
+            {"created", format_time(image.created)}};
   }));
 }
 

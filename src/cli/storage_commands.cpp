@@ -1,3 +1,5 @@
+#include <sandfork/environment.hpp>
+
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
 #include "cli/output.hpp"
@@ -24,7 +26,10 @@ void print_findings(const Arguments& arguments, const std::vector<Finding>& find
 }
 
 int collect(const Arguments& arguments) {
-  print_findings(arguments, with_progress(&Provider::collect_garbage), "nothing was left behind");
+  std::vector<Finding> removed = collect_templates(provider_named());
+  for (Finding& finding : with_progress(&Provider::collect_garbage))
+    removed.push_back(std::move(finding));
+  print_findings(arguments, removed, "there was nothing to remove");
   return 0;
 }
 
@@ -57,7 +62,7 @@ CommandSpecs storage_commands() {
   return {
       {"df", "Show how much disk images, snapshots and sandboxes take", {json_flag()}, measure},
       {"check", "List what is damaged in the store, and fail if anything is", {json_flag()}, check},
-      {"gc", "Remove what crashes left behind, and list it", {json_flag()}, collect},
+      {"gc", "Remove unused templates and images, and what crashes left", {json_flag()}, collect},
   };
 }
 

@@ -93,13 +93,12 @@ NetworkMode parse_network(const std::string& text) {
   refuse("--network", text, "deny-all or allow-all");
 }
 
-Secret parse_secret(const std::string& text) {
-  const std::size_t at = text.find('@');
-  // Not quoted, since it may hold the key.
-  if (at == std::string::npos)
-    fail(ErrorCode::invalid_input,
-         "--secret takes VAR@URL, such as API_KEY@https://api.example.com");
-  return {text.substr(0, at), text.substr(at + 1)};
+PullPolicy parse_pull_policy(const std::string& text) {
+  for (const PullPolicy policy :
+       {PullPolicy::if_not_present, PullPolicy::always, PullPolicy::never}) {
+    if (text == to_string(policy)) return policy;
+  }
+  refuse("--pull", text, "if-not-present, always or never");
 }
 
 int parse_signal(const std::string& text) {

@@ -25,8 +25,7 @@ std::map<std::string, std::string> parse_pairs(const std::string& option,
                                                const std::vector<std::string>& texts);
 std::uint16_t parse_port(const std::string& option, const std::string& text);
 NetworkMode parse_network(const std::string& text);
-/// `VAR@URL`.
-Secret parse_secret(const std::string& text);
+PullPolicy parse_pull_policy(const std::string& text);
 /// `TERM`, `SIGTERM` or `15`.
 int parse_signal(const std::string& text);
 

@@ -2,7 +2,9 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/remove_tree.hpp"
 #include "base/text.hpp"
+#include "images/image_draft.hpp"
 #include "images/snapshot_archive.hpp"
 #include "images/unpack.hpp"
 #include "store/catalog.hpp"
@@ -24,26 +26,22 @@ Source read_with_progress(int archive, const std::string& path, const std::strin
   };
 }
 
-void require_root_filesystem(const TarReader& tar, int root) {
-  const bool is_saved_image = stat_at(root, "oci-layout") || stat_at(root, "manifest.json");
-  if (is_saved_image && (stat_at(root, "blobs") || stat_at(root, "repositories"))) {
-    tar.refuse(
-        "it is an OCI or `docker save` archive; give a root filesystem, as `docker export` "
-        "writes");
-  }
+void require_root_filesystem(int root) {
   const std::vector<std::string> top = list_dir(root);
-  if (top.empty()) tar.refuse("it is empty");
+  if (top.empty()) TarReader::refuse("it is empty");
   if (top.size() == 1 && stat_at(root, top[0] + "/etc") && top[0] != "usr") {
-    tar.refuse("all of it is inside " + quote(top[0]) + "; make it with `tar -C DIR -cf FILE .`");
+    TarReader::refuse("all of it is inside " + quote(top[0]) +
+                      "; make it with `tar -C DIR -cf FILE .`");
   }
   for (const std::string folder : {"etc", "tmp"}) {
     const auto status = stat_at(root, folder);
-    if (status && S_ISREG(status->st_mode)) tar.refuse("its /" + folder + " is not a directory");
+    if (status && S_ISREG(status->st_mode))
+      TarReader::refuse("its /" + folder + " is not a directory");
   }
   for (const std::string mount_point : {"dev", "proc", "sys"}) {
     const auto status = stat_at(root, mount_point);
     if (status && !S_ISDIR(status->st_mode)) {
-      tar.refuse("its /" + mount_point + " is not a directory");
+      TarReader::refuse("its /" + mount_point + " is not a directory");
     }
   }
 }
@@ -79,6 +77,17 @@ void drop_grants(store::Settings& settings, store::Reporter& reporter) {
     reporter.notice("an imported snapshot grants nothing, so these are left out:" + options);
 }
 
+store::ImageRecord import_saved_image(const store::Store& store, int dir, const std::string& name,
+                                      store::Reporter& reporter) {
+  const Manifest manifest = read_manifest(dir, name);
+  auto [image, diff_ids] = ImageConfig::parse(read_blob(dir, manifest.config));
+  image.name = name;
+  ImageDraft draft(store, std::move(image), std::move(diff_ids));
+  draft.add_layers(dir, manifest.layers, reporter);
+  empty_folder(dir);  // Before it is flushed to disk for nothing.
+  return draft.publish(reporter);
+}
+
 }  // namespace
 
 store::ImageRecord import_image(const store::Store& store, int archive, const std::string& path,
@@ -88,10 +97,14 @@ store::ImageRecord import_image(const store::Store& store, int archive, const st
   store::Draft draft(store, image.id);
   store::LayerDraft layer(store);
 
-  TarReader tar(read_with_progress(archive, path, "the image " + image.name, reporter), path);
-  image.size = unpack(tar, layer.tree());
+  TarReader tar(read_with_progress(archive, path, "the image " + image.name, reporter));
+  Tally tally;
+  unpack(tar, layer.tree(), tally);
+  image.size = tally.bytes;
   image.digest = tar.finish();
-  require_root_filesystem(tar, layer.tree());
+  if (is_saved_image(layer.tree()))
+    return import_saved_image(store, layer.tree(), image.name, reporter);
+  require_root_filesystem(layer.tree());
   share_dev_shm(layer.tree());
   image.created = std::chrono::system_clock::now();
   publish(store, draft, layer, image, store::IfNameTaken::replace, reporter);
@@ -108,7 +121,7 @@ store::SnapshotRecord import_snapshot(const store::Store& store, int archive,
   store::LayerDraft layer(store);
 
   store::SnapshotRecord snapshot = read_snapshot_archive(
-      read_with_progress(archive, path, "the snapshot", reporter), path, layer.tree());
+      read_with_progress(archive, path, "the snapshot", reporter), layer.tree());
   snapshot.id = draft.id();
   snapshot.owner.reset();
   drop_grants(snapshot.settings, reporter);

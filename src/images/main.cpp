@@ -1,11 +1,13 @@
-// The image helper. It alone links libarchive and OpenSSL, which are slow to load.
+// The image helper. It alone links libarchive, which is slow to load.
 #include <unistd.h>
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "images/build.hpp"
 #include "images/import.hpp"
 #include "images/protocol.hpp"
 #include "images/recipe.hpp"
+#include "images/registry.hpp"
 #include "images/snapshot_archive.hpp"
 #include "runtime/outer_namespace.hpp"
 #include "store/catalog.hpp"
@@ -26,17 +28,18 @@ Lock await_turn_to_build(const store::Store& store, Reporter& reporter) {
 }
 
 store::ImageRecord build_default(const store::Store& store, const std::string& own_path,
-                                 Reporter& reporter) {
+                                 const std::string& name, Reporter& reporter) {
   const Lock lock = await_turn_to_build(store, reporter);
-  const auto existing = store::Images(store).find(std::string(kDefaultImage));
+  const auto existing = store::Images(store).find(name);
   if (existing && !needs_building(existing)) return *existing;
 
   const NodeSource source = available_node_source();
   const Fd archive = open_at(store.fd(), "drafts", {.flags = O_RDWR | O_TMPFILE, .mode = 0600});
-  run_recipe(split_path(own_path).parent + "/build-default-image", source, archive.get(), reporter);
+  run_recipe(split_path(own_path).parent + "/build-default-image", name, source, archive.get(),
+             reporter);
   check(::lseek(archive.get(), 0, SEEK_SET), "read the built image");
   runtime::continue_in_outer_namespace(store.ids());
-  return import_image(store, archive.get(), "the built image", describe_default_image(source),
+  return import_image(store, archive.get(), "the built image", describe_default_image(name, source),
                       reporter);
 }
 
@@ -58,21 +61,27 @@ void serve(const std::string& own_path, Channel& client, const store::Store& sto
   const auto answer = [&](const auto& record) { client.send(Imported{store::to_text(record)}); };
   const Frame frame = client.receive();
   if (frame.is<BuildDefault>()) {
-    answer(build_default(store, own_path, reporter));
-    return;
-  }
-  runtime::continue_in_outer_namespace(store.ids());
-  const Fd file = client.take_fd();
-  if (frame.is<ExportSnapshot>()) {
-    export_snapshot(store, frame.as<ExportSnapshot>(), file, reporter);
-    client.send(Done{});
-  } else if (frame.is<ImportSnapshot>()) {
-    const auto request = frame.as<ImportSnapshot>();
-    answer(import_snapshot(store, file.get(), request.path, request.name, reporter));
+    answer(build_default(store, own_path, frame.as<BuildDefault>().name, reporter));
+  } else if (frame.is<Pull>()) {
+    answer(pull(store, frame.as<Pull>(), reporter));
+  } else if (frame.is<Push>()) {
+    client.send(Pushed{push(store, frame.as<Push>(), reporter)});
+  } else if (frame.is<Build>()) {
+    answer(build(store, frame.as<Build>(), reporter));
   } else {
-    const auto request = frame.as<Import>();
-    answer(import_image(store, file.get(), request.path, {.name = request.name, .user = "root"},
-                        reporter));
+    runtime::continue_in_outer_namespace(store.ids());
+    const Fd file = client.take_fd();
+    if (frame.is<ExportSnapshot>()) {
+      export_snapshot(store, frame.as<ExportSnapshot>(), file, reporter);
+      client.send(Done{});
+    } else if (frame.is<ImportSnapshot>()) {
+      const auto request = frame.as<ImportSnapshot>();
+      answer(import_snapshot(store, file.get(), request.path, request.name, reporter));
+    } else {
+      const auto request = frame.as<Import>();
+      answer(import_image(store, file.get(), request.path, {.name = request.name, .user = "root"},
+                          reporter));
+    }
   }
 }
 

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "images/attributes.hpp"
 #include "images/unpack.hpp"
+#include "images/whiteouts.hpp"
 #include "runtime/id_range.hpp"
 
 namespace sandfork::images {
@@ -22,11 +23,14 @@ void add_attributes(archive_entry* entry, int file, const std::string& path) {
 
 }  // namespace
 
-Packer::Packer(Sink sink)
-    : sink_(std::move(sink)), archive_(archive_write_new(), &archive_write_free) {
+Packer::Packer(Sink sink, Kind kind)
+    : sink_(std::move(sink)), kind_(kind), archive_(archive_write_new(), &archive_write_free) {
   require(archive_write_set_format_pax(archive_.get()));
-  require(archive_write_add_filter_zstd(archive_.get()));
-  require(archive_write_set_options(archive_.get(), "hdrcharset=BINARY,xattrheader=LIBARCHIVE"));
+  if (kind == Kind::archive) require(archive_write_add_filter_zstd(archive_.get()));
+  // Docker reads only the second form of attributes, which cannot hold every name.
+  require(archive_write_set_options(archive_.get(), kind == Kind::archive
+                                                        ? "hdrcharset=BINARY,xattrheader=LIBARCHIVE"
+                                                        : "hdrcharset=BINARY,xattrheader=SCHILY"));
   require(archive_write_set_bytes_per_block(archive_.get(), 0));
   const auto write = [](archive*, void* data, const void* bytes, std::size_t size) -> la_ssize_t {
     auto* self = static_cast<Packer*>(data);
@@ -92,10 +96,21 @@ void Packer::add_directory(const store::View& dir, const std::string& path) {
   const Entry entry = describe(path, stat_of(dir.top()));
   add_attributes(entry.get(), dir.top(), path);
   write_header(entry);
+  const bool is_layer = kind_ == Kind::layer;
+  const auto path_of = [&](std::string_view name) {
+    return std::string(path).append("/").append(name);
+  };
+  if (is_layer && store::is_opaque(dir.top())) add_text(path_of(kOpaqueMark), "");
   for (const auto& [name, level] : dir.names()) {
+    const std::string inner = path_of(name);
     const auto found = dir.find(name, level);
-    if (!found || S_ISSOCK(found->status.st_mode)) continue;
-    const std::string inner = std::string(path).append("/").append(name);
+    if (!found || S_ISSOCK(found->status.st_mode)) {
+      if (is_layer) add_text(path_of(std::string(kWhiteoutPrefix) + name), "");
+      continue;
+    }
+    if (is_layer && name.starts_with(kWhiteoutPrefix))
+      fail(ErrorCode::unsupported,
+           "an OCI image cannot hold " + quote(inner) + ": that name means a deletion");
     S_ISDIR(found->status.st_mode) ? add_directory(dir.enter(name), inner)
                                    : add_entry(*found, name, inner);
   }
@@ -128,8 +143,8 @@ void Packer::add_content(const Entry& entry, const Fd& file) {
     archive_entry_sparse_add_entry(entry.get(), start, end - start);
     data += end - start;
   });
-  if (data == size) archive_entry_sparse_clear(entry.get());
   if (data == 0 && size > 0) archive_entry_sparse_add_entry(entry.get(), size, 0);
+  if (data == size || kind_ == Kind::layer) archive_entry_sparse_clear(entry.get());
   write_header(entry);
 
   // libarchive wants to be handed the holes too, though it stores none.

@@ -14,10 +14,13 @@
 
 namespace sandfork::images {
 
-/// Writes a tar with zstd. It refuses what `unpack` would refuse to read back.
+/// Writes a tar. It refuses what `unpack` would refuse to read back.
 class Packer {
  public:
-  explicit Packer(Sink sink);
+  /// An archive is in zstd. An OCI layer is plain, with whiteouts and without holes.
+  enum class Kind : std::uint8_t { archive, layer };
+
+  Packer(Sink sink, Kind kind);
   Packer(const Packer&) = delete;
   Packer& operator=(const Packer&) = delete;
   ~Packer() = default;
@@ -39,6 +42,7 @@ class Packer {
   void require(la_ssize_t status) const;
 
   Sink sink_;
+  Kind kind_;
   /// What `sink_` threw, which cannot pass through libarchive.
   std::exception_ptr interruption_;
   std::map<ino_t, std::string> first_names_;

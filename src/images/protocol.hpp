@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "base/channel.hpp"
@@ -21,6 +22,45 @@ struct Import {
 /// Builds the default image, unless another process does so first.
 struct BuildDefault {
   static constexpr std::uint32_t kType = 301;
+  std::string name{};
+  static auto fields(auto& m) { return std::tie(m.name); }
+};
+
+struct Pull {
+  static constexpr std::uint32_t kType = 306;
+  std::string name{};
+  bool is_cached = false;
+  static auto fields(auto& m) { return std::tie(m.name, m.is_cached); }
+};
+
+/// Answer: `Pushed`.
+struct Push {
+  static constexpr std::uint32_t kType = 307;
+  std::string id{};
+  bool is_snapshot = false;
+  std::string reference{};
+  static auto fields(auto& m) { return std::tie(m.id, m.is_snapshot, m.reference); }
+};
+
+struct Pushed {
+  static constexpr std::uint32_t kType = 308;
+  std::string reference{};
+  static auto fields(auto& m) { return std::tie(m.reference); }
+};
+
+struct Build {
+  static constexpr std::uint32_t kType = 309;
+  std::string name{};
+  /// An absolute path.
+  std::string context{};
+  std::string dockerfile{};
+  /// The id of each image that it names.
+  std::map<std::string, std::string> bases{};
+  /// For its steps to trust.
+  std::string certificates{};
+  static auto fields(auto& m) {
+    return std::tie(m.name, m.context, m.dockerfile, m.bases, m.certificates);
+  }
 };
 
 /// Comes with the file to write. Answer: `Done`.

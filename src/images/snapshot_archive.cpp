@@ -35,26 +35,22 @@ store::SnapshotRecord read_record(TarReader& tar) {
   const char* name = entry != nullptr ? archive_entry_pathname(entry) : nullptr;
   if (name == nullptr || std::string_view(name) != kRecordName ||
       archive_entry_size(entry) > kLongest) {
-    tar.refuse("it is not an exported snapshot; `sandfork image import` takes a root filesystem");
+    TarReader::refuse("it is not an exported snapshot; `sandfork image import` takes images");
   }
   std::string text;
   while (const auto block = tar.next_block()) text += block->bytes;
   auto record = store::from_text<store::SnapshotRecord>(text, "the exported snapshot");
-  try {
-    const store::Settings& settings = record.settings;
-    validated({.image = settings.image,
-               .name = record.name,
-               .cwd = settings.cwd,
-               .env = settings.env,
-               .user = settings.user,
-               .network = settings.network,
-               .host_ports = settings.host_ports,
-               .secrets = settings.secrets,
-               .limits = settings.limits});
-    validate_reference("sandbox", record.source);
-  } catch (const Error& error) {
-    tar.refuse(error.what());
-  }
+  const store::Settings& settings = record.settings;
+  validated({.image = settings.image,
+             .name = record.name,
+             .cwd = settings.cwd,
+             .env = settings.env,
+             .user = settings.user,
+             .network = settings.network,
+             .host_ports = settings.host_ports,
+             .secrets = settings.secrets,
+             .limits = settings.limits});
+  validate_reference("sandbox", record.source);
   return record;
 }
 
@@ -63,24 +59,27 @@ store::SnapshotRecord read_record(TarReader& tar) {
 void write_snapshot_archive(const store::SnapshotRecord& record, const store::View& root,
                             const Sink& sink) {
   Sha256 hash;
-  Packer packer([&](std::string_view bytes) {
-    hash.add(bytes);
-    sink(bytes);
-  });
+  Packer packer(
+      [&](std::string_view bytes) {
+        hash.add(bytes);
+        sink(bytes);
+      },
+      Packer::Kind::archive);
   packer.add_text(kRecordName, store::to_text(record));
   packer.add_tree(root);
   packer.finish();
   sink(std::string(kTrailerHead) + hash.finish());
 }
 
-store::SnapshotRecord read_snapshot_archive(const Source& source, const std::string& path,
-                                            int root) {
+store::SnapshotRecord read_snapshot_archive(const Source& source, int root) {
   std::string trailer;
-  TarReader tar(without_trailer(source, trailer), path);
+  TarReader tar(without_trailer(source, trailer));
   store::SnapshotRecord record = read_record(tar);
-  unpack(tar, root);
+  Tally tally;
+  unpack(tar, root, tally);
   const std::string expected = std::string(kTrailerHead) + tar.finish();
-  if (trailer != expected) tar.refuse("it is damaged or cut off: its checksum does not match");
+  if (trailer != expected)
+    TarReader::refuse("it is damaged or cut off: its checksum does not match");
   return record;
 }
 

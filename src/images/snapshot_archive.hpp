@@ -15,7 +15,6 @@ void write_snapshot_archive(const store::SnapshotRecord& record, const store::Vi
 
 /// Unpacks it under `root`, and returns its record with the settings checked. The file is hostile.
 /// `path` is for messages.
-store::SnapshotRecord read_snapshot_archive(const Source& source, const std::string& path,
-                                            int root);
+store::SnapshotRecord read_snapshot_archive(const Source& source, int root);
 
 }  // namespace sandfork::images

@@ -8,19 +8,25 @@
 
 namespace sandfork::images {
 
-TarReader::TarReader(Source source, std::string path)
+TarReader::TarReader(Source source, Kind kind)
     : source_(std::move(source)),
-      path_(std::move(path)),
+      kind_(kind),
       buffer_(kChunkSize, '\0'),
       archive_(archive_read_new(), &archive_read_free) {
-  for (const auto enable : {archive_read_support_format_tar, archive_read_support_filter_bzip2,
-                            archive_read_support_filter_xz, archive_read_support_filter_zstd}) {
-    require(enable(archive_.get()));
+  require(archive_read_support_format_tar(archive_.get()));
+  if (kind == Kind::layer) {
+    require(archive_read_support_format_empty(archive_.get()));
+  } else {
+    for (const auto enable : {archive_read_support_filter_bzip2, archive_read_support_filter_xz,
+                              archive_read_support_filter_zstd}) {
+      require(enable(archive_.get()));
+    }
+    // libarchive's own gzip ignores the checksum. And no format's is checked unless we read to the
+    // end.
+    require(
+        archive_read_support_filter_program_signature(archive_.get(), "gzip -dq", "\x1f\x8b", 2));
+    require(archive_read_set_options(archive_.get(), "read_concatenated_archives"));
   }
-  // libarchive's own gzip ignores the checksum. And no format's is checked unless we read to the
-  // end.
-  require(archive_read_support_filter_program_signature(archive_.get(), "gzip -dq", "\x1f\x8b", 2));
-  require(archive_read_set_options(archive_.get(), "read_concatenated_archives"));
   const auto read = [](archive*, void* data, const void** bytes) -> la_ssize_t {
     auto* self = static_cast<TarReader*>(data);
     try {
@@ -43,9 +49,7 @@ std::size_t TarReader::pull() {
   return count;
 }
 
-void TarReader::refuse(const std::string& reason) const {
-  fail(ErrorCode::invalid_input, "cannot import " + quote(path_) + ": " + reason);
-}
+void TarReader::refuse(const std::string& reason) { fail(ErrorCode::invalid_input, reason); }
 
 void TarReader::require(int status) const {
   if (interruption_) std::rethrow_exception(interruption_);
@@ -61,6 +65,7 @@ archive_entry* TarReader::next_entry() {
   const int status = archive_read_next_header(archive_.get(), &entry);
   require(status);
   if (status != ARCHIVE_EOF) return entry;
+  if (kind_ == Kind::layer) return nullptr;
   constexpr la_int64_t kEndMark = 512;
   if (archive_filter_bytes(archive_.get(), 0) - archive_read_header_position(archive_.get()) <
       kEndMark) {

@@ -11,7 +11,7 @@
 
 #include <sandfork/types.hpp>
 
-#include "images/sha256.hpp"
+#include "base/sha256.hpp"
 
 namespace sandfork::images {
 
@@ -23,8 +23,11 @@ class TarReader {
     std::string_view bytes;
   };
 
-  /// `path` is for messages.
-  TarReader(Source source, std::string path);
+  /// A layer is not compressed, and its digest tells whether it is whole. As in Docker, it needs no
+  /// end mark, and what follows one is ignored.
+  enum class Kind : std::uint8_t { archive, layer };
+
+  explicit TarReader(Source source, Kind kind = Kind::archive);
   TarReader(const TarReader&) = delete;
   TarReader& operator=(const TarReader&) = delete;
   ~TarReader() = default;
@@ -37,14 +40,14 @@ class TarReader {
   /// Reads what is left, and returns `sha256:` and the hash of all the bytes.
   std::string finish();
 
-  [[noreturn]] void refuse(const std::string& reason) const;
+  [[noreturn]] static void refuse(const std::string& reason);
 
  private:
   std::size_t pull();
   void require(int status) const;
 
   Source source_;
-  std::string path_;
+  Kind kind_;
   std::string buffer_;
   /// What `source_` threw, which cannot pass through libarchive.
   std::exception_ptr interruption_;

@@ -42,40 +42,43 @@ void set_extended_attributes(archive_entry* entry, const Fd& file, const std::st
 
 class Unpacker {
  public:
-  Unpacker(TarReader& tar, int root) : tar_(&tar), root_(root) {}
+  Unpacker(TarReader& tar, int root, Tally& tally) : tar_(&tar), root_(root), tally_(&tally) {}
 
-  std::uint64_t run() {
+  std::set<ino_t> run() {
     check(::fchown(root_, runtime::kSandboxRoot.uid, runtime::kSandboxRoot.gid), "own the image");
-    std::uint64_t count = 0;
     while (archive_entry* entry = tar_->next_entry()) {
-      if (++count > kMaxImageEntries) tar_->refuse("it has more than 5,000,000 entries");
+      if (++tally_->entries > kMaxImageEntries)
+        TarReader::refuse("it has more than 5,000,000 entries");
       add(entry);
     }
     // Last, since adding an entry to a directory changes its time.
+    std::set<ino_t> described;
     for (const auto& [path, times] : directory_times_) {
       const Fd dir = try_open(root_, path, {O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0, kInRoot});
-      if (dir) check(::futimens(dir.get(), times.data()), "set the time of", path);
+      if (!dir) continue;
+      check(::futimens(dir.get(), times.data()), "set the time of", path);
+      described.insert(stat_of(dir.get()).st_ino);
     }
-    return bytes_;
+    return described;
   }
 
  private:
   /// From the root, with no `.`; the root itself is `.`.
-  std::string clean_path(const char* stored) const {
-    if (stored == nullptr) tar_->refuse("an entry has no name");
+  static std::string clean_path(const char* stored) {
+    if (stored == nullptr) TarReader::refuse("an entry has no name");
     std::string path = ".";
     for (const std::string_view part : split(stored, '/')) {
-      if (part == "..") tar_->refuse("the path " + quote(stored) + " climbs out of it");
+      if (part == "..") TarReader::refuse("the path " + quote(stored) + " climbs out of it");
       if (!part.empty() && part != ".") path.append("/").append(part);
     }
     return path;
   }
 
-  Owner owner_of(archive_entry* entry, const std::string& path) const {
+  static Owner owner_of(archive_entry* entry, const std::string& path) {
     const auto to_outer = [&](la_int64_t id) {
       if (id < 0 || std::cmp_greater_equal(id, runtime::kIdCount)) {
-        tar_->refuse(quote(path) + " belongs to the id " + std::to_string(id) +
-                     ", and a sandbox has only 0 to 65535");
+        TarReader::refuse(quote(path) + " belongs to the id " + std::to_string(id) +
+                          ", and a sandbox has only 0 to 65535");
       }
       return runtime::outer_id(static_cast<std::uint32_t>(id));
     };
@@ -89,7 +92,7 @@ class Unpacker {
     if (linked == nullptr && (type == AE_IFCHR || type == AE_IFBLK || type == AE_IFSOCK)) return;
     const bool is_directory = linked == nullptr && type == AE_IFDIR;
     const std::string path = clean_path(archive_entry_pathname(entry));
-    if (path == "." && !is_directory) tar_->refuse("its root is not a directory");
+    if (path == "." && !is_directory) TarReader::refuse("its root is not a directory");
     if (linked != nullptr && clean_path(linked) == path) return;
 
     const auto [parent, name] = split_path(path);
@@ -121,14 +124,14 @@ class Unpacker {
     const PathParts parts = split_path(first);
     const Fd first_dir = try_open(root_, parts.parent, {O_PATH | O_DIRECTORY, 0, kInRoot});
     if (!first_dir || !stat_at(first_dir.get(), parts.leaf)) {
-      tar_->refuse(quote(path) + " is a hard link to " + quote(first) + ", which it lacks");
+      TarReader::refuse(quote(path) + " is a hard link to " + quote(first) + ", which it lacks");
     }
     check(::linkat(first_dir.get(), parts.leaf.c_str(), dir.get(), name.c_str(), 0),
           "make the hard link", path);
   }
 
-  void add_symlink(archive_entry* entry, const Fd& dir, const std::string& name,
-                   const std::string& path) const {
+  static void add_symlink(archive_entry* entry, const Fd& dir, const std::string& name,
+                          const std::string& path) {
     const char* target = archive_entry_symlink(entry);
     const Owner owner = owner_of(entry, path);
     check(::symlinkat(target != nullptr ? target : "", dir.get(), name.c_str()), "make the symlink",
@@ -141,14 +144,14 @@ class Unpacker {
 
   void write_content(archive_entry* entry, const Fd& file, const std::string& path) {
     const la_int64_t size = archive_entry_size(entry);
-    if (size < 0 || static_cast<std::uint64_t>(size) > kMaxImageBytes - bytes_) {
-      tar_->refuse("its files add up to more than 64 GiB");
+    if (size < 0 || static_cast<std::uint64_t>(size) > kMaxImageBytes - tally_->bytes) {
+      TarReader::refuse("its files add up to more than 64 GiB");
     }
-    bytes_ += static_cast<std::uint64_t>(size);
+    tally_->bytes += static_cast<std::uint64_t>(size);
     off_t end = 0;
     while (const auto block = tar_->next_block()) {
       if (block->offset < end || block->offset > size - std::ssize(block->bytes)) {
-        tar_->refuse(quote(path) + " has data outside its size");
+        TarReader::refuse(quote(path) + " has data outside its size");
       }
       if (block->offset > end) check(::lseek(file.get(), block->offset, SEEK_SET), "seek in", path);
       write_all(file.get(), block->bytes, path);
@@ -159,7 +162,7 @@ class Unpacker {
     }
   }
 
-  void set_attributes(archive_entry* entry, const Fd& file, const std::string& path) const {
+  static void set_attributes(archive_entry* entry, const Fd& file, const std::string& path) {
     const Owner owner = owner_of(entry, path);
     check(::fchown(file.get(), owner.uid, owner.gid), "set the owner of", path);
     drop_inherited_acls(file.get());
@@ -170,12 +173,14 @@ class Unpacker {
 
   TarReader* tar_;
   int root_;
-  std::uint64_t bytes_ = 0;
+  Tally* tally_;
   std::map<std::string, Times> directory_times_;
 };
 
 }  // namespace
 
-std::uint64_t unpack(TarReader& tar, int root) { return Unpacker(tar, root).run(); }
+std::set<ino_t> unpack(TarReader& tar, int root, Tally& tally) {
+  return Unpacker(tar, root, tally).run();
+}
 
 }  // namespace sandfork::images

@@ -52,7 +52,6 @@ Instance Instance::create(const store::Store& store, Programs programs, store::S
   store::Sandboxes(store).publish(draft, made);
   undo.dismiss();
   instance.disk_.move_to(store::Sandboxes::path_of(made.id));
-  if (made.durable) store::flush_queued(store);
   return instance;
 }
 
@@ -147,9 +146,16 @@ void Instance::launch_init(const char* link) {
   }
   ScopeGuard undo([&] { end_init(); });
   store::note_init(folder(), running_.pid);
-  // An `fsync` inside need not cover the links that lead to a new layer.
-  if (record_.durable) store::sync_filesystem(*store_);
   undo.dismiss();
+  has_unflushed_links_ = record_.durable;
+}
+
+void Instance::flush_links() {
+  if (!has_unflushed_links_) return;
+  // The snapshot that it stands on may still be queued.
+  store::list_folder(*store_, "unflushed").empty() ? store::sync_filesystem(*store_)
+                                                   : store::flush_queued(*store_);
+  has_unflushed_links_ = false;
 }
 
 void Instance::send_prepare(bool from_image, const std::string& certificates) {

@@ -52,8 +52,12 @@ class Instance {
   template <wire::Message M>
   void tell_init(const M& message, std::initializer_list<int> fds = {}) {
     ensure_init();
+    flush_links();
     running_.init.send(message, fds, patience());
   }
+  /// An `fsync` inside need not cover the links that lead to a durable sandbox's layer. So they are
+  /// flushed before anything runs in it.
+  void flush_links();
   /// Readable when init has ended; -1 if there is none.
   int init_process() const { return running_.process.get(); }
   pid_t init_pid() const { return running_.process ? running_.pid : 0; }
@@ -96,6 +100,7 @@ class Instance {
   runtime::Launched running_;
   std::optional<Uplink> uplink_;
   bool is_frozen_ = false;
+  bool has_unflushed_links_ = false;
   /// Of the inits that have ended.
   std::chrono::nanoseconds past_cpu_time_{};
 };

@@ -50,6 +50,7 @@ void create_and_serve(const Create& request, Programs programs, Channel& client,
   unless_delivered.dismiss();
   leave_nothing.dismiss();
   client = {};
+  best_effort([&] { instance.flush_links(); });  // Or the first command does, and hears why not.
   server.run();
 }
 

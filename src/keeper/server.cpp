@@ -55,7 +55,7 @@ bool Server::is_needed() const {
 }
 
 void Server::run() {
-  while (is_needed()) turn();
+  for (stop_if_idle(); is_needed(); stop_if_idle()) turn();
   if (status_) ::unlinkat(instance_->folder(), kSocketName, 0);
 }
 
@@ -75,12 +75,26 @@ void Server::turn() {
     set.watch(call.caller.fd(), call.answered ? POLLOUT : POLLIN, [&] { attend(call); });
   }
   set.watch(listener_.get(), POLLIN, [this] { accept_callers(); });
+  set.wake_at(idle_stop_);
   set.dispatch();
 
   activity_.advance();
   calls_.remove_if([](const Call& call) { return !call.caller; });
   instance_->unmount_if_ended();
   if (const auto layer = std::exchange(for_janitor_, {})) fork_janitor(*store_, *layer);
+}
+
+// A connection to the sandbox needs a process at its end, so it needs no count of its own.
+void Server::stop_if_idle() {
+  const Timeout& idle = instance_->record().idle;
+  if (!idle || status_ != running || !activity_.is_idle()) {
+    idle_stop_.reset();
+  } else if (!idle_stop_) {
+    idle_stop_ = deadline_after(idle);
+  } else if (has_passed(idle_stop_)) {
+    idle_stop_.reset();
+    best_effort([this] { stop(); });
+  }
 }
 
 void Server::accept_callers() {
@@ -195,6 +209,7 @@ void Server::set_status(SandboxStatus status) {
 }
 
 void Server::start(const TakeEnvelope& take_envelope) {
+  idle_stop_.reset();
   if (status_ == stopped) {
     instance_->start(take_envelope());
     set_status(running);

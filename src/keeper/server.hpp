@@ -26,6 +26,7 @@ class Server {
 
   bool is_needed() const;
   void turn();
+  void stop_if_idle();
   void accept_callers();
   void attend(Call& call);
   void dispatch(const Frame& request, Channel& caller);
@@ -53,6 +54,8 @@ class Server {
   std::optional<SandboxStatus> status_;
   Fd terminate_signal_;
   bool is_leaving_ = false;
+  /// Unset while it is in use, or is to run for ever.
+  Deadline idle_stop_;
   std::list<Call> calls_;
   /// If a janitor is needed, the layer that it may merge.
   std::optional<std::string> for_janitor_;

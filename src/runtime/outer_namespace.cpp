@@ -1,11 +1,15 @@
 #include "runtime/outer_namespace.hpp"
 
 #include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
 
+#include "base/channel.hpp"
 #include "base/errors.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
@@ -69,6 +73,32 @@ void continue_in_outer_namespace(const IdRange& range) {
   std::array<char, 1> byte{};
   // If the parent failed, it is the one that reports.
   if (read_some(mapped.read.get(), byte, "a pipe") == 0) ::_exit(EXIT_FAILURE);
+}
+
+void run_in_outer_namespace(const IdRange& range, const std::function<void()>& action,
+                            unsigned long namespaces) {
+  auto [ours, theirs] = make_socket_pair();
+  const pid_t pid = fork_with(CLONE_NEWUSER | namespaces, "make a user namespace");
+  Channel other(std::move(pid == 0 ? theirs : ours));
+  (pid == 0 ? ours : theirs).reset();
+  if (pid == 0) {
+    try {
+      check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie a process to its parent");
+      other.expect<Done>();
+      action();
+      other.send(Done{});
+    } catch (...) {
+      report_current_error(other);
+    }
+    ::_exit(EXIT_SUCCESS);
+  }
+  const ScopeGuard reap([&] {
+    other = {};
+    ::waitpid(pid, nullptr, 0);
+  });
+  map_ids(pid, range);
+  other.send(Done{});
+  other.expect<Done>();
 }
 
 }  // namespace sandfork::runtime

@@ -1,4 +1,5 @@
 sandfork_library(sandbox
-  SOURCES destination.cpp driver.cpp enums.cpp files.cpp network.cpp process.cpp provider.cpp
-          sandbox.cpp state.cpp validate.cpp validate_network.cpp
+  SOURCES destination.cpp dockerfile.cpp driver.cpp enums.cpp files.cpp home.cpp image_name.cpp
+          network.cpp process.cpp provider.cpp sandbox.cpp state.cpp validate.cpp
+          validate_network.cpp
   USES sandfork_base Threads::Threads)

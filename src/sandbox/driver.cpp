@@ -1,6 +1,7 @@
 #include <sandfork/driver.hpp>
 
 #include "base/errors.hpp"
+#include "sandbox/home.hpp"
 
 namespace sandfork {
 namespace {
@@ -39,6 +40,7 @@ std::unique_ptr<ObservationDriver> SandboxDriver::observe(
 }
 ExposedPort SandboxDriver::expose(std::uint16_t) { unsupported("exposing ports"); }
 
+std::filesystem::path ProviderDriver::home() const { return resolve_home({}); }
 std::vector<Diagnosis> ProviderDriver::diagnose() { unsupported("diagnosis"); }
 std::unique_ptr<SandboxDriver> ProviderDriver::connect(const std::string&) {
   unsupported("connecting to a sandbox");
@@ -59,6 +61,22 @@ void ProviderDriver::export_snapshot(const std::string&, const std::filesystem::
 }
 Snapshot ProviderDriver::import_snapshot(const std::filesystem::path&, const ImportOptions&) {
   unsupported("importing snapshots");
+}
+Image ProviderDriver::resolve_image(const std::string&, PullPolicy, const TaskOptions&) {
+  unsupported("images");
+}
+Image ProviderDriver::pull_image(const std::string&, const TaskOptions&) {
+  unsupported("pulling images");
+}
+std::string ProviderDriver::push_image(const std::string&, const std::string&, const TaskOptions&) {
+  unsupported("pushing images");
+}
+Image ProviderDriver::build_image(const std::filesystem::path&, const std::string&,
+                                  const BuildOptions&) {
+  unsupported("Dockerfiles");
+}
+Image ProviderDriver::tag_image(const std::string&, const std::string&) {
+  unsupported("tagging images");
 }
 Image ProviderDriver::import_image(const std::filesystem::path&, const std::string&,
                                    const TaskOptions&) {

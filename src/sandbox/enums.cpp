@@ -28,6 +28,7 @@ std::string_view to_string(Capability capability) {
     case Capability::broker: return "broker";
     case Capability::host_ports: return "host_ports";
     case Capability::ports: return "ports";
+    case Capability::idle_stop: return "idle_stop";
   }
   return "unknown";
 }
@@ -48,6 +49,25 @@ std::string_view to_string(NetworkMode mode) {
   switch (mode) {
     case NetworkMode::deny_all: return "deny-all";
     case NetworkMode::allow_all: return "allow-all";
+  }
+  return "unknown";
+}
+
+std::string_view to_string(Image::Origin origin) {
+  switch (origin) {
+    case Image::Origin::imported: return "imported";
+    case Image::Origin::pulled: return "pulled";
+    case Image::Origin::built: return "built";
+    case Image::Origin::recipe: return "recipe";
+  }
+  return "unknown";
+}
+
+std::string_view to_string(PullPolicy policy) {
+  switch (policy) {
+    case PullPolicy::if_not_present: return "if-not-present";
+    case PullPolicy::always: return "always";
+    case PullPolicy::never: return "never";
   }
   return "unknown";
 }

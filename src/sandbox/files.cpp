@@ -16,7 +16,7 @@ constexpr std::uint64_t kMaxWholeRead = std::uint64_t{1} << 30U;
 template <class Action>
 auto on_path(const SandboxState& sandbox, std::string_view operation, const std::string& path,
              const Action& action) {
-  return sandbox.call(
+  return sandbox.use(
       operation, [&] { return action(sandbox.driver->files(), absolute_path(sandbox.cwd, path)); });
 }
 

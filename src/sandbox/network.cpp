@@ -20,7 +20,7 @@ NetworkStatus Network::status() const {
 }
 
 Observation Network::observe(OnBrokeredRequest on_request) const {
-  return sandbox_->call("network.observe", [&] {
+  return sandbox_->use("network.observe", [&] {
     if (!on_request) fail(ErrorCode::invalid_input, "the callback is empty");
     return Observation(sandbox_, sandbox_->driver->observe(std::move(on_request)));
   });
@@ -41,7 +41,7 @@ void Observation::finish() {
 Ports::Ports(std::shared_ptr<SandboxState> sandbox) : sandbox_(std::move(sandbox)) {}
 
 ExposedPort Ports::expose(std::uint16_t port) const {
-  return sandbox_->call("ports.expose", [&] {
+  return sandbox_->use("ports.expose", [&] {
     validate_port(port);
     return sandbox_->driver->expose(port);
   });

@@ -27,7 +27,7 @@ Timeout time_left(Deadline deadline) {
 Processes::Processes(std::shared_ptr<SandboxState> sandbox) : sandbox_(std::move(sandbox)) {}
 
 Process Processes::start(const Command& command, const StartOptions& options) const {
-  return sandbox_->call("processes.start", [&] {
+  return sandbox_->use("processes.start", [&] {
     if (options.terminal) validate_size(*options.terminal);
     const StartOptions checked = validated(command, options, sandbox_->cwd);
     return Process(sandbox_, sandbox_->driver->start_process(command, checked));

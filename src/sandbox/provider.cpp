@@ -42,7 +42,9 @@ std::vector<Diagnosis> Provider::diagnose() const {
 Sandbox Provider::connect(const std::string& id) const {
   return call(driver_, "connect", [&](ProviderDriver& driver) {
     validate_reference("sandbox", id);
-    return Sandbox(*this, driver.connect(id), /*detached=*/true);
+    Sandbox sandbox(*this, driver.connect(id), /*detached=*/true);
+    sandbox.state_->is_session = sandbox.info().labels.contains(kSessionLabel);
+    return sandbox;
   });
 }
 
@@ -105,10 +107,53 @@ Snapshot Provider::import_snapshot(const std::filesystem::path& file,
   });
 }
 
+Image Provider::resolve_image(const std::string& reference, PullPolicy policy,
+                              const TaskOptions& options) const {
+  return call(driver_, "resolve_image", [&](ProviderDriver& driver) {
+    validate_reference("image", reference);
+    return driver.resolve_image(reference, policy, options);
+  });
+}
+
+Image Provider::pull_image(const std::string& reference, const TaskOptions& options) const {
+  return call(driver_, "pull_image", [&](ProviderDriver& driver) {
+    validate_image_name(reference);
+    return driver.pull_image(reference, options);
+  });
+}
+
+std::string Provider::push_image(const std::string& id, const std::string& reference,
+                                 const TaskOptions& options) const {
+  return call(driver_, "push_image", [&](ProviderDriver& driver) {
+    validate_reference("image", id);
+    validate_tag(reference);
+    return driver.push_image(id, reference, options);
+  });
+}
+
+Image Provider::build_image(const std::filesystem::path& context, const std::string& name,
+                            const BuildOptions& options) const {
+  return call(driver_, "build_image", [&](ProviderDriver& driver) {
+    validate_path(context);
+    validate_tag(name);
+    BuildOptions checked = options;
+    if (trusts_host_ca_everywhere()) checked.trust_host_ca = true;
+    return driver.build_image(context, name, checked);
+  });
+}
+
+Image Provider::tag_image(const std::string& id, const std::string& name) const {
+  return call(driver_, "tag_image", [&](ProviderDriver& driver) {
+    validate_reference("image", id);
+    validate_tag(name);
+    return driver.tag_image(id, name);
+  });
+}
+
 Image Provider::import_image(const std::filesystem::path& archive, const std::string& name,
                              const TaskOptions& options) const {
   return call(driver_, "import_image", [&](ProviderDriver& driver) {
-    validate_image_name(name);
+    validate_tag(name);
     validate_path(archive);
     return driver.import_image(archive, name, options);
   });

@@ -21,6 +21,7 @@ void require_supported(const CreateOptions& options) {
   const Limits& limits = options.limits;
   require(limits.cpus || limits.memory || limits.pids || limits.disk || limits.ttl,
           Capability::limits, "limits");
+  require(options.idle.has_value(), Capability::idle_stop, "stopping when idle");
   require(options.network.has_value(), Capability::network, "network policies");
   require(options.secrets && !options.secrets->empty(), Capability::broker, "secrets");
   require(options.host_ports && !options.host_ports->empty(), Capability::host_ports, "host ports");
@@ -41,6 +42,7 @@ Sandbox create_sandbox(const CreateOptions& options) {
       patience.require();
       Sandbox sandbox(options.provider, options.provider.driver_->create(checked),
                       options.detached);
+      sandbox.state_->is_session = options.labels.contains(kSessionLabel);
       ScopeGuard too_late([&] { sandbox.destroy(); });
       patience.require();
       too_late.dismiss();
@@ -111,7 +113,7 @@ Usage Sandbox::usage() const {
 }
 
 RunResult Sandbox::run(const Command& command, const RunOptions& options) const {
-  return state()->call("run", [&] {
+  return state()->use("run", [&] {
     RunOptions checked = validated(command, options, cwd());
     Patience{.stop = options.stop}.require();
     RunResult result;
@@ -136,7 +138,8 @@ Snapshot Sandbox::snapshot(const SnapshotOptions& options) const {
 std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
   return state()->call("fork", [&] {
     if (options.count == 0) fail(ErrorCode::invalid_input, "the number of forks must be 1 or more");
-    const Labels labels = driver().info().labels;
+    Labels labels = driver().info().labels;
+    labels.erase(kSessionLabel);
     const Snapshot instant = driver().temporary_snapshot();
     const ScopeGuard delete_instant([&] { provider().delete_snapshot(instant); });
     std::vector<Sandbox> forks;
@@ -179,6 +182,7 @@ void Sandbox::resume() const {
 }
 
 void Sandbox::stop() const {
+  if (state()->is_borrowed) return;
   state()->call("stop", [&] { state_->stopping.run([&] { driver().stop(); }); });
 }
 
@@ -187,6 +191,7 @@ void Sandbox::start() const {
 }
 
 void Sandbox::destroy() const {
+  if (state()->is_borrowed) return;
   state()->call("destroy", [&] { state_->destroying.run([&] { driver().destroy(); }); });
 }
 

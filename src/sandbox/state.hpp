@@ -35,6 +35,9 @@ class SharedCall {
   std::shared_future<void> running_;
 };
 
+/// Marks a session's sandbox, and holds the session's name.
+inline constexpr const char* kSessionLabel = "sandfork.session";
+
 struct SandboxState {
   Provider provider;
   std::string provider_name;
@@ -44,12 +47,30 @@ struct SandboxState {
   std::string cwd;
   /// The process that destroys the sandbox with its handle, or 0. A forked child's copy must not.
   pid_t owner = 0;
+  bool is_session = false;
+  /// It is a parent session's, so this handle neither stops nor destroys it.
+  bool is_borrowed = false;
   SharedCall stopping;
   SharedCall destroying;
 
   template <class Action>
   auto call(std::string_view operation, const Action& action) const {
     return annotated(provider_name, operation, action);
+  }
+
+  /// For a call that needs the sandbox to be running. A session starts again for it.
+  template <class Action>
+  auto use(std::string_view operation, const Action& action) const {
+    if (is_session) call(operation, [&] { driver->start(); });
+    return call(operation, action);
+  }
+};
+
+/// What the library's upper layers need of the handles.
+struct Internals {
+  static SandboxState& state_of(const Sandbox& sandbox) { return *sandbox.state(); }
+  static std::filesystem::path home_of(const Provider& provider) {
+    return provider.driver_->home();
   }
 };
 

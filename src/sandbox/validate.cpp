@@ -76,14 +76,14 @@ void validate_limits(const Limits& limits) {
           "a lifetime must be from 1ms to 100 years");
 }
 
+}  // namespace
+
 bool trusts_host_ca_everywhere() {
   const std::string value = environment_variable(kTrustHostCaVariable).value_or("0");
   if (value != "0" && value != "1")
     refuse(std::string(kTrustHostCaVariable) + " takes 0 or 1, not " + quote(value));
   return value == "1";
 }
-
-}  // namespace
 
 void validate_name(std::string_view kind, const std::string& name) {
   if (!is_word(name, "_.-", kMaxName)) {
@@ -101,6 +101,12 @@ void validate_image_name(const std::string& name) {
            "a letter or digit");
   }
   refuse_id_as_name(name);
+}
+
+void validate_tag(const std::string& name) {
+  validate_image_name(name);
+  if (name.find('@') != std::string::npos)
+    refuse(quote(name) + " has a digest; give a name or NAME:TAG");
 }
 
 void validate_reference(std::string_view kind, const std::string& reference) {
@@ -184,6 +190,8 @@ CreateOptions validated(CreateOptions options) {
   if (trusts_host_ca_everywhere()) options.trust_host_ca = true;
   validate_labels(options.labels);
   validate_limits(options.limits);
+  if (options.idle && *options.idle < std::chrono::milliseconds(100))
+    refuse("an idle time must be 100ms or more");
   validate_timeout(options.timeout);
   return options;
 }

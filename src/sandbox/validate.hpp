@@ -9,10 +9,13 @@
 namespace sandfork {
 
 inline constexpr const char* kTrustHostCaVariable = "SANDFORK_TRUST_HOST_CA";
+bool trusts_host_ca_everywhere();
 
 /// `kind` is for the message: "sandbox" or "snapshot".
 void validate_name(std::string_view kind, const std::string& name);
 void validate_image_name(const std::string& name);
+/// For a name that the user gives to an image. Only a registry can vouch for a digest.
+void validate_tag(const std::string& name);
 /// For an id or a name that is looked up.
 void validate_reference(std::string_view kind, const std::string& reference);
 

@@ -49,6 +49,14 @@ void validate_host_ports(const std::vector<std::uint16_t>& ports) {
   for (const std::uint16_t port : ports) validate_port(port);
 }
 
+Secret parse_secret(const std::string& text) {
+  const std::size_t at = text.find('@');
+  // Not quoted, since it may hold the key.
+  if (at == std::string::npos)
+    refuse("a secret is VAR@URL, such as API_KEY@https://api.example.com");
+  return {text.substr(0, at), text.substr(at + 1)};
+}
+
 void validate_secrets(const std::vector<Secret>& secrets, const Env& env) {
   if (secrets.size() > kMaxSecrets) refuse("a sandbox can have at most 32 secrets");
   std::set<std::string> taken;

@@ -4,8 +4,10 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/ids.hpp"
 #include "store/abandoned.hpp"
 #include "store/catalog.hpp"
+#include "store/chains.hpp"
 #include "store/durability.hpp"
 #include "store/layers.hpp"
 #include "store/remains.hpp"
@@ -67,6 +69,11 @@ std::vector<Finding> collect_garbage(const Store& store,
     flush_item(store, path);
   }
   sweep_layers(store, removed);
+  if (const auto unused = Lock::try_acquire(store.fd(), kBuildsFolder)) {
+    check(rename_directly(store.fd(), kBuildsFolder, store.fd(), "trash/" + random_id("builds")),
+          "delete", kBuildsFolder);
+    removed.push_back({kBuildsFolder, "the cache of Dockerfile steps"});
+  }
   Images(store).sweep_names();
   Sandboxes(store).sweep_names();
   Snapshots(store).sweep_names();
@@ -77,6 +84,7 @@ std::vector<Finding> collect_garbage(const Store& store,
   const std::vector<Finding> stuck = empty_trash(store);
   if (!stuck.empty())
     fail(ErrorCode::unavailable, "cannot delete " + stuck[0].id + ": " + stuck[0].message);
+  sweep_chains(store);
   return removed;
 }
 

@@ -48,6 +48,11 @@ struct nlohmann::adl_serializer<sandfork::NetworkPolicy> {
 
 namespace sandfork {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessIdentity, boot, pid, started)
+// NOLINTNEXTLINE(modernize-avoid-c-arrays,modernize-type-traits): in the macro.
+NLOHMANN_JSON_SERIALIZE_ENUM(Image::Origin, {{Image::Origin::imported, "imported"},
+                                             {Image::Origin::pulled, "pulled"},
+                                             {Image::Origin::built, "built"},
+                                             {Image::Origin::recipe, "recipe"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Secret, variable, url)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, cpus, memory, pids, disk, ttl)
 }  // namespace sandfork
@@ -63,9 +68,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoreRecord, ids)
 // NOLINTBEGIN(misc-const-correctness): in the macro.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Settings, image, cwd, user, env, network,
                                                 host_ports, secrets, limits, rename_assist)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageRecord, id, name, created, digest, recipe, size, user, env)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SandboxRecord, id, name, created, from, settings, labels,
-                                   durable, owner)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ImageRecord, id, name, created, digest, recipe,
+                                                size, user, env, origin, is_cached, working_dir,
+                                                oci_config)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SandboxRecord, id, name, created, from, settings,
+                                                labels, durable, owner, idle)
 // NOLINTEND(misc-const-correctness)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SnapshotRecord, id, name, created, source, settings, owner)
 
@@ -89,6 +96,8 @@ Record from_text(const std::string& text, const std::string& subject) {
     if (json.at("format").get<int>() > kFormat) {
       fail(ErrorCode::unsupported, subject + " was written by a newer sandfork; upgrade this one");
     }
+    if (!std::is_same_v<Record, StoreRecord> && !json.contains("id"))
+      fail(ErrorCode::damaged, damaged);
     return json.get<Record>();
   } catch (const nlohmann::json::exception&) {
     fail(ErrorCode::damaged, damaged);

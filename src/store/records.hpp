@@ -52,6 +52,11 @@ struct ImageRecord {
   std::uint64_t size = 0;
   std::string user{};
   Env env{};
+  Image::Origin origin = Image::Origin::imported;
+  bool is_cached = false;
+  std::string working_dir{};
+  /// The JSON of `config` in its OCI configuration, which a push passes on.
+  std::string oci_config{};
 };
 
 struct SandboxRecord {
@@ -66,6 +71,7 @@ struct SandboxRecord {
   bool durable = false;
   /// The process that the sandbox ends with. A detached sandbox has none.
   std::optional<ProcessIdentity> owner{};
+  Timeout idle{};
 };
 
 /// Temporary snapshots have a prefix of their own, so they are found without reading any record.

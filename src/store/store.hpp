@@ -10,6 +10,9 @@
 
 namespace sandfork::store {
 
+/// Where buildah keeps its images and its cache, if it has been used. It is under an `flock` then.
+inline constexpr const char* kBuildsFolder = "builds";
+
 class Store {
  public:
   /// Opens the store in `home`. If there is none, makes one for the ids that `choose_ids` returns.

@@ -51,7 +51,7 @@ TEST_F(Cli, ExecAndRunHaveTheShellsStatuses) {
   EXPECT_EQ(shell("sandfork exec --timeout 50ms $box -- sleep 1000").status, 124);
   EXPECT_EQ(shell("sandfork exec no-such-box -- true").status, 125);
   EXPECT_EQ(shell("sandfork exec --bogus $box -- true").status, 125);
-  EXPECT_EQ(shell("sandfork run --image no-such-image -- true").status, 125);
+  EXPECT_EQ(shell("sandfork run --pull never --image no-such-image -- true").status, 125);
   EXPECT_EQ(shell("sandfork exec $box -- /etc").status, 126);
   EXPECT_EQ(shell("sandfork run -- no-such-program").status, 127);
   EXPECT_EQ(out("sandfork run --label run=$box -- echo hi; sandfork ls --label run=$box --json"),

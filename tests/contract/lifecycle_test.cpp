@@ -30,7 +30,8 @@ TEST_P(Contract, BadOptionsNameTheCauseAndCreateNothing) {
   EXPECT_FAILS(invalid_input, "'A=B'", create({.env = {{"A=B", "c"}}}));
   EXPECT_FAILS(invalid_input, "'../up\\n'", create({.name = "../up\n"}));
   EXPECT_FAILS(invalid_input, "not both", create({.image = "default", .from = "saved"}));
-  EXPECT_FAILS(not_found, "'no-such-image'", create({.image = "no-such-image"}));
+  EXPECT_FAILS(not_found, "'no-such-image'",
+               create({.image = "no-such-image", .pull_policy = PullPolicy::never}));
   EXPECT_FAILS(not_found, "'no-such-user'", create({.user = "no-such-user"}));
   EXPECT_THAT(ours(), IsEmpty());
 }

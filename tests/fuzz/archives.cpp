@@ -1,7 +1,9 @@
 // Images and exported snapshots. It needs root, to give files their owners.
 #include "fuzz.hpp"
+#include "images/oci.hpp"
 #include "images/snapshot_archive.hpp"
 #include "images/unpack.hpp"
+#include "images/whiteouts.hpp"
 
 namespace sandfork::fuzz {
 namespace {
@@ -17,11 +19,17 @@ Source source_of(std::string_view bytes) {
 }  // namespace
 
 void try_input(std::string_view input) {
-  allowing_errors([&] {
-    images::TarReader tar(source_of(input), "input");
-    images::unpack(tar, Scratch().open().get());
-  });
-  images::read_snapshot_archive(source_of(input), "input", Scratch().open().get());
+  for (const auto kind : {images::TarReader::Kind::archive, images::TarReader::Kind::layer}) {
+    allowing_errors([&] {
+      const Scratch scratch;
+      const Fd tree = scratch.open();
+      images::TarReader tar(source_of(input), kind);
+      images::Tally tally;
+      images::convert_to_overlay(tree.get(), {}, images::unpack(tar, tree.get(), tally));
+    });
+  }
+  allowing_errors([&] { images::ImageConfig::parse(std::string(input)); });
+  images::read_snapshot_archive(source_of(input), Scratch().open().get());
 }
 
 }  // namespace sandfork::fuzz

@@ -6,6 +6,8 @@
 #include "fuzz.hpp"
 #include "runtime/id_range.hpp"
 #include "sandbox/destination.hpp"
+#include "sandbox/dockerfile.hpp"
+#include "sandbox/image_name.hpp"
 #include "sandbox/validate.hpp"
 #include "store/records.hpp"
 
@@ -24,6 +26,9 @@ void try_input(std::string_view input) {
   allowing_errors([&] { Rule::parse(text); });
   allowing_errors([&] { require(BaseUrl::parse(text).origin.starts_with("http")); });
   certificates_in(text);
+  short_image_name(text);
+  allowing_errors(
+      [&] { replace_images("ARG A=b\nFROM " + text, [](const auto& name) { return name; }); });
   require(runtime::find_subordinate_range(text, "user", 1000) != 0U);
   store::to_text(store::from_text<store::SnapshotRecord>(text, "the input"));
 }

@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/process.hpp"
+#include "base/sha256.hpp"
 #include "support/support.hpp"
 
 namespace sandfork::test {
@@ -19,14 +20,22 @@ TEST(DefaultImage, IsBuiltAgainOnlyForABetterNodeOrANewRecipe) {
   const ScopeGuard restore([&] { ::setenv("PATH", path.c_str(), 1); });
   ::setenv("PATH", bin.path().c_str(), 1);
   EXPECT_TRUE(needs_building(std::nullopt));
-  EXPECT_TRUE(needs_building(store::ImageRecord{.recipe = "an older one"}));
+  EXPECT_TRUE(needs_building(store::ImageRecord{.name = "default", .recipe = "an older one"}));
   EXPECT_FALSE(needs_building(store::ImageRecord{.name = "default", .digest = "imported"}));
-  EXPECT_FALSE(needs_building(describe_default_image(NodeSource::debian)));
-  EXPECT_FALSE(needs_building(describe_default_image(NodeSource::conda_forge)));
+  EXPECT_FALSE(needs_building(describe_default_image("default", NodeSource::debian)));
+  EXPECT_FALSE(needs_building(describe_default_image("default", NodeSource::conda_forge)));
 
   fs::create_symlink("/bin/true", bin / "micromamba");
-  EXPECT_TRUE(needs_building(describe_default_image(NodeSource::debian)));
-  EXPECT_FALSE(needs_building(describe_default_image(NodeSource::conda_forge)));
+  EXPECT_TRUE(needs_building(describe_default_image("default", NodeSource::debian)));
+  EXPECT_FALSE(needs_building(describe_default_image("default", NodeSource::conda_forge)));
+}
+
+TEST(DefaultImage, ItsRecipeIsTheOneThatItsTagsPin) {
+  // If the edit changes what the script makes, add a tag. Otherwise note its new hash here.
+  EXPECT_EQ(digest_of(read_host_file(built_program("../libexec/sandfork/build-default-image"))),
+            "sha256:37ee10d60d1e96e01887ba63960d7cfbb48ea6435e1c6ae15ad2fc694e790f9f");
+  EXPECT_EQ(images::with_default_tag("default:trixie-1"), "default");
+  EXPECT_EQ(images::debian_suite_of(images::with_default_tag("default:bookworm-1")), "bookworm");
 }
 
 TEST(DefaultImage, HasTheNodeThatItsRecipeNames) {
@@ -41,7 +50,6 @@ TEST(DefaultImage, HasTheNodeThatItsRecipeNames) {
   }
 }
 
-// With building the image, this is all that leaves the machine.
 TEST(DefaultImage, InstallsFromTheRealRegistries) {
   // Their names are allowed since they may lead to a mirror at a private address.
   const Sandbox sandbox = create_sandbox(

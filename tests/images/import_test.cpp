@@ -75,7 +75,8 @@ TEST_F(Import, ANameMovesToTheNewImageAndSandboxesKeepTheOld) {
   EXPECT_EQ(create({.image = "team/app:1"}).files().read("/version"), "2");
   provider.delete_image("team/app:1");
   provider.delete_image("team/app:1");
-  EXPECT_FAILS(not_found, "team/app:1", create({.image = "team/app:1"}));
+  EXPECT_FAILS(not_found, "team/app:1",
+               create({.image = "team/app:1", .pull_policy = PullPolicy::never}));
   EXPECT_EQ(old.fork().at(0).files().read("/version"), "1");
 }
 
@@ -112,7 +113,7 @@ TEST_F(Import, BadEntriesAreRefusedByName) {
   EXPECT_FAILS(invalid_input, "/tmp is not", import("bad", {{"tmp"}}));
   EXPECT_FAILS(invalid_input, "inside 'rootfs'", import("bad", {{"rootfs/etc/passwd"}}));
   EXPECT_FAILS(invalid_input, "root is not", import("bad", {{".", "/", kLink}}));
-  EXPECT_FAILS(invalid_input, "docker export", import("bad", {{"oci-layout"}, {"blobs/a"}}));
+  EXPECT_FAILS(invalid_input, "lacks 'index.json'", import("bad", {{"oci-layout"}, {"blobs/a"}}));
   EXPECT_FAILS(invalid_input, "'no spaces'", import("no spaces", {}));
   expect_nothing_imported();
 }

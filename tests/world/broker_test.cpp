@@ -1,6 +1,6 @@
 // Keys that stay on the host.
 #include "base/procfs.hpp"
-#include "providers/local/host.hpp"
+#include "sandbox/home.hpp"
 #include "world/world.hpp"
 
 namespace sandfork::test {
@@ -59,7 +59,7 @@ TEST_F(Broker, TheKeyIsNowhereToBeFound) {
   set_variable("KEY_TO_FIND", key);
   const std::string grep = " | grep -aoF -e \"$KEY_TO_FIND\" -e API_KEY | sort -u";
   EXPECT_EQ(run_on_host("zstd -dc " + (dir / "saved").string() + grep).out, "API_KEY\n");
-  EXPECT_EQ(run_on_host("find " + local_provider::resolve_home({}) +
+  EXPECT_EQ(run_on_host("find " + resolve_home({}) +
                         " -name tree -prune -o -type f -exec cat {} +" + grep)
                 .out,
             "API_KEY\n");

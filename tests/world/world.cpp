@@ -18,7 +18,7 @@ void put_variable(const std::string& name, const std::optional<std::string>& val
 void World::SetUp() {
   // Anywhere else, these tests would send traffic to strangers.
   ASSERT_TRUE(environment_variable("WORLD")) << "run this through scripts/test";
-  for (const char* name : {"dns.log", "proxy.log", "requests.log"})
+  for (const char* name : {"dns.log", "proxy.log", "requests.log", "servers.log"})
     log_starts_[name] = read_host_file(file(name)).size();
 }
 

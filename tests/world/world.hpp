@@ -21,7 +21,8 @@ class World : public testing::Test {
   void set_variable(const std::string& name, const std::optional<std::string>& value);
 
   static fs::path file(const std::string& name);
-  /// What `dns.log`, `proxy.log` or `requests.log` has gained during this test.
+  /// What `dns.log`, `proxy.log`, `requests.log` or the registries' `servers.log` has gained during
+  /// this test.
   std::string log(const std::string& name) const;
   /// The same, once a lookup by the host has shown that the name server is not behind with it.
   std::string lookups() const;

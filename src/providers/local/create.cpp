@@ -33,8 +33,8 @@ Origin find_origin(const store::Store& store, const CreateOptions& options,
     return {std::move(snapshot.settings), std::move(snapshot.id), std::move(layer)};
   }
   const auto image =
-      resolve_image(store, options.image.value_or(std::string(images::kDefaultImage)), patience,
-                    options.on_progress);
+      resolve_image(store, options.image.value_or(std::string(images::kDefaultImage)),
+                    options.pull_policy, patience, options.on_progress);
   return {{.image = image.name,
            .user = image.user,
            .env = image.env,
@@ -69,13 +69,6 @@ store::Settings overridden(store::Settings settings, const CreateOptions& option
   return settings;
 }
 
-std::string host_certificates() {
-  std::string certificates = read_certificates(host_certificate_files());
-  if (certificates.empty())
-    fail(ErrorCode::not_found, "this machine has no certificates to pass on; set SSL_CERT_FILE");
-  return certificates;
-}
-
 }  // namespace
 
 store::SandboxRecord create_in_store(const store::Store& store, const CreateOptions& options) {
@@ -97,7 +90,8 @@ store::SandboxRecord create_in_store(const store::Store& store, const CreateOpti
                               .from = origin.snapshot,
                               .settings = std::move(settings),
                               .labels = options.labels,
-                              .durable = options.durable};
+                              .durable = options.durable,
+                              .idle = options.idle};
   if (!options.detached) record.owner = identify(::getpid());
   keeper.channel().send(keeper::Create{store::to_text(record), origin.layer, certificates},
                         {envelope.get()});

@@ -78,6 +78,11 @@ Diagnosis check_image_tools() {
           "sudo apt-get install mmdebstrap debian-archive-keyring"};
 }
 
+Diagnosis check_tool(const std::string& name, const std::string& purpose) {
+  if (find_program(name)) return {name, ok, purpose};
+  return {name, warning, "not found, and it " + purpose, "sudo apt-get install " + name};
+}
+
 Diagnosis check_node_source() {
   if (images::available_node_source() == images::NodeSource::conda_forge) {
     return {"micromamba", ok, "the default image gets Node.js 24"};
@@ -139,6 +144,8 @@ std::vector<Diagnosis> diagnose_host(const std::string& home) {
   found.push_back(check_cgroups());
   found.push_back(check_image_tools());
   found.push_back(check_node_source());
+  found.push_back(check_tool("skopeo", "pulls and pushes images"));
+  found.push_back(check_tool("buildah", "builds Dockerfiles"));
   if (std::ranges::count(found, failed, &Diagnosis::verdict) == 0) {
     found.push_back(attempt(
         "sandbox", [&] { return with_a_sandbox(home, NetworkMode::deny_all, try_forking); },

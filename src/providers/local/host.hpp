@@ -1,13 +1,9 @@
 // What the local provider finds on this machine.
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 namespace sandfork::local_provider {
-
-/// `given`, or the default, as an absolute path.
-std::string resolve_home(const std::filesystem::path& given);
 
 /// The name of the user we run as, or its number if it has none.
 std::string own_user_name();

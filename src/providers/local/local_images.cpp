@@ -1,54 +1,157 @@
 #include "providers/local/local_images.hpp"
 
+#include "base/certificates.hpp"
 #include "base/errors.hpp"
+#include "base/ids.hpp"
 #include "base/text.hpp"
 #include "images/default_image.hpp"
 #include "images/protocol.hpp"
 #include "providers/local/helper_process.hpp"
+#include "providers/local/local_snapshots.hpp"
+#include "sandbox/dockerfile.hpp"
+#include "sandbox/image_name.hpp"
+#include "sandbox/validate.hpp"
 #include "store/catalog.hpp"
+#include "store/durability.hpp"
+#include "store/layers.hpp"
 
 namespace sandfork::local_provider {
 namespace {
 
-store::ImageRecord await_image(HelperProcess& helper, const Patience& patience,
-                               const OnProgress& on_progress) {
-  const std::string record = helper.await<images::Imported>(patience, on_progress).record;
-  return store::from_text<store::ImageRecord>(record, "the new image");
+template <wire::Message Answer, wire::Message M>
+Answer ask_helper(const store::Store& store, const M& request, const Patience& patience,
+                  const OnProgress& on_progress, std::initializer_list<int> fds = {}) {
+  // For its downloads, and for an image that it has replaced.
+  const ScopeGuard tidy([&] { start_tidying(store); });
+  HelperProcess helper = HelperProcess::start_image_helper(store);
+  helper.channel().send(request, fds);
+  return helper.await<Answer>(patience, on_progress);
+}
+
+template <wire::Message M>
+store::ImageRecord make_image(const store::Store& store, const M& request, const Patience& patience,
+                              const OnProgress& on_progress, std::initializer_list<int> fds = {}) {
+  const auto made = ask_helper<images::Imported>(store, request, patience, on_progress, fds);
+  return store::from_text<store::ImageRecord>(made.record, "the new image");
+}
+
+store::ImageRecord pull(const store::Store& store, const images::Pull& request,
+                        const Patience& patience, const OnProgress& on_progress) {
+  return trying_to("pull " + quote(request.name),
+                   [&] { return make_image(store, request, patience, on_progress); });
 }
 
 }  // namespace
 
+std::string stored_name(const std::string& reference) {
+  return images::with_default_tag(short_image_name(reference));
+}
+
 store::ImageRecord resolve_image(const store::Store& store, const std::string& reference,
-                                 const Patience& patience, const OnProgress& on_progress) {
-  auto image = store::Images(store).find(reference);
-  if (reference == images::kDefaultImage && images::needs_building(image)) {
-    HelperProcess helper = HelperProcess::start_image_helper(store);
-    helper.channel().send(images::BuildDefault{});
-    return await_image(helper, patience, on_progress);
+                                 PullPolicy policy, const Patience& patience,
+                                 const OnProgress& on_progress) {
+  const std::string name = stored_name(reference);
+  auto image = store::Images(store).find(name);
+  if (images::is_default_image(name)) {
+    return images::needs_building(image)
+               ? make_image(store, images::BuildDefault{name}, patience, on_progress)
+               : std::move(*image);
   }
+  const bool can_move = !is_id(name) && name.find('@') == std::string::npos;
+  if (image && (policy != PullPolicy::always || !can_move)) return std::move(*image);
   if (!image && store::Snapshots(store).resolve(reference)) {
     fail(ErrorCode::not_found, quote(reference) + " is a snapshot, not an image; use --from");
   }
-  if (!image) {
-    fail(ErrorCode::not_found, "there is no image " + quote(reference) +
-                                   "; `sandfork image import` makes one of a root filesystem tar");
-  }
-  return std::move(*image);
+  if (is_id(name)) store::Images(store).fail_not_found(name);
+  if (policy == PullPolicy::never)
+    fail(ErrorCode::not_found,
+         "there is no image " + quote(name) + " here, and the pull policy is `never`");
+  return pull(store, {name, /*is_cached=*/true}, patience, on_progress);
+}
+
+store::ImageRecord pull_image(const store::Store& store, const std::string& reference,
+                              const TaskOptions& options) {
+  const std::string name = stored_name(reference);
+  const Patience patience{.stop = options.stop};
+  return images::is_default_image(name)
+             ? resolve_image(store, name, PullPolicy::never, patience, options.on_progress)
+             : pull(store, {name}, patience, options.on_progress);
+}
+
+std::string push_image(const store::Store& store, const std::string& id,
+                       const std::string& reference, const TaskOptions& options) {
+  const Patience patience{.stop = options.stop};
+  const std::string name = stored_name(id);
+  const bool is_image = images::is_default_image(name) || store::Images(store).resolve(name);
+  if (!is_image && !store::Snapshots(store).resolve(id)) store::Images(store).fail_not_found(id);
+  const images::Push request{
+      is_image ? resolve_image(store, id, PullPolicy::never, patience, options.on_progress).id
+               : open_snapshot(store, id).record.id,
+      !is_image, reference};
+  return trying_to("push to " + quote(reference), [&] {
+    return ask_helper<images::Pushed>(store, request, patience, options.on_progress).reference;
+  });
+}
+
+store::ImageRecord build_image(const store::Store& store, const std::filesystem::path& context,
+                               const std::string& name, const BuildOptions& options) {
+  const Patience patience{.stop = options.stop};
+  images::Build request{.name = stored_name(name),
+                        .context = std::filesystem::absolute(context),
+                        .dockerfile = read_dockerfile(context),
+                        .certificates = options.trust_host_ca ? host_certificates() : ""};
+  return trying_to("build " + quote(context.native()), [&] {
+    replace_images(request.dockerfile, [&](const std::string& base) {
+      validate_reference("image", base);
+      return request.bases[base] = resolve_image(store, base, PullPolicy::if_not_present, patience,
+                                                 options.on_progress)
+                                       .id;
+    });
+    return make_image(store, request, patience, options.on_progress);
+  });
+}
+
+store::ImageRecord tag_image(const store::Store& store, const std::string& id,
+                             const std::string& name) {
+  const store::Images catalog(store);
+  const std::string source = stored_name(id);
+  store::ImageRecord image = images::is_default_image(source)
+                                 ? resolve_image(store, source, PullPolicy::never, {}, {})
+                                 : catalog.get(source);
+  const std::string layer = store::require_layer(store, store::Images::path_of(image.id));
+  const ScopeGuard tidy([&] { start_tidying(store); });
+  store::Draft draft(store, store::Images::new_id());
+  if (!store::add_link(store, draft.path(), store::kBase, layer)) catalog.fail_not_found(id);
+  image.id = draft.id();
+  image.name = stored_name(name);
+  // It is the user's own now, so nothing builds, pulls or drops it unasked.
+  image.origin = Image::Origin::imported;
+  image.recipe.clear();
+  image.is_cached = false;
+  catalog.publish(draft, image, store::IfNameTaken::replace);
+  store::sync_filesystem(store);
+  return image;
 }
 
 store::ImageRecord import_image(const store::Store& store, const Fd& archive,
                                 const std::string& path, const std::string& name,
                                 const TaskOptions& options) {
-  HelperProcess helper = HelperProcess::start_image_helper(store);
-  helper.channel().send(images::Import{name, path}, {archive.get()});
-  return await_image(helper, {.stop = options.stop}, options.on_progress);
+  return trying_to("import " + quote(path), [&] {
+    return make_image(store, images::Import{stored_name(name), path}, {.stop = options.stop},
+                      options.on_progress, {archive.get()});
+  });
 }
 
 Image to_image(const store::ImageRecord& record) {
   return {.id = record.id,
           .name = record.name,
           .digest = record.digest,
+          .origin = record.origin,
           .recipe = record.recipe,
+          .is_cached = record.is_cached,
+          .user = record.user,
+          .env = record.env,
+          .working_dir = record.working_dir,
           .size = record.size,
           .created = record.created};
 }

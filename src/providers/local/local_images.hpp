@@ -1,9 +1,11 @@
+// The client's side of images. Names may be in any spelling.
 #pragma once
 
 #include <filesystem>
 #include <string>
 
 #include <sandfork/image.hpp>
+#include <sandfork/storage.hpp>
 
 #include "base/wait.hpp"
 #include "store/records.hpp"
@@ -11,10 +13,20 @@
 
 namespace sandfork::local_provider {
 
-/// Finds an image, and builds the default one if it must.
-store::ImageRecord resolve_image(const store::Store& store, const std::string& reference,
-                                 const Patience& patience, const OnProgress& on_progress);
+/// The name under which an image is kept.
+std::string stored_name(const std::string& reference);
 
+store::ImageRecord resolve_image(const store::Store& store, const std::string& reference,
+                                 PullPolicy policy, const Patience& patience,
+                                 const OnProgress& on_progress);
+store::ImageRecord pull_image(const store::Store& store, const std::string& reference,
+                              const TaskOptions& options);
+std::string push_image(const store::Store& store, const std::string& id,
+                       const std::string& reference, const TaskOptions& options);
+store::ImageRecord build_image(const store::Store& store, const std::filesystem::path& context,
+                               const std::string& name, const BuildOptions& options);
+store::ImageRecord tag_image(const store::Store& store, const std::string& id,
+                             const std::string& name);
 store::ImageRecord import_image(const store::Store& store, const Fd& archive,
                                 const std::string& path, const std::string& name,
                                 const TaskOptions& options);

@@ -79,6 +79,7 @@ SandboxInfo LocalSandboxDriver::info() {
           .durable = record_.durable,
           .rename_assist = record_.settings.rename_assist,
           .detached = !record_.owner,
+          .idle = record_.idle,
           .created = record_.created,
           .damage = store::sandbox_damage(keeper_.store(), record_.id)};
 }
@@ -131,6 +132,15 @@ void LocalSandboxDriver::stop() { order(keeper_, keeper::Stop{}); }
 void LocalSandboxDriver::destroy() { destroy_sandbox(keeper_); }
 
 void LocalSandboxDriver::start() {
+  // A session's handle calls this before each use, and a running sandbox needs no envelope.
+  if (keeper_.status() == SandboxStatus::running) {
+    try {
+      order(keeper_, keeper::Start{Failure{ErrorCode::unavailable}});
+      return;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unavailable) throw;
+    }
+  }
   order_with_envelope(keeper_, record_.settings.secrets, keeper::Start{});
 }
 

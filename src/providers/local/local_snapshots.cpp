@@ -5,6 +5,7 @@
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/replacement.hpp"
+#include "base/text.hpp"
 #include "images/protocol.hpp"
 #include "providers/local/helper_process.hpp"
 #include "store/catalog.hpp"
@@ -27,6 +28,7 @@ Snapshot to_snapshot(const store::Store& store, const store::SnapshotRecord& rec
   return {.id = record.id,
           .name = record.name,
           .source = record.source,
+          .image = record.settings.image,
           .created = record.created,
           .damage = store::snapshot_damage(store, record.id)};
 }
@@ -91,8 +93,9 @@ Snapshot import_snapshot(const store::Store& store, const Fd& archive, const std
                          const ImportOptions& options) {
   HelperProcess helper = HelperProcess::start_image_helper(store);
   helper.channel().send(images::ImportSnapshot{options.name, path}, {archive.get()});
-  const std::string record =
-      helper.await<images::Imported>({.stop = options.stop}, options.on_progress).record;
+  const std::string record = trying_to("import " + quote(path), [&] {
+    return helper.await<images::Imported>({.stop = options.stop}, options.on_progress).record;
+  });
   return to_snapshot(store, store::from_text<store::SnapshotRecord>(record, "the new snapshot"));
 }
 

@@ -12,6 +12,7 @@
 #include "providers/local/local_sandbox.hpp"
 #include "providers/local/local_snapshots.hpp"
 #include "providers/local/local_storage.hpp"
+#include "sandbox/home.hpp"
 #include "store/abandoned.hpp"
 #include "store/catalog.hpp"
 #include "store/check.hpp"
@@ -46,8 +47,11 @@ class LocalProvider final : public ProviderDriver {
             {Capability::network, full},
             {Capability::broker, full},
             {Capability::host_ports, full},
-            {Capability::ports, full}};
+            {Capability::ports, full},
+            {Capability::idle_stop, full}};
   }
+
+  std::filesystem::path home() const override { return home_; }
 
   std::vector<Diagnosis> diagnose() override { return diagnose_host(home_); }
 
@@ -110,6 +114,30 @@ class LocalProvider final : public ProviderDriver {
     return local_provider::import_snapshot(*store(), archive, file, options);
   }
 
+  Image resolve_image(const std::string& reference, PullPolicy policy,
+                      const TaskOptions& options) override {
+    return to_image(local_provider::resolve_image(*store(), reference, policy,
+                                                  {.stop = options.stop}, options.on_progress));
+  }
+
+  Image pull_image(const std::string& reference, const TaskOptions& options) override {
+    return to_image(local_provider::pull_image(*store(), reference, options));
+  }
+
+  std::string push_image(const std::string& id, const std::string& reference,
+                         const TaskOptions& options) override {
+    return local_provider::push_image(*store(), id, reference, options);
+  }
+
+  Image build_image(const std::filesystem::path& context, const std::string& name,
+                    const BuildOptions& options) override {
+    return to_image(local_provider::build_image(*store(), context, name, options));
+  }
+
+  Image tag_image(const std::string& id, const std::string& name) override {
+    return to_image(local_provider::tag_image(*store(), id, name));
+  }
+
   Image import_image(const std::filesystem::path& archive, const std::string& name,
                      const TaskOptions& options) override {
     const Fd file = open_at(AT_FDCWD, archive);
@@ -123,7 +151,9 @@ class LocalProvider final : public ProviderDriver {
     return images;
   }
 
-  bool delete_image(const std::string& id) override { return remove(store::Images(*store()), id); }
+  bool delete_image(const std::string& id) override {
+    return remove(store::Images(*store()), stored_name(id));
+  }
 
   std::vector<DiskUsage> disk_usage(const TaskOptions& options) override {
     return local_provider::disk_usage(*store(), options);

@@ -1,0 +1,87 @@
+"""Holds `sandfork open` against `sandfork create`, and an import against `docker load`.
+
+Each round measures all of them in turn, as whole commands.
+
+usage, as root, under tests/world/enter and with-docker: environments.py SANDFORK
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+ROUNDS = 40
+IMPORT_ROUNDS = 3
+FILES = 5000
+SANDFORK = sys.argv[1]
+IMAGE = "127.0.0.1:5000/measured"
+
+samples: dict[str, list[float]] = defaultdict(list)
+
+
+def output(*command: str | Path, cwd: Path | None = None) -> str:
+    done = subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True)
+    return done.stdout.strip()
+
+
+def timed(name: str, *command: str | Path, cwd: Path | None = None) -> str:
+    start = time.perf_counter()
+    printed = output(*command, cwd=cwd)
+    samples[name].append(1000 * (time.perf_counter() - start))
+    return printed
+
+
+def make_project(folder: Path, files: int) -> Path:
+    for number in range(files):
+        path = folder / "sandbox/workspace" / str(number // 50) / f"{number}.py"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"print({number})\n" * 100)
+    (folder / "sandfork.toml").write_text('[environment]\nprepare = ["echo prepared > marker"]\n')
+    output(SANDFORK, "prepare", cwd=folder)
+    return folder
+
+
+def measure_opening(scratch: Path) -> None:
+    small, large = make_project(scratch / "small", 1), make_project(scratch / "large", FILES)
+    for _ in range(ROUNDS):
+        for name, words, project in [
+            ("create", ["create"], small),
+            ("open", ["open", "measured"], small),
+            (f"open, {FILES} files", ["open", "measured"], large),
+        ]:
+            time.sleep(0.1)  # For the last one's janitor.
+            made = timed(name, SANDFORK, *words, cwd=project)
+            timed(f"the first exec after {name}", SANDFORK, "exec", made, "--", "true")
+            output(SANDFORK, "rm", made)
+        timed(f"find on {FILES} files", "find", large, "-newer", large, "-size", "+1G")
+
+
+def measure_importing(scratch: Path) -> None:
+    saved = scratch / "saved.tar"
+    output(SANDFORK, "image", "push", "default", IMAGE)
+    output("docker", "pull", IMAGE)
+    output("docker", "save", "--output", saved, IMAGE)
+    # A store of its own, which has none of the layers.
+    sandfork = ["env", f"SANDFORK_HOME={scratch / 'home'}", SANDFORK]
+    for _ in range(IMPORT_ROUNDS):
+        output("docker", "rmi", IMAGE)
+        os.sync()
+        timed("docker load", "docker", "load", "--input", saved)
+        os.sync()
+        timed("image import", *sandfork, "image", "import", saved, "measured")
+        output(*sandfork, "image", "rm", "measured")
+        output(*sandfork, "gc")
+    print(f"The file has {saved.stat().st_size >> 20} MiB.")
+
+
+with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+    measure_opening(Path(folder))
+    measure_importing(Path(folder))
+output(SANDFORK, "gc")
+print("| | Median |\n|---|---|")
+for name, values in samples.items():
+    print(f"| {name} | {statistics.median(values):.1f} ms |")

@@ -1,0 +1,124 @@
+// Describing a sandbox once, preparing it once, and opening a copy for each session.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <sandfork/sandbox.hpp>
+
+namespace sandfork {
+
+/// A shell command, or a callback. Each step gets a new sandbox with the files of the step before.
+class PrepareStep {
+ public:
+  using Callback = std::function<void(const Sandbox&)>;
+
+  // NOLINTBEGIN(google-explicit-constructor): a list of commands is the point.
+  PrepareStep(const char* command) : text_(command) {}
+  PrepareStep(std::string command) : text_(std::move(command)) {}
+  // NOLINTEND(google-explicit-constructor)
+  /// `revision` stands for all that the callback does: it runs again only when that changes. It
+  /// fails by throwing.
+  PrepareStep(std::string revision, Callback callback)
+      : text_(std::move(revision)), callback_(std::move(callback)) {}
+
+  /// The command or the revision.
+  const std::string& text() const { return text_; }
+  const Callback& callback() const { return callback_; }
+
+ private:
+  std::string text_;
+  Callback callback_;
+};
+
+struct EnvironmentOptions {
+  /// Required.
+  Provider provider{};
+  /// The folder that may hold `sandbox/Dockerfile`, `sandbox/workspace/` and `sandbox/skills/`.
+  /// Default: none.
+  std::filesystem::path project{};
+  /// Default: `default`. A Dockerfile wins over it.
+  std::optional<std::string> image{};
+  /// Also for the images that a Dockerfile names.
+  PullPolicy pull_policy = PullPolicy::if_not_present;
+  Env env{};
+  std::vector<PrepareStep> prepare{};
+  /// These two are for the steps alone. Default: `allow_all`.
+  std::optional<NetworkPolicy> prepare_network{};
+  std::vector<Secret> prepare_secrets{};
+  /// These two are for sessions. Default: `allow_all`.
+  std::optional<NetworkPolicy> network{};
+  std::vector<Secret> secrets{};
+  /// For the build, the steps and sessions.
+  bool trust_host_ca = false;
+};
+
+inline constexpr std::chrono::minutes kDefaultIdle{5};
+
+/// As in `CreateOptions`. All but `network` matter only when the session is new.
+struct OpenOptions {
+  /// In place of the template.
+  std::optional<SnapshotRef> from{};
+  std::optional<std::string> cwd{};
+  Env env{};
+  std::string user{};
+  std::optional<NetworkPolicy> network{};
+  std::optional<std::vector<std::uint16_t>> host_ports{};
+  std::optional<std::vector<Secret>> secrets{};
+  Limits limits{};
+  Labels labels{};
+  std::optional<bool> rename_assist{};
+  Timeout idle = kDefaultIdle;
+  /// Shares the sandbox of that session, and opens it if need be. The handle can neither stop nor
+  /// destroy it, and `network` cannot change its policy.
+  std::string parent{};
+  std::stop_token stop{};
+  OnProgress on_progress{};
+};
+
+/// Cheap to copy, and safe to share between threads. It looks at the project's files afresh each
+/// time it needs its template.
+class Environment {
+ public:
+  /// Returns the template, a snapshot, after making those steps of it that are not cached.
+  Snapshot prepare(const TaskOptions& options = {}) const;
+
+  /// Starts the session's sandbox, or creates it, in one step. It is detached and durable. If it
+  /// stops, the next command or file call starts it again. A session's name is any text, and is one
+  /// for the whole provider.
+  Sandbox open(const std::string& session, const OpenOptions& options = {}) const;
+  /// Without starting it.
+  std::optional<Sandbox> find(const std::string& session) const;
+  /// Succeeds if it is already gone, and then returns false.
+  bool destroy(const std::string& session) const;
+
+ private:
+  friend Environment environment(EnvironmentOptions options);
+  explicit Environment(EnvironmentOptions options);
+
+  std::shared_ptr<const EnvironmentOptions> options_;
+};
+
+Environment environment(EnvironmentOptions options);
+/// The same, with `image` set.
+Environment image(std::string reference, EnvironmentOptions options);
+/// The same, to show that a Dockerfile is used. It takes no `image`.
+Environment dockerfile(EnvironmentOptions options);
+
+/// Reads the `sandfork.toml` of a project, if it has one. `provider_named` gets the name in it, or
+/// `local`.
+EnvironmentOptions read_project(const std::filesystem::path& project,
+                                const std::function<Provider(const std::string&)>& provider_named);
+
+/// Deletes the templates that no sandbox was opened from and that no project has had as its latest
+/// in the last 30 days; then the images that were pulled or built on the way, unless a sandbox or
+/// snapshot began with them. Does nothing while a template is being prepared.
+std::vector<Finding> collect_templates(const Provider& provider);
+
+}  // namespace sandfork

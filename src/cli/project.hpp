@@ -1,0 +1,14 @@
+#pragma once
+
+#include <sandfork/environment.hpp>
+
+namespace sandfork::cli {
+
+/// Of the nearest folder, from the current one up, that has a sandfork.toml; or else of the current
+/// one. The search stops at another user's file, which could name the user's keys.
+EnvironmentOptions current_project();
+
+/// Writes a small working project into the current folder, and returns the files. Replaces none.
+std::vector<std::string> write_starter_project();
+
+}  // namespace sandfork::cli

@@ -1,0 +1,113 @@
+// sandfork.toml.
+#include <sandfork/environment.hpp>
+
+#include "base/errors.hpp"
+#include "environment/settings_file.hpp"
+#include "sandbox/destination.hpp"
+#include "sandbox/validate.hpp"
+#include "sandbox/validate_network.hpp"
+
+namespace sandfork {
+namespace {
+
+using environments::Setting;
+
+template <class Enum>
+Enum choose(const Setting& setting, const std::vector<Enum>& values) {
+  std::vector<std::string> names;
+  names.reserve(values.size());
+  for (const Enum value : values) names.emplace_back(to_string(value));
+  return values[setting.choice(names)];
+}
+
+std::vector<std::string> read_entries(const Setting& list) {
+  std::vector<std::string> entries;
+  for (const Setting& item : list.list()) {
+    entries.push_back(item.text());
+    item.checking([&] { Rule::parse(entries.back()); });
+  }
+  return entries;
+}
+
+/// As on the command line, `allow` with no mode is an allow list.
+std::optional<NetworkPolicy> read_policy(const Setting& mode, const Setting& allow,
+                                         const Setting& deny) {
+  if (!mode && !allow && !deny) return std::nullopt;
+  using enum NetworkMode;
+  const NetworkMode implied = allow ? deny_all : allow_all;
+  return NetworkPolicy{mode ? choose<NetworkMode>(mode, {allow_all, deny_all}) : implied,
+                       read_entries(allow), read_entries(deny)};
+}
+
+std::vector<Secret> read_secrets(const Setting& list, const Env& env) {
+  std::vector<Secret> secrets;
+  for (const Setting& item : list.list()) {
+    item.checking([&, text = item.text()] {
+      secrets.push_back(parse_secret(text));
+      validate_secrets(secrets, env);
+    });
+  }
+  return secrets;
+}
+
+Env read_env(const Setting& table) {
+  Env env;
+  for (const std::string& name : table.keys()) {
+    const Setting value = table[name];
+    value.checking([&, text = value.text()] {
+      env[name] = environments::expand_variables(text);
+      validated({.env = {{name, env[name]}}});
+    });
+  }
+  return env;
+}
+
+std::vector<PrepareStep> read_steps(const Setting& list) {
+  std::vector<PrepareStep> steps;
+  for (const Setting& item : list.list()) {
+    if (item.text().empty()) item.refuse("a command is empty");
+    item.checking([&] { validate_command(item.text()); });
+    steps.emplace_back(item.text());
+  }
+  return steps;
+}
+
+}  // namespace
+
+EnvironmentOptions read_project(const std::filesystem::path& project,
+                                const std::function<Provider(const std::string&)>& provider_named) {
+  const std::vector<std::string> keys{"provider", "image",         "pull_policy",    "env",
+                                      "prepare",  "network",       "allow",          "deny",
+                                      "secrets",  "prepare_allow", "prepare_secrets"};
+  const Setting file = Setting::read((project / "sandfork.toml").lexically_normal());
+  for (const std::string& key : keys) {
+    if (file[key]) file[key].refuse("it belongs below a line [environment]");
+  }
+  file.allow_only({"environment"});
+  const Setting table = file["environment"];
+  table.allow_only(keys);
+
+  EnvironmentOptions options{
+      .project = project, .env = read_env(table["env"]), .prepare = read_steps(table["prepare"])};
+  if (const Setting name = table["provider"]) {
+    name.checking([&, text = name.text()] { options.provider = provider_named(text); });
+  } else {
+    options.provider = provider_named("local");
+  }
+  if (const Setting image = table["image"]) {
+    options.image = image.text();
+    image.checking([&] { validate_reference("image", image.text()); });
+  }
+  if (const Setting policy = table["pull_policy"]) {
+    using enum PullPolicy;
+    options.pull_policy = choose<PullPolicy>(policy, {if_not_present, always, never});
+  }
+  options.network = read_policy(table["network"], table["allow"], table["deny"]);
+  options.secrets = read_secrets(table["secrets"], options.env);
+  if (const Setting allow = table["prepare_allow"])
+    options.prepare_network = NetworkPolicy{.allow = read_entries(allow)};
+  options.prepare_secrets = read_secrets(table["prepare_secrets"], options.env);
+  return options;
+}
+
+}  // namespace sandfork

@@ -1,0 +1,120 @@
+#include "environment/sessions.hpp"
+
+#include "base/errors.hpp"
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "environment/template.hpp"
+#include "sandbox/state.hpp"
+#include "sandbox/validate.hpp"
+
+namespace sandfork::environments {
+namespace {
+
+void validate_session(const std::string& session) {
+  constexpr std::size_t kLongest = 1024;
+  if (session.empty() || session.size() > kLongest || !is_utf8(session))
+    fail(ErrorCode::invalid_input,
+         quote(session) + " is not a valid session name: use 1 to 1024 bytes of UTF-8");
+}
+
+/// The session's own, where that is a valid one.
+std::string sandbox_name(const std::string& session) {
+  validate_session(session);
+  try {
+    validate_name("sandbox", session);
+    return session;
+  } catch (const Error&) {
+    return "session-" + digits_of(digest_of(session)).substr(0, 40);
+  }
+}
+
+CreateOptions plan_creation(const EnvironmentOptions& environment, const std::string& session,
+                            const OpenOptions& options) {
+  CreateOptions create{.provider = environment.provider,
+                       .name = sandbox_name(session),
+                       .cwd = options.cwd,
+                       .env = options.env,
+                       .user = options.user,
+                       .network = options.network ? options.network : environment.network,
+                       .host_ports = options.host_ports,
+                       .secrets = options.secrets.value_or(environment.secrets),
+                       .trust_host_ca = environment.trust_host_ca,
+                       .limits = options.limits,
+                       .labels = options.labels,
+                       .durable = true,
+                       .rename_assist = options.rename_assist,
+                       .detached = true,
+                       .idle = options.idle,
+                       .stop = options.stop,
+                       .on_progress = options.on_progress};
+  create.labels[kSessionLabel] = session;
+  if (options.idle == kDefaultIdle &&
+      !environment.provider.capabilities().supports(Capability::idle_stop))
+    create.idle.reset();
+  validated(create);  // Before a template is prepared for nothing.
+  return create;
+}
+
+void resume(const Sandbox& sandbox, const OpenOptions& options) {
+  const SandboxInfo info = sandbox.info();
+  // First, so that nothing runs under a policy that the caller has not asked for.
+  if (options.network && *options.network != info.network) {
+    if (!options.parent.empty())
+      fail(ErrorCode::conflict, "the session " + quote(options.parent) +
+                                    " has another network policy, which its child cannot change");
+    sandbox.network().set_policy(*options.network);
+  }
+  info.status == SandboxStatus::paused ? sandbox.resume() : sandbox.start();
+  if (!info.damage.empty() && options.on_progress)
+    options.on_progress({Progress::Kind::notice, info.damage});
+}
+
+Sandbox create_or_resume(const EnvironmentOptions& environment, const std::string& session,
+                         const OpenOptions& options) {
+  CreateOptions create = plan_creation(environment, session, options);
+  // Another process may create or destroy it between our look and our call.
+  constexpr int kAttempts = 5;
+  for (int attempt = 1;; ++attempt) {
+    auto existing = find_session(environment.provider, session);
+    if (!existing)
+      create.from =
+          options.from
+              ? *options.from
+              : SnapshotRef(prepare_template(environment, {options.stop, options.on_progress}));
+    try {
+      if (!existing) return create_sandbox(create);
+      resume(*existing, options);
+      return std::move(*existing);
+    } catch (const Error& error) {
+      if (attempt == kAttempts ||
+          error.code() != (existing ? ErrorCode::not_found : ErrorCode::conflict))
+        throw;
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<Sandbox> find_session(const Provider& provider, const std::string& session) {
+  const std::string name = sandbox_name(session);
+  try {
+    Sandbox sandbox = provider.connect(name);
+    if (Internals::state_of(sandbox).is_session) return sandbox;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::not_found) return std::nullopt;
+    throw;
+  }
+  fail(ErrorCode::conflict,
+       "the name " + quote(name) + " is taken by a sandbox that is not a session");
+}
+
+Sandbox open_session(const EnvironmentOptions& environment, const std::string& session,
+                     const OpenOptions& options) {
+  validate_session(session);
+  const bool is_child = !options.parent.empty();
+  Sandbox sandbox = create_or_resume(environment, is_child ? options.parent : session, options);
+  Internals::state_of(sandbox).is_borrowed = is_child;
+  return sandbox;
+}
+
+}  // namespace sandfork::environments

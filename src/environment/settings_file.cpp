@@ -1,0 +1,159 @@
+#include "environment/settings_file.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <utility>
+
+#define TOML_ENABLE_FORMATTERS 0
+#include <toml++/toml.h>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace sandfork::environments {
+namespace {
+
+constexpr std::size_t kLongest = std::size_t{1} << 20U;
+
+const toml::node& node_of(const void* node) { return *static_cast<const toml::node*>(node); }
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t best =
+          std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == to[i - 1] ? 0 : 1)});
+      diagonal = std::exchange(row[i], best);
+    }
+  }
+  return row.back();
+}
+
+std::string suggest(const std::string& word, const std::vector<std::string>& known) {
+  const auto distance = [&](const std::string& each) {
+    return edit_distance(lower_case(word), each);
+  };
+  const std::string& nearest = *std::ranges::min_element(known, {}, distance);
+  if (distance(nearest) <= std::max<std::size_t>(2, nearest.size() / 3))
+    return "did you mean " + quote(nearest) + "?";
+  return "use " + (known.size() > 1 ? "one of " + join(known, ", ") : known[0]);
+}
+
+}  // namespace
+
+struct Setting::File {
+  std::string path;
+  toml::table top;
+};
+
+Setting::Setting(std::shared_ptr<const File> file, const void* node, std::string key)
+    : file_(std::move(file)), node_(node), key_(std::move(key)) {}
+
+Setting Setting::read(const std::filesystem::path& file) {
+  if (!stat_at(AT_FDCWD, file)) return {nullptr, nullptr, ""};
+  const std::string text = read_all(open_regular(AT_FDCWD, file).get(), kLongest, file.native());
+  const std::string path = printable(file.native());
+  if (text.find('\0') != std::string::npos || !is_utf8(text))
+    fail(ErrorCode::invalid_input, path + " is not UTF-8; save it as that");
+  try {
+    auto parsed = std::make_shared<const File>(File{path, toml::parse(text)});
+    const toml::node* top = &parsed->top;
+    return {std::move(parsed), top, ""};
+  } catch (const toml::parse_error& error) {
+    const auto lines = split(text, '\n');
+    const std::size_t line = std::clamp<std::size_t>(error.source().begin.line, 1, lines.size());
+    // Only up to the value, which may be a key.
+    const std::string_view start = trimmed(lines[line - 1].substr(0, lines[line - 1].find('=')));
+    fail(ErrorCode::invalid_input, path + ":" + std::to_string(line) + ": at " + quote(start) +
+                                       ": " + printable(error.description()));
+  }
+}
+
+void Setting::refuse(const std::string& problem) const {
+  fail(ErrorCode::invalid_input, file_->path + ":" +
+                                     std::to_string(node_of(node_).source().begin.line) + ": " +
+                                     printable(key_) + ": " + problem);
+}
+
+void Setting::checking(const std::function<void()>& action) const {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_input) throw;
+    refuse(error.what());
+  }
+}
+
+std::vector<std::string> Setting::keys() const {
+  if (!*this) return {};
+  const toml::table* table = node_of(node_).as_table();
+  if (table == nullptr)
+    refuse("it must be a table, such as [" + printable(key_) + "] with KEY = VALUE lines below it");
+  std::vector<std::string> names;
+  for (const auto& [name, value] : *table) names.emplace_back(name.str());
+  return names;
+}
+
+Setting Setting::operator[](const std::string& key) const {
+  const toml::table* table = *this ? node_of(node_).as_table() : nullptr;
+  return {file_, table != nullptr ? table->get(key) : nullptr,
+          key_.empty() ? key : key_ + "." + key};
+}
+
+void Setting::allow_only(const std::vector<std::string>& keys) const {
+  for (const std::string& key : this->keys()) {
+    if (std::ranges::count(keys, key) == 0)
+      (*this)[key].refuse("there is no such key; " + suggest(key, keys));
+  }
+}
+
+std::string Setting::text() const {
+  const auto* value = node_of(node_).as_string();
+  if (value == nullptr) refuse("it must be text, in quotes");
+  return value->get();
+}
+
+std::size_t Setting::choice(const std::vector<std::string>& choices) const {
+  const auto found = std::ranges::find(choices, text());
+  if (found == choices.end())
+    refuse("it cannot be " + quote(text()) + "; " + suggest(text(), choices));
+  return static_cast<std::size_t>(found - choices.begin());
+}
+
+std::vector<Setting> Setting::list() const {
+  if (!*this) return {};
+  const toml::array* array = node_of(node_).as_array();
+  if (array == nullptr) refuse("it must be a list, in [brackets]");
+  std::vector<Setting> items;
+  for (const toml::node& item : *array) items.push_back({file_, &item, key_});
+  return items;
+}
+
+std::string expand_variables(const std::string& text) {
+  std::string result;
+  std::size_t done = 0;
+  for (std::size_t at = 0; (at = text.find("${", done)) != std::string::npos;) {
+    result.append(text, done, at - done);
+    if (at > done && text[at - 1] == '$') {
+      result += '{';
+      done = at + 2;
+      continue;
+    }
+    const std::size_t end = text.find('}', at);
+    const std::string name = text.substr(at + 2, end - at - 2);
+    if (end == std::string::npos || name.empty() || !is_alphanumeric(name, "_"))
+      fail(ErrorCode::invalid_input,
+           "write a variable of the host as ${NAME}, and a plain '${' as '$${'");
+    const char* value = std::getenv(name.c_str());
+    if (value == nullptr) fail(ErrorCode::invalid_input, "the variable " + name + " is not set");
+    result += value;
+    done = end + 1;
+  }
+  return result.append(text, done);
+}
+
+}  // namespace sandfork::environments

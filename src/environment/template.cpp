@@ -1,0 +1,222 @@
+#include "environment/template.hpp"
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/lines.hpp"
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "base/transcript.hpp"
+#include "environment/base_image.hpp"
+
+namespace sandfork::environments {
+namespace {
+
+/// The project's files changed while they were being copied or built.
+struct Outdated : std::exception {};
+
+std::string hash_policy(const std::optional<NetworkPolicy>& given) {
+  const NetworkPolicy policy = given.value_or(NetworkPolicy{NetworkMode::allow_all});
+  return std::string(to_string(policy.mode)) + " " + join(policy.allow, ",") + " " +
+         join(policy.deny, ",");
+}
+
+class Preparation {
+ public:
+  Preparation(const EnvironmentOptions& environment, const Cache& cache, const TaskOptions& options)
+      : environment_(&environment),
+        provider_(environment.provider),
+        cache_(&cache),
+        options_(&options),
+        base_(find_base(environment, environment.pull_policy, cache, options)) {
+    Sha256 first;
+    first.add_field(base_.key);
+    for (const auto& [name, value] : environment.env) first.add_field(name).add_field(value);
+    keys_.push_back(first.finish());
+    // Not a step's network, secrets or certificates: they decide whether it works, not what it
+    // makes.
+    for (const PrepareStep& step : environment.prepare)
+      add_key(step.callback() ? "callback" : "command", step.text());
+    add_key("network", hash_policy(environment.network));
+  }
+
+  Snapshot run() {
+    note_needs();
+    if (!base_.image && environment_->image)
+      tell(Progress::Kind::notice, "sandbox/Dockerfile is the base image, so the image " +
+                                       quote(*environment_->image) + " is not used");
+    std::optional<Snapshot> last;
+    std::size_t next = keys_.size();
+    while (next > 0 && !(last = find(keys_[next - 1]))) --next;
+    for (; next < keys_.size(); ++next) {
+      const Lock turn = cache_->await_turn(keys_[next], *options_);
+      auto made_meanwhile = find(keys_[next]);
+      last = made_meanwhile ? std::move(made_meanwhile) : make(next, last);
+    }
+    return last.value();  // NOLINT(*-unchecked-optional-access): there is always a key.
+  }
+
+ private:
+  void add_key(std::string_view kind, std::string_view text) {
+    keys_.push_back(Sha256().add_field(keys_.back()).add_field(kind).add_field(text).finish());
+  }
+
+  void note_needs(const std::string& failure = "") const {
+    std::vector<std::string> names = base_.images;
+    for (const std::string& key : keys_) names.push_back(template_name(key));
+    if (!failure.empty()) names.push_back(failure);
+    cache_->note_needs(environment_->project, names);
+  }
+
+  void tell(Progress::Kind kind, const std::string& text) const {
+    if (options_->on_progress) options_->on_progress({kind, printable(text)});
+  }
+
+  std::optional<Snapshot> find(const std::string& key) const {
+    auto snapshot = provider_.find_snapshot(template_name(key));
+    if (!snapshot || snapshot->damage.empty()) return snapshot;
+    provider_.delete_snapshot(*snapshot);
+    return std::nullopt;
+  }
+
+  /// It inherits no grant from the snapshot that it starts from.
+  Sandbox create(CreateOptions options, const std::optional<NetworkPolicy>& network,
+                 const std::vector<Secret>& secrets) const {
+    options.provider = provider_;
+    options.network = network;
+    if (!network && provider_.capabilities().supports(Capability::network))
+      options.network = NetworkPolicy{NetworkMode::allow_all};
+    options.secrets = secrets;
+    options.stop = options_->stop;
+    options.on_progress = options_->on_progress;
+    return create_sandbox(options);
+  }
+
+  Snapshot make(std::size_t index, const std::optional<Snapshot>& before) const {
+    const SnapshotOptions as{.name = template_name(keys_[index]),
+                             .sync = index + 1 == keys_.size()};
+    if (!before) return seed().snapshot(as);
+    if (as.sync) return create({.from = *before}, environment_->network, {}).snapshot(as);
+    const Sandbox sandbox = create({.from = *before, .trust_host_ca = environment_->trust_host_ca},
+                                   environment_->prepare_network, environment_->prepare_secrets);
+    run_step(index, sandbox);
+    return sandbox.snapshot(as);
+  }
+
+  void require_unchanged() const {
+    if (find_base(*environment_, PullPolicy::if_not_present, *cache_, *options_).key != base_.key)
+      throw Outdated();
+  }
+
+  std::string build_dockerfile() const {
+    const std::string name = built_image_name(base_.key);
+    const Lock turn = cache_->await_turn(base_.key, *options_);
+    for (const Image& image : provider_.list_images()) {
+      if (image.name == name) return image.id;
+    }
+    const Image image =
+        provider_.build_image(environment_->project / "sandbox", name,
+                              {environment_->trust_host_ca, options_->stop, options_->on_progress});
+    ScopeGuard unless_current([&] { provider_.delete_image(image.id); });
+    require_unchanged();
+    unless_current.dismiss();
+    return image.id;
+  }
+
+  Sandbox seed() const {
+    Sandbox sandbox =
+        create({.image = base_.image ? *base_.image : build_dockerfile(), .env = environment_->env},
+               environment_->prepare_network, {});
+    if (environment_->project.empty()) return sandbox;
+    const std::filesystem::path folder = environment_->project / "sandbox";
+    if (std::filesystem::exists(folder / "workspace")) {
+      tell(Progress::Kind::step, "Copying sandbox/workspace");
+      sandbox.files().upload(folder / "workspace", sandbox.cwd());
+    }
+    if (std::filesystem::exists(folder / "skills")) {
+      const RunResult home = sandbox.run("printf %s \"$HOME\"", {.stop = options_->stop});
+      if (!home.ok())
+        fail(ErrorCode::step_failed,
+             "cannot find the home folder for skills: " + printable(trimmed(home.err)));
+      sandbox.files().upload(folder / "skills", std::filesystem::path(home.out) / ".agents/skills");
+    }
+    require_unchanged();
+    return sandbox;
+  }
+
+  /// Returns why it failed; nothing if it did not.
+  std::optional<std::string> attempt(const PrepareStep& step, const Sandbox& sandbox,
+                                     Transcript& transcript) const {
+    if (step.callback()) {
+      try {
+        step.callback()(sandbox);
+        return std::nullopt;
+      } catch (const std::exception& error) {
+        Patience{.stop = options_->stop}.require();
+        return "threw " + quote(error.what());
+      }
+    }
+    Lines lines([&](const std::string& line) { transcript.add_line(line); });
+    const Sink add = [&](std::string_view bytes) { lines.add(bytes); };
+    const RunResult result = sandbox.run(
+        step.text(), {.stop = options_->stop, .on_stdout = add, .on_stderr = add, .max_output = 0});
+    lines.finish();
+    if (result.ok()) return std::nullopt;
+    // For a caller who has no other way to see it.
+    const bool quotes_output = !options_->on_progress && !transcript.tail().empty();
+    return "exited with " + std::to_string(result.exit_code) +
+           (quotes_output ? " after " + quote(transcript.tail().back()) : "");
+  }
+
+  void run_step(std::size_t number, const Sandbox& sandbox) const {
+    const PrepareStep& step = environment_->prepare[number - 1];
+    const std::string which =
+        std::to_string(number) + " of " + std::to_string(environment_->prepare.size());
+    Transcript transcript([&](const std::string& line) {
+      tell(Progress::Kind::step, "Step " + which + ": " + line);
+    });
+    transcript.begin(step.text());
+    const auto failure = attempt(step, sandbox, transcript);
+    if (!failure) return;
+
+    for (const std::string& line : transcript.tail()) tell(Progress::Kind::notice, line);
+    best_effort([&] {
+      for (const Refusal& refusal : sandbox.network().status().refused)
+        tell(Progress::Kind::notice, "refused " + refusal.host + ": " + refusal.reason);
+    });
+    std::string message =
+        "step " + which + " of `prepare`, " + quote(step.text()) + ", " + *failure;
+    best_effort([&] {
+      const std::string name = failure_name(keys_[number]);
+      note_needs(name);
+      provider_.delete_snapshot(name);
+      const std::string id = sandbox.snapshot({.name = name}).id;
+      message += "; to look around, run: sandfork shell " + id;
+    });
+    fail(ErrorCode::step_failed, message);
+  }
+
+  const EnvironmentOptions* environment_;
+  Provider provider_;
+  const Cache* cache_;
+  const TaskOptions* options_;
+  Base base_;
+  std::vector<std::string> keys_;
+};
+
+}  // namespace
+
+Snapshot prepare_template(const EnvironmentOptions& environment, const TaskOptions& options) {
+  const Cache cache(environment.provider);
+  const Lock in_use = cache.begin_use(options);
+  constexpr int kAttempts = 3;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return Preparation(environment, cache, options).run();
+    } catch (const Outdated&) {
+      if (attempt == kAttempts)
+        fail(ErrorCode::unavailable, "the files in sandbox/ keep changing while they are copied");
+    }
+  }
+}
+
+}  // namespace sandfork::environments

@@ -1,0 +1,139 @@
+#include "images/registry.hpp"
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "base/ids.hpp"
+#include "base/remove_tree.hpp"
+#include "base/text.hpp"
+#include "images/image_draft.hpp"
+#include "images/layout.hpp"
+#include "images/tool.hpp"
+#include "runtime/outer_namespace.hpp"
+#include "sandbox/destination.hpp"
+#include "sandbox/image_name.hpp"
+#include "store/catalog.hpp"
+#include "store/layers.hpp"
+
+namespace sandfork::images {
+namespace {
+
+/// As in Docker, a registry on loopback needs no TLS. For any other this is empty, and the user's
+/// registries.conf decides.
+std::string tls_flag(const std::string& prefix, const RemoteImage& remote) {
+  const std::string_view host = split_port(remote.registry).host;
+  const auto address = IpAddress::parse(host);
+  const bool is_here =
+      host == "localhost" || (address && Subnet::of("127.0.0.0/8").contains(*address));
+  return is_here ? "--" + prefix + "tls-verify=false" : "";
+}
+
+[[noreturn]] void explain(std::string line, const RemoteImage& remote) {
+  // time="..." level=fatal msg="..."
+  if (const std::size_t at = line.find("msg=\""); at != std::string::npos)
+    line = replace_all(line.substr(at + 5, line.rfind('"') - at - 5), "\\\"", "'");
+  const auto says = [lower = lower_case(line)](std::initializer_list<const char*> phrases) {
+    return std::ranges::any_of(
+        phrases, [&](const char* each) { return lower.find(each) != std::string::npos; });
+  };
+  if (says({"manifest unknown", "name unknown", "not found", "invalid reference"}))
+    fail(ErrorCode::not_found, line);
+  if (says({"unauthorized", "denied", "authentication required", "invalid username"})) {
+    fail(ErrorCode::authentication,
+         line + "; check the name, or run `skopeo login " + remote.registry + "`");
+  }
+  if (says({"toomanyrequests", "too many requests"})) fail(ErrorCode::rate_limited, line);
+  fail(says({"did not match", "does not match"}) ? ErrorCode::damaged : ErrorCode::unavailable,
+       line);
+}
+
+std::string skopeo(
+    std::vector<std::string> arguments, const RemoteImage& remote, const store::Reporter& reporter,
+    const std::function<void()>& on_tick = [] {}) {
+  std::erase(arguments, "");
+  arguments.insert(arguments.begin(), require_tool("skopeo", "talking to a registry"));
+  ToolResult result =
+      run_tool_for_output({.argv = std::move(arguments), .on_tick = on_tick}, reporter);
+  if (result.status != 0) explain(result.last_line, remote);
+  return std::move(result.output);
+}
+
+std::uint64_t bytes_downloaded(int layout) {
+  std::uint64_t bytes = 0;
+  for (const char* folder : {".", "blobs/sha256"}) {
+    const Fd dir = open_dir(layout, folder);
+    for (const std::string& name : list_dir(dir.get()))
+      bytes += static_cast<std::uint64_t>(stat_at(dir.get(), name).value_or(Stat{}).st_size);
+  }
+  return bytes;
+}
+
+store::ImageRecord describe(const store::Store& store, const Push& request) {
+  if (!request.is_snapshot) return store::Images(store).get(request.id);
+  const store::SnapshotRecord snapshot = store::Snapshots(store).get(request.id);
+  const store::Settings& settings = snapshot.settings;
+  return {.name = snapshot.id,
+          .created = snapshot.created,
+          .user = settings.user,
+          .env = settings.env,
+          .working_dir = settings.cwd};
+}
+
+}  // namespace
+
+store::ImageRecord pull(const store::Store& store, const Pull& request, store::Reporter& reporter) {
+  const RemoteImage remote = RemoteImage::parse(request.name);
+  const std::string source = "docker://" + remote.text();
+  reporter.step("Asking " + remote.registry + " for " + request.name);
+  auto [image, diff_ids] = ImageConfig::parse(
+      skopeo({"inspect", "--config", "--raw", tls_flag("", remote), source}, remote, reporter));
+  const auto old = store::Images(store).find(request.name);
+  image.name = request.name;
+  image.origin = Image::Origin::pulled;
+  image.is_cached = request.is_cached && (!old || old->is_cached);
+  if (old && old->digest == image.digest && old->is_cached == image.is_cached) return *old;
+
+  ImageDraft draft(store, std::move(image), std::move(diff_ids));
+  const store::Draft layout(store, random_id("pull"));
+  const bool downloads = draft.lacks_layers();
+  if (downloads) {
+    draft.mark_unwanted(layout.fd());
+    skopeo({"copy", "--quiet", "--remove-signatures", "--dest-oci-accept-uncompressed-layers",
+            tls_flag("src-", remote), source, "oci:" + layout.path()},
+           remote, reporter, [&] {
+             const std::uint64_t bytes = bytes_downloaded(layout.fd());
+             if (bytes > kMaxImageBytes) TarReader::refuse("it is larger than 64 GiB");
+             reporter.step_if_slow("Pulling " + request.name + ": " + std::to_string(bytes >> 20U) +
+                                   " MiB");
+           });
+  }
+  runtime::continue_in_outer_namespace(store.ids());
+  if (downloads)
+    draft.add_layers(layout.fd(), read_manifest(layout.fd(), request.name).layers, reporter);
+  empty_folder(layout.fd());
+  return draft.publish(reporter);
+}
+
+std::string push(const store::Store& store, const Push& request, store::Reporter& reporter) {
+  require_tool("skopeo", "talking to a registry");
+  RemoteImage remote = RemoteImage::parse(request.reference);
+  const store::Draft layout(store, random_id("push"));
+  runtime::run_in_outer_namespace(store.ids(), [&] {
+    const std::string item = request.is_snapshot ? store::Snapshots::path_of(request.id)
+                                                 : store::Images::path_of(request.id);
+    write_layout(layout.fd(), describe(store, request),
+                 store::pin_stack(store, store::require_layer(store, item)), reporter);
+  });
+  const auto started = Clock::now();
+  skopeo({"copy", "--quiet", "--digestfile", layout.path() + "/digest", tls_flag("dest-", remote),
+          "oci:" + layout.path(), "docker://" + remote.text()},
+         remote, reporter, [&] {
+           const auto seconds = std::chrono::floor<std::chrono::seconds>(Clock::now() - started);
+           reporter.step_if_slow("Pushing to " + remote.registry + ": " +
+                                 std::to_string(seconds.count()) + " s");
+         });
+  remote.version = "@" + std::string(trimmed(read_file(layout.fd(), "digest").value_or("")));
+  return short_image_name(remote.text());
+}
+
+}  // namespace sandfork::images

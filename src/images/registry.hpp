@@ -1,0 +1,19 @@
+// Pulling and pushing, through skopeo. It runs as the user, outside any namespace of ours, so that
+// it finds the user's logins.
+#pragma once
+
+#include <string>
+
+#include "images/protocol.hpp"
+#include "store/helper.hpp"
+#include "store/records.hpp"
+
+namespace sandfork::images {
+
+/// Continues in the outer namespace, unless the image is there already.
+store::ImageRecord pull(const store::Store& store, const Pull& request, store::Reporter& reporter);
+
+/// Returns the reference with the digest that it got.
+std::string push(const store::Store& store, const Push& request, store::Reporter& reporter);
+
+}  // namespace sandfork::images
