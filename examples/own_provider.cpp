@@ -18,7 +18,8 @@ class LoggedFiles final : public FilesDriver {
   void read(const std::string& path, const Sink& sink, std::uint64_t limit) override {
     std::uint64_t total = 0;
     inner_.read(path, [&](std::string_view bytes) {
-      if ((total += bytes.size()) > limit) throw Error(ErrorCode::exhausted, path + " is too long");
+      total += bytes.size();
+      if (total > limit) throw Error(ErrorCode::exhausted, path + " is too long");
       sink(bytes);
     });
   }

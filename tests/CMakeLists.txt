@@ -32,6 +32,7 @@ add_dependencies(sandfork-tests
   example-own-provider)
 
 # Without libFuzzer they are only compiled, which keeps them up to date and lets them be linted.
+add_custom_target(fuzzers)
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
 foreach(source IN LISTS fuzzers)
   cmake_path(GET source STEM name)
@@ -43,4 +44,5 @@ foreach(source IN LISTS fuzzers)
     add_library(fuzz-${name} OBJECT ${source})
   endif()
   target_link_libraries(fuzz-${name} PRIVATE sandfork_archives sandfork_cli sandfork_local sandfork_relay)
+  add_dependencies(fuzzers fuzz-${name})
 endforeach()

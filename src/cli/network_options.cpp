@@ -28,7 +28,7 @@ std::optional<NetworkPolicy> policy_from(const Arguments& arguments,
 
 Parameter trust_host_ca_flag() {
   return {"--trust-host-ca", "",
-          "Make new sandboxes trust the certificates that this machine does"};
+          "Make new sandboxes, and builds, trust the certificates that this machine does"};
 }
 
 }  // namespace sandfork::cli

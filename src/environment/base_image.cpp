@@ -15,15 +15,6 @@ void add_image(Sha256& key, const Image& image) {
   for (const auto& [name, value] : image.env) key.add_field(name).add_field(value);
 }
 
-/// An image that was made here satisfies a `FROM` whatever the policy: no registry has it.
-Image resolve_from_line(const Provider& provider, const std::string& reference, PullPolicy policy,
-                        const TaskOptions& options) {
-  Image image = provider.resolve_image(
-      reference, policy == PullPolicy::never ? policy : PullPolicy::if_not_present, options);
-  const bool may_have_moved = policy == PullPolicy::always && image.origin == Image::Origin::pulled;
-  return may_have_moved ? provider.resolve_image(reference, policy, options) : image;
-}
-
 Base from_dockerfile(const EnvironmentOptions& environment, PullPolicy policy, const Cache& cache,
                      const TaskOptions& options) {
   const std::filesystem::path context = environment.project / "sandbox";
@@ -39,7 +30,7 @@ Base from_dockerfile(const EnvironmentOptions& environment, PullPolicy policy, c
   }
   Base base;
   replace_images(text, [&](const std::string& reference) {
-    const Image image = resolve_from_line(environment.provider, reference, policy, options);
+    const Image image = environment.provider.resolve_image(reference, policy, options);
     add_image(key, image);
     return base.images.emplace_back(image.name);
   });

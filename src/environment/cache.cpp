@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "base/wait.hpp"
 #include "sandbox/state.hpp"
+#include "sandbox/template_name.hpp"
 
 namespace sandfork::environments {
 namespace {
@@ -20,7 +21,6 @@ namespace {
 constexpr const char* kFolder = "cache-1";
 constexpr std::size_t kKeyDigits = 40;
 constexpr std::chrono::days kKeepUnused{30};
-constexpr std::string_view kTemplate = "template-";
 constexpr std::string_view kFailure = "failed-";
 constexpr std::string_view kBuilt = "sandfork-build:";
 constexpr std::string_view kNeeds = "needs-";
@@ -44,12 +44,12 @@ Lock await(const std::function<std::optional<Lock>()>& attempt, const std::strin
 
 }  // namespace
 
-std::string template_name(const std::string& key) { return with_key(kTemplate, key); }
+std::string template_name(const std::string& key) { return with_key(kTemplatePrefix, key); }
 std::string failure_name(const std::string& key) { return with_key(kFailure, key); }
 std::string built_image_name(const std::string& key) { return with_key(kBuilt, key); }
 bool is_built_image(std::string_view name) { return has_key(kBuilt, name); }
 bool is_cached_snapshot(std::string_view name) {
-  return has_key(kTemplate, name) || has_key(kFailure, name);
+  return has_key(kTemplatePrefix, name) || has_key(kFailure, name);
 }
 
 Cache::Cache(const Provider& provider) {

@@ -55,7 +55,8 @@ CreateOptions plan_creation(const EnvironmentOptions& environment, const std::st
   return create;
 }
 
-void resume(const Sandbox& sandbox, const OpenOptions& options) {
+void resume(const Sandbox& sandbox, const EnvironmentOptions& environment,
+            const OpenOptions& options) {
   const SandboxInfo info = sandbox.info();
   // First, so that nothing runs under a policy that the caller has not asked for.
   if (options.network && *options.network != info.network) {
@@ -65,14 +66,20 @@ void resume(const Sandbox& sandbox, const OpenOptions& options) {
     sandbox.network().set_policy(*options.network);
   }
   info.status == SandboxStatus::paused ? sandbox.resume() : sandbox.start();
-  if (!info.damage.empty() && options.on_progress)
-    options.on_progress({Progress::Kind::notice, info.damage});
+  if (!options.on_progress) return;
+  if (!info.damage.empty()) options.on_progress({Progress::Kind::notice, info.damage});
+  if (!options.network && environment.network && *environment.network != info.network) {
+    options.on_progress({Progress::Kind::notice,
+                         "this session keeps its own network policy, which is not the project's; "
+                         "`sandfork network` changes it"});
+  }
 }
 
 Sandbox create_or_resume(const EnvironmentOptions& environment, const std::string& session,
                          const OpenOptions& options) {
   CreateOptions create = plan_creation(environment, session, options);
-  // Another process may create or destroy it between our look and our call.
+  // Another process may create or destroy it, or collect its template, between our look and our
+  // call.
   constexpr int kAttempts = 5;
   for (int attempt = 1;; ++attempt) {
     auto existing = find_session(environment.provider, session);
@@ -83,12 +90,12 @@ Sandbox create_or_resume(const EnvironmentOptions& environment, const std::strin
               : SnapshotRef(prepare_template(environment, {options.stop, options.on_progress}));
     try {
       if (!existing) return create_sandbox(create);
-      resume(*existing, options);
+      resume(*existing, environment, options);
       return std::move(*existing);
     } catch (const Error& error) {
-      if (attempt == kAttempts ||
-          error.code() != (existing ? ErrorCode::not_found : ErrorCode::conflict))
-        throw;
+      const bool lost_a_race = error.code() == ErrorCode::not_found ||
+                               (!existing && error.code() == ErrorCode::conflict);
+      if (attempt == kAttempts || !lost_a_race) throw;
     }
   }
 }

@@ -122,6 +122,22 @@ class Preparation {
     return image.id;
   }
 
+  void mention_links_that_leave(const std::filesystem::path& tree) const {
+    namespace fs = std::filesystem;
+    if (fs::is_symlink(tree) && !fs::exists(tree))
+      fail(ErrorCode::not_found, quote(tree.native()) + " is a symlink that leads nowhere");
+    std::error_code missing;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(tree, missing)) {
+      if (!entry.is_symlink()) continue;
+      const fs::path target =
+          (entry.path().parent_path() / fs::read_symlink(entry)).lexically_normal();
+      if (target.native().starts_with(tree.native() + "/")) continue;
+      tell(Progress::Kind::notice,
+           quote(entry.path().native()) + " is copied as a symlink, and what it leads to is not");
+      return;
+    }
+  }
+
   Sandbox seed() const {
     Sandbox sandbox =
         create({.image = base_.image ? *base_.image : build_dockerfile(), .env = environment_->env},
@@ -139,6 +155,7 @@ class Preparation {
              "cannot find the home folder for skills: " + printable(trimmed(home.err)));
       sandbox.files().upload(folder / "skills", std::filesystem::path(home.out) / ".agents/skills");
     }
+    for (const char* name : {"workspace", "skills"}) mention_links_that_leave(folder / name);
     require_unchanged();
     return sandbox;
   }

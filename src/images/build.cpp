@@ -139,7 +139,7 @@ class Builder {
     // Docker's format, since OCI's drops SHELL. crun refuses a host that has cgroups of both
     // versions.
     Words arguments{"bud",
-                    "--layers",
+
                     "--force-rm",
                     "--pull-never",
                     "--format=docker",
@@ -148,23 +148,33 @@ class Builder {
                     "--runtime=" + runtime_,
                     "--iidfile=" + in_scratch("id"),
                     "--file=" + in_scratch("Dockerfile")};
+    // Its cache does not notice when what a step mounts has changed.
+    const bool has_mount = request_->dockerfile.find("--mount") != std::string::npos;
+    arguments.emplace_back(has_mount ? "--no-cache" : "--layers");
+    for (const char* name : {"/Dockerfile.dockerignore", "/.dockerignore"}) {
+      if (!stat_at(AT_FDCWD, request_->context + name)) continue;
+      arguments.push_back("--ignorefile=" + request_->context + name);
+      break;
+    }
     arguments.insert(arguments.end(), mounts.begin(), mounts.end());
     arguments.push_back(request_->context);
     ToolRun run = buildah(arguments);
-    Transcript transcript([&](const std::string& line) {
-      reporter_->step("Building " + request_->name + ": " + line);
-    });
+    Transcript transcript([&](const std::string& line) { reporter_->step("Building: " + line); });
     run.on_line = [&](const std::string& line) {
       const bool is_step = line.find("STEP ") <= std::string_view("[10/10] ").size();
       is_step ? transcript.begin(line) : transcript.add_line(line);
     };
     const ToolResult result = run_tool(run, *reporter_);
     if (result.status == 0) return;
-    for (const std::string& line : transcript.tail()) reporter_->notice(line);
-    const bool has_here_document = request_->dockerfile.find("<<") != std::string::npos;
-    fail(ErrorCode::step_failed,
-         result.last_line +
-             (has_here_document ? "; note that here-documents need buildah 1.33" : ""));
+    for (const std::string& line : transcript.tail()) {
+      if (line != result.last_line) reporter_->notice(line);
+    }
+    // What it says of any word that is no instruction.
+    const bool is_unknown = result.last_line.find("Unknown instruction") != std::string::npos;
+    fail(ErrorCode::step_failed, is_unknown
+                                     ? result.last_line.substr(0, result.last_line.find(" &")) +
+                                           "; if it is in a here-document, those need buildah 1.33"
+                                     : result.last_line);
   }
 
   void take_result(const std::string& id) const {

@@ -96,7 +96,8 @@ void ImageDraft::add_layer(const Source& source, const std::string& digest,
   const auto expand = [&](std::span<char> buffer) {
     on_work();
     const std::size_t count = plain.read(buffer);
-    if ((expanded_ += count) > kMaxExpanded) TarReader::refuse("it expands to more than 64 GiB");
+    expanded_ += count;
+    if (expanded_ > kMaxExpanded) TarReader::refuse("it expands to more than 64 GiB");
     return count;
   };
   TarReader tar(expand, TarReader::Kind::layer);
@@ -119,9 +120,15 @@ void ImageDraft::add_layer(const Source& source, const std::string& digest,
 
 store::ImageRecord ImageDraft::publish(const store::Reporter& reporter) {
   if (diff_ids_.empty()) TarReader::refuse("it has no files");
-  for (const store::Pin& pin :
-       store::pin_stack(*store_, store::require_layer(*store_, draft_.path())))
-    image_.size += store::sealed_size(*store_, pin);
+  const store::Stack stack =
+      store::pin_stack(*store_, store::require_layer(*store_, draft_.path()));
+  const store::View root(stack);
+  for (const std::string mount_point : {"dev", "proc", "sys"}) {
+    const auto entry = root.find(mount_point);
+    if (entry && !S_ISDIR(entry->status.st_mode))
+      TarReader::refuse("its /" + mount_point + " is not a directory");
+  }
+  for (const store::Pin& pin : stack) image_.size += store::sealed_size(*store_, pin);
   image_.id = draft_.id();
   image_.created = std::chrono::system_clock::now();
   // Its files reach the disk before they can be seen, so they never need a mark that they may not

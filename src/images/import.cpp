@@ -7,6 +7,7 @@
 #include "images/image_draft.hpp"
 #include "images/snapshot_archive.hpp"
 #include "images/unpack.hpp"
+#include "sandbox/template_name.hpp"
 #include "store/catalog.hpp"
 #include "store/durability.hpp"
 #include "store/layers.hpp"
@@ -127,6 +128,8 @@ store::SnapshotRecord import_snapshot(const store::Store& store, int archive,
   drop_grants(snapshot.settings, reporter);
   if (!name.empty()) {
     snapshot.name = name;
+  } else if (snapshot.name.starts_with(kTemplatePrefix)) {
+    snapshot.name.clear();  // Or a stranger's files would pass for a project's cached template.
   } else if (!snapshot.name.empty() && snapshots.resolve(snapshot.name)) {
     reporter.notice("the name " + quote(std::exchange(snapshot.name, "")) +
                     " is taken, so the snapshot has none");

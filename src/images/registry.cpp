@@ -32,6 +32,8 @@ std::string tls_flag(const std::string& prefix, const RemoteImage& remote) {
   // time="..." level=fatal msg="..."
   if (const std::size_t at = line.find("msg=\""); at != std::string::npos)
     line = replace_all(line.substr(at + 5, line.rfind('"') - at - 5), "\\\"", "'");
+  line =
+      replace_all(std::move(line), "Error parsing image name ", "");  // It says so of any failure.
   const auto says = [lower = lower_case(line)](std::initializer_list<const char*> phrases) {
     return std::ranges::any_of(
         phrases, [&](const char* each) { return lower.find(each) != std::string::npos; });

@@ -19,6 +19,8 @@ namespace sandfork::images {
 namespace {
 
 constexpr std::uint64_t kInRoot = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS;
+/// They are held in memory.
+constexpr std::size_t kMaxPathBytes = std::size_t{256} << 20U;
 
 using Times = std::array<timespec, 2>;
 
@@ -47,8 +49,7 @@ class Unpacker {
   std::set<ino_t> run() {
     check(::fchown(root_, runtime::kSandboxRoot.uid, runtime::kSandboxRoot.gid), "own the image");
     while (archive_entry* entry = tar_->next_entry()) {
-      if (++tally_->entries > kMaxImageEntries)
-        TarReader::refuse("it has more than 5,000,000 entries");
+      count_entries(1);
       add(entry);
     }
     // Last, since adding an entry to a directory changes its time.
@@ -63,6 +64,18 @@ class Unpacker {
   }
 
  private:
+  void count_entries(std::uint64_t count) {
+    tally_->entries += count;
+    if (tally_->entries > kMaxImageEntries) TarReader::refuse("it has more than 5,000,000 entries");
+  }
+
+  /// Those that no entry describes count too.
+  Fd open_or_make_parents(const std::string& path) {
+    if (Fd dir = open_if_exists(root_, path, {O_PATH | O_DIRECTORY, 0, kInRoot})) return dir;
+    count_entries(split(path, '/').size() - 1);
+    return make_dirs(root_, path, {.owner = runtime::kSandboxRoot, .resolve = kInRoot});
+  }
+
   /// From the root, with no `.`; the root itself is `.`.
   static std::string clean_path(const char* stored) {
     if (stored == nullptr) TarReader::refuse("an entry has no name");
@@ -96,7 +109,7 @@ class Unpacker {
     if (linked != nullptr && clean_path(linked) == path) return;
 
     const auto [parent, name] = split_path(path);
-    const Fd dir = make_dirs(root_, parent, {.owner = runtime::kSandboxRoot, .resolve = kInRoot});
+    const Fd dir = open_or_make_parents(parent);
     // An entry replaces what is at its path, so nothing is ever written through a symlink.
     const auto old = stat_at(dir.get(), name);
     if (old && (!is_directory || !S_ISDIR(old->st_mode))) remove_tree(dir.get(), name);
@@ -108,6 +121,9 @@ class Unpacker {
     } else if (is_directory) {
       check_unless(EEXIST, ::mkdirat(dir.get(), name.c_str(), 0700), "make the directory", path);
       set_attributes(entry, open_dir(dir.get(), name, RESOLVE_NO_SYMLINKS), path);
+      path_bytes_ += path.size();
+      if (path_bytes_ > kMaxPathBytes)
+        TarReader::refuse("the paths of its directories add up to more than 256 MiB");
       directory_times_[path] = times_of(entry);
     } else if (type == AE_IFIFO) {
       check(::mkfifoat(dir.get(), name.c_str(), 0600), "make the FIFO", path);
@@ -174,6 +190,7 @@ class Unpacker {
   TarReader* tar_;
   int root_;
   Tally* tally_;
+  std::size_t path_bytes_ = 0;
   std::map<std::string, Times> directory_times_;
 };
 

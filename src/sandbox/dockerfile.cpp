@@ -60,7 +60,7 @@ class Rewriter {
       copy_line();
     }
     if (!has_stage_) refuse("has no FROM");
-    return text_;
+    return text_ + volumes_;
   }
 
  private:
@@ -84,7 +84,12 @@ class Rewriter {
     const std::vector<std::string_view> words = words_of(instruction);
     const std::string verb = words.empty() ? "" : lower_case(words[0]);
     if (verb == "from") {
-      text_ += from(words) + "\n" + prologue;
+      text_ += std::exchange(volumes_, {}) + from(words) + "\n" + prologue;
+      return;
+    }
+    // Last in its stage, since buildah would discard what later steps write there.
+    if (verb == "volume") {
+      volumes_ += instruction + "\n";
       return;
     }
     if (verb == "arg" && !has_stage_) declare(std::span(words).subspan(1));
@@ -139,23 +144,31 @@ class Rewriter {
   }
 
   std::string source(std::string_view word) const {
-    std::string name = expanded(word);
+    const std::string name = expanded(word);
     if (name.empty())
-      refuse("names the image " + quote(word) + ", which is empty; give its ARG a default");
+      refuse("names the image " + quote(word) +
+             ", which is empty; declare its ARG, with a default, before the first FROM");
     const bool is_stage = stages_.contains(lower_case(name)) || parse_number<int>(name);
-    return is_stage ? name : (*replace_)(name);
+    return is_stage ? lower_case(name) : (*replace_)(name);
   }
 
   /// Without `--platform`: images here are for this machine.
   std::string from(std::vector<std::string_view> words) {
-    std::erase_if(words, [](std::string_view word) { return word.starts_with("--platform="); });
+    constexpr std::string_view kPlatform = "--platform=";
+    if (words.size() > 1 && words[1].starts_with(kPlatform)) {
+      const std::string platform = expanded(words[1].substr(kPlatform.size()));
+      if (!platform.starts_with(arguments_.at("BUILDPLATFORM")))
+        refuse("asks for " + quote(platform) + ", and this machine is " +
+               arguments_.at("BUILDPLATFORM"));
+      words.erase(words.begin() + 1);
+    }
     if (words.size() != 2 && (words.size() != 4 || lower_case(words[2]) != "as"))
       refuse("has a FROM that is not `FROM IMAGE` or `FROM IMAGE AS NAME`");
     has_stage_ = true;
     std::string line = "FROM " + source(words[1]);
     if (words.size() == 2) return line;
     stages_.insert(lower_case(words[3]));
-    return line.append(" AS ").append(words[3]);
+    return line.append(" AS ").append(lower_case(words[3]));
   }
 
   std::string with_flags_replaced(std::string_view instruction,
@@ -163,6 +176,7 @@ class Rewriter {
     std::string line(words[0]);
     for (words = words.subspan(1); !words.empty() && words[0].starts_with("--");
          words = words.subspan(1)) {
+      if (words[0] == "--link") continue;  // A hint for BuildKit's cache, which buildah refuses.
       std::vector<std::string> parts;
       for (const std::string_view part : split(words[0], ',')) {
         const std::string_view key = part.substr(0, part.rfind('=') + 1);
@@ -183,6 +197,7 @@ class Rewriter {
   std::set<std::string> stages_{"scratch"};
   bool has_stage_ = false;
   std::string text_;
+  std::string volumes_;
 };
 
 }  // namespace

@@ -42,7 +42,7 @@ Process Processes::attach(const std::string& id) const {
 }
 
 std::vector<ProcessInfo> Processes::list() const {
-  return sandbox_->call("processes.list", [&] { return sandbox_->driver->list_processes(); });
+  return sandbox_->use("processes.list", [&] { return sandbox_->driver->list_processes(); });
 }
 
 Process::Process(std::shared_ptr<SandboxState> sandbox, std::unique_ptr<ProcessDriver> driver)

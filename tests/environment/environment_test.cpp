@@ -129,6 +129,24 @@ TEST_F(Environments, WhatStepsWereGrantedGoesNoFurther) {
     EXPECT_TRUE(info.network == NetworkPolicy{} && info.secrets.empty());
 }
 
+TEST_F(Environments, AnImportedSnapshotCannotPassForATemplate) {
+  const Snapshot made = environment(options).prepare();
+  provider.export_snapshot(made, scratch / "file");
+  provider.delete_snapshot(made);
+  EXPECT_EQ(provider.import_snapshot(scratch / "file").name, "");
+}
+
+TEST_F(Environments, WhatDoesNotReachASessionIsMentioned) {
+  std::string shown;
+  const OnProgress show = [&](const Progress& progress) { shown += progress.text; };
+  fs::create_symlink("../../../elsewhere", seeded.parent_path() / "link");
+  open("s", {.on_progress = show});
+  options.network = NetworkPolicy{};
+  open("s", {.on_progress = show});
+  EXPECT_THAT(shown,
+              testing::ContainsRegex("link' is copied as a symlink.*keeps its own network policy"));
+}
+
 TEST_F(Environments, FilesThatChangeWhileTheyAreCopiedAreNotCachedUnderTheOldKey) {
   bool has_changed = false;
   environment(options).prepare({.on_progress = [&](const Progress&) {

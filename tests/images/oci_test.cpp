@@ -143,6 +143,8 @@ TEST_F(Oci, WhatDoesNotMatchItsDigestIsRefusedAndLeavesNothing) {
   EXPECT_TRUE(refused("linux/s390x", {.layers = {honest}, .architecture = "s390x"}));
   EXPECT_TRUE(refused("malformed", {.layers = {honest}, .config = R"({"Env":7})"}));
   EXPECT_TRUE(refused("too deeply", {.layers = {honest}, .config = std::string(100'000, '[')}));
+  EXPECT_TRUE(
+      refused("/proc is not a directory", {.layers = {{{"proc", "/", S_IFLNK | 0777}}, honest}}));
   EXPECT_TRUE(refused("climbs out", {.layers = {honest, {{"../out"}}}}));
   EXPECT_EQ(provider.list_images().size(), 1U);
   EXPECT_TRUE(holds_only_images());

@@ -53,13 +53,14 @@ from os import path
 END
 FROM build
 COPY --from=0 a b
-COPY --from=BUILD a b
+VOLUME /data
+COPY --link --from=BUILD a b
 COPY --chown=1:1 --from=ghcr.io/a/b:1 ["a", "b"]
 FROM scratch)";
   const std::string expected = R"(# FROM comment
 ARG BASE="node" EMPTY=
 ARG TAG=${EMPTY:-24}-slim
-FROM <node:24-slim> AS Build
+FROM <node:24-slim> AS build
 BEGIN
 RUN --mount=type=bind,from=<tools:1>,target=/t echo  "a  b" --from=no
 RUN python3 <<'END'
@@ -68,8 +69,9 @@ END
 FROM build
 BEGIN
 COPY --from=0 a b
-COPY --from=BUILD a b
+COPY --from=build a b
 COPY --chown=1:1 --from=<ghcr.io/a/b:1> ["a", "b"]
+VOLUME /data
 FROM scratch
 BEGIN
 )";
@@ -80,7 +82,8 @@ BEGIN
 TEST(Dockerfiles, AMistakeIsNamed) {
   EXPECT_FAILS(invalid_input, "has no FROM", marked("RUN true"));
   EXPECT_FAILS(invalid_input, "FROM IMAGE AS NAME", marked("FROM a b"));
-  EXPECT_FAILS(invalid_input, "give its ARG a default", marked("ARG A\nFROM $A"));
+  EXPECT_FAILS(invalid_input, "with a default", marked("ARG A\nFROM $A"));
+  EXPECT_FAILS(invalid_input, "linux/s390x", marked("FROM --platform=linux/s390x a"));
   EXPECT_FAILS(invalid_input, "UTF-8",
                marked("\xFF\xFE"
                       "F\0R\0"s));

@@ -181,6 +181,20 @@ USER 7
   EXPECT_EQ(here.resolve_image("built").id, image.id);
 }
 
+TEST_F(Images, ABuildSeesWhatItMountsAndNotWhatIsIgnored) {
+  write_host_file(context / "key", "");
+  write_host_file(context / "Dockerfile.dockerignore", "key\nDockerfile*");
+  for (const std::string input : {"1", "2"}) {
+    write_host_file(context / "input", input);
+    build(
+        "FROM base\nVOLUME /data\nRUN --mount=type=bind,source=input,target=/in mkdir -p /data; "
+        "cat /in > /data/out\nCOPY --link . /app");
+    EXPECT_EQ(run(here, "built", "cat /data/out; ls /app"), input + "input\n");
+  }
+  EXPECT_EQ(here.resolve_image("built", PullPolicy::always).origin, Image::Origin::built);
+  EXPECT_FAILS(step_failed, "\"RUNN\"; if", build("FROM base\nRUNN x"));
+}
+
 TEST_F(Images, ABuildTrustsTheHostsCertificatesOnlyWhenAsked) {
   set_variable("SSL_CERT_FILE", file("ca.pem"));
   const std::string dockerfile = "FROM base\nRUN curl -sS https://one.test > /answer";

@@ -52,12 +52,11 @@ store::ImageRecord resolve_image(const store::Store& store, const std::string& r
                                  const OnProgress& on_progress) {
   const std::string name = stored_name(reference);
   auto image = store::Images(store).find(name);
-  if (images::is_default_image(name)) {
-    return images::needs_building(image)
-               ? make_image(store, images::BuildDefault{name}, patience, on_progress)
-               : std::move(*image);
-  }
-  const bool can_move = !is_id(name) && name.find('@') == std::string::npos;
+  if (images::is_default_image(name) && images::needs_building(image))
+    return make_image(store, images::BuildDefault{name}, patience, on_progress);
+  // No registry's image replaces one that was made here, unless it is pulled by name.
+  const bool can_move = image && image->origin == Image::Origin::pulled && !is_id(name) &&
+                        name.find('@') == std::string::npos;
   if (image && (policy != PullPolicy::always || !can_move)) return std::move(*image);
   if (!image && store::Snapshots(store).resolve(reference)) {
     fail(ErrorCode::not_found, quote(reference) + " is a snapshot, not an image; use --from");

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace sandfork {
+
+/// How the name of a cached template starts. A provider must not take such a name from a file.
+inline constexpr std::string_view kTemplatePrefix = "template-";
+
+}  // namespace sandfork
