@@ -102,8 +102,9 @@ class Crash : public OwnStore {
     for (bool crashed = true; crashed && !HasFailure(); ++step) {
       SCOPED_TRACE("step " + std::to_string(step));
       prepare();
-      crashed = crash_at_step(step, step % 2 == 0 ? Victims::the_one : Victims::all, scenario) &&
-                !is_enough();
+      const Victims victims = step % 2 == 0 ? Victims::the_one : Victims::all;
+      // Survivors go on with the work, so only without them does the store show how far it came.
+      crashed = crash_at_step(step, victims, scenario) && !(is_enough() && victims == Victims::all);
       expect_recovery();
     }
     EXPECT_GT(step, 20);
