@@ -24,20 +24,23 @@ install_packages() {
     apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Debian's runc and docker.io would remove another Docker, so they are installed only where it is not.
+has_program() { PATH=$PATH:/usr/sbin command -v "$1" >/dev/null; }
+
 # To build sandfork, and to run it; and the packages that are named.
 install_basics() {
   install_packages g++ cmake ninja-build ccache pkgconf \
     libarchive-dev libboost1.81-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libseccomp-dev \
     libssl-dev libtomlplusplus-dev nettle-dev nlohmann-json3-dev \
-    uidmap skopeo buildah runc mmdebstrap debian-archive-keyring ca-certificates "$@"
+    uidmap skopeo buildah mmdebstrap debian-archive-keyring ca-certificates "$@"
+  has_program runc || install_packages runc
 }
 
 # shellcheck disable=SC2034  # For the scripts that build the tests.
 test_packages=(libgmock-dev libgtest-dev librapidcheck-dev
   bsdutils bzip2 curl dnsmasq-base e2fsprogs fish git iproute2 jq openssl procps python3
   python3-venv python3-websockets tinyproxy-bin xz-utils zsh zstd)
-# Debian's would remove another Docker.
-PATH=$PATH:/usr/sbin command -v dockerd >/dev/null || test_packages+=(docker.io)
+has_program dockerd || test_packages+=(docker.io)
 
 # Copies the programs to where every user can run them, since a checkout is often private.
 stage_programs() {

@@ -104,7 +104,7 @@ class Crash : public OwnStore {
       prepare();
       const Victims victims = step % 2 == 0 ? Victims::the_one : Victims::all;
       // Survivors go on with the work, so only without them does the store show how far it came.
-      crashed = crash_at_step(step, victims, scenario) && !(is_enough() && victims == Victims::all);
+      crashed = crash_at_step(step, victims, scenario) && (!is_enough() || victims != Victims::all);
       expect_recovery();
     }
     EXPECT_GT(step, 20);
