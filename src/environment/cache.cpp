@@ -94,7 +94,7 @@ std::set<std::string> Cache::sweep() const {
   const auto oldest =
       std::chrono::system_clock::to_time_t(std::chrono::system_clock::now() - kKeepUnused);
   std::set<std::string> needed;
-  for (const std::string& name : list_dir(open_dir(folder_.get(), ".").get())) {
+  for (const std::string& name : list_dir(folder_.get())) {
     if (has_key(kNeeds, name) && stat_at(folder_.get(), name).value_or(Stat{}).st_mtime >= oldest) {
       const std::string text = read_file(folder_.get(), name).value_or("");
       const std::string_view line = split(text, '\n')[0];

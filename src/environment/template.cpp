@@ -14,7 +14,7 @@ namespace {
 /// The project's files changed while they were being copied or built.
 struct Outdated : std::exception {};
 
-std::string hash_policy(const std::optional<NetworkPolicy>& given) {
+std::string policy_as_text(const std::optional<NetworkPolicy>& given) {
   const NetworkPolicy policy = given.value_or(NetworkPolicy{NetworkMode::allow_all});
   return std::string(to_string(policy.mode)) + " " + join(policy.allow, ",") + " " +
          join(policy.deny, ",");
@@ -36,7 +36,7 @@ class Preparation {
     // makes.
     for (const PrepareStep& step : environment.prepare)
       add_key(step.callback() ? "callback" : "command", step.text());
-    add_key("network", hash_policy(environment.network));
+    add_key("network", policy_as_text(environment.network));
   }
 
   Snapshot run() {

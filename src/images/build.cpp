@@ -15,6 +15,7 @@
 #include "images/image_draft.hpp"
 #include "images/layout.hpp"
 #include "images/tool.hpp"
+#include "images/turn.hpp"
 #include "runtime/outer_namespace.hpp"
 #include "sandbox/dockerfile.hpp"
 #include "store/catalog.hpp"
@@ -26,15 +27,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
-
-Lock await_turn(const store::Store& store, store::Reporter& reporter) {
-  for (bool told = false;; told = true) {
-    make_dirs(store.fd(), store::kBuildsFolder, {.mode = 0700});
-    if (auto lock = Lock::try_acquire(store.fd(), store::kBuildsFolder)) return std::move(*lock);
-    if (!told) reporter.step("Waiting for another build");
-    reporter.wait(-1, deadline_after(std::chrono::milliseconds(100)));
-  }
-}
 
 class Builder {
  public:
@@ -209,7 +201,7 @@ class Builder {
 store::ImageRecord build(const store::Store& store, const Build& request,
                          store::Reporter& reporter) {
   Builder builder(store, request, reporter);
-  const Lock turn = await_turn(store, reporter);
+  const Lock turn = await_turn(store, store::kBuildsFolder, "Waiting for another build", reporter);
   runtime::run_in_outer_namespace(store.ids(), [&] { builder.run(); }, CLONE_NEWNS | CLONE_NEWPID);
   return store::Images(store).get(request.name);
 }

@@ -9,6 +9,7 @@
 #include "images/recipe.hpp"
 #include "images/registry.hpp"
 #include "images/snapshot_archive.hpp"
+#include "images/turn.hpp"
 #include "runtime/outer_namespace.hpp"
 #include "store/catalog.hpp"
 #include "store/layers.hpp"
@@ -16,20 +17,12 @@
 namespace sandfork::images {
 namespace {
 
-using namespace std::chrono_literals;
 using store::Reporter;
-
-Lock await_turn_to_build(const store::Store& store, Reporter& reporter) {
-  for (bool told = false;; told = true) {
-    if (auto lock = Lock::try_acquire(store.fd(), "images")) return std::move(*lock);
-    if (!told) reporter.step("Waiting for another process to build the default image");
-    reporter.wait(-1, deadline_after(100ms));
-  }
-}
 
 store::ImageRecord build_default(const store::Store& store, const std::string& own_path,
                                  const std::string& name, Reporter& reporter) {
-  const Lock lock = await_turn_to_build(store, reporter);
+  const Lock lock = await_turn(store, "images",
+                               "Waiting for another process to build the default image", reporter);
   const auto existing = store::Images(store).find(name);
   if (existing && !needs_building(existing)) return *existing;
 

@@ -9,16 +9,12 @@
 
 namespace sandfork::network {
 
-void enter_namespace(int network) {
-  check(::setns(network, CLONE_NEWNET), "enter the sandbox's network");
-}
-
 void in_namespace(int network, const std::function<void()>& action) {
   // On a thread of its own, since we lack the right to come back.
   std::exception_ptr thrown;
   std::thread([&] {
     try {
-      enter_namespace(network);
+      check(::setns(network, CLONE_NEWNET), "enter the sandbox's network");
       action();
     } catch (...) {
       thrown = std::current_exception();
