@@ -4,8 +4,8 @@ configure_file(build-default-image ${SANDFORK_HELPER_FOLDER}/build-default-image
 
 # Apart, so that only the helper links libarchive.
 sandfork_library(archives
-  SOURCES attributes.cpp decompress.cpp image_draft.cpp import.cpp layout.cpp oci.cpp pack.cpp
-          snapshot_archive.cpp tar_reader.cpp unpack.cpp whiteouts.cpp
+  SOURCES archive_input.cpp attributes.cpp decompress.cpp image_draft.cpp import.cpp layout.cpp
+          oci.cpp pack.cpp snapshot_archive.cpp tar_reader.cpp unpack.cpp whiteouts.cpp
   USES sandfork_store sandfork_hash LibArchive::LibArchive)
 target_link_libraries(sandfork_archives PRIVATE nlohmann_json::nlohmann_json)
 sandfork_program(sandfork-image FOLDER ${SANDFORK_HELPER_FOLDER}

@@ -3,13 +3,11 @@
 #include <archive.h>
 
 #include <cstdint>
-#include <exception>
-#include <memory>
 #include <string>
 
 #include <sandfork/types.hpp>
 
-#include "base/sha256.hpp"
+#include "images/archive_input.hpp"
 
 namespace sandfork::images {
 
@@ -18,26 +16,17 @@ namespace sandfork::images {
 class Decompressor {
  public:
   explicit Decompressor(Source source);
-  Decompressor(const Decompressor&) = delete;
-  Decompressor& operator=(const Decompressor&) = delete;
-  ~Decompressor() = default;
 
   /// As a `Source`.
   std::size_t read(std::span<char> buffer);
   /// Reads what is left, and returns the digest of the source.
-  std::string finish();
+  std::string finish() { return input_.finish(); }
 
  private:
-  std::size_t pull();
   void require(la_ssize_t status) const;
 
-  Source source_;
-  std::string buffer_;
-  /// What `source_` threw, which cannot pass through libarchive.
-  std::exception_ptr interruption_;
-  Sha256 hash_;
+  ArchiveInput input_;
   bool is_empty_ = false;
-  std::unique_ptr<archive, decltype(&archive_read_free)> archive_;
 };
 
 }  // namespace sandfork::images

@@ -4,14 +4,12 @@
 #include <archive_entry.h>
 
 #include <cstdint>
-#include <exception>
-#include <memory>
 #include <optional>
 #include <string>
 
 #include <sandfork/types.hpp>
 
-#include "base/sha256.hpp"
+#include "images/archive_input.hpp"
 
 namespace sandfork::images {
 
@@ -28,9 +26,6 @@ class TarReader {
   enum class Kind : std::uint8_t { archive, layer };
 
   explicit TarReader(Source source, Kind kind = Kind::archive);
-  TarReader(const TarReader&) = delete;
-  TarReader& operator=(const TarReader&) = delete;
-  ~TarReader() = default;
 
   /// Null at the end.
   archive_entry* next_entry();
@@ -38,21 +33,15 @@ class TarReader {
   std::optional<Block> next_block();
 
   /// Reads what is left, and returns `sha256:` and the hash of all the bytes.
-  std::string finish();
+  std::string finish() { return input_.finish(); }
 
   [[noreturn]] static void refuse(const std::string& reason);
 
  private:
-  std::size_t pull();
   void require(int status) const;
 
-  Source source_;
+  ArchiveInput input_;
   Kind kind_;
-  std::string buffer_;
-  /// What `source_` threw, which cannot pass through libarchive.
-  std::exception_ptr interruption_;
-  Sha256 hash_;
-  std::unique_ptr<archive, decltype(&archive_read_free)> archive_;
 };
 
 }  // namespace sandfork::images
