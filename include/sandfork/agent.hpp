@@ -64,7 +64,8 @@ struct ConversationOptions {
 };
 
 struct TurnOptions {
-  /// These two kill the agent. The turn is `errored`, and has the events and the usage so far.
+  /// These two kill the agent, and the turn has the events and the usage so far. It is `failed`
+  /// after the first, and `errored` after the second.
   Timeout timeout{};
   std::stop_token stop{};
   /// Called on the caller's thread, as things happen.
@@ -152,6 +153,11 @@ struct TurnContext {
   std::string memory{};
   /// Yours for as long as the turn is `waiting`, such as a process.
   std::shared_ptr<void> held{};
+  /// Yours to set when the turn does not complete. It then decides the status. Default: `gave_up`
+  /// for a turn that is `failed`, and `fault` for one that is `errored`.
+  Ending ended_by = Ending::none;
+  /// Yours to set: it becomes `Turn::err`.
+  std::string err{};
 };
 /// What it throws makes the turn `errored`.
 using SendTurn = std::function<TurnStatus(TurnContext&)>;

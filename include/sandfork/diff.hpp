@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <sandfork/files.hpp>
 #include <sandfork/snapshot.hpp>
@@ -17,6 +20,13 @@ struct DiffOptions {
   /// An absolute path without symlinks. Only what is in that folder counts, and patches have paths
   /// from there.
   std::string within = "/";
+  /// Only these paths count, and what is in them. A relative one starts at `within`. Default: all.
+  std::vector<std::string> paths{};
+  /// Puts binary and large files in the patches too, as `git diff --binary` does.
+  bool binary = false;
+  /// A change gets no patch if that would take all the patches together past this many bytes.
+  std::optional<std::size_t> max_patch_bytes{};
+  std::stop_token stop{};
 };
 
 /// A path whose content, type, mode or owner differs. A new time alone is no change.

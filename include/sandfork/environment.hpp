@@ -57,6 +57,8 @@ struct EnvironmentOptions {
   std::vector<Secret> secrets{};
   /// For the build, the steps and sessions.
   bool trust_host_ca = false;
+  /// For sessions and attempts, not for the steps. It takes no `ttl`.
+  Limits limits{};
 };
 
 inline constexpr std::chrono::minutes kDefaultIdle{5};

@@ -59,6 +59,8 @@ struct Event {
   std::vector<std::string> options{};
   /// When we learnt of it.
   Time time{};
+  /// For a question: the agent did not wait for the answer, so an empty one will do.
+  bool is_optional = false;
 };
 using OnEvent = std::function<void(const Event&)>;
 
@@ -106,8 +108,28 @@ struct Span {
 enum class TurnStatus {
   completed,
   waiting,  ///< For answers to its `input_requested` events.
-  failed,   ///< The agent gave up, or reached a limit of its own.
-  errored,  ///< Not the agent's doing: the model's API, an MCP server, the sandbox or a timeout.
+  failed,   ///< The agent gave up, crashed or ran out of something. `Ending` says which.
+  errored,  ///< The cause lies outside the agent: the model's API, an MCP server or the sandbox.
+};
+
+/// What ended a turn before it was complete.
+enum class Ending {
+  none,
+  // These make the turn `failed`. The agent is graded on what it left.
+  time,
+  memory,
+  disk,
+  output,       ///< It wrote more than we keep of a turn, or than its model may at once.
+  context,      ///< The conversation no longer fits the model.
+  refusal,      ///< The model, or its vendor's filter, declined the request.
+  crash,        ///< A signal killed its program, or that stopped in the middle of the turn.
+  exit_status,  ///< Its program exited with a status other than 0.
+  gave_up,      ///< It stopped by its own decision, or at its own limit on steps.
+  unanswered,   ///< It asked a question to which the eval has no answer.
+  // These make the turn `errored`.
+  outage,       ///< The model's API was down or limited our rate, so a later try may work.
+  fault,        ///< Any other cause outside the agent, such as a refused key.
+  interrupted,  ///< The caller stopped it.
 };
 
 struct Turn {
@@ -122,6 +144,11 @@ struct Turn {
   bool scripted = false;
   bool timed_out = false;
   std::chrono::nanoseconds duration{};
+  Ending ended_by = Ending::none;
+  /// After an outage: how long the model's API asked us to wait, if it said so.
+  Timeout retry_after{};
+  /// The start and the end of what the agent's program wrote to stderr.
+  std::string err{};
 
   /// What the agent said after its last tool call.
   std::string reply() const;
@@ -135,5 +162,6 @@ std::string_view to_string(Event::Type type);
 std::string_view to_string(Event::Role role);
 std::string_view to_string(Event::Outcome outcome);
 std::string_view to_string(TurnStatus status);
+std::string_view to_string(Ending ending);
 
 }  // namespace sandfork

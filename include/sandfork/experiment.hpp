@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,6 +26,8 @@ struct JudgeOptions {
   std::string base_url{};
   /// Answers in place of the model.
   std::filesystem::path script{};
+  /// Default: the experiment's.
+  std::optional<Prices> prices{};
 };
 
 struct Experiment {
@@ -43,16 +46,24 @@ struct Experiment {
   Timeout timeout{};
   /// Skips an eval's other attempts once one has passed.
   bool early_exit = false;
-  /// No attempt starts once this many US dollars are spent.
+  /// No attempt starts once this many US dollars are spent, or will be by those under way.
   std::optional<double> budget{};
   std::optional<JudgeOptions> judge{};
+  /// How often an attempt is made again after an outage.
+  std::size_t retries = 2;
 };
 
 /// Reads `experiments/NAME.toml` of the project that `environment` was read from.
 Experiment read_experiment(const std::string& name, const EnvironmentOptions& environment,
                            const ProviderNamed& provider_named);
 
-enum class Verdict { passed, failed, errored, skipped };
+enum class Verdict {
+  passed,
+  failed,
+  errored,  ///< A fault outside the agent kept the attempt from being made or graded.
+  skipped,
+  ungraded,  ///< The agent finished, and its eval has no check.
+};
 
 std::string_view to_string(Verdict verdict);
 
@@ -75,6 +86,12 @@ struct CheckResult {
   std::string reason{};
   /// What a judge was asked.
   std::string question{};
+  /// For a check that runs a command: its stdout and its stderr, whether it passed or not.
+  std::string out{};
+  std::string err{};
+  /// For a gate that fails in the grading sandbox but passes on the agent's whole snapshot: the
+  /// absolute paths, changed by the agent and not carried over, that make the difference.
+  std::vector<std::string> outside_changes{};
 };
 
 /// It is kept in `.sandfork/runs/RUN/EXPERIMENT/EVAL/NUMBER/`.
@@ -95,7 +112,7 @@ struct Attempt {
   /// The folder that the agent worked in, and the files that it changed, with paths from there.
   std::string workspace{};
   std::vector<Change> changes{};
-  /// Of those, for `git apply`.
+  /// Of those that git does not ignore, for `git apply`.
   std::string patch{};
   JsonText setup{};
   /// The snapshot that its sandbox was created from.
@@ -103,16 +120,48 @@ struct Attempt {
   /// These two are without repeats.
   std::vector<std::string> skills_installed{};
   std::vector<std::string> skills_loaded{};
-  /// The agent came to the end, and its checks can be made again on the last snapshot.
+  /// The agent's work is over and saved, so its checks can be made again.
   bool is_regradable = false;
   std::vector<CheckResult> checks{};
   std::optional<double> score{};
   /// Where its sandbox ran, and its snapshots are.
   std::string provider{};
+  /// What ended the agent's work early. An attempt can pass all the same.
+  Ending ended_by = Ending::none;
+  /// Those of its sandbox.
+  Limits limits{};
+  /// What `patch` lacks, in a few sentences. Empty if it has every change.
+  std::string left_out_of_patch{};
+  /// The edits to ignored files that were there at the start, which `patch` lacks.
+  std::string ignored_patch{};
+  /// Ways in which the agent may have swayed its checks, and which we cannot prevent.
+  std::vector<std::string> flags{};
+  /// The output of a command that failed to set up the attempt or its grading.
+  std::string setup_output{};
+  /// What the judge has used.
+  TokenUsage judge_usage{};
+  /// Why each earlier try of this attempt errored, and what those tries used together.
+  std::vector<std::string> retried{};
+  TokenUsage retried_usage{};
+  /// Its experiment has `early_exit`, so whether it was made depends on the earlier verdicts.
+  bool early_exit = false;
+  /// The verdict that it had before it was graded again.
+  std::optional<Verdict> earlier_verdict{};
+  /// For `sandfork continue`: the id of the snapshot of the turn that it carries on from, and that
+  /// turn's attempt as `RUN/EXPERIMENT/EVAL/NUMBER`.
+  std::string continued_from{};
+  std::string continued_attempt{};
+  /// A hash of each part of its eval, such as `turns` and `checks`, so that `--resume` notices edits.
+  std::map<std::string, std::string> digests{};
 
   /// What was installed. Empty if the attempt did not get that far.
   const JsonText& agent_setup() const { return setup; }
+  /// The agent's.
   TokenUsage usage() const;
+  /// With the judge's, and that of earlier tries.
+  TokenUsage total_usage() const;
+  /// Whether it counts in a pass rate: it passed or failed, and it is an attempt at an eval.
+  bool is_graded() const;
   bool scripted() const;
 };
 

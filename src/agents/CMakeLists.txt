@@ -2,9 +2,9 @@ configure_file(bub_reporter.py ${SANDFORK_HELPER_FOLDER}/bub_reporter.py COPYONL
 
 sandfork_library(agents
   SOURCES access.cpp agent.cpp agent_process.cpp agent_table.cpp ai_sdk_result.cpp
-          attempt_record.cpp bub.cpp bub_exchange.cpp claude_code.cpp claude_exchange.cpp
+          attempt_record.cpp bub.cpp bub_exchange.cpp carry_over.cpp claude_code.cpp claude_exchange.cpp
           claude_frames.cpp codex.cpp codex_exchange.cpp codex_items.cpp command_agent.cpp
-          config_file.cpp converters.cpp dialogue.cpp event_json.cpp events.cpp experiment.cpp
+          config_file.cpp converters.cpp dialogue.cpp ending.cpp event_json.cpp events.cpp experiment.cpp
           front_matter.cpp host_program.cpp installation.cpp make_event.cpp
           marketplaces.cpp mcp.cpp model_wire.cpp otlp.cpp packages.cpp proceedings.cpp
           recording.cpp repository.cpp run_agent.cpp script.cpp site.cpp skills.cpp

@@ -100,6 +100,7 @@ TurnStatus TurnContext::report(Turn turn) {
   usage += turn.usage;
   for (std::string& frame : turn.frames) keep_frame(std::move(frame));
   for (Event& event : turn.events) emit(std::move(event));
+  ended_by = turn.ended_by;
   return turn.status;
 }
 

@@ -1,5 +1,7 @@
 #include "agents/attempt_record.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 
@@ -21,9 +23,17 @@ constexpr const char* kEvents = "events.jsonl";
 constexpr const char* kFrames = "frames.jsonl";
 constexpr const char* kSetup = "agent-setup.json";
 constexpr const char* kPatch = "diff.patch";
+constexpr const char* kIgnoredPatch = "ignored.patch";
 constexpr const char* kTrace = "trace.json";
+constexpr const char* kSetupOutput = "setup-output.txt";
+/// The start of the names of the files that hold a check's output.
+constexpr const char* kCheckFiles = "check-";
 
 std::string patch_file(std::size_t turn) { return "turn-" + std::to_string(turn) + ".patch"; }
+
+std::string output_file(std::size_t check, const char* stream) {
+  return kCheckFiles + std::to_string(check) + "." + stream;
+}
 
 /// Empty if it is missing. A run may come from elsewhere, so no symlink is followed.
 std::string read_part(const fs::path& file) {
@@ -34,12 +44,19 @@ std::string read_part(const fs::path& file) {
                   file.native());
 }
 
+Ending ending_in(const Json& json) {
+  return enum_named(json["ended_by"].text(), Ending::interrupted).value_or(Ending::none);
+}
+
 Json turn_json(const SavedTurn& turn) {
   return Json::object({{"status", to_string(turn.status)},
                        {"usage", to_json(turn.usage)},
                        {"duration_ms", to_json(turn.duration)},
                        {"scripted", turn.scripted},
                        {"timed_out", turn.timed_out},
+                       {"ended_by", to_json(turn.ended_by)},
+                       {"retry_after_ms", turn.retry_after ? Json(turn.retry_after->count()) : Json()},
+                       {"stderr", or_null(turn.err)},
                        {"snapshot", or_null(turn.snapshot)},
                        {"state", turn.state}});
 }
@@ -50,7 +67,14 @@ SavedTurn turn_from_json(const Json& json) {
            .usage = usage_from_json(json["usage"]),
            .scripted = json["scripted"].is_true(),
            .timed_out = json["timed_out"].is_true(),
-           .duration = duration_from_json(json["duration_ms"])},
+           .duration = duration_from_json(json["duration_ms"]),
+           .ended_by = json["timed_out"].is_true() && json["ended_by"].is_null()
+                           ? Ending::time
+                           : ending_in(json),
+           .retry_after = json["retry_after_ms"].is_number()
+                              ? Timeout(json["retry_after_ms"].count())
+                              : Timeout(),
+           .err = json["stderr"].text()},
           json["snapshot"].text(),
           json["state"].text()};
 }
@@ -60,7 +84,7 @@ std::optional<double> number_in(const Json& json) {
 }
 
 Verdict verdict_in(const Json& json) {
-  return enum_named(json["verdict"].text(), Verdict::skipped).value_or(Verdict::errored);
+  return enum_named(json["verdict"].text(), Verdict::ungraded).value_or(Verdict::errored);
 }
 
 Json check_json(const CheckResult& check) {
@@ -69,12 +93,50 @@ Json check_json(const CheckResult& check) {
                        {"score", check.score},
                        {"weight", check.weight},
                        {"reason", check.reason},
-                       {"question", or_null(check.question)}});
+                       {"question", or_null(check.question)},
+                       {"outside_changes", check.outside_changes}});
 }
 
 CheckResult check_from_json(const Json& json) {
-  return {json["label"].text(),      verdict_in(json),      json["score"].number(),
-          number_in(json["weight"]), json["reason"].text(), json["question"].text()};
+  return {.label = json["label"].text(),
+          .verdict = verdict_in(json),
+          .score = json["score"].number(),
+          .weight = number_in(json["weight"]),
+          .reason = json["reason"].text(),
+          .question = json["question"].text(),
+          .outside_changes = json["outside_changes"].texts()};
+}
+
+Json limits_json(const Limits& limits) {
+  return Json::object({{"cpus", limits.cpus},
+                       {"memory", limits.memory},
+                       {"disk", limits.disk},
+                       {"pids", limits.pids}});
+}
+
+Limits limits_from_json(const Json& json) {
+  Limits limits{.cpus = number_in(json["cpus"])};
+  if (json["memory"].is_number()) limits.memory = json["memory"].count();
+  if (json["disk"].is_number()) limits.disk = json["disk"].count();
+  if (json["pids"].is_number()) limits.pids = static_cast<std::uint32_t>(json["pids"].count());
+  return limits;
+}
+
+/// Writes all that grading makes. `kResultFile` comes last.
+void write_grading(int folder, const Attempt& attempt) {
+  for (const std::string& name : list_dir(folder)) {
+    if (name.starts_with(kCheckFiles) || name == kSetupOutput)
+      check(::unlinkat(folder, name.c_str(), 0), "remove", name);
+  }
+  const auto write = [&](const std::string& name, const std::string& text) {
+    if (!text.empty()) replace_file(folder, name, text);
+  };
+  for (std::size_t i = 0; i < attempt.checks.size(); ++i) {
+    write(output_file(i + 1, "stdout"), attempt.checks[i].out);
+    write(output_file(i + 1, "stderr"), attempt.checks[i].err);
+  }
+  write(kSetupOutput, attempt.setup_output);
+  replace_file(folder, kResultFile, to_json(attempt).pretty());
 }
 
 Json change_json(const Change& change) {
@@ -91,7 +153,7 @@ Change change_from_json(const Json& json) {
 }  // namespace
 
 std::string_view to_string(Verdict verdict) {
-  constexpr std::array kNames{"passed", "failed", "errored", "skipped"};
+  constexpr std::array kNames{"passed", "failed", "errored", "skipped", "ungraded"};
   return kNames.at(static_cast<std::size_t>(verdict));
 }
 
@@ -99,6 +161,17 @@ TokenUsage Attempt::usage() const {
   TokenUsage total;
   for (const Turn& turn : turns) total += turn.usage;
   return total;
+}
+
+TokenUsage Attempt::total_usage() const {
+  TokenUsage total = usage();
+  total += judge_usage;
+  return total += retried_usage;
+}
+
+bool Attempt::is_graded() const {
+  return (verdict == Verdict::passed || verdict == Verdict::failed) &&
+         (eval != kPromptEval || !checks.empty());
 }
 
 bool Attempt::scripted() const { return std::ranges::any_of(turns, &Turn::scripted); }
@@ -169,7 +242,19 @@ Json agents::to_json(const Attempt& attempt) {
                        {"skills_loaded", attempt.skills_loaded},
                        {"regradable", attempt.is_regradable},
                        {"checks", array_of(attempt.checks, check_json)},
-                       {"score", attempt.score}});
+                       {"score", attempt.score},
+                       {"ended_by", to_json(attempt.ended_by)},
+                       {"limits", limits_json(attempt.limits)},
+                       {"left_out_of_patch", or_null(attempt.left_out_of_patch)},
+                       {"flags", attempt.flags},
+                       {"judge_usage", to_json(attempt.judge_usage)},
+                       {"retried", attempt.retried},
+                       {"retried_usage", to_json(attempt.retried_usage)},
+                       {"early_exit", attempt.early_exit},
+                       {"earlier_verdict", attempt.earlier_verdict ? Json(to_string(*attempt.earlier_verdict)) : Json()},
+                       {"continued_from", or_null(attempt.continued_from)},
+                       {"continued_attempt", or_null(attempt.continued_attempt)},
+                       {"digests", attempt.digests}});
 }
 
 Attempt agents::attempt_from_json(const Json& result) {
@@ -189,7 +274,20 @@ Attempt agents::attempt_from_json(const Json& result) {
                   .skills_loaded = result["skills_loaded"].texts(),
                   .is_regradable = result["regradable"].is_true(),
                   .score = number_in(result["score"]),
-                  .provider = result["provider"].text()};
+                  .provider = result["provider"].text(),
+                  .ended_by = ending_in(result),
+                  .limits = limits_from_json(result["limits"]),
+                  .left_out_of_patch = result["left_out_of_patch"].text(),
+                  .flags = result["flags"].texts(),
+                  .judge_usage = usage_from_json(result["judge_usage"]),
+                  .retried = result["retried"].texts(),
+                  .retried_usage = usage_from_json(result["retried_usage"]),
+                  .early_exit = result["early_exit"].is_true(),
+                  .earlier_verdict = enum_named(result["earlier_verdict"].text(), Verdict::ungraded),
+                  .continued_from = result["continued_from"].text(),
+                  .continued_attempt = result["continued_attempt"].text()};
+  for (const auto& [part, digest] : result["digests"].members())
+    attempt.digests[part] = digest.text();
   for (const Json& check : result["checks"].items())
     attempt.checks.push_back(check_from_json(check));
   for (const Json& turn : result["turns"].items()) attempt.turns.push_back(turn_from_json(turn));
@@ -218,7 +316,9 @@ void agents::write_attempt(const fs::path& project, const Attempt& attempt) {
   replace_file(folder.get(), kTrace,
                Json::object({{"format", kRecordFormat}, {"spans", spans}}).dump() + "\n");
   if (!attempt.setup.empty()) replace_file(folder.get(), kSetup, attempt.setup);
-  replace_file(folder.get(), kResultFile, to_json(attempt).pretty());
+  if (!attempt.ignored_patch.empty())
+    replace_file(folder.get(), kIgnoredPatch, attempt.ignored_patch);
+  write_grading(folder.get(), attempt);
 }
 
 void agents::copy_attempt(const fs::path& from, const fs::path& project, const Attempt& attempt) {
@@ -226,7 +326,11 @@ void agents::copy_attempt(const fs::path& from, const fs::path& project, const A
   for (const std::string& name : list_dir(open_dir(AT_FDCWD, from).get())) {
     if (name != kResultFile) replace_file(folder.get(), name, read_part(from / name));
   }
-  replace_file(folder.get(), kResultFile, to_json(attempt).pretty());
+  write_grading(folder.get(), attempt);
+}
+
+void agents::rewrite_grading(const fs::path& project, const Attempt& attempt) {
+  write_grading(open_dir(AT_FDCWD, folder_of(project, attempt)).get(), attempt);
 }
 
 Json agents::read_record(const fs::path& file) {
@@ -243,6 +347,12 @@ Attempt read_attempt(const fs::path& folder) {
   Attempt attempt = attempt_from_json(read_record(folder / kResultFile));
   attempt.setup = read_part(folder / kSetup);
   attempt.patch = read_part(folder / kPatch);
+  attempt.ignored_patch = read_part(folder / kIgnoredPatch);
+  attempt.setup_output = read_part(folder / kSetupOutput);
+  for (std::size_t i = 0; i < attempt.checks.size(); ++i) {
+    attempt.checks[i].out = read_part(folder / output_file(i + 1, "stdout"));
+    attempt.checks[i].err = read_part(folder / output_file(i + 1, "stderr"));
+  }
   for (std::size_t i = 0; i < attempt.turns.size(); ++i)
     attempt.turns[i].patch =
         attempt.turns.size() == 1 ? attempt.patch : read_part(folder / patch_file(i + 1));

@@ -10,10 +10,12 @@
 
 namespace sandfork::agents {
 
-inline constexpr int kRecordFormat = 1;
+inline constexpr int kRecordFormat = 2;
 /// It is written last, so an attempt that has it is whole.
 inline constexpr const char* kResultFile = "result.json";
 inline constexpr const char* kRunFile = "run.json";
+/// In place of an eval's name, for an attempt that answers one prompt and has no checks.
+inline constexpr const char* kPromptEval = "prompt";
 
 std::filesystem::path runs_folder(const std::filesystem::path& project);
 /// With a file that keeps it out of git.
@@ -35,6 +37,8 @@ void write_attempt(const std::filesystem::path& project, const Attempt& attempt)
 /// The same, but with all other files as they are in `from`.
 void copy_attempt(const std::filesystem::path& from, const std::filesystem::path& project,
                   const Attempt& attempt);
+/// For an attempt that is recorded already, and has been graded again.
+void rewrite_grading(const std::filesystem::path& project, const Attempt& attempt);
 
 /// Of a file that has a `format`. Fails if it is damaged, or of a later release.
 Json read_record(const std::filesystem::path& file);

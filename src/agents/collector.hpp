@@ -5,7 +5,7 @@
 
 #include <sandfork/events.hpp>
 
-#include "base/errors.hpp"
+#include "agents/ending.hpp"
 
 namespace sandfork::agents {
 
@@ -27,8 +27,9 @@ class Collector {
     turn.frames.push_back(std::move(frame));
   }
 
-  void add_error(std::string text) {
-    turn.status = TurnStatus::errored;
+  void add_error(std::string text, Ending ending = Ending::fault) {
+    turn.ended_by = ending;
+    turn.status = status_after(ending);
     add_anyway({Event::Type::error, std::move(text)});
   }
 
@@ -43,7 +44,7 @@ class Collector {
     if (bytes_ <= kMaxTurnBytes) return;
     turn.events.resize(start_.first);
     turn.frames.resize(start_.second);
-    fail(ErrorCode::exhausted, "the agent wrote more than 64 MiB in one turn");
+    throw TurnEnded(Ending::output, "the agent wrote more than 64 MiB in one turn");
   }
 
   void add_anyway(Event event) {

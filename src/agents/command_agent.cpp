@@ -1,4 +1,5 @@
 #include "agents/definition.hpp"
+#include "agents/ending.hpp"
 #include "agents/host_program.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -53,13 +54,8 @@ TurnStatus run_command(const std::string& command, TurnContext& context) {
   err.finish();
   if (result.ok()) return TurnStatus::completed;
   const std::string words = agents::last_words(stderr_tail);
-  context.emit({Event::Type::error,
-                "the command " +
-                    (result.out_of_memory ? "ran out of memory"
-                                          : "exited with " + std::to_string(result.exit_code)) +
-                    (words.empty() ? "" : ": " + words)});
-  const bool never_ran = result.exit_code == 126 || result.exit_code == 127;
-  return never_ran ? TurnStatus::errored : TurnStatus::failed;
+  throw agents::TurnEnded(agents::ending_of(result), "the command " + agents::describe_exit(result) +
+                                                         (words.empty() ? "" : ": " + words));
 }
 
 }  // namespace

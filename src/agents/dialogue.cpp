@@ -175,6 +175,7 @@ Turn Dialogue::take_turn(const std::vector<std::string>& said, const TurnOptions
   });
   requests_.clear();
   context_.stop = alarm.token();
+  context_.ended_by = Ending::none;
   context_.emit = [&](Event event) { collector.add(std::move(event)); };
   context_.keep_frame = [&](std::string frame) { collector.add_frame(std::move(frame)); };
   const auto attempt = [&](const std::function<void()>& action) {
@@ -183,11 +184,14 @@ Turn Dialogue::take_turn(const std::vector<std::string>& said, const TurnOptions
     } catch (const std::exception& error) {
       turn.timed_out = context_.stop.stop_requested() && !options.stop.stop_requested();
       if (turn.timed_out) {
-        collector.add_error("the agent ran out of time after " +
-                            format_duration(Clock::now() - started));
+        collector.add_error(
+            "the agent ran out of time after " + format_duration(Clock::now() - started),
+            Ending::time);
+      } else if (options.stop.stop_requested()) {
+        collector.add_error("the agent was interrupted", Ending::interrupted);
       } else {
-        collector.add_error(options.stop.stop_requested() ? "the agent was interrupted"
-                                                          : error.what());
+        const auto* ended = dynamic_cast<const TurnEnded*>(&error);
+        collector.add_error(error.what(), ended != nullptr ? ended->ending() : Ending::fault);
       }
     }
   };
@@ -196,6 +200,12 @@ Turn Dialogue::take_turn(const std::vector<std::string>& said, const TurnOptions
     for (const std::string& text : said)
       collector.add({Event::Type::message, text, Event::Role::user});
     turn.status = ask_agent(options.env);
+    turn.ended_by = context_.ended_by;
+    if (turn.ended_by == Ending::none && turn.status == TurnStatus::failed)
+      turn.ended_by = Ending::gave_up;
+    if (turn.ended_by == Ending::none && turn.status == TurnStatus::errored)
+      turn.ended_by = Ending::fault;
+    if (turn.ended_by != Ending::none) turn.status = status_after(turn.ended_by);
   });
   if (turn.status == TurnStatus::waiting) {
     std::ranges::copy_if(turn.events, std::back_inserter(requests_), [](const Event& event) {
@@ -206,6 +216,7 @@ Turn Dialogue::take_turn(const std::vector<std::string>& said, const TurnOptions
   abandon.dismiss();
   if (turn.status != TurnStatus::waiting) attempt([&] { release(turn); });
 
+  turn.err = std::exchange(context_.err, {});
   turn.usage = context_.usage;
   turn.usage -= std::exchange(reported_, context_.usage);
   if (prices_) turn.usage.cost_usd = cost_of(turn.usage, *prices_);

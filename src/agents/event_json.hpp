@@ -10,6 +10,10 @@ namespace sandfork::agents {
 Json to_json(const Event& event);
 Json to_json(const TokenUsage& usage);
 Json to_json(const Span& span);
+/// Null for `none`.
+inline Json to_json(Ending ending) {
+  return ending == Ending::none ? Json() : Json(to_string(ending));
+}
 /// Milliseconds, with a fraction. A time counts from 1970.
 Json to_json(std::chrono::nanoseconds duration);
 Json to_json(Time time);

@@ -74,4 +74,10 @@ std::string_view to_string(TurnStatus status) {
   return name_among({"completed", "waiting", "failed", "errored"}, status);
 }
 
+std::string_view to_string(Ending ending) {
+  return name_among({"none", "time", "memory", "disk", "output", "context", "refusal", "crash",
+                     "exit_status", "gave_up", "unanswered", "outage", "fault", "interrupted"},
+                    ending);
+}
+
 }  // namespace sandfork

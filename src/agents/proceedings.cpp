@@ -4,6 +4,7 @@
 
 #include "agents/attempt_record.hpp"
 #include "agents/definition.hpp"
+#include "agents/ending.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/wait.hpp"
@@ -55,6 +56,7 @@ CreateOptions copy_of(const SnapshotRef& snapshot, const EnvironmentOptions& env
           .from = snapshot,
           .secrets = environment.secrets,
           .trust_host_ca = environment.trust_host_ca,
+          .limits = environment.limits,
           .stop = stop};
 }
 
@@ -177,8 +179,9 @@ const Turn& Proceedings::take(const std::function<Turn(const TurnOptions&)>& tur
 
 bool Proceedings::converse(const std::string& prompt, const Answerer& answer,
                            const TurnOptions& options) {
-  const auto end_as = [&](Verdict verdict, std::string reason) {
-    attempt_->verdict = verdict;
+  const auto end_as = [&](Ending ending, std::string reason) {
+    attempt_->ended_by = ending;
+    attempt_->verdict = is_outside_fault(ending) ? Verdict::errored : Verdict::failed;
     attempt_->reason = std::move(reason);
     return false;
   };
@@ -189,16 +192,16 @@ bool Proceedings::converse(const std::string& prompt, const Answerer& answer,
     for (const Event& event : turn->events) {
       if (event.type != Event::Type::input_requested) continue;
       auto text = answer(event);
-      if (!text)
-        return end_as(Verdict::failed,
+      if (!text && !event.is_optional)
+        return end_as(Ending::unanswered,
                       "the agent asked " + quote(event.text) + ", and there is no answer to that");
-      answers.push_back({event.id, std::move(*text)});
+      answers.push_back({event.id, std::move(text).value_or("")});
     }
     turn = &take([&](const TurnOptions& each) { return conversation_.respond(answers, each); },
                  options);
   }
   return turn->status == TurnStatus::completed ||
-         end_as(turn->status == TurnStatus::failed ? Verdict::failed : Verdict::errored,
+         end_as(turn->ended_by,
                 turn->error() + (turn->timed_out && attempt_->turns.size() > 1
                                      ? " in turn " + std::to_string(attempt_->turns.size())
                                      : ""));

@@ -30,7 +30,7 @@ std::string test_case(const Attempt& attempt) {
       attribute("name", attempt.eval + " #" + std::to_string(attempt.number)) +
       attribute("time", std::to_string(std::chrono::duration<double>(attempt.duration).count()));
   if (attempt.verdict == Verdict::passed) return start + "/>\n";
-  constexpr std::array kElements{"", "failure", "error", "skipped"};
+  constexpr std::array kElements{"", "failure", "error", "skipped", "skipped"};
   const std::string element = kElements.at(static_cast<std::size_t>(attempt.verdict));
   std::string details;
   for (const CheckResult& check : attempt.checks) {

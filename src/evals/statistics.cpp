@@ -51,6 +51,7 @@ ExperimentSummary summary_of(const std::string& name, const std::vector<const At
   for (const Attempt* attempt : attempts) {
     constexpr std::array kCounts{&ExperimentSummary::passed, &ExperimentSummary::failed,
                                  &ExperimentSummary::errored, &ExperimentSummary::skipped};
+    if (attempt->verdict == Verdict::ungraded) continue;
     ++(summary.*kCounts.at(static_cast<std::size_t>(attempt->verdict)));
     summary.usage += attempt->usage();
     summary.scripted = summary.scripted || attempt->scripted();

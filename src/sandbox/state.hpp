@@ -71,6 +71,7 @@ struct Internals {
   static SandboxState& state_of(const Sandbox& sandbox) { return *sandbox.state(); }
   /// A handle that may outlive the one given, and leaves the sandbox alone when it goes.
   static std::shared_ptr<Sandbox> view_of(const Sandbox& sandbox);
+  static ProviderDriver& driver_of(const Provider& provider) { return *provider.driver_; }
   static std::filesystem::path home_of(const Provider& provider) {
     return provider.driver_->home();
   }

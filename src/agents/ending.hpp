@@ -1,0 +1,32 @@
+// The one rule that decides whose fault it is when a turn ends early. Adapters only say what
+// happened, as an `Ending`; the turn's status and the attempt's verdict follow from that here.
+#pragma once
+
+#include <string>
+
+#include <sandfork/agent.hpp>
+#include <sandfork/error.hpp>
+
+namespace sandfork::agents {
+
+/// `failed` if the ending is the agent's own, and `errored` if its cause lies outside the agent.
+TurnStatus status_after(Ending ending);
+inline bool is_outside_fault(Ending ending) { return status_after(ending) == TurnStatus::errored; }
+
+/// What an adapter throws to end the turn. Any other exception ends it with `Ending::fault`.
+class TurnEnded : public Error {
+ public:
+  TurnEnded(Ending ending, const std::string& message);
+
+  Ending ending() const { return ending_; }
+
+ private:
+  Ending ending_;
+};
+
+/// For an agent's program that has exited before its turn was done, or with a status other than 0.
+Ending ending_of(const Exit& exit);
+/// Such as "ran out of memory" or "exited with 3".
+std::string describe_exit(const Exit& exit);
+
+}  // namespace sandfork::agents
