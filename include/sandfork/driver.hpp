@@ -129,8 +129,8 @@ class ProviderDriver : public Driver {
   virtual bool delete_snapshot(const std::string& id);
   virtual std::vector<Change> diff(const std::string& snapshot, const DiffOptions& options);
   /// A snapshot with the files and settings of `base`, but with these absolute paths as they are in
-  /// `source`. The caller is about to use and delete it. The default returns nothing, and the caller
-  /// then copies the files through this machine.
+  /// `source`. The caller is about to use and delete it. The default returns nothing, and the
+  /// caller then copies the files through this machine.
   virtual std::optional<Snapshot> graft(const std::string& base, const std::string& source,
                                         const std::vector<std::string>& paths,
                                         const std::stop_token& stop);

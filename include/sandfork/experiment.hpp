@@ -151,7 +151,8 @@ struct Attempt {
   /// turn's attempt as `RUN/EXPERIMENT/EVAL/NUMBER`.
   std::string continued_from{};
   std::string continued_attempt{};
-  /// A hash of each part of its eval, such as `turns` and `checks`, so that `--resume` notices edits.
+  /// A hash of each part of its eval, such as `turns` and `checks`, so that `--resume` notices
+  /// edits.
   std::map<std::string, std::string> digests{};
 
   /// What was installed. Empty if the attempt did not get that far.

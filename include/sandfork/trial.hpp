@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <sandfork/experiment.hpp>
 
@@ -30,12 +31,15 @@ class Trial {
   /// Triggered when the run is stopped.
   virtual std::stop_token stop() const = 0;
 
-  /// Returns false unless the turn completes. That settles the verdict, so return then.
+  /// Returns false if the verdict is settled, so return then. That is so after a fault outside the
+  /// agent, or a question with no answer. An agent that runs out of time or otherwise fails is
+  /// graded on what it left, so this returns true; but it takes no further prompt, and one fails
+  /// the attempt.
   virtual bool send(const std::string& prompt, const Answerer& answer) = 0;
   /// The next prompt begins a new session, in the same sandbox.
   virtual void start_over() = 0;
-  /// A sandbox to grade in. It has the files of the latest turn and the hidden tests, and none of
-  /// the agent's processes.
+  /// A sandbox to grade in. It is the prepared snapshot with the workspace of the latest turn and
+  /// the hidden tests, and has none of the agent's processes.
   virtual Sandbox fork() const = 0;
 
   /// `score` is from 0 to 1.
@@ -58,6 +62,8 @@ struct DefinedEval {
   std::filesystem::path tests{};
   /// For all the turns of an attempt.
   Timeout timeout{};
+  /// The paths outside the workspace that each `Trial::fork` takes from the agent. `/` is all.
+  std::vector<std::string> carry{};
 };
 
 }  // namespace sandfork

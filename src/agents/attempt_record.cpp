@@ -49,34 +49,34 @@ Ending ending_in(const Json& json) {
 }
 
 Json turn_json(const SavedTurn& turn) {
-  return Json::object({{"status", to_string(turn.status)},
-                       {"usage", to_json(turn.usage)},
-                       {"duration_ms", to_json(turn.duration)},
-                       {"scripted", turn.scripted},
-                       {"timed_out", turn.timed_out},
-                       {"ended_by", to_json(turn.ended_by)},
-                       {"retry_after_ms", turn.retry_after ? Json(turn.retry_after->count()) : Json()},
-                       {"stderr", or_null(turn.err)},
-                       {"snapshot", or_null(turn.snapshot)},
-                       {"state", turn.state}});
+  return Json::object(
+      {{"status", to_string(turn.status)},
+       {"usage", to_json(turn.usage)},
+       {"duration_ms", to_json(turn.duration)},
+       {"scripted", turn.scripted},
+       {"timed_out", turn.timed_out},
+       {"ended_by", to_json(turn.ended_by)},
+       {"retry_after_ms", turn.retry_after ? Json(turn.retry_after->count()) : Json()},
+       {"stderr", or_null(turn.err)},
+       {"snapshot", or_null(turn.snapshot)},
+       {"state", turn.state}});
 }
 
 SavedTurn turn_from_json(const Json& json) {
-  return {{.status =
-               enum_named(json["status"].text(), TurnStatus::errored).value_or(TurnStatus::errored),
-           .usage = usage_from_json(json["usage"]),
-           .scripted = json["scripted"].is_true(),
-           .timed_out = json["timed_out"].is_true(),
-           .duration = duration_from_json(json["duration_ms"]),
-           .ended_by = json["timed_out"].is_true() && json["ended_by"].is_null()
-                           ? Ending::time
-                           : ending_in(json),
-           .retry_after = json["retry_after_ms"].is_number()
-                              ? Timeout(json["retry_after_ms"].count())
-                              : Timeout(),
-           .err = json["stderr"].text()},
-          json["snapshot"].text(),
-          json["state"].text()};
+  return {
+      {.status =
+           enum_named(json["status"].text(), TurnStatus::errored).value_or(TurnStatus::errored),
+       .usage = usage_from_json(json["usage"]),
+       .scripted = json["scripted"].is_true(),
+       .timed_out = json["timed_out"].is_true(),
+       .duration = duration_from_json(json["duration_ms"]),
+       .ended_by = json["timed_out"].is_true() && json["ended_by"].is_null() ? Ending::time
+                                                                             : ending_in(json),
+       .retry_after =
+           json["retry_after_ms"].is_number() ? Timeout(json["retry_after_ms"].count()) : Timeout(),
+       .err = json["stderr"].text()},
+      json["snapshot"].text(),
+      json["state"].text()};
 }
 
 std::optional<double> number_in(const Json& json) {
@@ -220,72 +220,75 @@ fs::path agents::folder_of(const fs::path& project, const Attempt& attempt) {
 }
 
 Json agents::to_json(const Attempt& attempt) {
-  return Json::object({{"format", kRecordFormat},
-                       {"run", attempt.run},
-                       {"experiment", attempt.experiment},
-                       {"eval", attempt.eval},
-                       {"attempt", attempt.number},
-                       {"agent", attempt.agent},
-                       {"model", or_null(attempt.model)},
-                       {"scripted", attempt.scripted()},
-                       {"verdict", to_string(attempt.verdict)},
-                       {"reason", or_null(attempt.reason)},
-                       {"started_ms", to_json(attempt.started)},
-                       {"duration_ms", to_json(attempt.duration)},
-                       {"usage", to_json(attempt.usage())},
-                       {"turns", array_of(attempt.turns, turn_json)},
-                       {"workspace", or_null(attempt.workspace)},
-                       {"changes", array_of(attempt.changes, change_json)},
-                       {"provider", or_null(attempt.provider)},
-                       {"base", or_null(attempt.base)},
-                       {"skills_installed", attempt.skills_installed},
-                       {"skills_loaded", attempt.skills_loaded},
-                       {"regradable", attempt.is_regradable},
-                       {"checks", array_of(attempt.checks, check_json)},
-                       {"score", attempt.score},
-                       {"ended_by", to_json(attempt.ended_by)},
-                       {"limits", limits_json(attempt.limits)},
-                       {"left_out_of_patch", or_null(attempt.left_out_of_patch)},
-                       {"flags", attempt.flags},
-                       {"judge_usage", to_json(attempt.judge_usage)},
-                       {"retried", attempt.retried},
-                       {"retried_usage", to_json(attempt.retried_usage)},
-                       {"early_exit", attempt.early_exit},
-                       {"earlier_verdict", attempt.earlier_verdict ? Json(to_string(*attempt.earlier_verdict)) : Json()},
-                       {"continued_from", or_null(attempt.continued_from)},
-                       {"continued_attempt", or_null(attempt.continued_attempt)},
-                       {"digests", attempt.digests}});
+  return Json::object(
+      {{"format", kRecordFormat},
+       {"run", attempt.run},
+       {"experiment", attempt.experiment},
+       {"eval", attempt.eval},
+       {"attempt", attempt.number},
+       {"agent", attempt.agent},
+       {"model", or_null(attempt.model)},
+       {"scripted", attempt.scripted()},
+       {"verdict", to_string(attempt.verdict)},
+       {"reason", or_null(attempt.reason)},
+       {"started_ms", to_json(attempt.started)},
+       {"duration_ms", to_json(attempt.duration)},
+       {"usage", to_json(attempt.usage())},
+       {"turns", array_of(attempt.turns, turn_json)},
+       {"workspace", or_null(attempt.workspace)},
+       {"changes", array_of(attempt.changes, change_json)},
+       {"provider", or_null(attempt.provider)},
+       {"base", or_null(attempt.base)},
+       {"skills_installed", attempt.skills_installed},
+       {"skills_loaded", attempt.skills_loaded},
+       {"regradable", attempt.is_regradable},
+       {"checks", array_of(attempt.checks, check_json)},
+       {"score", attempt.score},
+       {"ended_by", to_json(attempt.ended_by)},
+       {"limits", limits_json(attempt.limits)},
+       {"left_out_of_patch", or_null(attempt.left_out_of_patch)},
+       {"flags", attempt.flags},
+       {"judge_usage", to_json(attempt.judge_usage)},
+       {"retried", attempt.retried},
+       {"retried_usage", to_json(attempt.retried_usage)},
+       {"early_exit", attempt.early_exit},
+       {"earlier_verdict",
+        attempt.earlier_verdict ? Json(to_string(*attempt.earlier_verdict)) : Json()},
+       {"continued_from", or_null(attempt.continued_from)},
+       {"continued_attempt", or_null(attempt.continued_attempt)},
+       {"digests", attempt.digests}});
 }
 
 Attempt agents::attempt_from_json(const Json& result) {
-  Attempt attempt{.run = result["run"].text(),
-                  .experiment = result["experiment"].text(),
-                  .eval = result["eval"].text(),
-                  .number = result["attempt"].count(),
-                  .agent = result["agent"].text(),
-                  .model = result["model"].text(),
-                  .verdict = verdict_in(result),
-                  .reason = result["reason"].text(),
-                  .started = time_from_json(result["started_ms"]),
-                  .duration = duration_from_json(result["duration_ms"]),
-                  .workspace = result["workspace"].text(),
-                  .base = result["base"].text(),
-                  .skills_installed = result["skills_installed"].texts(),
-                  .skills_loaded = result["skills_loaded"].texts(),
-                  .is_regradable = result["regradable"].is_true(),
-                  .score = number_in(result["score"]),
-                  .provider = result["provider"].text(),
-                  .ended_by = ending_in(result),
-                  .limits = limits_from_json(result["limits"]),
-                  .left_out_of_patch = result["left_out_of_patch"].text(),
-                  .flags = result["flags"].texts(),
-                  .judge_usage = usage_from_json(result["judge_usage"]),
-                  .retried = result["retried"].texts(),
-                  .retried_usage = usage_from_json(result["retried_usage"]),
-                  .early_exit = result["early_exit"].is_true(),
-                  .earlier_verdict = enum_named(result["earlier_verdict"].text(), Verdict::ungraded),
-                  .continued_from = result["continued_from"].text(),
-                  .continued_attempt = result["continued_attempt"].text()};
+  Attempt attempt{
+      .run = result["run"].text(),
+      .experiment = result["experiment"].text(),
+      .eval = result["eval"].text(),
+      .number = result["attempt"].count(),
+      .agent = result["agent"].text(),
+      .model = result["model"].text(),
+      .verdict = verdict_in(result),
+      .reason = result["reason"].text(),
+      .started = time_from_json(result["started_ms"]),
+      .duration = duration_from_json(result["duration_ms"]),
+      .workspace = result["workspace"].text(),
+      .base = result["base"].text(),
+      .skills_installed = result["skills_installed"].texts(),
+      .skills_loaded = result["skills_loaded"].texts(),
+      .is_regradable = result["regradable"].is_true(),
+      .score = number_in(result["score"]),
+      .provider = result["provider"].text(),
+      .ended_by = ending_in(result),
+      .limits = limits_from_json(result["limits"]),
+      .left_out_of_patch = result["left_out_of_patch"].text(),
+      .flags = result["flags"].texts(),
+      .judge_usage = usage_from_json(result["judge_usage"]),
+      .retried = result["retried"].texts(),
+      .retried_usage = usage_from_json(result["retried_usage"]),
+      .early_exit = result["early_exit"].is_true(),
+      .earlier_verdict = enum_named(result["earlier_verdict"].text(), Verdict::ungraded),
+      .continued_from = result["continued_from"].text(),
+      .continued_attempt = result["continued_attempt"].text()};
   for (const auto& [part, digest] : result["digests"].members())
     attempt.digests[part] = digest.text();
   for (const Json& check : result["checks"].items())

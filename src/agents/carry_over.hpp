@@ -9,8 +9,8 @@
 
 namespace sandfork::agents {
 
-/// Makes each of these absolute paths in `to` what it is in `from`, or absent if it is absent there.
-/// It runs no program of `from`.
+/// Makes each of these absolute paths in `to` what it is in `from`, or absent if it is absent
+/// there. It runs no program of `from`.
 void copy_paths(const Sandbox& from, const Sandbox& to, const std::vector<std::string>& paths,
                 const std::stop_token& stop);
 

@@ -6,6 +6,7 @@
 #include <sandfork/events.hpp>
 
 #include "agents/ending.hpp"
+#include "base/errors.hpp"
 
 namespace sandfork::agents {
 

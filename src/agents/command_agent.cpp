@@ -54,8 +54,9 @@ TurnStatus run_command(const std::string& command, TurnContext& context) {
   err.finish();
   if (result.ok()) return TurnStatus::completed;
   const std::string words = agents::last_words(stderr_tail);
-  throw agents::TurnEnded(agents::ending_of(result), "the command " + agents::describe_exit(result) +
-                                                         (words.empty() ? "" : ": " + words));
+  throw agents::TurnEnded(
+      agents::ending_of(result),
+      "the command " + agents::describe_exit(result) + (words.empty() ? "" : ": " + words));
 }
 
 }  // namespace

@@ -5,8 +5,7 @@ namespace sandfork::agents {
 TurnStatus status_after(Ending ending) {
   using enum Ending;
   switch (ending) {
-    case none:
-      return TurnStatus::completed;
+    case none: return TurnStatus::completed;
     case time:
     case memory:
     case disk:
@@ -16,12 +15,10 @@ TurnStatus status_after(Ending ending) {
     case crash:
     case exit_status:
     case gave_up:
-    case unanswered:
-      return TurnStatus::failed;
+    case unanswered: return TurnStatus::failed;
     case outage:
     case fault:
-    case interrupted:
-      break;
+    case interrupted: break;
   }
   return TurnStatus::errored;
 }

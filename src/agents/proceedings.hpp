@@ -26,9 +26,11 @@ class Proceedings {
   ~Proceedings();
 
   /// A prompt, and the answers to what the agent then asks. Unless the turn completes, it sets the
-  /// attempt's `ended_by`, verdict and reason, and returns false. When it is cancelled, it saves the turn first.
+  /// attempt's `ended_by`, verdict and reason, and returns false. When it is cancelled, it saves
+  /// the turn first.
   bool converse(const std::string& prompt, const Answerer& answer, const TurnOptions& options);
-  /// Brings the attempt's `changes` and patches up to the latest turn. Call it before they are read.
+  /// Brings the attempt's `changes` and patches up to the latest turn. Call it before they are
+  /// read.
   void sum_up_changes() {}
   void start_over() { conversation_.start_over(); }
   /// Runs the `pre_teardown` hooks.

@@ -1,5 +1,9 @@
 #include "http/fetch.hpp"
 
+#include <curl/curl.h>
+
+#include <algorithm>
+
 #include "base/certificates.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -55,6 +59,16 @@ std::string without_keys(std::string text, const std::string& url, const Env& he
   return text;
 }
 
+Timeout retry_after(const Headers& headers) {
+  const auto value = find_header(headers, "retry-after");
+  if (!value) return std::nullopt;
+  if (const auto seconds = parse_number<std::uint32_t>(*value))
+    return std::chrono::seconds(*seconds);
+  const time_t date = curl_getdate(value->c_str(), nullptr);
+  if (date < 0) return std::nullopt;
+  return std::chrono::seconds(std::max<time_t>(date - ::time(nullptr), 0));
+}
+
 void post_json(const std::string& url, const Env& headers, const std::string& body,
                const Sink& on_body, const Patience& patience) {
   Request request{.method = "POST",
@@ -65,16 +79,16 @@ void post_json(const std::string& url, const Env& headers, const std::string& bo
                   .patience = patience};
   if (!find_header(request.headers, "content-type"))
     request.headers.emplace_back("Content-Type", "application/json");
-  int status = 0;
+  ResponseHead head;
   const auto require_success = [&](std::string_view start) {
-    if (status / 100 == 2) return;
+    if (head.status / 100 == 2) return;
     const std::string words = without_keys(std::string(trimmed(start)), url, headers);
-    fail(ErrorCode::unavailable, "the server answered " + std::to_string(status) +
-                                     (words.empty() ? "" : ": " + quote(words)));
+    throw StatusError(head, "the server answered " + std::to_string(head.status) +
+                                (words.empty() ? "" : ": " + quote(words)));
   };
   Client(roots_for(url))
       .send(
-          request, [&](const ResponseHead& head) { status = head.status; },
+          request, [&](ResponseHead response) { head = std::move(response); },
           [&](std::string_view bytes) {
             require_success(bytes);
             on_body(bytes);

@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include <sandfork/error.hpp>
+
 #include "http/client.hpp"
 
 namespace sandfork::http {
@@ -18,7 +20,29 @@ void download(const std::string& url, const Sink& on_body, const Patience& patie
 /// query.
 std::string without_keys(std::string text, const std::string& url, const Env& headers);
 
-/// Fails with `unavailable`, and the start of the response, unless the status is a success.
+/// How long a response asks us to wait. Its `Retry-After` can be in seconds, or a date.
+Timeout retry_after(const Headers& headers);
+
+/// Whether the same request may succeed later: the server is busy or down, or limits our rate.
+inline bool is_transient(int status) { return status == 408 || status == 429 || status >= 500; }
+
+/// A response whose status is no success. Its code is `unavailable`.
+class StatusError : public Error {
+ public:
+  StatusError(const ResponseHead& head, const std::string& message)
+      : Error(ErrorCode::unavailable, message),
+        status_(head.status),
+        retry_after_(http::retry_after(head.headers)) {}
+
+  int status() const { return status_; }
+  Timeout retry_after() const { return retry_after_; }
+
+ private:
+  int status_;
+  Timeout retry_after_;
+};
+
+/// Throws a `StatusError` with the start of the response, unless the status is a success.
 void post_json(const std::string& url, const Env& headers, const std::string& body,
                const Sink& on_body, const Patience& patience);
 

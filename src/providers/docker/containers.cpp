@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/backoff.hpp"
 #include "base/errors.hpp"
 #include "base/sha256.hpp"
 #include "base/tar_writer.hpp"
@@ -119,7 +120,7 @@ void Containers::launch(const std::string& container) {
     keep_bridge(bridge_over(container, std::move(attachment)));
   };
   // Another client may be filling the volume just now, which spoils a start.
-  for (remote::Backoff backoff;;) {
+  for (Backoff backoff;;) {
     try {
       start();
       return;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/backoff.hpp"
 #include "base/errors.hpp"
 #include "base/quantities.hpp"
 #include "base/text.hpp"

@@ -1,17 +1,16 @@
 #include "providers/remote/api.hpp"
 
-#include <curl/curl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <set>
 
+#include "base/backoff.hpp"
 #include "base/errors.hpp"
 #include "base/quantities.hpp"
 #include "base/text.hpp"
 #include "http/fetch.hpp"
 #include "http/headers.hpp"
-#include "providers/remote/retry.hpp"
 #include "sandbox/destination.hpp"
 #include "sandbox/validate_network.hpp"
 
@@ -37,17 +36,6 @@ ErrorCode code_for(int status) {
     case kTooManyRequests: return ErrorCode::rate_limited;
     default: return status / 100 == 4 ? ErrorCode::invalid_input : ErrorCode::unavailable;
   }
-}
-
-/// In seconds, or as a date.
-Timeout asked_pause(const Reply& reply) {
-  const auto value = http::find_header(reply.headers, "retry-after");
-  if (!value) return std::nullopt;
-  if (const auto seconds = parse_number<std::uint32_t>(*value))
-    return std::chrono::seconds(*seconds);
-  const time_t date = curl_getdate(value->c_str(), nullptr);
-  if (date < 0) return std::nullopt;
-  return std::chrono::seconds(std::max<time_t>(date - ::time(nullptr), 0));
 }
 
 std::string words_in(const std::string& body) {
@@ -206,7 +194,7 @@ Reply Api::send(const Call& call, const std::function<void(const Reply&)>& check
                               (is_repeatable && error.code() == ErrorCode::unavailable);
       may_have_acted |= error.code() == ErrorCode::unavailable && call.method == "POST";
       if (may_repeat && !call.stream && !call.on_body &&
-          backoff.pause(call.patience, asked_pause(reply)))
+          backoff.pause(call.patience, http::retry_after(reply.headers)))
         continue;
       // A refusal to hear the request says nothing of what an earlier try has done.
       if (may_have_acted && is_turned_away(error))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/backoff.hpp"
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/ids.hpp"
