@@ -36,6 +36,8 @@ set_source_files_properties(providers/remote/stand_in.cpp
 add_dependencies(sandfork-remote-tests sandfork example-anywhere)
 
 configure_file(evals/browser.py ${SANDFORK_PROGRAM_FOLDER}/browser.py COPYONLY)
+set_source_files_properties(evals/report_test.cpp evals/statistics_test.cpp
+  PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS *_test.cpp)
 list(REMOVE_ITEM tests ${world_tests} ${contract_tests} ${remote_tests})
 sandfork_program(sandfork-tests FOLDER ${SANDFORK_PROGRAM_FOLDER}

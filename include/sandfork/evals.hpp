@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,9 +22,11 @@ struct Run {
   std::size_t planned = 0;
   /// The experiment that others were to be held against, if any.
   std::string baseline{};
-  /// By experiment, eval and number. They lack their events, patches and manifest, which
-  /// `Runs::attempt` reads.
+  /// By experiment, eval and number. They lack their events, patches, manifest and the output of
+  /// their commands, which `Runs::attempt` reads.
   std::vector<Attempt> attempts{};
+  /// How `planned` is divided, by experiment and then by eval. Empty if the record does not say.
+  std::map<std::string, std::map<std::string, std::size_t>> plan{};
 };
 
 struct EvalOptions {
@@ -82,6 +85,9 @@ class Runs {
   Run read(const std::string& run = "") const;
   /// All of one that a `Run` lists.
   Attempt attempt(const Attempt& listed) const;
+  /// Adds the start and the end of each attempt's `setup_output`, and of its checks' `out` and
+  /// `err`, so that `junit_xml` can show them.
+  Run with_output(Run run) const;
   /// With the snapshots that no other run has.
   void remove(const std::string& run) const;
   /// The records and the snapshots, as one file.
@@ -102,53 +108,108 @@ class Runs {
   ProviderNamed provider_named_;
 };
 
-/// At 95%.
+/// The lower and the upper end. A confidence interval is at 95%.
 using Interval = std::array<double, 2>;
 
-/// Errored and skipped attempts say nothing of the agent, so the rates and means leave them out.
+/// Only graded attempts count in the rates and the means. docs/results.md explains the methods.
 struct ExperimentSummary {
   std::string name{};
   std::size_t passed = 0;
   std::size_t failed = 0;
   std::size_t errored = 0;
   std::size_t skipped = 0;
-  /// Unset if none passed or failed. The interval is Wilson's.
+  /// The mean of the evals' own pass rates. Unset if no attempt was graded.
   std::optional<double> pass_rate{};
+  /// The confidence interval of the pass rate on these evals alone.
   Interval interval{0, 1};
   /// The chance that one of `k` attempts at an eval passes. `k` is the fewest that an eval has.
   std::size_t k = 0;
   double pass_at_k = 0;
   std::optional<double> mean_score{};
   std::chrono::nanoseconds mean_duration{};
-  /// Of all its attempts.
+  /// Of all its attempts, with their judges and their earlier tries.
   TokenUsage usage{};
   /// In how many of those that passed or failed each was loaded.
   std::map<std::string, std::size_t> skills_loaded{};
   bool scripted = false;
+
+  /// The confidence interval of the pass rate on other tasks like these. It takes two evals.
+  std::optional<Interval> clustered_interval{};
+  /// How many evals have a graded attempt.
+  std::size_t evals = 0;
+  /// With `early_exit`, the pass rate and the score count only each eval's first graded attempt.
+  bool early_exit = false;
+  /// How many attempts the pass rate counts, and how many of those passed.
+  std::size_t counted = 0;
+  std::size_t counted_passed = 0;
+  /// Attempts that had no check to grade them.
+  std::size_t ungraded = 0;
+  /// Attempts that were planned and never made, as far as the record says whose they are.
+  std::size_t missing = 0;
+  /// The sum of `errored`, `skipped`, `ungraded` and `missing`.
+  std::size_t left_out = 0;
+  /// The pass rate if the attempts that were left out had all failed, and if they had all passed.
+  Interval pass_rate_range{0, 1};
+  /// How many attempts ended early, by the name of their `Ending`.
+  std::map<std::string, std::size_t> endings{};
+  /// How many attempts passed and have `flags`.
+  std::size_t flagged_passes = 0;
+  /// How many attempts were made again after an error.
+  std::size_t retried = 0;
+  /// How many attempts have another verdict than before they were graded or made again.
+  std::size_t changed_verdicts = 0;
 };
 
 std::vector<ExperimentSummary> summarize(const Run& run);
 
-/// A pair is two attempts, one of each, with the same eval and number, that both passed or failed.
+/// The counted attempts at an eval on which an experiment and its baseline have different rates.
+struct EvalDifference {
+  std::string eval{};
+  std::size_t passed = 0;
+  std::size_t counted = 0;
+  std::size_t baseline_passed = 0;
+  std::size_t baseline_counted = 0;
+  double difference = 0;
+};
+
+/// It covers the evals at which both the experiment and the baseline have a graded attempt.
 struct Comparison {
   std::string experiment{};
   std::string baseline{};
+  /// A pair is two graded attempts, one of each, with the same eval and number. With `early_exit`,
+  /// it is the first graded attempt of each at an eval.
   std::size_t pairs = 0;
   /// The pairs in which only the experiment passed, and only the baseline.
   std::size_t wins = 0;
   std::size_t losses = 0;
-  /// Of the pass rates. The interval is Bonett and Price's.
+  /// The mean over the evals of the experiment's pass rate less the baseline's.
   double difference = 0;
+  /// These three answer the question which is better on these evals. The answer is clear if the
+  /// interval leaves out 0, and would do so whatever the verdicts of the attempts that were left
+  /// out.
   Interval interval{-1, 1};
-  /// That leaves out 0, and the exact sign test agrees.
   bool is_clear = false;
-  /// The answer, in plain words.
   std::string conclusion{};
+  /// These three answer the same question for other tasks like these. The interval takes two evals.
+  std::optional<Interval> clustered_interval{};
+  bool is_clear_clustered = false;
+  std::string clustered_conclusion{};
+
+  std::size_t evals = 0;
+  /// From the greatest gain to the greatest loss.
+  std::vector<EvalDifference> differing_evals{};
+  /// How many attempts the two left out at the evals that they share.
+  std::size_t left_out = 0;
+  /// The least and the greatest difference that the verdicts of those attempts could have given.
+  Interval difference_range{-1, 1};
+  /// The graded attempts give an answer on these evals, but those left out could overturn it.
+  bool could_be_overturned = false;
 };
 
 /// Of each other experiment with the run's `baseline`. None if it has none.
 std::vector<Comparison> compare(const Run& run);
 
+/// It has the output of checks if the run is from `Runs::with_output`.
 std::string junit_xml(const Run& run);
 
 }  // namespace sandfork

@@ -16,10 +16,15 @@ SANDFORK_RECORD(Attempt, (),
 SANDFORK_RECORD(CheckResult, (), (label, verdict, score, weight, reason))
 SANDFORK_RECORD(Comparison, (),
                 (experiment, baseline, pairs, wins, losses, difference, interval, is_clear,
-                 conclusion))
+                 conclusion, clustered_interval, is_clear_clustered, clustered_conclusion, evals,
+                 differing_evals, left_out, difference_range, could_be_overturned))
+SANDFORK_RECORD(EvalDifference, (),
+                (eval, passed, counted, baseline_passed, baseline_counted, difference))
 SANDFORK_RECORD(ExperimentSummary, (),
                 (name, passed, failed, errored, skipped, pass_rate, interval, k, pass_at_k,
-                 mean_score, mean_duration, usage, skills_loaded, scripted))
+                 mean_score, mean_duration, usage, skills_loaded, scripted, clustered_interval,
+                 evals, early_exit, counted, counted_passed, ungraded, missing, left_out,
+                 pass_rate_range, endings, flagged_passes, retried, changed_verdicts))
 SANDFORK_RECORD(Run, (), (id, started, planned, baseline, attempts))
 SANDFORK_RECORD(SavedTurn, (Turn), (snapshot, state, patch))
 

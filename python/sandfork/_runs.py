@@ -65,15 +65,31 @@ class Attempt:
 
 @dataclass(frozen=True, kw_only=True)
 class ExperimentSummary:
-    """The rates and means leave out errored and skipped attempts. The interval is at 95%."""
+    """Only graded attempts count in the rates and the means. Confidence intervals are at 95%."""
 
     name: str
     passed: int
     failed: int
     errored: int
     skipped: int
+    ungraded: int
+    missing: int
+    """Attempts that were planned and never made."""
+    left_out: int
+    """The sum of `errored`, `skipped`, `ungraded` and `missing`."""
     pass_rate: float | None
+    """The mean of the evals' own pass rates."""
     interval: tuple[float, float]
+    """Of the pass rate on these evals alone."""
+    clustered_interval: tuple[float, float] | None
+    """Of the pass rate on other tasks like these. It takes two evals."""
+    pass_rate_range: tuple[float, float]
+    """The pass rate if the attempts that were left out had all failed, and had all passed."""
+    evals: int
+    early_exit: bool
+    """If it is set, the pass rate counts only each eval's first graded attempt."""
+    counted: int
+    counted_passed: int
     k: int
     pass_at_k: float
     mean_score: float | None
@@ -81,11 +97,28 @@ class ExperimentSummary:
     usage: TokenUsage
     skills_loaded: dict[str, int]
     scripted: bool
+    endings: dict[str, int]
+    """How many attempts ended early, by what ended them."""
+    flagged_passes: int
+    retried: int
+    changed_verdicts: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvalDifference:
+    """The counted attempts at an eval on which an experiment and its baseline differ."""
+
+    eval: str
+    passed: int
+    counted: int
+    baseline_passed: int
+    baseline_counted: int
+    difference: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """Of an experiment with the baseline, over pairs of attempts with the same eval and number."""
+    """Of an experiment with the baseline, over the evals at which both have a graded attempt."""
 
     experiment: str
     baseline: str
@@ -95,7 +128,18 @@ class Comparison:
     difference: float
     interval: tuple[float, float]
     is_clear: bool
+    """There is a winner on these evals, whatever the attempts that were left out would give."""
     conclusion: str
+    clustered_interval: tuple[float, float] | None
+    is_clear_clustered: bool
+    """There is a winner on other tasks like these."""
+    clustered_conclusion: str
+    evals: int
+    differing_evals: list[EvalDifference]
+    left_out: int
+    difference_range: tuple[float, float]
+    """The least and the greatest difference that the attempts that were left out could give."""
+    could_be_overturned: bool
 
 
 @dataclass(frozen=True, kw_only=True)

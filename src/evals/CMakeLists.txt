@@ -1,4 +1,4 @@
-foreach(name IN ITEMS page.html style.css common.js overview.js attempt.js main.js)
+foreach(name IN ITEMS page.html style.css common.js text.js overview.js attempt.js main.js)
   configure_file(report/${name} ${SANDFORK_HELPER_FOLDER}/report/${name} COPYONLY)
 endforeach()
 
@@ -8,3 +8,7 @@ sandfork_library(evals
           runner.cpp runs.cpp statistics.cpp tar_file.cpp task_file.cpp task_trial.cpp workers.cpp
   USES sandfork_agents)
 target_link_libraries(sandfork_evals PRIVATE sandfork_tar LibArchive::LibArchive PkgConfig::re2)
+target_sources(sandfork_evals
+  PRIVATE comparison.cpp excerpt.cpp intervals.cpp patch_files.cpp report_attempt.cpp tally.cpp
+          wording.cpp)
+target_link_libraries(sandfork_evals PRIVATE Boost::headers fmt::fmt-header-only)

@@ -1,158 +1,131 @@
+// The summary of each experiment in a run.
 #include <algorithm>
-#include <cmath>
-#include <map>
-#include <numbers>
 #include <numeric>
 
 #include <sandfork/evals.hpp>
 
+#include "evals/tally.hpp"
+
 namespace sandfork {
 namespace {
 
-/// Of the normal distribution, for 95%.
-constexpr double kZ = 1.959963984540054;
+using namespace evals;
 
 double real(std::size_t count) { return static_cast<double>(count); }
-bool is_graded(const Attempt& attempt) {
-  return attempt.verdict == Verdict::passed || attempt.verdict == Verdict::failed;
-}
 
-Interval wilson(double passed, double total) {
-  const double weight = total + (kZ * kZ);
-  const double middle = (passed + (kZ * kZ / 2)) / weight;
-  const double half = kZ / weight * std::sqrt((passed * (total - passed) / total) + (kZ * kZ / 4));
-  return {std::max(0.0, middle - half), std::min(1.0, middle + half)};
+std::optional<double> mean_of(const std::vector<double>& values) {
+  if (values.empty()) return std::nullopt;
+  return std::accumulate(values.begin(), values.end(), 0.0) / real(values.size());
 }
 
 /// Without bias: 1 less the chance that `k` of those that were made have all failed.
-double pass_at(std::size_t k, std::size_t passed, std::size_t total) {
+double pass_at(std::size_t k, const Count& count) {
   double all_fail = 1;
   for (std::size_t i = 0; i < k; ++i)
-    all_fail *= std::max(0.0, real(total - passed) - real(i)) / real(total - i);
+    all_fail *= std::max(0.0, real(count.total - count.passed) - real(i)) / real(count.total - i);
   return 1 - all_fail;
 }
 
-/// Two-sided.
-double sign_test(std::size_t wins, std::size_t losses) {
-  const double total = real(wins + losses);
-  double log_chance = -total * std::numbers::ln2;
-  double tail = 0;
-  for (std::size_t i = 0; i <= std::min(wins, losses); ++i) {
-    tail += std::exp(log_chance);
-    log_chance += std::log((total - real(i)) / real(i + 1));
-  }
-  return std::min(1.0, 2 * tail);
+/// With `early_exit` the order of the attempts matters, so only the first `k` can be used.
+double passes_within(std::size_t k, const EvalTally& eval) {
+  const auto first = std::span(eval.graded).first(std::min(k, eval.graded.size()));
+  return std::ranges::count(first, Verdict::passed, &Attempt::verdict) > 0 ? 1 : 0;
 }
 
-ExperimentSummary summary_of(const std::string& name, const std::vector<const Attempt*>& attempts) {
-  ExperimentSummary summary{name};
-  std::map<std::string, std::pair<std::size_t, std::size_t>> by_eval;
-  std::vector<double> scores;
-  for (const Attempt* attempt : attempts) {
-    constexpr std::array kCounts{&ExperimentSummary::passed, &ExperimentSummary::failed,
-                                 &ExperimentSummary::errored, &ExperimentSummary::skipped};
-    if (attempt->verdict == Verdict::ungraded) continue;
-    ++(summary.*kCounts.at(static_cast<std::size_t>(attempt->verdict)));
-    summary.usage += attempt->usage();
-    summary.scripted = summary.scripted || attempt->scripted();
-    if (!is_graded(*attempt)) continue;
-    auto& [passed, total] = by_eval[attempt->eval];
-    passed += attempt->verdict == Verdict::passed ? 1 : 0;
-    ++total;
-    summary.mean_duration += attempt->duration;
-    if (attempt->score) scores.push_back(*attempt->score);
-    for (const std::string& skill : attempt->skills_installed) summary.skills_loaded[skill];
-    for (const std::string& skill : attempt->skills_loaded) ++summary.skills_loaded[skill];
+std::size_t& count_for(Verdict verdict, ExperimentSummary& summary) {
+  switch (verdict) {
+    case Verdict::passed: return summary.passed;
+    case Verdict::failed: return summary.failed;
+    case Verdict::errored: return summary.errored;
+    case Verdict::skipped: return summary.skipped;
+    case Verdict::ungraded: break;
   }
-  const std::size_t graded = summary.passed + summary.failed;
-  if (graded == 0) return summary;
-  summary.pass_rate = real(summary.passed) / real(graded);
-  summary.interval = wilson(real(summary.passed), real(graded));
-  summary.mean_duration /= static_cast<std::int64_t>(graded);
-  summary.k = graded;
-  for (const auto& [eval, counts] : by_eval) summary.k = std::min(summary.k, counts.second);
-  for (const auto& [eval, counts] : by_eval)
-    summary.pass_at_k += pass_at(summary.k, counts.first, counts.second);
-  summary.pass_at_k /= real(by_eval.size());
-  if (!scores.empty())
-    summary.mean_score = std::reduce(scores.begin(), scores.end()) / real(scores.size());
+  return summary.ungraded;
+}
+
+void add_attempt(const Attempt& attempt, ExperimentSummary& summary) {
+  ++count_for(outcome_of(attempt), summary);
+  summary.usage += attempt.total_usage();
+  if (attempt.ended_by != Ending::none) ++summary.endings[std::string(to_string(attempt.ended_by))];
+  if (!attempt.retried.empty()) ++summary.retried;
+  if (has_changed_verdict(attempt)) ++summary.changed_verdicts;
+  if (!attempt.is_graded()) return;
+  if (attempt.verdict == Verdict::passed && !attempt.flags.empty()) ++summary.flagged_passes;
+  summary.mean_duration += attempt.duration;
+  for (const std::string& skill : attempt.skills_installed) summary.skills_loaded[skill];
+  for (const std::string& skill : attempt.skills_loaded) ++summary.skills_loaded[skill];
+}
+
+std::optional<double> mean_score_of(const std::vector<const EvalTally*>& evals) {
+  std::vector<double> means;
+  for (const EvalTally* eval : evals) {
+    std::vector<double> scores;
+    for (const Attempt* attempt : eval->counted()) {
+      if (attempt->score) scores.push_back(*attempt->score);
+    }
+    if (const auto mean = mean_of(scores)) means.push_back(*mean);
+  }
+  return mean_of(means);
+}
+
+/// Each of `evals` has a graded attempt.
+void add_rates(const std::vector<const EvalTally*>& evals, ExperimentSummary& summary) {
+  std::vector<Count> counts;
+  summary.k = SIZE_MAX;
+  for (const EvalTally* eval : evals) {
+    counts.push_back(eval->seen);
+    summary.counted += eval->seen.total;
+    summary.counted_passed += eval->seen.passed;
+    summary.k = std::min(summary.k, eval->graded.size() + eval->spared);
+  }
+  for (const EvalTally* eval : evals)
+    summary.pass_at_k +=
+        summary.early_exit ? passes_within(summary.k, *eval) : pass_at(summary.k, eval->seen);
+  summary.pass_at_k /= real(evals.size());
+  const Estimate estimate = estimate_rate(counts);
+  summary.evals = evals.size();
+  summary.pass_rate = estimate.value;
+  summary.interval = estimate.interval;
+  summary.clustered_interval = estimate.clustered;
+  summary.mean_score = mean_score_of(evals);
+  summary.mean_duration /= static_cast<std::int64_t>(summary.passed + summary.failed);
+}
+
+Interval range_of(const ExperimentTally& experiment) {
+  std::vector<double> worst;
+  std::vector<double> best;
+  for (const auto& [name, eval] : experiment.evals) {
+    if (eval.is_excluded) continue;
+    worst.push_back(eval.worst.rate());
+    best.push_back(eval.best.rate());
+  }
+  return {mean_of(worst).value_or(0), mean_of(best).value_or(1)};
+}
+
+ExperimentSummary summary_of(const std::string& name, const Tally& tally) {
+  const ExperimentTally& experiment = tally.experiments.at(name);
+  ExperimentSummary summary{
+      .name = name, .scripted = experiment.scripted, .early_exit = experiment.early_exit};
+  std::vector<const EvalTally*> graded;
+  for (const auto& [eval_name, eval] : experiment.evals) {
+    for (const Attempt* attempt : eval.attempts) add_attempt(*attempt, summary);
+    summary.missing += eval.missing;
+    if (!eval.graded.empty()) graded.push_back(&eval);
+  }
+  if (tally.experiments.size() == 1) summary.missing += tally.unplaced;
+  summary.left_out = summary.errored + summary.skipped + summary.ungraded + summary.missing;
+  if (tally.unplaced == 0) summary.pass_rate_range = range_of(experiment);
+  if (!graded.empty()) add_rates(graded, summary);
   return summary;
-}
-
-std::string points(double share) {
-  const long rounded = std::lround(100 * share);
-  return (rounded > 0 ? "+" : "") + std::to_string(rounded);
-}
-
-std::string conclusion_of(const Comparison& result) {
-  const std::string& name = result.experiment;
-  if (result.pairs == 0)
-    return name + " and " + result.baseline + " have no graded attempts in common.";
-  const std::string figures =
-      points(result.difference) + " points (95% interval " + points(result.interval[0]) + " to " +
-      points(result.interval[1]) + "; " + std::to_string(result.wins) + " won and " +
-      std::to_string(result.losses) + " lost of " + std::to_string(result.pairs) + " pairs).";
-  if (result.is_clear)
-    return name + " is " + (result.difference > 0 ? "better" : "worse") + " than " +
-           result.baseline + " on these evals: " + figures;
-  const bool is_narrow = result.interval[0] >= -0.05 && result.interval[1] <= 0.05;
-  if (is_narrow)
-    return name + " and " + result.baseline +
-           " are within 5 points of each other on these evals: " + figures;
-  return "Too few attempts to tell whether " + name + " is better or worse than " +
-         result.baseline + ": " + figures;
-}
-
-void estimate(Comparison& result) {
-  if (result.pairs > 0) {
-    const double total = real(result.pairs) + 2;
-    const double won = (real(result.wins) + 1) / total;
-    const double lost = (real(result.losses) + 1) / total;
-    const double half = kZ * std::sqrt((won + lost - ((won - lost) * (won - lost))) / total);
-    result.difference = (real(result.wins) - real(result.losses)) / real(result.pairs);
-    result.interval = {std::max(-1.0, won - lost - half), std::min(1.0, won - lost + half)};
-    result.is_clear = (result.interval[0] > 0 || result.interval[1] < 0) &&
-                      sign_test(result.wins, result.losses) < 0.05;
-  }
-  result.conclusion = conclusion_of(result);
-}
-
-std::map<std::string, std::vector<const Attempt*>> by_experiment(const Run& run) {
-  std::map<std::string, std::vector<const Attempt*>> groups;
-  for (const Attempt& attempt : run.attempts) groups[attempt.experiment].push_back(&attempt);
-  return groups;
 }
 
 }  // namespace
 
 std::vector<ExperimentSummary> summarize(const Run& run) {
+  const Tally tally(run);
   std::vector<ExperimentSummary> all;
-  for (const auto& [name, attempts] : by_experiment(run)) all.push_back(summary_of(name, attempts));
-  return all;
-}
-
-std::vector<Comparison> compare(const Run& run) {
-  std::vector<Comparison> all;
-  if (run.baseline.empty()) return all;
-  auto groups = by_experiment(run);
-  std::map<std::pair<std::string, std::size_t>, Verdict> baseline;
-  for (const Attempt* attempt : groups[run.baseline]) {
-    if (is_graded(*attempt)) baseline[{attempt->eval, attempt->number}] = attempt->verdict;
-  }
-  groups.erase(run.baseline);
-  for (const auto& [name, attempts] : groups) {
-    Comparison& result = all.emplace_back(Comparison{name, run.baseline});
-    for (const Attempt* attempt : attempts) {
-      const auto other = baseline.find({attempt->eval, attempt->number});
-      if (other == baseline.end() || !is_graded(*attempt)) continue;
-      ++result.pairs;
-      if (attempt->verdict != other->second)
-        ++(attempt->verdict == Verdict::passed ? result.wins : result.losses);
-    }
-    estimate(result);
-    if (std::ranges::any_of(attempts, &Attempt::scripted))
-      result.conclusion += " The model was scripted.";
-  }
+  all.reserve(tally.experiments.size());
+  for (const auto& [name, experiment] : tally.experiments) all.push_back(summary_of(name, tally));
   return all;
 }
 

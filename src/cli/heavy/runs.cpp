@@ -12,6 +12,8 @@
 #include "cli/project.hpp"
 #include "cli/providers.hpp"
 #include "cli/signals.hpp"
+#include "evals/report.hpp"
+#include "evals/tally.hpp"
 #include "http/server.hpp"
 
 namespace sandfork::cli {
@@ -21,15 +23,18 @@ Runs current_runs() { return Runs(current_project(), provider_named); }
 
 int list(const Arguments& arguments) {
   const Runs runs = current_runs();
-  Table table{{"ID", "STARTED", "ATTEMPTS", "PASSED", "FAILED", "ERRORED", "EXPERIMENTS"}};
+  Table table{
+      {"ID", "STARTED", "ATTEMPTS", "PASSED", "FAILED", "ERRORED", "LEFT OUT", "EXPERIMENTS"}};
   std::vector<Json> items;
   for (const std::string& id : runs.ids()) {
     const Run run = runs.read(id);
     std::vector<std::string> names;
     for (const ExperimentSummary& summary : summarize(run)) names.push_back(summary.name);
     const auto count = [&](Verdict verdict) {
-      return std::ranges::count(run.attempts, verdict, &Attempt::verdict);
+      return std::ranges::count(run.attempts, verdict, evals::outcome_of);
     };
+    const auto left_out = std::ranges::count(run.attempts, false, &Attempt::is_graded) +
+                          static_cast<std::ptrdiff_t>(evals::missing_from(run));
     const Json& item = items.emplace_back(Json::object({{"id", id},
                                                         {"started", format_time(run.started)},
                                                         {"planned", run.planned},
@@ -38,10 +43,13 @@ int list(const Arguments& arguments) {
                                                         {"failed", count(Verdict::failed)},
                                                         {"errored", count(Verdict::errored)},
                                                         {"skipped", count(Verdict::skipped)},
+                                                        {"ungraded", count(Verdict::ungraded)},
+                                                        {"left_out", left_out},
                                                         {"experiments", names}}));
     table.push_back({id, item["started"].text(),
                      item["attempts"].dump() + "/" + item["planned"].dump(), item["passed"].dump(),
-                     item["failed"].dump(), item["errored"].dump(), join(names, ", ")});
+                     item["failed"].dump(), item["errored"].dump(), item["left_out"].dump(),
+                     join(names, ", ")});
   }
   print(arguments.has("--json") ? Json(items).pretty() : align(table));
   return 0;
@@ -80,6 +88,20 @@ int import_run(const Arguments& arguments) {
   return 0;
 }
 
+http::Response answer(const Runs& runs, const Run& run, std::string_view target) {
+  constexpr std::string_view kAttempts = "/attempts/";
+  const Headers headers{{"Cache-Control", "no-store"},
+                        {"X-Frame-Options", "DENY"},
+                        {"X-Content-Type-Options", "nosniff"}};
+  const std::string_view path = target.substr(0, target.find('?'));
+  if (path == "/") return {200, "text/html; charset=utf-8", evals::served_page(runs, run), headers};
+  if (path.starts_with(kAttempts)) {
+    if (auto attempt = evals::served_attempt(runs, run, path.substr(kAttempts.size())))
+      return {200, "application/json", std::move(*attempt), headers};
+  }
+  return {404, "text/plain", "There is nothing here.\n"};
+}
+
 int view(const Arguments& arguments) {
   const Runs runs = current_runs();
   const std::string id = runs.read(arguments.find("RUN").value_or("")).id;
@@ -99,11 +121,7 @@ int view(const Arguments& arguments) {
   const Interruption interruption;
   // Anew each time, so that a reload shows how a run has got on.
   const http::LoopbackServer server([&](const http::RequestHead& head, const std::string&) {
-    if (head.target != "/") return http::Response{404, "text/plain", "There is nothing here.\n"};
-    return http::Response{200,
-                          "text/html; charset=utf-8",
-                          runs.report(read()),
-                          {{"Cache-Control", "no-store"}, {"X-Frame-Options", "DENY"}}};
+    return answer(runs, read(), head.target);
   });
   print(server.url() + "/\n");
   print_notice("serving the run " + id + " until Ctrl-C");

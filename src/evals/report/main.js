@@ -1,11 +1,37 @@
 
-const current = () => run.attempts.find((attempt) => linkTo(attempt) === location.hash);
+const current = () => allAttempts.find((attempt) => linkTo(attempt) === location.hash);
 let shownBefore;
 
-function show() {
+// A file holds the details of every attempt. The server sends those of one when it is opened.
+async function detailsOf(attempt) {
+  if (document.getElementById(attempt.key)) return data(attempt.key);
+  const response = await fetch(`attempts/${attempt.key}`);
+  if (!response.ok) throw new Error((await response.text()).trim());
+  return response.json();
+}
+
+async function viewOf(attempt) {
+  if (!attempt) {
+    const isUnknown = location.hash.startsWith("#/");
+    return [isUnknown && notice("This run does not have the attempt that the link names."), overview()];
+  }
+  let details;
+  try {
+    details = await detailsOf(attempt);
+  } catch (error) {
+    return [attemptHeader(attempt),
+      notice("The attempt could not be loaded. Is ", h("code", {}, "sandfork view"), ` still running? (${error.message})`)];
+  }
+  return attemptView(attempt, details);
+}
+
+async function show() {
   const attempt = current();
-  document.getElementById("view").replaceChildren(h("div", {}, attempt ? attemptView(attempt) : overview()));
-  document.title = `${attempt ? `${attempt.eval} #${attempt.attempt}` : run.run} · sandfork`;
+  const view = await viewOf(attempt);
+  // The reader may have moved on while it was loading.
+  if (attempt !== current()) return;
+  document.getElementById("view").replaceChildren(h("div", {}, view));
+  document.title = `${attempt ? `${nameOf(attempt)} · ${attempt.experiment}` : run.run} · sandfork`;
   scrollTo(0, 0);
   // So that the keyboard carries on from where it was.
   const cells = [...document.querySelectorAll("a.cell")];
@@ -35,7 +61,7 @@ theme.toggle("dark", prefersDark.matches);
 prefersDark.addEventListener("change", () => theme.toggle("dark", prefersDark.matches));
 document.getElementById("theme").addEventListener("click", () => theme.toggle("dark"));
 document.getElementById("about").textContent =
-  `Run ${run.run} · ${new Date(run.started_ms).toLocaleString()} · ${run.attempts.length} attempts`;
+  `Run ${run.run} · ${new Date(run.started_ms).toLocaleString()} · ${countOf(run.attempts.length, "attempt")}`;
 addEventListener("hashchange", show);
 addEventListener("keydown", onKey);
 show();
