@@ -64,9 +64,9 @@ install_basics() {
   local boost=libboost-dev
   ! grep -q bookworm /etc/os-release || boost=libboost1.81-dev # Its default is older.
   install_packages g++ cmake ninja-build ccache pkgconf \
-    libarchive-dev $boost libcli11-dev libcurl4-openssl-dev libfmt-dev libprotozero-dev \
-    libre2-dev libseccomp-dev libssl-dev libtomlplusplus-dev nettle-dev nlohmann-json3-dev \
-    zlib1g-dev dpkg-dev file python3-dev python3-venv \
+    libarchive-dev $boost libcli11-dev libcurl4-openssl-dev libexpat1-dev libfmt-dev \
+    libprotozero-dev libre2-dev libseccomp-dev libssl-dev libtomlplusplus-dev nettle-dev \
+    nlohmann-json3-dev zlib1g-dev dpkg-dev file python3-dev python3-venv \
     git uidmap skopeo buildah mmdebstrap debian-archive-keyring ca-certificates "$@"
   has_program runc || install_packages runc
 }

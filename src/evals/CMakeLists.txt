@@ -12,3 +12,11 @@ target_sources(sandfork_evals
   PRIVATE comparison.cpp excerpt.cpp intervals.cpp patch_files.cpp report_attempt.cpp tally.cpp
           wording.cpp)
 target_link_libraries(sandfork_evals PRIVATE Boost::headers fmt::fmt-header-only)
+
+# What keeps an agent from grading itself.
+foreach(name IN ITEMS sandfork_runner_guard.py sitecustomize.py)
+  configure_file(runner_guard/${name} ${SANDFORK_HELPER_FOLDER}/runner_guard/${name} COPYONLY)
+endforeach()
+target_sources(sandfork_evals
+  PRIVATE junit_results.cpp patch_lines.cpp python_modules.cpp runner_guard.cpp tampering.cpp)
+target_link_libraries(sandfork_evals PRIVATE EXPAT::EXPAT)

@@ -9,9 +9,11 @@
 
 namespace sandfork::evals {
 
-/// Writes the guard into a grading sandbox, outside the workspace, and returns the variables to set
-/// for each check's command. `changes` are those of the attempt, with paths from the workspace.
-/// Call it after the set-up command for grading, so that it finds a Python which that installs.
+/// Writes the guard into a grading sandbox, and returns the variables to set for each check's
+/// command. `changes` are those of the attempt, with paths from the workspace. Only the modules
+/// that the agent added are kept from the runners, so a workspace that is pytest still tests
+/// itself. Call it after the set-up command for grading, so that it finds a Python which that
+/// installs. In the workspace it writes only to the `site-packages` of a virtual environment.
 Env guard_test_runners(const Sandbox& sandbox, const std::string& workspace,
                        const std::vector<Change>& changes);
 
