@@ -2,6 +2,7 @@ configure_file(bub_reporter.py ${SANDFORK_HELPER_FOLDER}/bub_reporter.py COPYONL
 
 sandfork_library(agents
   SOURCES access.cpp agent.cpp agent_process.cpp agent_table.cpp ai_sdk_result.cpp
+          ai_sdk_endings.cpp
           attempt_record.cpp bub.cpp bub_exchange.cpp carry_over.cpp claude_code.cpp claude_exchange.cpp
           claude_frames.cpp codex.cpp codex_exchange.cpp codex_items.cpp command_agent.cpp
           config_file.cpp converters.cpp dialogue.cpp ending.cpp event_json.cpp events.cpp experiment.cpp

@@ -1,8 +1,10 @@
 // The result of `generateText` or `streamText`, in its present shape and its older ones.
+#include <map>
 #include <set>
 
 #include <sandfork/remote_agents.hpp>
 
+#include "agents/ai_sdk_endings.hpp"
 #include "agents/collector.hpp"
 #include "agents/make_event.hpp"
 
@@ -29,7 +31,36 @@ std::vector<Json> parts_of(const Json& step) {
   return parts;
 }
 
-void add_part(const Json& part, Collector& collector) {
+/// The results of tools as the model was given them. Version 6 has them in the last step's
+/// `response`, and version 7 has them spread over the steps, after some initial messages.
+std::vector<Json> results_for_model(const Json& result, const std::vector<Json>& steps) {
+  std::vector<Json> lists{result["responseMessages"], result["initialResponseMessages"],
+                          result["response"]["messages"]};
+  for (const Json& step : steps) lists.push_back(step["response"]["messages"]);
+  std::set<std::string> seen;
+  std::vector<Json> results;
+  for (const Json& messages : lists) {
+    for (const Json& message : messages.items()) {
+      for (const Json& part : message["content"].items()) {
+        if (part["type"] == "tool-result" && seen.insert(part["toolCallId"].text()).second)
+          results.push_back(part);
+      }
+    }
+  }
+  return results;
+}
+
+Event event_of(const Json& result) {
+  const std::string type = result["output"]["type"].text();
+  const Json value = first_of(result["output"], {"value", "reason"});
+  return tool_result(
+      result["toolCallId"].text(), type == "content" ? text_of_content(value) : value.display(),
+      type == "execution-denied" ? Event::Outcome::rejected : failed_if(type.starts_with("error")));
+}
+
+/// `told` has, by the id of a call, the text that the model was given as its result.
+void add_part(const Json& part, const std::map<std::string, std::string>& told,
+              Collector& collector) {
   const std::string type = part["type"].text();
   const std::string id = part["toolCallId"].text();
   const std::string text = part["text"].text();
@@ -40,31 +71,35 @@ void add_part(const Json& part, Collector& collector) {
   if (type == "tool-result")
     collector.add(
         tool_result(id, first_of(part, {"output", "result"}).display(), Event::Outcome::completed));
-  if (type == "tool-error")
-    collector.add(tool_result(id, part["error"].display(), Event::Outcome::failed));
+  if (type == "tool-error") {
+    // `JSON.stringify` drops the message of an `Error`.
+    const bool is_told = !part["error"].is_text() && told.contains(id);
+    collector.add(
+        tool_result(id, is_told ? told.at(id) : part["error"].display(), Event::Outcome::failed));
+  }
+  if (type == "tool-approval-response" && !part["approved"].is_true())
+    collector.add(tool_result(part["toolCall"]["toolCallId"].text(), part["reason"].text(),
+                              Event::Outcome::rejected));
   if (type != "tool-approval-request" || part["isAutomatic"].is_true()) return;
   collector.add(approval_request(part["approvalId"].text(), part["toolCall"]["toolName"].text(),
                                  part["toolCall"]["input"]));
   collector.turn.status = TurnStatus::waiting;
 }
 
-/// A call that was approved or denied ends before the first step, and only the messages have that.
-void add_earlier_results(const Json& result, const std::vector<Json>& parts, Collector& collector) {
+void add_parts(const std::vector<Json>& parts, const std::vector<Json>& results,
+               Collector& collector) {
   std::set<std::string> in_steps;
   for (const Json& part : parts) in_steps.insert(part["toolCallId"].text());
-  const Json messages = result["responseMessages"].is_array() ? result["responseMessages"]
-                                                              : result["response"]["messages"];
-  for (const Json& message : messages.items()) {
-    for (const Json& part : message["content"].items()) {
-      if (part["type"] != "tool-result" || in_steps.contains(part["toolCallId"].text())) continue;
-      const std::string type = part["output"]["type"].text();
-      const Json value = first_of(part["output"], {"value", "reason"});
-      collector.add(tool_result(part["toolCallId"].text(),
-                                type == "content" ? text_of_content(value) : value.display(),
-                                type == "execution-denied" ? Event::Outcome::rejected
-                                                           : failed_if(type.starts_with("error"))));
-    }
+  std::map<std::string, std::string> told;
+  for (const Json& result : results) {
+    Event event = event_of(result);
+    // A call that the user approved or denied ends before the first step.
+    if (in_steps.contains(event.id))
+      told[event.id] = std::move(event.text);
+    else
+      collector.add(std::move(event));
   }
+  for (const Json& part : parts) add_part(part, told, collector);
 }
 
 TokenUsage usage_of(const Json& usage) {
@@ -96,9 +131,9 @@ Turn turn_from_ai_sdk(const JsonText& text) {
   const OnEvent nobody;
   Collector collector(nobody);
   collector.add_frame(text);
-  add_earlier_results(result, parts, collector);
-  for (const Json& part : parts) add_part(part, collector);
-  if (steps.back()["finishReason"] == "error") collector.add_error("the model ended with an error");
+  add_parts(parts, results_for_model(result, steps), collector);
+  if (const auto ended = ending_at_finish(steps.back()["finishReason"].text()))
+    collector.add_error(ended->what(), ended->ending());
   // `usage` alone may be that of the last step.
   collector.turn.usage =
       result["totalUsage"].is_object() ? usage_of(result["totalUsage"]) : of_steps;

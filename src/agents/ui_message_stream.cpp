@@ -1,5 +1,6 @@
 #include <sandfork/remote_agents.hpp>
 
+#include "agents/ai_sdk_endings.hpp"
 #include "agents/collector.hpp"
 #include "agents/ui_message.hpp"
 #include "base/ids.hpp"
@@ -13,25 +14,45 @@ namespace {
 
 using namespace agents;
 
+Ending ending_of(const http::StatusError& error) {
+  constexpr int kTooLarge = 413;
+  constexpr int kTooManyRequests = 429;
+  if (error.status() == kTooManyRequests) return Ending::outage;
+  if (error.status() == kTooLarge) return Ending::context;
+  return ending_in_error(error.what(),
+                         http::is_transient(error.status()) ? Ending::outage : Ending::fault);
+}
+
 /// Server-sent events, each of which the AI SDK writes as one line.
 class Chunks {
  public:
   Chunks(const UiMessageStreamOptions& options, TurnContext& context, UiMessage& message)
       : options_(&options), context_(&context), message_(&message) {}
 
-  /// Up to `[DONE]`, whether or not the server then hangs up.
+  /// Up to `[DONE]`, whether or not the server then hangs up. Throws `TurnEnded` unless the turn
+  /// is complete or waits for an approval.
   void receive(const std::string& request) {
+    const std::string failure = "cannot talk to " + without_query(options_->url) + ": ";
     try {
       http::post_json(options_->url, options_->headers, request,
                       [this](std::string_view bytes) { add(bytes); }, {.stop = context_->stop});
+      // A last line that is cut off is no fault of the protocol.
+      is_last_line_ = true;
       add_line(partial_);
-    } catch (const Error&) {
-      if (!is_done_) throw;
+    } catch (const TurnEnded& ended) {
+      throw TurnEnded(ended.ending(), without_keys(ended.what()));
+    } catch (const http::StatusError& error) {
+      throw TurnEnded(ending_of(error), failure + error.what());
+    } catch (const Error& error) {
+      if (!is_done_)
+        throw TurnEnded(error.retryable() ? Ending::outage : Ending::fault, failure + error.what());
     }
-    if (!is_done_)
-      fail(ErrorCode::unavailable,
-           "the stream ended without [DONE], so it broke off or is no UI message stream");
-    if (!has_chunk_) fail(ErrorCode::unavailable, "the stream had no chunk of a UI message");
+    if (!has_chunk_)
+      throw TurnEnded(Ending::fault, failure + "the response had no chunk of a UI message stream");
+    if (!is_done_ && !finish_reason_)
+      throw TurnEnded(Ending::outage,
+                      failure + "the stream broke off, without a `finish` chunk or [DONE]");
+    if (const auto ended = ending_at_finish(finish_reason_.value_or(""))) throw TurnEnded(*ended);
   }
 
  private:
@@ -42,7 +63,7 @@ class Chunks {
       partial_.clear();
     }
     if (partial_.append(bytes).size() > kMaxTurnBytes)
-      fail(ErrorCode::exhausted, "the agent wrote more than 64 MiB in one turn");
+      throw TurnEnded(Ending::output, "the agent wrote more than 64 MiB in one turn");
   }
 
   void add_line(std::string_view line) {
@@ -53,12 +74,27 @@ class Chunks {
     const std::string_view data = trimmed(line.substr(kData.size()));
     is_done_ = data == "[DONE]";
     if (is_done_) fail(ErrorCode::cancelled, "the stream is over");
-    // What the agent says stays as it is, for the checks.
-    const Emit emit = [this](Event event) {
-      if (event.type == Event::Type::error) event.text = without_keys(std::move(event.text));
-      context_->emit(std::move(event));
-    };
-    has_chunk_ = message_->add(Json::parse(data), emit) || has_chunk_;
+    const Json chunk = Json::parse(data);
+    if (chunk.is_null() && has_chunk_ && !data.empty() && !is_last_line_)
+      throw TurnEnded(Ending::crash, "the server sent a chunk that is not JSON");
+    add_chunk(chunk);
+  }
+
+  void add_chunk(const Json& chunk) {
+    has_chunk_ = message_->add(chunk) || has_chunk_;
+    if (chunk["type"] == "finish" && (!finish_reason_ || chunk["finishReason"].is_text()))
+      finish_reason_ = chunk["finishReason"].text();
+    // The SDK sends this chunk when a call of the model fails, and by default hides the cause.
+    if (chunk["type"] == "error") {
+      const std::string text = chunk["errorText"].text();
+      throw TurnEnded(ending_in_error(text, Ending::outage),
+                      text.empty() ? "the server sent an error with no text" : text);
+    }
+    if (chunk["type"] == "abort") {
+      const std::string reason = chunk["reason"].text();
+      throw TurnEnded(Ending::gave_up,
+                      "the server gave up" + (reason.empty() ? "" : ": " + reason));
+    }
   }
 
   std::string without_keys(std::string text) const {
@@ -69,7 +105,9 @@ class Chunks {
   TurnContext* context_;
   UiMessage* message_;
   std::string partial_;
+  std::optional<std::string> finish_reason_;
   bool has_chunk_ = false;
+  bool is_last_line_ = false;
   bool is_done_ = false;
 };
 
@@ -77,29 +115,26 @@ TurnStatus send(const UiMessageStreamOptions& options, TurnContext& context) {
   Json chat = Json::parse(context.memory);
   if (chat.is_null()) chat = Json::object({{"id", random_id("chat")}});
   std::vector<Json> history = chat["messages"].items();
-  UiMessage message;
+  Json body = Json::object({{"id", chat["id"]}, {"trigger", "submit-message"}});
   if (context.answers.empty()) {
     const Json part = Json::object({{"type", "text"}, {"text", context.prompt}});
     history.push_back(
         Json::object({{"id", random_id("msg")}, {"role", "user"}, {"parts", Json::array({part})}}));
-  } else {
-    message = UiMessage(history.at(history.size() - 1));
-    for (const Answer& answer : context.answers) message.answer(answer);
-    history.back() = message.json();
   }
+  UiMessage message(std::move(history), context.answers, context.emit);
+  if (!context.answers.empty()) body = body.with({{"messageId", message.id()}});
   const Json extra = options.body ? Json::parse(options.body(context)) : Json::object();
   if (!extra.is_object()) fail(ErrorCode::invalid_input, "`body` must be a JSON object");
-  const Json body = Json::object({{"id", chat["id"]}, {"trigger", "submit-message"}})
-                        .with(extra.members())
-                        .with({{"messages", history}});
+  body = body.with(extra.members()).with({{"messages", message.history()}});
 
-  const ScopeGuard keep_what_came([&] { message.flush(context.emit); });
-  trying_to("talk to " + without_query(options.url),
-            [&] { Chunks(options, context, message).receive(body.dump()); });
-  message.flush(context.emit);
-  (context.answers.empty() ? history.emplace_back() : history.back()) = message.json();
-  context.memory = chat.with({{"messages", history}}).dump();
-  if (message.has_failed()) return TurnStatus::errored;
+  const auto keep_what_came = [&] {
+    context.memory = chat.with({{"messages", message.history()}}).dump();
+    message.finish();
+  };
+  ScopeGuard after_failure(keep_what_came);
+  Chunks(options, context, message).receive(body.dump());
+  after_failure.dismiss();
+  keep_what_came();
   return message.is_waiting() ? TurnStatus::waiting : TurnStatus::completed;
 }
 
