@@ -33,6 +33,7 @@ include(cmake/Targets.cmake)
 # From the bottom up: each may use only those before it.
 add_subdirectory(src/base)
 add_subdirectory(src/sandbox)
+add_subdirectory(src/diff)
 add_subdirectory(src/http)
 add_subdirectory(src/init)
 add_subdirectory(src/jobs)

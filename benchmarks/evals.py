@@ -1,8 +1,14 @@
-"""What sandfork spends on an attempt, and how a large run holds up. usage: evals.py SANDFORK"""
+"""What sandfork spends on an attempt and on its diffs, and how a large run holds up.
+
+usage: evals.py SANDFORK
+"""
 
 # mypy: disable-error-code="import-not-found, import-untyped"
+import contextlib
+import ctypes
 import json
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -66,8 +72,62 @@ def seconds_to_open(page: Path) -> float:
         return time.monotonic() - began
 
 
-def main() -> None:
-    write("sandfork.toml", "[environment]\nnetwork = 'deny-all'")
+def processor_seconds_of_children() -> float:
+    """Waits for all of them, since keepers and janitors outlive the command that starts them."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def run_turns(prompts: list[str]) -> tuple[float, float]:
+    """Returns the seconds of the whole command outside the agent's turns, and all processor time."""
+    turns = "".join(f"[[turn]]\nprompt = {json.dumps(prompt)}\n" for prompt in prompts)
+    write("evals/x/eval.toml", f"{turns}[[check]]\nrun = 'test -e src/app.js'")
+    used = processor_seconds_of_children()
+    began = time.monotonic()
+    run = json.loads(sandfork("eval", "--json"))["run"]
+    seconds = time.monotonic() - began
+    used = processor_seconds_of_children() - used
+    record = json.loads(Path(f".sandfork/runs/{run}/x/x/1/result.json").read_text())
+    sandfork("runs", "rm", run)
+    return seconds - sum(turn["duration_ms"] for turn in record["turns"]) / 1000, used
+
+
+def adding(folder: str, count: int) -> str:
+    """A command that writes files of about 500 bytes, ten in each folder."""
+    return (
+        f"mkdir -p {folder}/{{1..{count // 10}}}; text=$(seq 150); "
+        f'for file in {folder}/{{1..{count // 10}}}/{{0..9}}.js; do echo "$text" > $file; done'
+    )
+
+
+def measure_diffs() -> None:
+    set_child_subreaper = 36
+    ctypes.CDLL(None).prctl(set_child_subreaper, 1, 0, 0, 0)
+    write("experiments/x.toml", "[agent]\nkind = 'command'\nrun = 'bash'")
+    write("evals/x/workspace/.gitignore", "node_modules/\n")
+    write("evals/x/workspace/src/app.js", "")
+    edit = "echo 1 >> src/app.js"
+    run_turns([edit])
+    for name, prompts in {
+        "one turn that adds 20,000 files": [adding("added", 20_000)],
+        "11,000 ignored files, and four edits": [
+            f"{adding('node_modules', 11_000)}; {edit}",
+            *[edit] * 3,
+        ],
+    }.items():
+        seconds = statistics.median(run_turns(prompts)[0] for _ in range(3))
+        print(f"{name}: {seconds:.2f} s outside the agent's turns")
+    few, many = (
+        statistics.median(run_turns([f"echo 1 > {n}" for n in range(count)])[1] for _ in range(3))
+        for count in (30, 300)
+    )
+    print(f"300 small turns: {many:.2f} s of processor time, {many / few:.1f} times that of 30")
+
+
+def measure_attempts() -> None:
     write("evals/x/workspace/given", "")
     write("evals/x/eval.toml", f"[[turn]]\nprompt = 'Go'\n[[check]]\nrun = '{CHECK}'")
     sandfork("runs", "rm", run_attempts(1)[0])
@@ -87,4 +147,6 @@ def main() -> None:
 
 with tempfile.TemporaryDirectory(dir="/var/tmp") as project:
     os.chdir(project)
-    main()
+    write("sandfork.toml", "[environment]\nnetwork = 'deny-all'")
+    measure_attempts()
+    measure_diffs()

@@ -10,6 +10,6 @@ sandfork_library(agents
           marketplaces.cpp mcp.cpp model_wire.cpp otlp.cpp packages.cpp patch_text.cpp proceedings.cpp
           recording.cpp repository.cpp run_agent.cpp script.cpp site.cpp skills.cpp
           stand_in_model.cpp trace_receiver.cpp ui_message.cpp ui_message_stream.cpp
-          workspace_copies.cpp
-  USES sandfork_environment sandfork_http sandfork_json)
+          change_recorder.cpp host_copy.cpp patch_series.cpp tree_listing.cpp workspace_copies.cpp
+  USES sandfork_diff sandfork_environment sandfork_http sandfork_json)
 target_link_libraries(sandfork_agents PRIVATE LibArchive::LibArchive)

@@ -120,7 +120,7 @@ class Tree {
     if (needed <= room || queue.size() == 1) return "";
     std::size_t files = 0;
     std::string_view example;
-    for (; !queue.empty() && needed + kNoteSize > room; queue.pop_back()) {
+    for (; queue.size() > 1 && needed + kNoteSize > room; queue.pop_back()) {
       needed -= queue.back().least();
       files += queue.back().tree->files_;
       example = queue.back().name;

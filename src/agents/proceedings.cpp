@@ -8,18 +8,14 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/wait.hpp"
+#include "diff/workspace.hpp"
 #include "sandbox/supported.hpp"
 
 namespace sandfork::agents {
-namespace {
-
-constexpr std::size_t kMaxPatch = std::size_t{16} << 20U;
-
-}  // namespace
 
 bool is_left_out_of_diffs(const std::filesystem::path& path) {
   return std::ranges::any_of(
-      path, [](const auto& name) { return name == ".git" || name == "__pycache__"; });
+      path, [](const auto& name) { return diff::is_unlisted_name(name.native()); });
 }
 
 std::vector<std::string> review_provider(const Experiment& experiment, const Provider& provider) {
@@ -81,18 +77,30 @@ Proceedings::Proceedings(const Experiment& experiment, const Sandbox* sandbox, b
   const std::string real_path = sandbox->run("pwd -P", {.stop = options.stop}).out;
   attempt.workspace =
       real_path.starts_with('/') ? real_path.substr(0, real_path.size() - 1) : sandbox->cwd();
-  if (!sandbox->capabilities().supports(Capability::diff)) {
-    copies_.emplace(*sandbox, attempt.workspace);
-    copy_workspace();
-    return;
-  }
   const bool has_hooks =
       options.resume.empty() && !Definition::of(experiment.agent).post_setup.empty();
-  if (!is_untouched || has_hooks) base_ = sandbox->snapshot({new_snapshot_name(attempt.run)}).id;
+  if (ChangeRecorder::needs_snapshots(*sandbox) && (!is_untouched || has_hooks))
+    base_ = sandbox->snapshot({new_snapshot_name(attempt.run)}).id;
+  changes_.emplace(*sandbox, base_, options.stop, attempt);
 }
 
 Proceedings::~Proceedings() {
+  best_effort([this] { sum_up_changes(); });
   if (!base_.empty()) best_effort([this] { sandbox_->provider().delete_snapshot(base_); });
+}
+
+void Proceedings::sum_up_changes() {
+  if (changes_) changes_->sum_up();
+}
+
+void Proceedings::finish() {
+  sum_up_changes();
+  conversation_.close();
+}
+
+const std::string& Proceedings::reason_for_no_diff() const {
+  static const std::string none;
+  return changes_ ? changes_->reason_for_no_diff() : none;
 }
 
 /// Not at the price of a process that the next turn, or a check, may need.
@@ -107,40 +115,7 @@ bool Proceedings::can_snapshot() const {
   });
 }
 
-void Proceedings::copy_workspace() {
-  try {
-    if (copies_) copies_->take();
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::exhausted) throw;
-    reason_for_no_diff_ = error.what();
-    copies_.reset();
-  }
-}
-
-std::vector<Change> Proceedings::changes_since(const std::string& snapshot) const {
-  DiffOptions options{.patch = true, .within = attempt_->workspace};
-  if (!snapshot.empty()) options.since = snapshot;
-  return sandbox_->provider().diff(attempt_->turns.back().snapshot, options);
-}
-
-std::string Proceedings::record(const std::vector<Change>& changes) {
-  std::string patch;
-  attempt_->changes.clear();
-  for (const Change& change : changes) {
-    const std::filesystem::path path =
-        std::filesystem::path(change.path).lexically_relative(attempt_->workspace);
-    if (change.type == FileType::directory || is_left_out_of_diffs(path)) continue;
-    // git skips such a line.
-    patch += patch.size() + change.patch.size() <= kMaxPatch
-                 ? change.patch
-                 : "Left out, past 16 MiB: " + printable(path.native()) + "\n";
-    attempt_->changes.push_back({change.kind, path, change.type});
-  }
-  return patch;
-}
-
 void Proceedings::save(Turn turn) {
-  const std::string before = attempt_->turns.empty() ? base_ : attempt_->turns.back().snapshot;
   SavedTurn& saved =
       attempt_->turns.emplace_back(SavedTurn{std::move(turn), "", conversation_.state()});
   std::vector<std::string>& skills = attempt_->skills_loaded;
@@ -148,20 +123,20 @@ void Proceedings::save(Turn turn) {
     if (event.type == Event::Type::skill_loaded && std::ranges::count(skills, event.name) == 0)
       skills.push_back(event.name);
   }
-  if (sandbox_ == nullptr) return;
-  copy_workspace();
-  const bool has_own_diff = sandbox_->capabilities().supports(Capability::diff);
-  if (has_own_diff || can_snapshot())
-    saved.snapshot = sandbox_->snapshot({new_snapshot_name(attempt_->run)}).id;
-  if (!reason_for_no_diff_.empty()) {
-    record({});
-    attempt_->patch = saved.patch = "Left out: " + reason_for_no_diff_ + "\n";
+  if (!changes_) return;
+  // A snapshot may end the sandbox's processes or stop it, so a copy is made before it.
+  const bool diffs_snapshots = ChangeRecorder::needs_snapshots(*sandbox_);
+  if (!diffs_snapshots) changes_->add_turn();
+  try {
+    if (diffs_snapshots || can_snapshot())
+      saved.snapshot = sandbox_->snapshot({new_snapshot_name(attempt_->run)}).id;
+  } catch (const Error& error) {
+    // That is the agent's doing, unlike a full disk, which has the same code.
+    if (std::string_view(error.what()).find(kNestedTooDeep) == std::string_view::npos) throw;
+    if (diffs_snapshots) changes_->skip_turn(error.what());
     return;
   }
-  saved.patch = record(copies_ ? copies_->since_previous() : changes_since(before));
-  attempt_->patch = attempt_->turns.size() == 1
-                        ? saved.patch
-                        : record(copies_ ? copies_->since_first() : changes_since(base_));
+  if (diffs_snapshots) changes_->add_turn();
 }
 
 const Turn& Proceedings::take(const std::function<Turn(const TurnOptions&)>& turn,

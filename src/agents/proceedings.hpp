@@ -7,7 +7,7 @@
 
 #include <sandfork/experiment.hpp>
 
-#include "agents/workspace_copies.hpp"
+#include "agents/change_recorder.hpp"
 
 namespace sandfork::agents {
 
@@ -31,31 +31,25 @@ class Proceedings {
   bool converse(const std::string& prompt, const Answerer& answer, const TurnOptions& options);
   /// Brings the attempt's `changes` and patches up to the latest turn. Call it before they are
   /// read.
-  void sum_up_changes() {}
+  void sum_up_changes();
   void start_over() { conversation_.start_over(); }
-  /// Runs the `pre_teardown` hooks.
-  void finish() { conversation_.close(); }
-  /// Empty unless the attempt's changes are unknown.
-  const std::string& reason_for_no_diff() const { return reason_for_no_diff_; }
+  /// Sums up the changes, and runs the `pre_teardown` hooks.
+  void finish();
+  /// Empty unless some of the attempt's changes are unknown.
+  const std::string& reason_for_no_diff() const;
 
  private:
   const Turn& take(const std::function<Turn(const TurnOptions&)>& turn, TurnOptions options);
   void save(Turn turn);
   bool can_snapshot() const;
-  void copy_workspace();
-  /// Up to the latest turn's snapshot.
-  std::vector<Change> changes_since(const std::string& snapshot) const;
-  /// Returns their patch, and sets the attempt's changes to these.
-  std::string record(const std::vector<Change>& changes);
 
   const Sandbox* sandbox_;
   Attempt* attempt_;
   Conversation conversation_;
   /// The snapshot that diffs start from. Empty for the one that the sandbox was created from.
   std::string base_;
-  /// In place of that, where the provider has no `diff`.
-  std::optional<WorkspaceCopies> copies_;
-  std::string reason_for_no_diff_;
+  /// Unset without a sandbox.
+  std::optional<ChangeRecorder> changes_;
   /// Of the time for all turns.
   Timeout time_left_;
 };

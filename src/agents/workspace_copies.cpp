@@ -1,96 +1,161 @@
 #include "agents/workspace_copies.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <set>
 
+#include "agents/host_copy.hpp"
+#include "agents/tree_listing.hpp"
 #include "base/errors.hpp"
 #include "base/files.hpp"
-#include "base/ids.hpp"
-#include "base/patch.hpp"
-#include "base/text.hpp"
+#include "base/wait.hpp"
+#include "diff/workspace.hpp"
 
 namespace sandfork::agents {
+
+class WorkspaceCopy : public HostCopy {
+ public:
+  std::filesystem::path top() const { return path() / "workspace"; }
+};
+
 namespace {
 
-namespace fs = std::filesystem;
+constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 30U;
 
-constexpr std::uint64_t kMostKibibytes = std::uint64_t{1} << 20U;
+/// Whether a diff has no use for its content, or a download would fail on it.
+bool needs_stand_in(const ListedEntry& entry) {
+  if (entry.info.type == FileType::directory) return diff::is_too_deep(entry.path);
+  return entry.info.type == FileType::other || entry.info.size > diff::kLargestWorkspaceFile;
+}
 
-/// Whatever modes it came with.
-void open_up(const fs::path& top) {
-  fs::permissions(top, fs::perms::owner_all, fs::perm_options::add);
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(top)) {
-    if (entry.is_symlink()) continue;
-    fs::permissions(entry, entry.is_directory() ? fs::perms::owner_all : fs::perms::owner_read,
-                    fs::perm_options::add);
+/// Makes an entry here without downloading it. A directory is left empty.
+void make_stand_in(const FileInfo& info, const std::string& path) {
+  const char* to = path.c_str();
+  if (info.type == FileType::directory) {
+    check(::mkdir(to, 0700), "make the folder", path);
+  } else if (info.type == FileType::symlink) {
+    check(::symlink(info.link_target.c_str(), to), "make the symlink", path);
+  } else if (info.type == FileType::other) {
+    check(::mkfifo(to, 0600), "make the FIFO", path);
+  } else {
+    // It changes with the size or the time of the file that it stands for.
+    const Fd file = open_at(AT_FDCWD, path, {O_WRONLY | O_CREAT | O_EXCL, info.mode & ACCESSPERMS});
+    write_all(
+        file.get(),
+        std::to_string(info.size) + " " + std::to_string(info.modified.time_since_epoch().count()),
+        path);
+    check(::ftruncate(file.get(), diff::kLargestWorkspaceFile + 1), "extend", path);
   }
 }
 
-/// Its files and symlinks.
-std::set<fs::path> names_in(const fs::path& top) {
-  std::set<fs::path> names;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(top)) {
-    if (entry.is_symlink() || entry.is_regular_file())
-      names.insert(entry.path().lexically_relative(top));
+/// Each directory that needs no stand-in takes one download.
+void download(const Files& files, const std::string& from, std::span<const ListedEntry> entries,
+              const std::string& to, const std::stop_token& stop) {
+  while (!entries.empty()) {
+    Patience{.stop = stop}.require();
+    const ListedEntry& entry = entries.front();
+    const std::string suffix = entry.path.empty() ? "" : "/" + entry.path;
+    const std::string inside = entry.path.empty() ? "" : entry.path + "/";
+    const auto end = std::find_if(entries.begin() + 1, entries.end(), [&](const ListedEntry& each) {
+      return !each.path.starts_with(inside);
+    });
+    // A download would follow a symlink.
+    if (entry.info.type == FileType::symlink || std::any_of(entries.begin(), end, needs_stand_in)) {
+      make_stand_in(entry.info, to + suffix);
+      entries = entries.subspan(1);
+    } else {
+      files.download(from + suffix, to + suffix);
+      entries = {end, entries.end()};
+    }
   }
-  return names;
 }
+
+std::optional<diff::Version> version_of(const Fd& root, const std::optional<Stat>& status) {
+  if (!status) return std::nullopt;
+  return diff::Version{root.get(), status->st_mode, static_cast<std::uint64_t>(status->st_size)};
+}
+
+diff::Trees::Finder finder_in(const Fd& root) {
+  return [&root](const std::string& path) {
+    const Fd entry =
+        try_open(root.get(), path, {O_PATH | O_NOFOLLOW, 0, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS});
+    return version_of(root, entry ? std::optional(stat_of(entry.get())) : std::nullopt);
+  };
+}
+
+class Comparison {
+ public:
+  Comparison(const WorkspaceCopy& before, const WorkspaceCopy& after, const std::stop_token& stop)
+      : before_(open_dir(AT_FDCWD, before.top())),
+        after_(open_dir(AT_FDCWD, after.top())),
+        trees_{"", finder_in(before_), finder_in(after_),
+               [stop] { Patience{.stop = stop}.require(); }} {}
+
+  std::vector<FileDiff> run(const WorkspaceDiffOptions& options) {
+    walk(before_, after_, "");
+    return diff::diff_workspace(trees_, deltas_, options);
+  }
+
+ private:
+  /// One of the two directories may be missing.
+  // NOLINTNEXTLINE(misc-no-recursion): bounded by `is_compared`.
+  void walk(const Fd& old_dir, const Fd& new_dir, const std::string& folder) {
+    std::set<std::string> names;
+    for (const Fd* dir : {&old_dir, &new_dir}) {
+      if (*dir) std::ranges::move(list_dir(dir->get()), std::inserter(names, names.end()));
+    }
+    for (const std::string& name : names) {
+      trees_.require_wanted();
+      const std::string path = folder + name;
+      const auto was = old_dir ? stat_at(old_dir.get(), name) : std::nullopt;
+      const auto is = new_dir ? stat_at(new_dir.get(), name) : std::nullopt;
+      const bool enters = diff::is_compared(path);
+      const bool is_same = was && is && (enters || !S_ISDIR(is->st_mode)) &&
+                           diff::is_same_entry(name, old_dir.get(), *was, new_dir.get(), *is);
+      if (!is_same) deltas_.push_back({path, version_of(before_, was), version_of(after_, is)});
+      const auto enter = [&](const Fd& dir, const std::optional<Stat>& status) {
+        return status && S_ISDIR(status->st_mode) ? open_dir(dir.get(), name) : Fd();
+      };
+      if (enters) walk(enter(old_dir, was), enter(new_dir, is), path + "/");
+    }
+  }
+
+  Fd before_;
+  Fd after_;
+  diff::Trees trees_;
+  std::vector<diff::Delta> deltas_;
+};
 
 }  // namespace
 
-WorkspaceCopies::WorkspaceCopies(const Sandbox& sandbox, std::string workspace)
-    : sandbox_(&sandbox),
-      workspace_(std::move(workspace)),
-      folder_(fs::temp_directory_path() / random_id("sandfork")) {
-  check(::mkdir(folder_.c_str(), 0700), "make the folder", folder_.native());
-}
-
-WorkspaceCopies::~WorkspaceCopies() {
-  best_effort([this] {
-    open_up(folder_);
-    fs::remove_all(folder_);
-  });
-}
-
-void WorkspaceCopies::take() {
-  const auto kibibytes = [this] {
-    const std::string line =
-        sandbox_->run({"du", "-sk", workspace_}, {.cwd = "/", .user = "0"}).out;
-    return parse_number<std::uint64_t>(split(line, '\t')[0]).value_or(0);
-  };
-  if (workspace_ == "/" || kibibytes() > kMostKibibytes) {
-    fail(ErrorCode::exhausted, "on " + sandbox_->provider().name() +
+std::shared_ptr<const WorkspaceCopy> copy_workspace(const Sandbox& sandbox,
+                                                    const std::string& workspace,
+                                                    const std::stop_token& stop) {
+  const auto refuse = [&] {
+    fail(ErrorCode::exhausted, "on " + sandbox.provider().name() +
                                    " a diff needs a working folder of at most 1 GiB, other than /");
+  };
+  if (workspace == "/") refuse();
+  const std::vector<ListedEntry> entries = list_tree(sandbox.files(), workspace, stop);
+  std::uint64_t bytes = 0;
+  for (const ListedEntry& entry : entries) bytes += needs_stand_in(entry) ? 0 : entry.info.size;
+  if (bytes > kMostBytes) refuse();
+
+  auto copy = std::make_shared<WorkspaceCopy>();
+  if (entries.empty() || entries[0].info.type != FileType::directory) {
+    make_stand_in({.type = FileType::directory}, copy->top());
+  } else {
+    download(sandbox.files(), workspace, entries, copy->top(), stop);
+    copy->open_up();
   }
-  if (count_ > 2) fs::remove_all(copy(count_ - 2));
-  fs::create_directory(copy(count_));
-  // An agent may have deleted it.
-  if (sandbox_->files().exists(workspace_ + "/"))
-    sandbox_->files().download(workspace_, copy(count_));
-  open_up(copy(count_++));
+  return copy;
 }
 
-std::vector<Change> WorkspaceCopies::compare(std::size_t earlier) const {
-  const fs::path before = copy(earlier);
-  const fs::path after = copy(count_ - 1);
-  // A name is opened only where it was listed, since elsewhere a symlink may lie on its way.
-  const std::set<fs::path> old_names = names_in(before);
-  const std::set<fs::path> new_names = names_in(after);
-  std::set<fs::path> all = old_names;
-  all.insert(new_names.begin(), new_names.end());
-
-  std::vector<Change> changes;
-  for (const fs::path& name : all) {
-    const auto was = old_names.contains(name) ? Blob::at(AT_FDCWD, before / name) : std::nullopt;
-    const auto is = new_names.contains(name) ? Blob::at(AT_FDCWD, after / name) : std::nullopt;
-    Change change{
-        .path = workspace_ / name,
-        .type = fs::is_symlink((is ? after : before) / name) ? FileType::symlink : FileType::file,
-        .patch = make_patch("/" / name, was, is)};
-    if (!was) change.kind = Change::Kind::added;
-    if (!is) change.kind = Change::Kind::deleted;
-    if (!change.patch.empty()) changes.push_back(std::move(change));
-  }
-  return changes;
+std::vector<FileDiff> diff_copies(const WorkspaceCopy& before, const WorkspaceCopy& after,
+                                  const WorkspaceDiffOptions& options,
+                                  const std::stop_token& stop) {
+  return Comparison(before, after, stop).run(options);
 }
 
 }  // namespace sandfork::agents

@@ -1,6 +1,6 @@
 sandfork_library(base
   SOURCES address.cpp attributes.cpp backoff.cpp certificates.cpp channel.cpp content.cpp errors.cpp
-          fd.cpp files.cpp ids.cpp lock.cpp patch.cpp process.cpp procfs.cpp quantities.cpp remove_tree.cpp
+          fd.cpp files.cpp ids.cpp lock.cpp process.cpp procfs.cpp quantities.cpp remove_tree.cpp
           replacement.cpp socket.cpp text.cpp tree_receiver.cpp tree_sender.cpp wait.cpp)
 
 # Apart, so that the static programs need no static nettle.

@@ -1,10 +1,14 @@
+#include <unistd.h>
+
 #include <array>
 
+#include "base/errors.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
+#include "sandbox/validate.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -12,12 +16,24 @@ namespace {
 std::vector<Change> find_changes(const Arguments& arguments) {
   const std::string& first = arguments.get("ID");
   const auto second = arguments.find("SNAPSHOT");
-  const bool patch = arguments.has("--patch");
+  DiffOptions options{.patch = arguments.has("--patch"),
+                      .paths = arguments.command,
+                      // A person has no use for a binary file's data, but `git apply` needs it.
+                      .binary = !arguments.has("--json") && ::isatty(STDOUT_FILENO) == 0};
   const auto subject = find_sandbox_or_snapshot(first);
-  if (const auto* sandbox = std::get_if<Sandbox>(&subject)) return sandbox->diff({second, patch});
+  if (const auto* sandbox = std::get_if<Sandbox>(&subject)) {
+    for (std::string& path : options.paths) path = absolute_path(sandbox->cwd(), path);
+    options.since = second;
+    return sandbox->diff(options);
+  }
+  for (const std::string& path : options.paths) {
+    if (!path.starts_with('/'))
+      fail(ErrorCode::invalid_input,
+           "a path in a snapshot must be absolute, unlike " + quote(path));
+  }
   // From the first to the second, as with diff(1).
-  return second ? provider_of(first).diff(*second, {first, patch})
-                : provider_of(first).diff(first, {.patch = patch});
+  if (second) options.since = first;
+  return provider_of(first).diff(second.value_or(first), options);
 }
 
 std::string describe(const Change& change) {
@@ -43,17 +59,19 @@ int diff(const Arguments& arguments) {
 
 CommandSpecs diff_commands() {
   using enum Parameter::Count;
-  return {{"diff",
-           "List the files that were added (A), modified (M) or deleted (D)",
-           {positional(
-                "ID",
-                "A sandbox or snapshot. Alone: what changed since it, or its source, was created"),
-            positional("SNAPSHOT",
-                       "After a sandbox: since this. After a snapshot: from that one to this",
-                       optional),
-            {"--patch", "", "Print a patch in git's format", optional, "-p"},
-            json_flag()},
-           diff}};
+  return {
+      {"diff",
+       "List the files that were added (A), modified (M) or deleted (D); paths after -- limit it",
+       {positional(
+            "ID",
+            "A sandbox or snapshot. Alone: what changed since it, or its source, was created"),
+        positional("SNAPSHOT",
+                   "After a sandbox: since this. After a snapshot: from that one to this",
+                   optional),
+        {"--patch", "", "Print a patch in git's format", optional, "-p"},
+        json_flag()},
+       diff,
+       CommandSpec::Kind::takes_words}};
 }
 
 }  // namespace sandfork::cli

@@ -1,5 +1,5 @@
 sandfork_library(store
-  SOURCES abandoned.cpp capture.cpp catalog.cpp chains.cpp check.cpp collect.cpp copier.cpp diff.cpp
+  SOURCES abandoned.cpp capture.cpp catalog.cpp chains.cpp check.cpp collect.cpp copier.cpp
           durability.cpp helper.cpp item.cpp layers.cpp merge.cpp records.cpp remains.cpp
           shipments.cpp sizes.cpp stack.cpp store.cpp tidy.cpp view.cpp
   USES sandfork_runtime sandfork_sandbox)
@@ -8,4 +8,4 @@ target_link_libraries(sandfork_store PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(sandfork_store PRIVATE JSON_NO_IO)
 
 sandfork_program(sandfork-store STATIC FOLDER ${SANDFORK_HELPER_FOLDER}
-  SOURCES main.cpp USES sandfork_store)
+  SOURCES diff.cpp graft.cpp main.cpp USES sandfork_diff sandfork_store)

@@ -1,14 +1,21 @@
+// Comparing the files of two stacks. The layers that they share cost nothing.
 #pragma once
 
 #include <functional>
+#include <vector>
 
-#include <sandfork/diff.hpp>
-
-#include "store/stack.hpp"
+#include "sandbox/workspace_diff.hpp"
+#include "store/protocol.hpp"
+#include "store/store.hpp"
 
 namespace sandfork::store {
 
-void find_changes(const Stack& before, const Stack& after, bool with_patches,
-                  const std::string& within, const std::function<void(const Change&)>& on_change);
+// `require_wanted` throws if the caller has given up. Only the store helper has these functions.
+
+/// The changes have absolute paths.
+std::vector<FileDiff> find_changes(const Store& store, const Diff& request,
+                                   const std::function<void()>& require_wanted);
+std::vector<FileDiff> find_changes(const Store& store, const DiffWorkspace& request,
+                                   const std::function<void()>& require_wanted);
 
 }  // namespace sandfork::store

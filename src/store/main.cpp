@@ -2,6 +2,7 @@
 #include "runtime/outer_namespace.hpp"
 #include "store/collect.hpp"
 #include "store/diff.hpp"
+#include "store/graft.hpp"
 #include "store/helper.hpp"
 #include "store/protocol.hpp"
 #include "store/sizes.hpp"
@@ -10,19 +11,28 @@
 namespace sandfork::store {
 namespace {
 
-void send_changes(const Diff& request, Channel& client, const Store& store) {
-  find_changes(pin_stack(store, request.before), pin_stack(store, request.after),
-               request.with_patches, request.within, [&](const Change& change) {
-                 client.send(Changed{change.kind, change.path, change.type});
-                 for (std::size_t at = 0; at < change.patch.size(); at += kChunkSize) {
-                   client.send(Data{std::string_view(change.patch).substr(at, kChunkSize)});
-                 }
-               });
+void send_changes(const std::vector<FileDiff>& changes, Channel& client) {
+  for (const FileDiff& change : changes) {
+    client.queue(
+        Changed{change.kind, change.path, change.type, change.omission, change.ignored_length});
+    for (std::string_view rest = change.patch; !rest.empty();) {
+      const Data piece{rest.substr(0, kChunkSize)};
+      rest.remove_prefix(piece.bytes.size());
+      // Small messages travel together, with the next large one or with `Done`.
+      rest.empty() ? client.queue(piece) : client.send(piece);
+    }
+  }
 }
 
 void serve(Channel& client, const Store& store) {
   runtime::continue_in_outer_namespace(store.ids());
   Reporter reporter(client);
+  // It is called for each file, which is too often to ask the kernel.
+  const std::function<void()> require_wanted = [&, next = Clock::now()]() mutable {
+    if (Clock::now() < next) return;
+    reporter.require_wanted();
+    next = Clock::now() + std::chrono::milliseconds(10);
+  };
   const Frame request = client.receive();
   if (request.is<Collect>()) {
     for (const Finding& removed :
@@ -36,8 +46,12 @@ void serve(Channel& client, const Store& store) {
     };
     for (const DiskUsage& usage : measure_store(store, on_layer))
       client.send(Measured{usage.kind, usage.count, usage.bytes});
+  } else if (request.is<Graft>()) {
+    graft(store, request.as<Graft>(), require_wanted);
+  } else if (request.is<DiffWorkspace>()) {
+    send_changes(find_changes(store, request.as<DiffWorkspace>(), require_wanted), client);
   } else if (!request.is<Tidy>()) {
-    send_changes(request.as<Diff>(), client, store);
+    send_changes(find_changes(store, request.as<Diff>(), require_wanted), client);
   }
   client.send(Done{});
   client = {};

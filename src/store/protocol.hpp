@@ -3,11 +3,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include <sandfork/diff.hpp>
 
 #include "base/channel.hpp"
+#include "sandbox/workspace_diff.hpp"
 
 namespace sandfork::store {
 
@@ -50,20 +53,53 @@ struct Measured {
 
 /// Of two layers. Answer: for each change, `Changed` and its patch as `Data`; then `Done`.
 struct Diff {
-  static constexpr std::uint32_t kType = 406;
+  static constexpr std::uint32_t kType = 408;
   std::string before{};
   std::string after{};
+  /// The rest are as in `DiffOptions`.
   bool with_patches = false;
   std::string within{};
-  static auto fields(auto& m) { return std::tie(m.before, m.after, m.with_patches, m.within); }
+  std::vector<std::string> paths{};
+  bool binary = false;
+  std::optional<std::size_t> max_patch_bytes{};
+  static auto fields(auto& m) {
+    return std::tie(m.before, m.after, m.with_patches, m.within, m.paths, m.binary,
+                    m.max_patch_bytes);
+  }
 };
 
+/// It is answered as `Diff` is.
+struct DiffWorkspace {
+  static constexpr std::uint32_t kType = 409;
+  std::string before{};
+  std::string after{};
+  WorkspaceDiffOptions options{};
+  static auto fields(auto& m) { return std::tie(m.before, m.after, m.options); }
+};
+
+/// A `FileDiff` without its patch, which can be larger than a message.
 struct Changed {
-  static constexpr std::uint32_t kType = 407;
+  static constexpr std::uint32_t kType = 410;
   Change::Kind kind = Change::Kind::modified;
   std::string path{};
   FileType type = FileType::other;
-  static auto fields(auto& m) { return std::tie(m.kind, m.path, m.type); }
+  Omission omission = Omission::none;
+  std::uint32_t ignored_length = 0;
+  static auto fields(auto& m) {
+    return std::tie(m.kind, m.path, m.type, m.omission, m.ignored_length);
+  }
+};
+
+/// Publishes a snapshot with the files of the layer `base`, but with these absolute paths as they
+/// are in the layer `source`. Answer: `Done`.
+struct Graft {
+  static constexpr std::uint32_t kType = 411;
+  std::string base{};
+  std::string source{};
+  std::vector<std::string> paths{};
+  /// The text of its `SnapshotRecord`.
+  std::string record{};
+  static auto fields(auto& m) { return std::tie(m.base, m.source, m.paths, m.record); }
 };
 
 }  // namespace sandfork::store

@@ -6,6 +6,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "sandbox/workspace_diff.hpp"
 
 namespace sandfork::store {
 namespace {
@@ -23,8 +24,7 @@ void require_depth(std::size_t depth, int dir) {
     constexpr std::string_view kTree = "/tree";
     where = ", at " + quote(path.substr(path.find(kTree, path.find("/layer-")) + kTree.size()));
   });
-  fail(ErrorCode::exhausted,
-       "the sandbox has directories that are nested more than 1024 deep" + where);
+  fail(ErrorCode::exhausted, "the sandbox has " + std::string(kNestedTooDeep) + where);
 }
 
 bool is_whiteout(const Stat& status) { return S_ISCHR(status.st_mode) && status.st_rdev == 0; }
@@ -84,6 +84,14 @@ View View::enter(const std::string& name) const {
   return inner;
 }
 
+View View::enter_path(std::string_view path) && {
+  View view = std::move(*this);
+  for (const std::string_view name : split(path, '/')) {
+    if (!name.empty()) view = view.enter(std::string(name));
+  }
+  return view;
+}
+
 std::size_t View::first_shared_level(const View& other) const {
   const auto differing =
       std::ranges::mismatch(parts_.rbegin(), parts_.rend(), other.parts_.rbegin(),
@@ -92,16 +100,20 @@ std::size_t View::first_shared_level(const View& other) const {
   return differing == parts_.rend() ? 0 : differing->level + 1;
 }
 
+std::map<std::string, std::size_t> differing_names(const View& before, const View& after) {
+  auto names = after.names(after.first_shared_level(before));
+  for (const auto& old : before.names(before.first_shared_level(after)))
+    names.try_emplace(old.first, 0);
+  return names;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): bounded by `require_depth`.
 void compare(const View& before, const View& after,
              const std::function<bool(const Difference&)>& visit, const std::string& path) {
   const auto is_directory = [](const auto& entry) {
     return entry && S_ISDIR(entry->status.st_mode);
   };
-  auto names = after.names(after.first_shared_level(before));
-  for (const auto& old : before.names(before.first_shared_level(after)))
-    names.try_emplace(old.first, 0);
-  for (const auto& [name, level] : names) {
+  for (const auto& [name, level] : differing_names(before, after)) {
     const auto was = before.find(name);
     const auto is = after.find(name, level);
     const std::string inner = std::string(path).append("/").append(name);

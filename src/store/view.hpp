@@ -55,6 +55,8 @@ class View {
   /// Looks from `level` down.
   std::optional<Entry> find(const std::string& name, std::size_t level = 0) const;
   View enter(const std::string& name) const;
+  /// Enters each part of a path that has no `.` or `..`.
+  View enter_path(std::string_view path) &&;
 
   /// The level from which on its parts are the last parts of the other too.
   std::size_t first_shared_level(const View& other) const;
@@ -70,6 +72,10 @@ class View {
   std::vector<Part> parts_;
   std::size_t depth_ = 0;
 };
+
+/// The names at which two views may differ, each with the topmost level of `after` that can have
+/// it.
+std::map<std::string, std::size_t> differing_names(const View& before, const View& after);
 
 struct Difference {
   const std::string& path;

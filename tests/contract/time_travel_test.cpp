@@ -109,6 +109,44 @@ TEST_P(Contract, GitAppliesAPatchToTheOldFilesAndGetsTheNew) {
     EXPECT_THAT(change.patch, testing::EndsWith(change.path + " differ\n"));
 }
 
+TEST_P(Contract, ADiffKeepsToItsPathsAndItsLimit) {
+  NEEDS(diff);
+  const Sandbox sandbox = create();
+  output_of(sandbox, "mkdir a b; seq 500 > b/old");
+  const Snapshot before = snapshot_of(sandbox);
+  output_of(sandbox, "seq 900 > a/large; echo 1 | tee a/small ab b/other >> b/old");
+  DiffOptions options{.since = before, .patch = true, .within = sandbox.cwd()};
+  options.paths = {"a/", sandbox.cwd() + "/b/old", "missing"};
+  options.max_patch_bytes = 1000;
+  const std::vector<Change> changes = sandbox.diff(options);
+  ASSERT_EQ(summary(changes),
+            "added /workspace/a/large\nadded /workspace/a/small\nmodified /workspace/b/old\n");
+  EXPECT_EQ(changes[0].patch, "");
+  EXPECT_THAT(changes[1].patch, testing::EndsWith("+1\n"));
+  EXPECT_THAT(changes[2].patch, testing::EndsWith("@@ -498,3 +498,4 @@\n 498\n 499\n 500\n+1\n"));
+
+  std::stop_source source;
+  source.request_stop();
+  EXPECT_FAILS(cancelled, "", sandbox.diff({.stop = source.get_token()}));
+  EXPECT_FAILS(invalid_input, "empty", sandbox.diff({.paths = {""}}));
+}
+
+TEST_P(Contract, GitAppliesAndReversesABinaryPatch) {
+  NEEDS(diff);
+  const Sandbox sandbox = create();
+  output_of(sandbox, "head -c 999 /dev/urandom | tee edited > gone");
+  const Snapshot before = snapshot_of(sandbox);
+  output_of(sandbox, "printf '\\0' | tee added >> edited; rm gone; seq 1000000 > large");
+  std::string patch;
+  for (const Change& change : sandbox.diff({.since = before, .patch = true, .binary = true}))
+    patch += change.patch;
+  const Sandbox patched = create({.from = before});
+  output_of(patched, "git apply", {.input = patch, .cwd = "/"});
+  EXPECT_EQ(summary(patched.diff({.since = snapshot_of(sandbox)})), "");
+  output_of(patched, "git apply --reverse", {.input = patch, .cwd = "/"});
+  EXPECT_EQ(summary(patched.diff({.since = before})), "");
+}
+
 TEST_P(Contract, APausedSandboxStandsStillAndCanBeSnapshotted) {
   NEEDS(pause);
   const Sandbox sandbox = create();

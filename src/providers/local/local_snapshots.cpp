@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/ids.hpp"
 #include "base/replacement.hpp"
 #include "base/text.hpp"
 #include "images/protocol.hpp"
@@ -23,6 +24,34 @@ void fetch_files(const store::Store& store, const std::string& id, const Patienc
   const std::string reference = store::read_shipment(store, id).reference;
   trying_to("fetch the files of " + id + " from " + quote(reference.substr(0, reference.find('@'))),
             [&] { ask_image_helper<Done>(store, images::Fetch{id}, patience, on_progress); });
+}
+
+/// Fills in the request's layers, and has the store helper answer it.
+template <wire::Message Request>
+std::vector<FileDiff> compare(const store::Store& store, const std::string& since,
+                              const std::string& snapshot, Request request,
+                              const std::stop_token& stop) {
+  const Patience patience{.stop = stop};
+  patience.require();
+  const OpenSnapshot after = open_snapshot(store, snapshot, patience);
+  request.after = after.layer;
+  request.before = since.empty()
+                       ? store::origin_of(store, store::Snapshots::path_of(after.record.id))
+                       : open_snapshot(store, since, patience).layer;
+  HelperProcess helper = HelperProcess::start_store_helper(store);
+  helper.channel().send(request);
+  std::vector<FileDiff> changes;
+  helper.receive_until(patience, {}, [&](const Frame& frame) {
+    if (frame.is<Done>()) return true;
+    if (frame.is<Data>()) {
+      changes.at(changes.size() - 1).patch += frame.as<Data>().bytes;
+    } else {
+      auto [kind, path, type, omission, ignored_length] = frame.as<store::Changed>();
+      changes.push_back({kind, std::move(path), type, omission, ignored_length});
+    }
+    return false;
+  });
+  return changes;
 }
 
 }  // namespace
@@ -57,24 +86,47 @@ std::vector<Snapshot> list_snapshots(const store::Store& store) {
 
 std::vector<Change> diff(const store::Store& store, const std::string& snapshot,
                          const DiffOptions& options) {
-  const OpenSnapshot after = open_snapshot(store, snapshot);
-  const std::string before =
-      options.since ? open_snapshot(store, options.since->id_or_name).layer
-                    : store::origin_of(store, store::Snapshots::path_of(after.record.id));
-  HelperProcess helper = HelperProcess::start_store_helper(store);
-  helper.channel().send(store::Diff{before, after.layer, options.patch, options.within});
+  const store::Diff request{.with_patches = options.patch,
+                            .within = options.within,
+                            .paths = options.paths,
+                            .binary = options.binary,
+                            .max_patch_bytes = options.max_patch_bytes};
   std::vector<Change> changes;
-  helper.receive_until({}, {}, [&](const Frame& frame) {
-    if (frame.is<Done>()) return true;
-    if (frame.is<Data>()) {
-      changes.at(changes.size() - 1).patch += frame.as<Data>().bytes;
-    } else {
-      auto [kind, path, type] = frame.as<store::Changed>();
-      changes.push_back({kind, std::move(path), type});
-    }
-    return false;
-  });
+  for (FileDiff& file :
+       compare(store, options.since.value_or("").id_or_name, snapshot, request, options.stop))
+    changes.push_back({file.kind, std::move(file.path), file.type, std::move(file.patch)});
   return changes;
+}
+
+std::vector<FileDiff> diff_workspace(const store::Store& store, const std::string& since,
+                                     const std::string& snapshot,
+                                     const WorkspaceDiffOptions& options,
+                                     const std::stop_token& stop) {
+  return compare(store, since, snapshot, store::DiffWorkspace{.options = options}, stop);
+}
+
+Snapshot graft(const store::Store& store, const std::string& base, const std::string& source,
+               const std::vector<std::string>& paths, const std::stop_token& stop) {
+  const Patience patience{.stop = stop};
+  patience.require();
+  const OpenSnapshot of_base = open_snapshot(store, base, patience);
+  const OpenSnapshot of_source = open_snapshot(store, source, patience);
+  // With an owner it is temporary, so a janitor deletes it if this process dies.
+  const store::SnapshotRecord record{.id = random_id(store::kTemporaryPrefix),
+                                     .created = std::chrono::system_clock::now(),
+                                     .source = of_base.record.source,
+                                     .settings = of_base.record.settings,
+                                     .owner = identify(::getpid())};
+  ScopeGuard undo([&] {
+    store::Snapshots(store).remove(record.id);
+    start_tidying(store);
+  });
+  HelperProcess helper = HelperProcess::start_store_helper(store);
+  helper.channel().send(
+      store::Graft{of_base.layer, of_source.layer, paths, store::to_text(record)});
+  helper.await<Done>(patience, {});
+  undo.dismiss();
+  return to_snapshot(store, record);
 }
 
 void export_snapshot(const store::Store& store, const std::string& id,

@@ -8,6 +8,7 @@
 #include <sandfork/storage.hpp>
 
 #include "base/wait.hpp"
+#include "sandbox/workspace_diff.hpp"
 #include "store/records.hpp"
 #include "store/store.hpp"
 
@@ -28,6 +29,12 @@ std::vector<Snapshot> list_snapshots(const store::Store& store);
 
 std::vector<Change> diff(const store::Store& store, const std::string& snapshot,
                          const DiffOptions& options);
+std::vector<FileDiff> diff_workspace(const store::Store& store, const std::string& since,
+                                     const std::string& snapshot,
+                                     const WorkspaceDiffOptions& options,
+                                     const std::stop_token& stop);
+Snapshot graft(const store::Store& store, const std::string& base, const std::string& source,
+               const std::vector<std::string>& paths, const std::stop_token& stop);
 
 void export_snapshot(const store::Store& store, const std::string& id,
                      const std::filesystem::path& path, const ExportOptions& options);

@@ -22,7 +22,7 @@ namespace sandfork {
 namespace local_provider {
 namespace {
 
-class LocalProvider final : public ProviderDriver {
+class LocalProvider final : public ProviderDriver, public WorkspaceDiffDriver {
  public:
   explicit LocalProvider(std::string home) : home_(std::move(home)) {}
 
@@ -94,6 +94,18 @@ class LocalProvider final : public ProviderDriver {
 
   std::vector<Change> diff(const std::string& snapshot, const DiffOptions& options) override {
     return local_provider::diff(*store(), snapshot, options);
+  }
+
+  std::vector<FileDiff> diff_workspace(const std::string& since, const std::string& snapshot,
+                                       const WorkspaceDiffOptions& options,
+                                       const std::stop_token& stop) override {
+    return local_provider::diff_workspace(*store(), since, snapshot, options, stop);
+  }
+
+  std::optional<Snapshot> graft(const std::string& base, const std::string& source,
+                                const std::vector<std::string>& paths,
+                                const std::stop_token& stop) override {
+    return local_provider::graft(*store(), base, source, paths, stop);
   }
 
   void export_snapshot(const std::string& id, const std::filesystem::path& file,

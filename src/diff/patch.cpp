@@ -1,0 +1,181 @@
+#include "diff/patch.hpp"
+
+#include <nettle/nettle-meta.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "diff/hunks.hpp"
+
+namespace sandfork::diff {
+namespace {
+
+/// Comparing takes memory for each line.
+constexpr std::ptrdiff_t kMostLines = 4'000'000;
+/// The old content only serves `git apply --reverse`, so it is not worth much room.
+constexpr std::size_t kLargestReversible = std::size_t{1} << 20U;
+
+/// In quotes with escapes, unless it is plain. UTF-8 stays as it is.
+std::string git_name(const std::string& path) {
+  const bool keeps_high_bytes = is_utf8(path);
+  std::string escaped;
+  for (const char character : path) {
+    const auto byte = static_cast<unsigned char>(character);
+    if (byte < ' ' || byte == 0x7f || (byte > 0x7f && !keeps_high_bytes)) {
+      escaped += '\\';
+      for (const unsigned shift : {6U, 3U, 0U})
+        escaped += static_cast<char>('0' + ((byte >> shift) & 7U));
+    } else {
+      if (byte == '"' || byte == '\\') escaped += '\\';
+      escaped += character;
+    }
+  }
+  return escaped == path && path.find(' ') == std::string::npos ? path : '"' + escaped + '"';
+}
+
+std::string git_mode(const Blob& blob) {
+  if (S_ISLNK(blob.mode)) return "120000";
+  return (blob.mode & S_IXUSR) != 0 ? "100755" : "100644";
+}
+
+std::string_view content_of(const Blob* blob) {
+  return blob != nullptr && blob->content ? std::string_view(*blob->content) : std::string_view();
+}
+
+bool is_text(std::string_view content) {
+  return content.find('\0') == std::string_view::npos &&
+         std::ranges::count(content, '\n') <= kMostLines;
+}
+
+std::string object_id(const Blob* blob, ObjectFormat format) {
+  const nettle_hash& hash = format == ObjectFormat::sha1 ? nettle_sha1 : nettle_sha256;
+  std::vector<unsigned char> digest(hash.digest_size);
+  if (blob == nullptr) return to_hex(digest);
+  std::vector<std::max_align_t> context((hash.context_size / sizeof(std::max_align_t)) + 1);
+  hash.init(context.data());
+  const std::string header = "blob " + std::to_string(content_of(blob).size()) + '\0';
+  for (const std::string_view part : {std::string_view(header), content_of(blob)}) {
+    if (!part.empty())
+      hash.update(context.data(), part.size(), reinterpret_cast<const std::uint8_t*>(part.data()));
+  }
+  hash.digest(context.data(), digest.size(), digest.data());
+  return to_hex(digest);
+}
+
+/// One line of git's base 85, for at most 52 bytes. Its first letter gives their number.
+void append_base85(std::string& text, std::span<const Bytef> bytes) {
+  constexpr std::string_view kDigits =
+      "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
+  text += kDigits[9 + bytes.size()];
+  for (std::size_t at = 0; at < bytes.size(); at += 4) {
+    std::uint32_t group = 0;
+    for (std::size_t i = at; i < at + 4; ++i)
+      group = (group << 8U) | (i < bytes.size() ? bytes[i] : 0U);
+    text.append(5, '0');
+    for (auto digit = text.rbegin(); group > 0; ++digit, group /= 85) *digit = kDigits[group % 85];
+  }
+  text += '\n';
+}
+
+/// A binary hunk with the whole content. Gives up as soon as that is sure not to fit.
+std::optional<std::string> literal_hunk(std::string_view content, std::size_t room) {
+  std::vector<Bytef> deflated(std::min<std::size_t>(::compressBound(content.size()), room));
+  uLongf size = deflated.size();
+  const int result =
+      ::compress2(deflated.data(), &size, reinterpret_cast<const Bytef*>(content.data()),
+                  content.size(), Z_BEST_SPEED);
+  if (result == Z_MEM_ERROR) fail(ErrorCode::exhausted, "out of memory");
+  if (result != Z_OK) return std::nullopt;
+  std::string text = "literal " + std::to_string(content.size()) + "\n";
+  constexpr std::size_t kLineBytes = 52;
+  for (std::size_t at = 0; at < size; at += kLineBytes)
+    append_base85(text, std::span(deflated).subspan(at, std::min(kLineBytes, size - at)));
+  return text + "\n";
+}
+
+std::optional<std::string> binary_body(const Blob* before, const Blob* after,
+                                       const PatchStyle& style) {
+  auto hunks = literal_hunk(content_of(after), style.room);
+  if (!hunks) return std::nullopt;
+  if (content_of(before).size() <= kLargestReversible)
+    *hunks += literal_hunk(content_of(before), style.room).value_or("");
+  const bool keeps_mode =
+      before != nullptr && after != nullptr && git_mode(*before) == git_mode(*after);
+  return "index " + object_id(before, style.format) + ".." + object_id(after, style.format) +
+         (keeps_mode ? " " + git_mode(*after) : "") + "\nGIT binary patch\n" + *hunks;
+}
+
+/// What follows the lines about modes.
+std::optional<std::string> body(const std::string& path, const Blob* before, const Blob* after,
+                                const PatchStyle& style) {
+  const std::string old_name = before != nullptr ? git_name("a/" + path) : "/dev/null";
+  const std::string new_name = after != nullptr ? git_name("b/" + path) : "/dev/null";
+  const bool is_read =
+      (before == nullptr || before->content) && (after == nullptr || after->content);
+  if (is_read && content_of(before) == content_of(after)) return "";
+  if (is_read && is_text(content_of(before)) && is_text(content_of(after))) {
+    std::string text = "--- " + old_name + "\n+++ " + new_name + "\n" +
+                       make_hunks(content_of(before), content_of(after));
+    // A text that does not fit as it is may fit compressed.
+    if (text.size() <= style.room || !style.binary) return text;
+  }
+  if (is_read && style.binary) return binary_body(before, after, style);
+  return "Binary files " + old_name + " and " + new_name + " differ\n";
+}
+
+/// One of the two may be missing.
+std::optional<std::string> section(const std::string& path, const Blob* before, const Blob* after,
+                                   const PatchStyle& style) {
+  std::string modes;
+  if (before == nullptr) {
+    modes = "new file mode " + git_mode(*after) + "\n";
+  } else if (after == nullptr) {
+    modes = "deleted file mode " + git_mode(*before) + "\n";
+  } else if (git_mode(*before) != git_mode(*after)) {
+    modes = "old mode " + git_mode(*before) + "\nnew mode " + git_mode(*after) + "\n";
+  }
+  auto rest = body(path, before, after, style);
+  if (!rest || (modes.empty() && rest->empty())) return rest;
+  return "diff --git " + git_name("a/" + path) + " " + git_name("b/" + path) + "\n" + modes + *rest;
+}
+
+/// As NTFS reads it, which git allows for on every system.
+std::string as_on_windows(std::string_view name) {
+  name = name.substr(0, name.find(':'));
+  return lower_case(name.substr(0, name.find_last_not_of(". ") + 1));
+}
+
+}  // namespace
+
+std::optional<std::string> make_patch(const std::string& path, const std::optional<Blob>& before,
+                                      const std::optional<Blob>& after, const PatchStyle& style) {
+  std::optional<std::string> patch = "";
+  if (before && after && S_ISLNK(before->mode) == S_ISLNK(after->mode)) {
+    patch = section(path, &*before, &*after, style);
+  } else {
+    // Between a file and a symlink, git wants a deletion and then an addition.
+    const auto deletion = before ? section(path, &*before, nullptr, style) : patch;
+    const auto addition = after ? section(path, nullptr, &*after, style) : patch;
+    if (!deletion || !addition) return std::nullopt;
+    patch = *deletion + *addition;
+  }
+  if (patch && patch->size() > style.room) return std::nullopt;
+  return patch;
+}
+
+bool is_fit_for_git(const std::string& path, bool is_symlink) {
+  const std::string slashed = replace_all(path, "\\", "/");
+  return std::ranges::none_of(split(slashed, '/'), [&](std::string_view part) {
+    const std::string name = as_on_windows(part);
+    const bool is_gitmodules =
+        name == ".gitmodules" || name.starts_with("gitmod~") || name.starts_with("gi7eba~");
+    return name == ".git" || name == "git~1" || (is_symlink && is_gitmodules);
+  });
+}
+
+}  // namespace sandfork::diff

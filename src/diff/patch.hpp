@@ -1,0 +1,38 @@
+// The part of a patch that is about one file, in the format that `git apply` takes.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace sandfork::diff {
+
+/// A file or symlink.
+struct Blob {
+  mode_t mode = 0;
+  /// A symlink's target. Unset for a file that is too large to read.
+  std::optional<std::string> content{};
+};
+
+/// The hash by which a repository names its objects.
+enum class ObjectFormat : std::uint8_t { sha1, sha256 };
+
+struct PatchStyle {
+  /// Whether a binary file's data is included. Otherwise the patch only names the file.
+  bool binary = false;
+  ObjectFormat format = ObjectFormat::sha1;
+  /// The most bytes that the patch may take.
+  std::size_t room = SIZE_MAX;
+};
+
+/// Returns nothing if it does not fit, and an empty text if git would see no change. `path` is
+/// relative.
+std::optional<std::string> make_patch(const std::string& path, const std::optional<Blob>& before,
+                                      const std::optional<Blob>& after, const PatchStyle& style);
+
+/// Whether `git apply` accepts the path. It refuses any that some filesystem would take for `.git`.
+bool is_fit_for_git(const std::string& path, bool is_symlink);
+
+}  // namespace sandfork::diff
