@@ -69,11 +69,12 @@ std::string explain_left_out(const ExperimentSummary& summary) {
   const std::string what = fmt::format(
       "{} of {} ({})", summary.left_out,
       count_of(summary.passed + summary.failed + summary.left_out, "attempt"), join(kinds, ", "));
-  if (!summary.pass_rate) return "There is no pass rate, because it would leave out " + what + ".";
+  if (!summary.pass_rate)
+    return "There is no pass rate, because every attempt is left out (" + join(kinds, ", ") + ").";
   const auto [least, most] = summary.pass_rate_range;
   return "The pass rate leaves out " + what + "." +
          (least == most ? ""
-                        : fmt::format(" With them, it could be from {} to {}.",
+                        : fmt::format(" With every attempt graded, it could be from {} to {}.",
                                       format_percent(least), format_percent(most)));
 }
 
@@ -103,8 +104,8 @@ std::string as_sentence(std::string_view text) {
 
 /// A record does not name the kind of a check, so this goes by what a command leaves in one.
 bool ran_command(const CheckResult& check) {
-  constexpr std::array kReasons{"it exited with ", "it took over ", "it ran out of ",
-                                "its output "};
+  constexpr std::array kReasons{"it exited with ", "it took over ", "it ran out of ", "its output ",
+                                "it wrote no JUnit "};
   return !check.out.empty() || !check.err.empty() || !check.outside_changes.empty() ||
          check.label.ends_with("reward") ||
          std::ranges::any_of(kReasons, [&](auto start) { return check.reason.starts_with(start); });
@@ -199,12 +200,8 @@ std::string explain_outside_changes(const std::vector<std::string>& paths) {
 }
 
 std::string reason_beside_output(const CheckResult& check) {
-  const std::size_t end = check.reason.find('\n');
-  if (end == std::string::npos) return check.reason;
-  std::string_view rest = trimmed(std::string_view(check.reason).substr(end));
-  if (rest.starts_with("...")) rest.remove_prefix(3);
-  const bool repeats = (check.out + check.err).find(rest) != std::string::npos;
-  return repeats ? check.reason.substr(0, end) : check.reason;
+  const bool has_output = !check.out.empty() || !check.err.empty();
+  return has_output ? check.reason.substr(0, check.reason.find('\n')) : check.reason;
 }
 
 std::vector<std::string> commands_to_open(const Attempt& attempt) {

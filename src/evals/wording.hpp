@@ -33,7 +33,7 @@ std::vector<std::string> notes_on(const Attempt& attempt);
 /// Names the changes outside the workspace that a gate needs, and says how to allow them.
 std::string explain_outside_changes(const std::vector<std::string>& paths);
 
-/// A check's reason, without the lines that only repeat its `out` and `err`.
+/// A check's reason, without the later lines, which repeat the end of its `out` and `err`.
 std::string reason_beside_output(const CheckResult& check);
 /// The commands that open the attempt as the agent left it, and as its checks saw it.
 std::vector<std::string> commands_to_open(const Attempt& attempt);

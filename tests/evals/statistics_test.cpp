@@ -68,10 +68,11 @@ TEST(Rates, EachEvalWeighsTheSameAndWhatIsLeftOutIsCounted) {
   EXPECT_DOUBLE_EQ(summary.pass_rate.value_or(0), (0.4 + 1 + 0) / 3);
   EXPECT_EQ(summary.k, 2U);
   EXPECT_DOUBLE_EQ(summary.pass_at_k, (0.7 + 1 + 0) / 3);
-  EXPECT_THAT(evals::notes_on(summary),
-              ElementsAre("The pass rate leaves out 15 of 25 attempts (2 errored, 6 skipped, 5 not "
-                          "graded, 2 never made). With them, it could be from 33% to 67%.",
-                          StartsWith("Each eval weighs the same")));
+  EXPECT_THAT(
+      evals::notes_on(summary),
+      ElementsAre("The pass rate leaves out 15 of 25 attempts (2 errored, 6 skipped, 5 not "
+                  "graded, 2 never made). With every attempt graded, it could be from 33% to 67%.",
+                  StartsWith("Each eval weighs the same")));
 }
 
 TEST(Rates, SingleAttemptsGetClopperAndPearsonsInterval) {

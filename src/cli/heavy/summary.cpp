@@ -56,9 +56,12 @@ std::string evidence_of(const Attempt& attempt) {
   const auto check = std::ranges::find_if(attempt.checks, [&](const CheckResult& each) {
     return each.verdict == attempt.verdict && attempt.reason.find(each.label) != std::string::npos;
   });
-  if (check == attempt.checks.end()) return text;
-  return text + titled_lines("The check's stdout", check->out) +
-         titled_lines("The check's stderr", check->err);
+  if (check != attempt.checks.end())
+    text += titled_lines("The check's stdout", check->out) +
+            titled_lines("The check's stderr", check->err);
+  if (!attempt.left_out_of_patch.empty())
+    text += line("  " + excerpt(attempt.left_out_of_patch, kLongestNote));
+  return text;
 }
 
 std::string between(const Interval& interval) {
@@ -81,13 +84,16 @@ std::vector<std::string> row_of(const ExperimentSummary& summary) {
           usage.cost_usd ? format_cost(*usage.cost_usd) : "-"};
 }
 
-/// Indented, and without the middle of a long one.
-std::string list_of(Table rows) {
+Table without_middle(Table rows) {
   if (rows.size() > kLongestList + 1) {
     constexpr auto kHalf = static_cast<std::ptrdiff_t>(kLongestList / 2);
     const std::string note = fmt::format("({} more)", rows.size() - kLongestList);
     rows.insert(rows.erase(rows.begin() + kHalf, rows.end() - kHalf), {note});
   }
+  return rows;
+}
+
+std::string list_of(Table rows) {
   for (std::vector<std::string>& row : rows) row.insert(row.begin(), "");
   return align(rows);
 }
@@ -105,7 +111,7 @@ std::string describe_comparison(const Comparison& comparison) {
   return text +
          fmt::format("They differ on {} of {}:\n", rows.size(),
                      count_of(comparison.evals, "eval")) +
-         list_of(rows);
+         list_of(without_middle(rows));
 }
 
 std::string describe_notes(const ExperimentSummary& summary) {
@@ -149,11 +155,13 @@ std::string describe_outside_changes(const Run& run) {
 
 std::string describe(const Attempt& attempt) {
   const Verdict verdict = outcome_of(attempt);
+  const std::optional<double> cost = attempt.total_usage().cost_usd;
   const std::string_view reason = attempt.reason;
   const std::string_view first = reason.substr(0, reason.find('\n'));
-  std::string text = line(fmt::format("{:7} {} in {}{}{}", label_of(verdict), name_of(attempt),
-                                      format_duration(attempt.duration), first.empty() ? "" : ": ",
-                                      excerpt(first, kLongestLine)));
+  std::string text =
+      line(fmt::format("{:7} {} in {}{}{}{}", label_of(verdict), name_of(attempt),
+                       format_duration(attempt.duration), cost ? " for " + format_cost(*cost) : "",
+                       first.empty() ? "" : ": ", excerpt(first, kLongestLine)));
   if (first.size() < reason.size()) text += quoted_lines(reason.substr(first.size() + 1));
   for (const std::string& note : notes_on(attempt))
     text += line("  " + excerpt(note, kLongestNote));
