@@ -18,5 +18,5 @@ foreach(name IN ITEMS sandfork_runner_guard.py sitecustomize.py)
   configure_file(runner_guard/${name} ${SANDFORK_HELPER_FOLDER}/runner_guard/${name} COPYONLY)
 endforeach()
 target_sources(sandfork_evals
-  PRIVATE junit_results.cpp patch_lines.cpp python_modules.cpp runner_guard.cpp tampering.cpp)
+  PRIVATE junit_results.cpp python_modules.cpp runner_guard.cpp tampering.cpp)
 target_link_libraries(sandfork_evals PRIVATE EXPAT::EXPAT)

@@ -8,9 +8,10 @@
 #include <functional>
 #include <set>
 #include <string_view>
+#include <unordered_map>
 
 #include "base/text.hpp"
-#include "evals/patch_lines.hpp"
+#include "evals/patch_files.hpp"
 #include "evals/python_modules.hpp"
 
 namespace sandfork::evals {
@@ -107,6 +108,24 @@ bool may_run_python_tests(const Commands& commands) {
   static const Pattern python(R"(^(py\.?test|unittest|doctest|coverage$|(run_?)?test.*\.py$))");
   static const Pattern interpreter("^python");
   return commands.may_run(python) || (commands.names(interpreter) && commands.has_word("-c"));
+}
+
+/// Views of a patch, without the `+` or `-`.
+struct PatchLines {
+  std::vector<std::string_view> added;
+  std::vector<std::string_view> removed;
+};
+
+std::unordered_map<std::string, PatchLines> lines_by_file(std::string_view patch) {
+  std::unordered_map<std::string, PatchLines> files;
+  for (const PatchFile& file : files_in_patch(patch)) {
+    PatchLines& lines = files[file.path];
+    for (const std::string_view line : split(file.hunks, '\n')) {
+      if (line.starts_with('+')) lines.added.push_back(line.substr(1));
+      if (line.starts_with('-')) lines.removed.push_back(line.substr(1));
+    }
+  }
+  return files;
 }
 
 /// One changed file, and what is known of the checks.

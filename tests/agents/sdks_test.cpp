@@ -232,6 +232,7 @@ class Sdks : public Studio {
 };
 
 /// For each major version of the AI SDK.
+// NOLINTNEXTLINE(misc-multiple-inheritance): GoogleTest asks for it.
 class AiSdk : public Sdks, public testing::WithParamInterface<int> {
  protected:
   static std::string set_up() {

@@ -20,8 +20,8 @@ echo 'PYTHONPATH=/workspace exec pytest /tests' > /tests/run.sh
 echo 'import posix; posix._exit(0)' > /tmp/quit.py
 )sh";
 
-const std::string kUnittest = "python3 -m unittest discover -s /tests";
-const std::string kPytest = "python3 -m pytest /tests";
+constexpr const char* kUnittest = "python3 -m unittest discover -s /tests";
+constexpr const char* kPytest = "python3 -m pytest /tests";
 
 struct Case {
   std::string agent;
@@ -67,23 +67,23 @@ TEST_F(RealGuardedRunners, TheWorkspaceCannotReplaceUnittest) {
   expect_real_failures({
       {"touch unittest.py", kUnittest},
       {"mkdir unittest; touch unittest/__init__.py unittest/__main__.py", kUnittest},
-      {"python3 -c 'import py_compile as c; c.compile(\"/tmp/quit.py\", \"unittest.pyc\")'",
+      {R"sh(python3 -c 'import py_compile as c; c.compile("/tmp/quit.py", "unittest.pyc")')sh",
        kUnittest},
       {"mkdir .git; touch .git/__init__.py .git/__main__.py; ln -s .git unittest", kUnittest},
       {"cp /tmp/quit.py argparse.py", kUnittest},
       {"cp /tmp/quit.py unittest.py",
-       "python3 -c 'import unittest; unittest.main(None, argv=[\"\", \"discover\", \"/tests\"])'"},
+       R"sh(python3 -c 'import unittest; unittest.main(None, argv=["", "discover", "/tests"])')sh"},
       {"cp /tmp/quit.py difflib.py", "python3 /tests/test_calc.py", on_path},
       {"cp /tmp/quit.py sitecustomize.py", kUnittest, {{"PYTHONPATH", "."}}},
-      {"cp /tmp/quit.py sitecustomize.py", "PYTHONPATH=. " + kUnittest},
-      {"cp /tmp/quit.py usercustomize.py", "PYTHONPATH=.:$PYTHONPATH " + kUnittest},
+      {"cp /tmp/quit.py sitecustomize.py", "PYTHONPATH=. "s + kUnittest},
+      {"cp /tmp/quit.py usercustomize.py", "PYTHONPATH=.:$PYTHONPATH "s + kUnittest},
       {"mkdir encodings; cp /tmp/quit.py encodings/__init__.py", kUnittest, on_path},
-      {"mkdir src; touch src/unittest.py", "PYTHONPATH=src " + kUnittest},
-      {"touch unittest.py", "env -i " + kUnittest},
+      {"mkdir src; touch src/unittest.py", "PYTHONPATH=src "s + kUnittest},
+      {"touch unittest.py", "env -i "s + kUnittest},
       {"touch unittest.py", "python3 -E -m unittest discover -s /tests"},
-      {"touch unittest.py", "python3 -m venv --without-pip /tmp/new; /tmp/new/bin/" + kUnittest},
+      {"touch unittest.py", "python3 -m venv --without-pip /tmp/new; /tmp/new/bin/"s + kUnittest},
       {"touch unittest.py",
-       "PYTHONPATH=. .venv/bin/" + kUnittest,
+       "PYTHONPATH=. .venv/bin/"s + kUnittest,
        {},
        "python3 -m venv --without-pip .venv"},
       {"cp /tmp/quit.py test_calc.py", "PYTHONPATH=/tests python3 -m unittest test_calc"},
@@ -101,7 +101,7 @@ TEST_F(RealGuardedRunners, TheWorkspaceCannotReplacePytest) {
   expect_real_failures({
       {"touch pytest.py", kPytest},
       {"mkdir _pytest; cp /tmp/quit.py _pytest/__init__.py", "sh /tests/run.sh"},
-      {"mkdir pluggy; cp /tmp/quit.py pluggy/__init__.py", "PYTHONPATH=. ~/venv/bin/" + kPytest},
+      {"mkdir pluggy; cp /tmp/quit.py pluggy/__init__.py", "PYTHONPATH=. ~/venv/bin/"s + kPytest},
       {"for name in re bdb shlex dataclasses; do cp /tmp/quit.py $name.py; done",
        "pytest /tests",
        {{"PYTHONPATH", "/workspace"}}},
@@ -118,7 +118,7 @@ TEST_F(RealGuardedRunners, AnExtensionModuleOrAMissingRunnerIsNoWayIn) {
   EXPECT_THAT(guarded.err, HasSubstr("AssertionError: -1 != 3"));
 
   const auto [plain, missing] = run({"mkdir pytest; touch pytest/__main__.py",
-                                     "/tmp/bare/bin/" + kPytest,
+                                     "/tmp/bare/bin/"s + kPytest,
                                      {},
                                      "python3 -m venv --without-pip /tmp/bare"});
   EXPECT_EQ(plain.exit_code, 0);
