@@ -150,7 +150,9 @@ Comparison comparison_of(const Tally& tally, const std::string& name, const std:
       result.differing_evals.push_back({eval, ours.seen.passed, ours.seen.total, theirs.seen.passed,
                                         theirs.seen.total, difference});
   }
-  std::ranges::stable_sort(result.differing_evals, std::greater(), &EvalDifference::difference);
+  std::ranges::sort(result.differing_evals, {}, [](const EvalDifference& each) {
+    return std::pair(-each.difference, std::string_view(each.eval));
+  });
   result.evals = seen.experiment.size();
   if (result.evals == 0) {
     result.conclusion = name + " and " + baseline + " have no graded attempts in common.";

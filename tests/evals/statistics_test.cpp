@@ -76,7 +76,7 @@ TEST(Rates, EachEvalWeighsTheSameAndWhatIsLeftOutIsCounted) {
 }
 
 TEST(Rates, SingleAttemptsGetClopperAndPearsonsInterval) {
-  // R gives these for binom.test(3, 10).
+  // SciPy gives these for binomtest(3, 10).proportion_ci().
   const ExperimentSummary summary = summary_of("p p p f f f f f f f");
   EXPECT_THAT(summary.interval, is_near(0.06674, 0.65245));
   EXPECT_EQ(summary.clustered_interval, summary.interval);
@@ -294,6 +294,16 @@ class Simulation : public testing::Test {
             covers(gain.clustered.value_or(Interval{}), all.experiment - all.baseline)};
   }
 
+  std::array<double, 4> coverage_of(const Design& design, std::size_t runs) {
+    std::array<double, 4> shares{};
+    for (std::size_t run = 0; run < runs; ++run) {
+      const auto covered = run_once(design);
+      for (std::size_t i = 0; i < covered.size(); ++i)
+        shares.at(i) += covered.at(i) ? 1 / static_cast<double>(runs) : 0;
+    }
+    return shares;
+  }
+
   /// The letters of one eval, where `lost` is the chance that a failure is recorded as an error.
   std::string word_for(double chance, std::size_t attempts, bool early_exit, double lost) {
     std::string word;
@@ -343,17 +353,13 @@ class Simulation : public testing::Test {
 TEST_F(Simulation, EachIntervalCoversTheTruth) {
   constexpr std::array kNames{"rate, these evals", "rate, other tasks", "difference, these evals",
                               "difference, other tasks"};
-  const std::size_t runs = std::max<std::size_t>(runs_wanted(), 200);
+  const std::size_t runs = std::max<std::size_t>(runs_wanted(), 500);
   for (const std::size_t evals : {2U, 5U, 10U, 40U}) {
     std::array<std::vector<double>, 4> coverages;
     for (const Population& population : populations()) {
       for (const std::size_t attempts : {1U, 3U, 10U, 0U}) {
-        for (std::vector<double>& each : coverages) each.push_back(0);
-        for (std::size_t run = 0; run < runs; ++run) {
-          const auto covered = run_once({population, evals, attempts});
-          for (std::size_t i = 0; i < covered.size(); ++i)
-            coverages.at(i).back() += covered.at(i) ? 1 / static_cast<double>(runs) : 0;
-        }
+        const auto shares = coverage_of({population, evals, attempts}, runs);
+        for (std::size_t i = 0; i < shares.size(); ++i) coverages.at(i).push_back(shares.at(i));
       }
     }
     for (std::size_t i = 0; i < kNames.size(); ++i) {
