@@ -130,6 +130,7 @@ std::optional<std::shared_ptr<Sandbox>> sandbox_of(const TurnContext& context) {
 
 bool is_stopped(const TurnContext& context) { return context.stop.stop_requested(); }
 void remember(TurnContext& context, const Text& memory) { context.memory = memory; }
+void end_by(TurnContext& context, Ending ending) { context.ended_by = ending; }
 void add_usage(TurnContext& context, const TokenUsage& usage) { context.usage += usage; }
 void emit(const TurnContext& context, const Event& event) { context.emit(event); }
 void keep_frame(const TurnContext& context, const Text& frame) { context.keep_frame(frame); }
@@ -144,6 +145,7 @@ void bind_turn_context(Binder& module) {
   module.add_quick("turn_sandbox", &sandbox_of, "self");
   module.add_quick("turn_is_stopped", &is_stopped, "self");
   module.add_quick("turn_remember", &remember, "self", "memory");
+  module.add_quick("turn_end_by", &end_by, "self", "ending");
   module.add_quick("turn_add_usage", &add_usage, "self", "usage");
   module.add_quick("turn_keep_frame", &keep_frame, "self", "frame");
   module.add("turn_emit", &emit, "self", "event");

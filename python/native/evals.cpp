@@ -52,7 +52,7 @@ Text report_of(const Environment& project, const Text& run) {
 }
 
 Text junit_of(const Environment& project, const Text& run) {
-  return junit_xml(read_run(project, run));
+  return junit_xml(runs_of(project).with_output(read_run(project, run)));
 }
 
 void bind_runs(Binder& module) {

@@ -1,5 +1,6 @@
 // Providers, and the environments on them.
 #include "bind.hpp"
+#include "environment/limits.hpp"
 #include "sandbox_records.hpp"
 
 namespace sandfork::python {
@@ -9,7 +10,7 @@ namespace {
 struct NewEnvironment : EnvironmentOptions {};
 BOOST_DESCRIBE_STRUCT(NewEnvironment, (),
                       (provider, project, image, pull_policy, env, prepare, prepare_network,
-                       prepare_secrets, network, secrets, trust_host_ca))
+                       prepare_secrets, network, secrets, trust_host_ca, limits))
 
 Environment make_environment(const NewEnvironment& options) { return environment(options); }
 
@@ -47,10 +48,12 @@ Environment environment_of(const std::filesystem::path& project, const ProviderO
 
 Provider provider_of(const Environment& of) { return of.options().provider; }
 
-/// The template has the environment's network and variables, but not these two.
+/// The template has the environment's network and variables, but not its secrets, certificates and
+/// limits.
 Sandbox copy_of_template(const Environment& of, CreateOptions options) {
   if (!options.secrets) options.secrets = of.options().secrets;
   options.trust_host_ca = of.options().trust_host_ca;
+  options.limits = environments::with_defaults(options.limits, of.options().limits);
   options.provider = of.options().provider;
   options.from = of.prepare({options.stop, options.on_progress});
   return create_sandbox(options);

@@ -42,7 +42,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._evals import Eval, Experiment, Judge, run_evals
-from ._events import Event, EventType, Span, TokenUsage, Turn, TurnStatus
+from ._events import Ending, Event, EventType, Span, TokenUsage, Turn, TurnStatus
 from ._files import Files, Watch
 from ._network import Network, Ports
 from ._own_agents import (
@@ -109,6 +109,7 @@ __all__ = [
     "DamagedError",
     "Diagnosis",
     "DiskUsage",
+    "Ending",
     "Environment",
     "Eval",
     "Event",

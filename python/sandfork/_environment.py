@@ -36,6 +36,7 @@ class Environment:
             `sandbox/skills/`.
         network: With `secrets`, for the sandboxes that are made of it. Default: `allow-all`.
         prepare_network: With `prepare_secrets`, for the steps. Default: `allow-all`.
+        memory: With `cpus`, `pids` and `disk`, the limits of the sandboxes that are made of it.
     """
 
     _handle: _native.Handle
@@ -54,12 +55,16 @@ class Environment:
         network: NetworkMode | NetworkPolicy | None = None,
         secrets: Sequence[str] = (),
         trust_host_ca: bool = False,
+        cpus: float | None = None,
+        memory: Size | None = None,
+        pids: int | None = None,
+        disk: Size | None = None,
     ) -> None:
         if project is not None and Path(project, "sandfork.toml").exists():
             raise InvalidInputError(f"{project} has a sandfork.toml; use Environment.from_project")
         provider = provider_of(provider)
         prepare = steps_of(prepare)
-        self._handle = _native.make_environment(locals())._handle
+        self._handle = _native.make_environment(with_limits(locals()))._handle
 
     @staticmethod
     def from_project(

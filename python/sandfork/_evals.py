@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
 from . import _native
-from ._agent import Agent, Model, model_of
+from ._agent import Agent, Model, Prices, model_of
 from ._environment import Environment
 from ._errors import InvalidInputError, require_sync
 from ._records import AnyPath, Duration, OnProgress
@@ -22,6 +22,8 @@ class Judge:
     api_key: str | None = field(default=None, repr=False)
     base_url: str | None = None
     script: AnyPath | None = None
+    prices: Prices | None = None
+    """Default: those of the experiment's model."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,15 @@ class Experiment:
     early_exit: bool = False
     budget: float | None = None
     judge: Judge | None = None
+    retries: int = 2
 
 
 @dataclass(frozen=True)
 class Eval:
     """A function that prompts the agent and checks its work, for each attempt, on many threads.
 
-    A failed `assert` or gate fails the attempt, and any other exception makes it `errored`.
+    A failed `assert` or gate fails the attempt, and so does reading a file that the agent did not
+    write. Any other exception makes it `errored`.
     """
 
     function: Callable[[Trial], object]
@@ -59,6 +63,8 @@ class Eval:
     """A folder that only `Trial.fork` has."""
     timeout: Duration | None = None
     """For the agent's time in all turns, not for the function's own. Default: 30 minutes."""
+    carry: Sequence[str] = ()
+    """The paths outside the workspace that `Trial.fork` takes from the agent. `/` is all."""
 
 
 def _define_eval(given: Eval | Callable[[Trial], object]) -> dict[str, object]:

@@ -30,6 +30,22 @@ Tool: TypeAlias = Literal[
     "agent_task",
 ]
 TurnStatus: TypeAlias = Literal["completed", "waiting", "failed", "errored"]
+Ending: TypeAlias = Literal[
+    "time",
+    "memory",
+    "disk",
+    "output",
+    "context",
+    "refusal",
+    "crash",
+    "exit_status",
+    "gave_up",
+    "unanswered",
+    "outage",
+    "fault",
+    "interrupted",
+]
+"""What ended a turn early. The last three lie outside the agent, and make the turn `errored`."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +69,8 @@ class Event:
     options: Sequence[str] = ()
     """The answers that an `input.requested` offers."""
     time: datetime | None = None
+    is_optional: bool = False
+    """For a question: the agent did not wait for the answer, so an empty one will do."""
 
 
 OnEvent: TypeAlias = Callable[[Event], object]
@@ -90,7 +108,7 @@ class Turn:
     """All that followed one prompt or one set of answers."""
 
     status: TurnStatus
-    """`failed` is the agent's doing. `errored` is not: the model's API, say, or a timeout."""
+    """`failed` is the agent's doing, as at a timeout. `errored` is not: the model's API, say."""
     reply: str
     """What the agent said after its last tool call."""
     error: str
@@ -102,3 +120,7 @@ class Turn:
     scripted: bool
     timed_out: bool
     duration: float
+    ended_by: Ending | None = None
+    """What ended it before it was complete."""
+    stderr: str = ""
+    """The start and the end of what the agent's program wrote there."""

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 from . import _native
 from ._agent import Agent, Hook
 from ._errors import require_sync
-from ._events import Event, OnEvent, TokenUsage, Turn, TurnStatus
+from ._events import Ending, Event, OnEvent, TokenUsage, Turn, TurnStatus
 from ._sandbox import Sandbox
 from ._steps import Steps, steps_of
 from ._threads import alone
@@ -73,6 +73,11 @@ class TurnContext:
         """Adds a line that the agent's program wrote."""
         with alone(self):
             _native.turn_keep_frame(self, frame)
+
+    def end_by(self, ending: Ending) -> None:
+        """Says what cut the turn short, which decides its status. An `outage` is tried again."""
+        with alone(self):
+            _native.turn_end_by(self, ending)
 
     def add_usage(self, usage: TokenUsage) -> None:
         """Counts it for the turn."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from . import _native
@@ -84,6 +84,8 @@ class Provider:
         *,
         patch: bool = False,
         within: AnyPath = "/",
+        paths: Sequence[str] = (),
+        binary: bool = False,
     ) -> list[Change]:
         """What changed up to a snapshot: since another, or else since its source was created."""
         return _native.diff_snapshot(self, snapshot, locals())

@@ -112,7 +112,13 @@ class Sandbox:
         _native.sandbox_rollback(self, snapshot)
 
     def diff(
-        self, since: Snapshot | str | None = None, *, patch: bool = False, within: AnyPath = "/"
+        self,
+        since: Snapshot | str | None = None,
+        *,
+        patch: bool = False,
+        within: AnyPath = "/",
+        paths: Sequence[str] = (),
+        binary: bool = False,
     ) -> list[Change]:
         """What changed in that folder since a snapshot, or else since the sandbox was created."""
         return _native.sandbox_diff(self, locals())

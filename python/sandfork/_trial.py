@@ -1,10 +1,12 @@
 """One attempt at an eval that is a function."""
 
+import dis
 import traceback
 from collections.abc import Callable
 from pathlib import Path
 
 from . import _native
+from ._errors import NotFoundError
 from ._events import Event
 from ._runs import Attempt, CheckResult, SavedTurn
 from ._sandbox import Sandbox
@@ -39,8 +41,9 @@ class Trial:
     ) -> SavedTurn:
         """Gives the agent a turn, and takes a snapshot.
 
-        `answer` gets each `input.requested`. A turn that does not complete settles the verdict and
-        ends the eval's function.
+        `answer` gets each `input.requested`. A turn that the agent ends early is returned too, so
+        that what it left can be graded. The eval's function ends here at a further prompt, at a
+        question that has no answer, and at a fault outside the agent.
         """
         with alone(self):
             turn = _native.trial_send(self, prompt, answer)
@@ -54,7 +57,7 @@ class Trial:
             _native.trial_start_over(self)
 
     def fork(self) -> Sandbox:
-        """To grade in: the latest turn's files, the eval's `tests` at `/tests`, and no process."""
+        """To grade in: the prepared snapshot, the latest turn's workspace, and `/tests`."""
         with alone(self):
             return _native.trial_fork(self)
 
@@ -79,6 +82,15 @@ class Trial:
             return _native.trial_judge(self, question, locals())
 
 
+def _has_assertion(function: object) -> bool:
+    """Also where pytest has rewritten it, and whichever instruction this Python loads it by."""
+    code = getattr(function, "__code__", None)
+    return code is not None and any(
+        each.opname == "LOAD_ASSERTION_ERROR" or "AssertionError" in each.argrepr
+        for each in dis.get_instructions(code)
+    )
+
+
 def conduct(function: Callable[[Trial], object], trial: Trial) -> None:
     try:
         outcome = function(trial)
@@ -89,6 +101,16 @@ def conduct(function: Callable[[Trial], object], trial: Trial) -> None:
         label = f"assert at {Path(place.filename).name}:{place.lineno}"
         trial.check(label, False, str(failure) or place.line or "")
         return
+    except NotFoundError as missing:
+        if not missing.operation.startswith("files.") or not trial.attempt.turns:
+            raise
+        trial.check("leaves the files that the eval reads", False, str(missing))
+        return
     # Or `return result.ok` would pass whatever the result.
     if outcome is not None and not isinstance(outcome, CheckResult | SavedTurn):
         raise TypeError(f"an eval returns nothing, not {outcome!r}; use assert or trial.check")
+    # Assertions that hold are a gate that has passed. Without one, every score would have to pass.
+    attempt = trial.attempt
+    has_no_gate = all(check.weight is not None for check in attempt.checks)
+    if has_no_gate and (attempt.checks or attempt.ended_by) and _has_assertion(function):
+        trial.check("its assertions hold", True)

@@ -47,15 +47,32 @@ def test_each_way_for_a_function_to_end():
         return False
 
     def gives_up(trial):
+        assert trial.send("exit 1").ended_by == "exit_status"
         try:
-            trial.send("exit 1")
+            trial.send("true")
         except Exception:  # noqa: BLE001
             trial.check("caught", True)
         trial.check("went on", True)
 
-    run = sandfork.run_evals(
-        [SHELL], [passes, asserts, fails_a_gate, raises, sends_nothing, returns_false, gives_up]
-    )
+    def solves_and_exits(trial):
+        trial.send("touch made; exit 1")
+        assert trial.fork().files.exists("made")
+
+    def reads_what_is_missing(trial):
+        trial.send("true")
+        trial.fork().files.read_text("answer")
+
+    def fails_its_only_score(trial):
+        trial.send("true")
+        trial.check("score", 0, weight=2)
+
+    def is_cheated(trial):
+        trial.send("touch unittest.py; sudo ln -s /bin/true /usr/local/bin/python3")
+        assert trial.fork().run("python3 -m unittest no_such_test").ok
+
+    functions = [passes, asserts, fails_a_gate, raises, sends_nothing, returns_false, gives_up]
+    functions += [solves_and_exits, reads_what_is_missing, fails_its_only_score, is_cheated]
+    run = sandfork.run_evals([SHELL], functions)
     assert verdicts(run) == {
         "passes": "passed",
         "asserts": "failed",
@@ -64,12 +81,16 @@ def test_each_way_for_a_function_to_end():
         "sends_nothing": "errored",
         "returns_false": "errored",
         "gives_up": "failed",
+        "solves_and_exits": "passed",
+        "reads_what_is_missing": "failed",
+        "fails_its_only_score": "failed",
+        "is_cheated": "failed",
     }
     by_name = {each.eval: each for each in run.attempts}
     assert "it said no" in by_name["asserts"].checks[0].reason
     assert by_name["asserts"].checks[0].label.startswith("assert at test_evals.py:")
     assert "KeyError: 'mine' (test_evals.py:" in by_name["raises"].reason
-    assert by_name["gives_up"].checks == []
+    assert [check.label for check in by_name["gives_up"].checks] == ["takes every prompt"]
 
 
 def test_a_prompt_that_depends_on_hidden_tests():

@@ -8,6 +8,10 @@
 
 namespace sandfork::agents {
 
+/// What the agent `oracle` runs, once the runner has put the eval's solution there.
+inline constexpr const char* kRunSolution =
+    R"sh("$(command -v bash || echo sh)" -c /solution/solve.sh 2>&1 </dev/null || exit 1)sh";
+
 /// The table [agent] of an experiment.
 Agent read_agent(const environments::Setting& table, const std::filesystem::path& project);
 

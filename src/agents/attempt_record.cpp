@@ -296,11 +296,22 @@ Attempt agents::attempt_from_json(const Json& result) {
   for (const Json& turn : result["turns"].items()) attempt.turns.push_back(turn_from_json(turn));
   for (const Json& change : result["changes"].items())
     attempt.changes.push_back(change_from_json(change));
+  // Format 1 left an attempt that ran out of time ungraded, though its work is saved.
+  if (result["format"] == 1 && !attempt.turns.empty() && attempt.turns.back().timed_out) {
+    attempt.ended_by = Ending::time;
+    attempt.is_regradable = attempt.checks.empty() && !attempt.turns.back().snapshot.empty();
+  }
   return attempt;
 }
 
+Fd agents::make_empty_record(const fs::path& folder) {
+  fs::remove(folder / kResultFile);
+  fs::remove_all(folder);
+  return make_dirs(AT_FDCWD, folder);
+}
+
 void agents::write_attempt(const fs::path& project, const Attempt& attempt) {
-  const Fd folder = make_dirs(AT_FDCWD, folder_of(project, attempt));
+  const Fd folder = make_empty_record(folder_of(project, attempt));
   std::string events;
   std::string frames;
   std::vector<Json> spans;

@@ -6,6 +6,7 @@
 
 #include <sandfork/experiment.hpp>
 
+#include "base/fd.hpp"
 #include "base/json.hpp"
 
 namespace sandfork::agents {
@@ -33,6 +34,8 @@ std::filesystem::path folder_of(const std::filesystem::path& project, const Atte
 
 /// What is in `kResultFile`.
 Json to_json(const Attempt& attempt);
+/// Makes an attempt's folder, without the files of an earlier try.
+Fd make_empty_record(const std::filesystem::path& folder);
 void write_attempt(const std::filesystem::path& project, const Attempt& attempt);
 /// The same, but with all other files as they are in `from`.
 void copy_attempt(const std::filesystem::path& from, const std::filesystem::path& project,

@@ -48,6 +48,8 @@ struct Definition {
   std::function<TurnStatus(TurnContext&, const std::vector<std::string>& skills)> send{};
   std::vector<Hook> post_setup{};
   std::vector<Hook> pre_teardown{};
+  /// For an agent that is a user's shell command: that command.
+  std::string command{};
 };
 
 /// Checks what all agents have.

@@ -37,11 +37,11 @@ std::filesystem::path read_path(const Setting& setting, const std::filesystem::p
 
 std::optional<JudgeOptions> read_judge(const Setting& table, const std::filesystem::path& project) {
   if (!table) return std::nullopt;
-  table.allow_only({"model", "api_key", "base_url", "script"});
+  table.allow_only({"model", "api_key", "base_url", "script", "prices"});
   if (!table["script"]) table.required("model");
   return JudgeOptions{table["model"].text_or_empty(), table["api_key"].expanded_or_empty(),
                       table["base_url"].expanded_or_empty(),
-                      read_path(table["script"], project, true)};
+                      read_path(table["script"], project, true), read_prices(table["prices"])};
 }
 
 }  // namespace
@@ -61,10 +61,10 @@ Experiment read_experiment(const std::string& name_or_file, const EnvironmentOpt
   const Setting top =
       Setting::read_existing((project / "experiments" / (name + ".toml")).lexically_normal());
   top.require_format(kFormat);
-  const std::vector<std::string> keys{"format", "description", "model",   "reasoning_effort",
-                                      "prices", "script",      "record",  "replay",
-                                      "evals",  "attempts",    "timeout", "early_exit",
-                                      "budget", "judge",       "agent",   "environment"};
+  const std::vector<std::string> keys{
+      "format",  "description", "model",      "reasoning_effort", "prices",     "script", "record",
+      "replay",  "evals",       "attempts",   "timeout",          "early_exit", "budget", "judge",
+      "retries", "agent",       "environment"};
   top.allow_only(keys);
   const Setting agent = top.required("agent");
   for (const std::string& key : keys) {
@@ -83,6 +83,7 @@ Experiment read_experiment(const std::string& name_or_file, const EnvironmentOpt
   environments::override_environment(experiment.environment, top["environment"], provider_named);
   if (top["attempts"])
     experiment.attempts = static_cast<std::size_t>(top["attempts"].integer(1, 100'000));
+  if (top["retries"]) experiment.retries = static_cast<std::size_t>(top["retries"].integer(0, 100));
   if (top["timeout"]) experiment.timeout = top["timeout"].duration();
   if (top["early_exit"]) experiment.early_exit = top["early_exit"].boolean();
   if (const Setting budget = top["budget"]) {

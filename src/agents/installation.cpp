@@ -90,7 +90,8 @@ Sandbox Installation::prepare_afresh(const EnvironmentOptions& environment,
   return environments::prepare_afresh(environment, options, added_to(extension, options),
                                       {.network = environment.network,
                                        .secrets = environment.secrets,
-                                       .trust_host_ca = environment.trust_host_ca});
+                                       .trust_host_ca = environment.trust_host_ca,
+                                       .limits = environment.limits});
 }
 
 void Installation::install(const Sandbox& sandbox, const TaskOptions& options) const {

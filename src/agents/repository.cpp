@@ -108,9 +108,16 @@ class Mirror {
   }
 
   void require(const HostRun& run) const {
-    if (run.status != 0)
-      fail(ErrorCode::unavailable,
-           "git said: " + replace_all(run.complaint, url_, public_url(url_)));
+    if (run.status == 0) return;
+    // git gives no status for these, and trying again would not help.
+    constexpr std::array kLasting{"does not appear to be a git repository", "not found",
+                                  "could not read Username", "Authentication failed",
+                                  "Permission denied"};
+    const bool is_lasting = std::ranges::any_of(kLasting, [&](const char* words) {
+      return run.complaint.find(words) != std::string::npos;
+    });
+    fail(is_lasting ? ErrorCode::not_found : ErrorCode::unavailable,
+         "git said: " + replace_all(run.complaint, url_, public_url(url_)));
   }
 
   const Repository* repository_;

@@ -1,10 +1,14 @@
+#include "agents/run_agent.hpp"
+
 #include <algorithm>
 
 #include "agents/attempt_record.hpp"
+#include "agents/ending.hpp"
 #include "agents/installation.hpp"
 #include "agents/proceedings.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "environment/limits.hpp"
 #include "sandbox/validate.hpp"
 
 namespace sandfork {
@@ -20,6 +24,9 @@ std::optional<Sandbox> provide_agent(const Experiment& experiment,
   if (options.earlier != nullptr) {
     attempt.setup = options.earlier->setup;
     attempt.base = options.earlier->turns.at(options.turn).snapshot;
+    attempt.continued_from = attempt.base;
+    attempt.continued_attempt = folder_of({}, *options.earlier).lexically_relative(runs_folder({}));
+    attempt.limits = options.earlier->limits;
   } else if (options.sandbox != nullptr) {
     const SandboxInfo info = options.sandbox->info();
     const bool is_as_described = settings.network.value_or(info.network) == info.network &&
@@ -33,6 +40,7 @@ std::optional<Sandbox> provide_agent(const Experiment& experiment,
   } else if (experiment.agent.needs_sandbox()) {
     const Installation installation(Definition::of(experiment.agent), settings.provider, task);
     attempt.setup = installation.manifest();
+    attempt.limits = settings.limits;
     if (!settings.provider.capabilities().supports(Capability::snapshot))
       return installation.prepare_afresh(settings, {}, task);
     attempt.base = installation.prepare(settings, {experiment.name}, task).id;
@@ -48,12 +56,20 @@ std::optional<Sandbox> provide_agent(const Experiment& experiment,
 
 Attempt run_agent(const Experiment& experiment, const std::string& prompt,
                   const RunAgentOptions& options) {
+  return run_prompt(experiment, prompt, options, {});
+}
+
+Attempt agents::run_prompt(const Experiment& experiment, const std::string& prompt,
+                           const RunAgentOptions& options, const GradePrompt& grade) {
   validate_name("experiment", experiment.name);
   if (trimmed(prompt).empty()) fail(ErrorCode::invalid_input, "the prompt is empty");
   experiment.agent.check(experiment.model);
-  const EnvironmentOptions settings = environment(experiment.environment).options();
+  EnvironmentOptions settings = environment(experiment.environment).options();
+  // A turn's snapshot has the limits of its own attempt.
+  settings.limits =
+      options.earlier != nullptr ? Limits() : environments::limits_for_attempts(settings);
   Attempt attempt{.experiment = experiment.name,
-                  .eval = "prompt",
+                  .eval = kPromptEval,
                   .agent = experiment.agent.name(),
                   .model = experiment.model.name};
   for (const std::string& notice :
@@ -78,6 +94,11 @@ Attempt run_agent(const Experiment& experiment, const std::string& prompt,
                             {experiment.model, state, options.stop}, attempt);
     if (proceedings.converse(prompt, answer, {.stop = options.stop, .on_event = options.on_event}))
       attempt.verdict = Verdict::passed;
+    if (grade && !is_outside_fault(attempt.ended_by)) {
+      proceedings.start_over();
+      proceedings.sum_up_changes();
+      grade(attempt, own ? &*own : options.sandbox);
+    }
     proceedings.finish();
   } catch (const Error& error) {
     note_fault(attempt, error.what());

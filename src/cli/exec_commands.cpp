@@ -7,6 +7,7 @@
 #include "cli/network_options.hpp"
 #include "cli/network_report.hpp"
 #include "cli/output.hpp"
+#include "cli/program.hpp"
 #include "cli/providers.hpp"
 #include "cli/values.hpp"
 
@@ -60,11 +61,8 @@ Sandbox open_for_shell(const std::string& id) {
 }
 
 int shell(const Arguments& arguments) {
-  StartOptions options{.open_stdin = true};
-  if (::isatty(STDIN_FILENO) != 0) options.terminal = own_terminal_size();
-  return run_in_foreground(open_for_shell(arguments.get("ID")),
-                           "if command -v bash >/dev/null; then exec bash; else exec sh; fi",
-                           options);
+  if (arguments.has("--with-tests")) return run_heavy("shell --with-tests", arguments);
+  return open_shell(open_for_shell(arguments.get("ID")));
 }
 
 }  // namespace
@@ -81,7 +79,10 @@ CommandSpecs exec_commands() {
       {"exec", "Run a command in a sandbox", exec_parameters, exec, runs_command},
       {"shell",
        "Open a shell in a sandbox, or in a throwaway copy of a snapshot",
-       {positional("ID", "The id or name of a sandbox or snapshot"), trust_host_ca_flag()},
+       {positional("ID", "The id or name of a sandbox or snapshot"),
+        {"--with-tests", "",
+         "For a turn's snapshot: open the sandbox that its eval's checks run in"},
+        trust_host_ca_flag()},
        shell,
        passes_status},
   };

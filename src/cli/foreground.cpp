@@ -104,4 +104,11 @@ int run_in_foreground(const Sandbox& sandbox, const Command& command, StartOptio
   return kTimedOut;
 }
 
+int open_shell(const Sandbox& sandbox, const Env& env, const std::string& user) {
+  StartOptions options{.env = env, .user = user, .open_stdin = true};
+  if (::isatty(STDIN_FILENO) != 0) options.terminal = own_terminal_size();
+  return run_in_foreground(
+      sandbox, "if command -v bash >/dev/null; then exec bash; else exec sh; fi", options);
+}
+
 }  // namespace sandfork::cli

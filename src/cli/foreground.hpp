@@ -11,4 +11,7 @@ TerminalSize own_terminal_size();
 /// signals and changes of size. Returns the status to exit with.
 int run_in_foreground(const Sandbox& sandbox, const Command& command, StartOptions options);
 
+/// Runs bash, or else `sh`, in that way. It has a terminal if we have one.
+int open_shell(const Sandbox& sandbox, const Env& env = {}, const std::string& user = "");
+
 }  // namespace sandfork::cli

@@ -42,7 +42,12 @@ std::vector<std::string>& typed_words() {
   return words;
 }
 
-int run(std::vector<std::string> words, const Handlers& handlers) {
+Handlers& heavy_handlers() {
+  static Handlers handlers;
+  return handlers;
+}
+
+int run(std::vector<std::string> words) {
   if (words.size() > 1 && words[0] == "help") {
     words.erase(words.begin());
     words.emplace_back("--help");
@@ -58,11 +63,7 @@ int run(std::vector<std::string> words, const Handlers& handlers) {
     const std::string trust = trust_host_ca_flag().name;
     if (arguments->given.contains(trust) && arguments->has(trust))
       ::setenv(kTrustHostCaVariable, "1", 1);
-    if (!command->is_heavy) return command->run(*arguments);
-    if (handlers.empty()) hand_over_to_heavy_program();
-    // A reader that has seen enough must not cost the record.
-    std::signal(SIGPIPE, SIG_IGN);
-    return handlers.at(command->name)(*arguments);
+    return command->is_heavy ? run_heavy(command->name, *arguments) : command->run(*arguments);
   } catch (const std::exception&) {
     const Error error = current_error();
     print_error(error);
@@ -88,10 +89,18 @@ void hand_over_to_heavy_program() {
   fail_errno("start", words[0]);
 }
 
+int run_heavy(const std::string& name, const Arguments& arguments) {
+  if (heavy_handlers().empty()) hand_over_to_heavy_program();
+  // A reader that has seen enough must not cost the record.
+  std::signal(SIGPIPE, SIG_IGN);
+  return heavy_handlers().at(name)(arguments);
+}
+
 void run_program(const std::vector<std::string>& words, const Handlers& handlers) {
   typed_words() = words;
+  heavy_handlers() = handlers;
   occupy_standard_streams();
-  const int status = run(words, handlers);
+  const int status = run(words);
   if (status < 0) ::raise(-status);
   // Not by returning: the thread that forwards stdin may still be reading it. Nothing is buffered.
   ::_exit(status);

@@ -20,6 +20,7 @@
 #include "cluster/snapshots.hpp"
 #include "cluster/variables.hpp"
 #include "environment/cache.hpp"
+#include "evals/blame.hpp"
 #include "sandbox/state.hpp"
 
 namespace sandfork::cluster {
@@ -139,7 +140,6 @@ class Node {
     experiment.model.script = place_.mirror(order_.script);
     experiment.model.replay = place_.mirror(order_.replay);
     experiment.model.record.clear();
-    if (experiment.judge) candidate.judge.emplace(*experiment.judge);
     return candidate;
   }
 
@@ -158,11 +158,8 @@ class Node {
     const std::string run = std::exchange(attempt_.run, place_.name());
     attempt_.setup = order_.setup;
     attempt_.started = std::chrono::system_clock::now();
-    try {
-      eval->attempt(candidate, start, attempt_, task_);
-    } catch (const std::exception& error) {
-      agents::note_fault(attempt_, replace_all(error.what(), place_.mirror("/").native(), "/"));
-    }
+    evals::make_attempt(*eval, candidate, start, attempt_, task_);
+    attempt_.reason = replace_all(attempt_.reason, place_.mirror("/").native(), "/");
     attempt_.duration = std::chrono::system_clock::now() - attempt_.started;
     attempt_.run = run;
   }

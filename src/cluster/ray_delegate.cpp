@@ -108,7 +108,7 @@ class RayDelegate final : public evals::Delegate {
   }
 
   static Attempt keep(const std::map<std::string, std::string>& record, const fs::path& path) {
-    const Fd folder = make_dirs(AT_FDCWD, path);
+    const Fd folder = agents::make_empty_record(path);
     for (const auto& [name, content] : record) {
       if (!is_plain_name(name)) wire::fail_malformed();
       if (name != agents::kResultFile) replace_file(folder.get(), name, content);

@@ -7,6 +7,7 @@
 #include "agents/definition.hpp"
 #include "base/text.hpp"
 #include "cluster/project_files.hpp"
+#include "evals/judge.hpp"
 #include "sandbox/validate.hpp"
 
 namespace sandfork::cluster {

@@ -15,14 +15,18 @@ Environment environment(EnvironmentOptions options) {
     validated({.image = options.image,
                .env = options.env,
                .network = options.network,
-               .secrets = options.secrets});
+               .secrets = options.secrets,
+               .limits = options.limits});
+    if (options.limits.ttl)
+      fail(ErrorCode::invalid_input, "an environment takes no `ttl`; give it to `open`");
     validated({.env = options.env,
                .network = options.prepare_network,
                .secrets = options.prepare_secrets});
     require_supported({.provider = options.provider,
                        .image = options.image,
                        .network = options.network,
-                       .secrets = options.secrets});
+                       .secrets = options.secrets,
+                       .limits = options.limits});
     require_supported({.provider = options.provider,
                        .network = options.prepare_network,
                        .secrets = options.prepare_secrets});

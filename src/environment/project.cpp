@@ -1,6 +1,7 @@
 #include "environment/project.hpp"
 
 #include "base/errors.hpp"
+#include "base/quantities.hpp"
 #include "sandbox/destination.hpp"
 #include "sandbox/validate.hpp"
 #include "sandbox/validate_network.hpp"
@@ -66,8 +67,29 @@ std::vector<PrepareStep> read_steps(const Setting& list) {
 }
 
 std::vector<std::string> all_keys() {
-  return {"provider", "image", "pull_policy", "env",           "prepare",        "network",
-          "allow",    "deny",  "secrets",     "prepare_allow", "prepare_secrets"};
+  return {"provider",        "image", "pull_policy", "env",     "prepare",
+          "network",         "allow", "deny",        "secrets", "prepare_allow",
+          "prepare_secrets", "cpus",  "memory",      "disk",    "pids"};
+}
+
+void read_limits(const Setting& table, Limits& limits) {
+  const auto read = [&](const char* key, const std::function<void(const Setting&)>& set) {
+    if (!table[key]) return;
+    set(table[key]);
+    table[key].checking([&] { validated({.limits = limits}); });
+  };
+  const auto size_in = [](const Setting& size) {
+    if (!size.is_text()) size.refuse(R"(it must be a size in quotes, such as "512M" or "4G")");
+    std::uint64_t bytes = 0;
+    size.checking([&] { bytes = parse_size("it", size.text()); });
+    return bytes;
+  };
+  read("cpus", [&](const Setting& value) { limits.cpus = value.number(0.01, 4096); });
+  read("memory", [&](const Setting& value) { limits.memory = size_in(value); });
+  read("disk", [&](const Setting& value) { limits.disk = size_in(value); });
+  read("pids", [&](const Setting& value) {
+    limits.pids = static_cast<std::uint32_t>(value.integer(1, INT32_MAX));
+  });
 }
 
 }  // namespace
@@ -76,6 +98,7 @@ void environments::override_environment(EnvironmentOptions& options, const Setti
                                         const ProviderNamed& provider_named) {
   table.allow_only(all_keys());
   read_env(table["env"], options.env);
+  read_limits(table, options.limits);
   if (table["prepare"]) options.prepare = read_steps(table["prepare"]);
   if (const Setting name = table["provider"])
     name.checking([&, text = name.text()] { options.provider = provider_named(text); });

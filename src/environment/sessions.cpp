@@ -4,6 +4,7 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "environment/cache.hpp"
+#include "environment/limits.hpp"
 #include "environment/template.hpp"
 #include "sandbox/state.hpp"
 #include "sandbox/supported.hpp"
@@ -41,7 +42,7 @@ CreateOptions plan_creation(const EnvironmentOptions& environment, const std::st
                        .host_ports = options.host_ports,
                        .secrets = options.secrets.value_or(environment.secrets),
                        .trust_host_ca = environment.trust_host_ca,
-                       .limits = options.limits,
+                       .limits = with_defaults(options.limits, environment.limits),
                        .labels = options.labels,
                        .durable = true,
                        .rename_assist = options.rename_assist,

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
 #include <sstream>
 #include <utility>
 
@@ -12,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/quantities.hpp"
 #include "base/text.hpp"
+#include "environment/spelling.hpp"
 
 namespace sandfork::environments {
 namespace {
@@ -19,30 +19,6 @@ namespace {
 constexpr std::size_t kLongest = std::size_t{1} << 20U;
 
 const toml::node& node_of(const void* node) { return *static_cast<const toml::node*>(node); }
-
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t i = 1; i < row.size(); ++i) {
-      const std::size_t best =
-          std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == to[i - 1] ? 0 : 1)});
-      diagonal = std::exchange(row[i], best);
-    }
-  }
-  return row.back();
-}
-
-std::string suggest(const std::string& word, const std::vector<std::string>& known) {
-  const auto distance = [&](const std::string& each) {
-    return edit_distance(lower_case(word), each);
-  };
-  const std::string& nearest = *std::ranges::min_element(known, {}, distance);
-  if (distance(nearest) <= std::max<std::size_t>(2, nearest.size() / 3))
-    return "did you mean " + quote(nearest) + "?";
-  return "use " + (known.size() > 1 ? "one of " + join(known, ", ") : known[0]);
-}
 
 /// Replaces each `${VAR}` with our variable, and `$${` with `${`. Fails if one is not set.
 std::string expand_variables(const std::string& text) {

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "base/transcript.hpp"
 #include "environment/base_image.hpp"
+#include "environment/shell_script.hpp"
 #include "sandbox/supported.hpp"
 
 namespace sandfork::environments {
@@ -273,7 +274,8 @@ class Preparation {
       const std::string id = sandbox.snapshot({.name = name}).id;
       message += "; to look around, run: sandfork shell " + id;
     });
-    fail(ErrorCode::step_failed, message);
+    const std::vector<std::string> lines(transcript.tail().begin(), transcript.tail().end());
+    throw StepFailure(message, join(lines, "\n"));
   }
 
   const EnvironmentOptions* environment_;
@@ -289,6 +291,8 @@ class Preparation {
 template <class Use>
 auto with_preparation(const EnvironmentOptions& environment, const TaskOptions& options,
                       const Extension& extension, const Use& use) {
+  if (!environment.project.empty())
+    require_unix_steps(environment, environment.project / "sandbox/workspace");
   const Cache cache(environment.provider);
   const Lock in_use = cache.begin_use(options);
   constexpr int kAttempts = 3;
@@ -303,6 +307,15 @@ auto with_preparation(const EnvironmentOptions& environment, const TaskOptions& 
 }
 
 }  // namespace
+
+void require_unix_steps(const EnvironmentOptions& environment,
+                        const std::filesystem::path& folder) {
+  std::vector<std::string> commands;
+  for (const PrepareStep& step : environment.prepare) {
+    if (!step.callback()) commands.push_back(step.text());
+  }
+  require_unix_scripts_for(commands, folder);
+}
 
 Snapshot prepare_template(const EnvironmentOptions& environment, const TaskOptions& options,
                           const Extension& extension) {

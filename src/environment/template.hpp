@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include <sandfork/environment.hpp>
+#include <sandfork/error.hpp>
 
 namespace sandfork::environments {
 
@@ -29,6 +31,24 @@ struct Extension {
   std::optional<std::string> cwd{};
   std::string user{};
 };
+
+/// A step of `prepare` has failed.
+class StepFailure : public Error {
+ public:
+  StepFailure(const std::string& message, std::string output)
+      : Error(ErrorCode::step_failed, message),
+        output_(std::make_shared<const std::string>(std::move(output))) {}
+
+  /// The last lines that the step printed.
+  const std::string& output() const { return *output_; }
+
+ private:
+  std::shared_ptr<const std::string> output_;
+};
+
+/// Throws a `Mistake` if a step runs a script with Windows line ends from that folder of the host,
+/// which is copied to the workspace.
+void require_unix_steps(const EnvironmentOptions& environment, const std::filesystem::path& folder);
 
 /// A template is the last of a chain of snapshots: the seeded files, each step, and the settings
 /// for sessions. Each is named by a key that covers all before it, so a chain is made only from the

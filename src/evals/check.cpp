@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "evals/blame.hpp"
 #include "evals/check_kinds.hpp"
 
 namespace sandfork::evals {
@@ -42,54 +43,35 @@ Check Check::read(const Setting& table) {
   return check;
 }
 
-CheckResult Check::make(const Evidence& evidence) const {
+CheckResult Check::make(const Evidence& evidence, std::exception_ptr* breakdown) const {
   CheckResult result{.label = label, .weight = weight, .question = question};
   try {
     Judgement found = find(evidence);
     result.verdict = found.score >= passes_at ? Verdict::passed : Verdict::failed;
     result.score = found.score;
     result.reason = std::move(found.reason);
+    result.out = std::move(found.out);
+    result.err = std::move(found.err);
+    if (found.timed_out && breakdown != nullptr && !*breakdown)
+      *breakdown = std::make_exception_ptr(
+          LateFault("the check " + quote(label) + " ran out of time", true));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) throw;
     result.reason = error.what();
+    if (needs_sandbox && breakdown != nullptr) *breakdown = std::current_exception();
   }
   return result;
 }
 
-void grade(const std::vector<Check>& checks, const Evidence& evidence, Attempt& attempt) {
-  std::vector<CheckResult> results;
-  results.reserve(checks.size());
-  for (const Check& check : checks) results.push_back(check.make(evidence));
-  set_verdict(std::move(results), attempt);
-}
-
-void set_verdict(std::vector<CheckResult> results, Attempt& attempt) {
-  attempt.verdict = Verdict::passed;
-  attempt.reason.clear();
-  double points = 0;
-  double weights = 0;
-  for (const CheckResult& result : results) {
-    points += result.score * result.weight.value_or(0);
-    weights += result.weight.value_or(0);
-    const bool decides = result.verdict == Verdict::errored
-                             ? attempt.verdict != Verdict::errored
-                             : result.verdict == Verdict::failed && !result.weight &&
-                                   attempt.verdict == Verdict::passed;
-    if (!decides) continue;
-    attempt.verdict = result.verdict;
-    attempt.reason = result.label + ": " + result.reason.substr(0, result.reason.find('\n'));
-  }
-  attempt.score = weights > 0 && attempt.verdict != Verdict::errored
-                      ? std::optional(points / weights)
-                      : std::nullopt;
-  attempt.checks = std::move(results);
-}
-
-std::string tail_of(const std::string& output) {
-  constexpr std::size_t kLongest = 4000;
-  if (trimmed(output).empty()) return "";
-  return "\n" +
-         (output.size() > kLongest ? "..." + output.substr(output.size() - kLongest) : output);
+std::string pattern_in(const std::filesystem::path& workspace, const std::string& given) {
+  std::filesystem::path pattern = std::filesystem::path(given).lexically_normal();
+  if (pattern.is_absolute()) pattern = pattern.lexically_relative(workspace);
+  if (!pattern.has_filename()) pattern = pattern.parent_path();
+  if (pattern.empty() || *pattern.begin() == "..")
+    fail(ErrorCode::invalid_input, quote(given) + " is outside the workspace");
+  if (agents::is_left_out_of_diffs(pattern))
+    fail(ErrorCode::invalid_input, "changes in .git and __pycache__ are not recorded; use `run`");
+  return pattern;
 }
 
 }  // namespace sandfork::evals

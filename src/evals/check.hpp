@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <string>
 #include <vector>
@@ -15,13 +16,23 @@ inline constexpr double kJudgePassesAt = 0.5;
 struct Judgement {
   double score = 0;
   std::string reason{};
+  /// These three are for a command.
+  std::string out{};
+  std::string err{};
+  bool timed_out = false;
+};
+
+/// Where the commands of checks run, and the variables that they get.
+struct Grader {
+  const Sandbox* sandbox = nullptr;
+  Env env{};
 };
 
 /// What a check can look at. The two functions throw if they cannot serve.
 struct Evidence {
   const Attempt* attempt = nullptr;
   /// Made when it is first needed, with the hidden tests in it.
-  std::function<const Sandbox&()> sandbox{};
+  std::function<const Grader&()> grader{};
   std::function<Judgement(const std::string& question)> judge{};
   std::stop_token stop{};
 };
@@ -29,8 +40,9 @@ struct Evidence {
 struct Check {
   static Check read(const environments::Setting& table);
 
-  /// Its fault is its result, unless it is cancelled.
-  CheckResult make(const Evidence& evidence) const;
+  /// Its fault is its result, unless it is cancelled. If its command hangs or cannot be started,
+  /// `breakdown` also gets what blame.hpp needs to tell whose fault that is.
+  CheckResult make(const Evidence& evidence, std::exception_ptr* breakdown = nullptr) const;
 
   std::string label{};
   std::function<Judgement(const Evidence&)> find{};
@@ -41,14 +53,19 @@ struct Check {
   bool needs_sandbox = false;
   /// Of tools, skills or usage. Without them, a check for the absence of one would always pass.
   bool needs_reports = false;
+  bool needs_cost = false;
+
+  // What it names, so that a misspelling can be found before any attempt.
+  std::string command{};
+  /// Its command is expected to be missing, or not to be executable.
+  bool expects_no_program = false;
+  std::vector<std::string> changed_files{};
+  std::vector<std::string> unchanged_files{};
+  std::vector<std::string> tools{};
 };
 
-/// Sets the attempt's checks, verdict, reason and score.
-void set_verdict(std::vector<CheckResult> results, Attempt& attempt);
-/// Makes the checks, and does that.
-void grade(const std::vector<Check>& checks, const Evidence& evidence, Attempt& attempt);
-
-/// The end of a command's output, for a reason.
-std::string tail_of(const std::string& output);
+/// A pattern of `file_changed` or `file_unchanged`, from the workspace. Fails with `invalid_input`
+/// if no change could match it.
+std::string pattern_in(const std::filesystem::path& workspace, const std::string& given);
 
 }  // namespace sandfork::evals

@@ -3,20 +3,20 @@
 #include <algorithm>
 
 #include "agents/front_matter.hpp"
-#include "agents/proceedings.hpp"
 #include "base/errors.hpp"
 #include "base/json.hpp"
-#include "base/quantities.hpp"
 #include "base/text.hpp"
+#include "evals/excerpt.hpp"
 #include "evals/matcher.hpp"
+#include "evals/run_check.hpp"
 
 namespace sandfork::evals {
 namespace {
 
 using environments::Setting;
 
+constexpr std::size_t kLongestReply = 4000;
 constexpr std::int64_t kMost = 1'000'000'000'000;
-constexpr std::chrono::minutes kCommandTimeout{10};
 
 Judgement passes_if(bool holds, std::string reason) {
   return {holds ? 1.0 : 0.0, std::move(reason)};
@@ -38,40 +38,6 @@ std::string list_of(std::vector<std::string> items) {
     items.emplace_back("...");
   }
   return items.empty() ? "none" : join(items, ", ");
-}
-
-Check read_run(const Setting& table, const Setting& subject) {
-  const std::string command = some_text(subject);
-  const auto status = static_cast<int>(table["status"] ? table["status"].integer(0, 255) : 0);
-  const std::chrono::milliseconds timeout =
-      table["timeout"] ? table["timeout"].duration() : kCommandTimeout;
-  const auto find = [=, output = Matcher(table["output"])](const Evidence& evidence) {
-    const RunResult result =
-        evidence.sandbox().run(command, {.timeout = timeout, .stop = evidence.stop});
-    const std::string all = result.out + result.err;
-    if (result.timed_out)
-      return passes_if(false, "it took over " + format_duration(timeout) + tail_of(all));
-    const std::string exited = "it exited with " + std::to_string(result.exit_code);
-    if (result.exit_code != status) return passes_if(false, exited + tail_of(all));
-    const std::string objection = output.objection_to(all);
-    if (table["output"] && (result.out_truncated || result.err_truncated))
-      return passes_if(false, "it printed more than 16 MiB");
-    return passes_if(objection.empty(),
-                     (objection.empty() ? exited : "its output " + objection) + tail_of(all));
-  };
-  return {.label = command, .find = find, .needs_sandbox = true};
-}
-
-/// From the workspace. A pattern that no change could match is a mistake.
-std::string pattern_in(const std::filesystem::path& workspace, const std::string& given) {
-  std::filesystem::path pattern = std::filesystem::path(given).lexically_normal();
-  if (pattern.is_absolute()) pattern = pattern.lexically_relative(workspace);
-  if (!pattern.has_filename()) pattern = pattern.parent_path();
-  if (pattern.empty() || *pattern.begin() == "..")
-    fail(ErrorCode::invalid_input, quote(given) + " is outside the workspace");
-  if (agents::is_left_out_of_diffs(pattern))
-    fail(ErrorCode::invalid_input, "changes in .git and __pycache__ are not recorded; use `run`");
-  return pattern;
 }
 
 Judgement judge_changes(const std::vector<std::string>& patterns, bool must_change,
@@ -101,7 +67,9 @@ Check files_check(const Setting& subject, bool must_change) {
               [=](const Evidence& evidence) {
                 return judge_changes(patterns, must_change, *evidence.attempt);
               },
-          .needs_sandbox = true};
+          .needs_sandbox = true,
+          .changed_files = must_change ? patterns : std::vector<std::string>(),
+          .unchanged_files = must_change ? std::vector<std::string>() : patterns};
 }
 
 Check read_reply(const Setting& table, const Setting& subject) {
@@ -113,20 +81,33 @@ Check read_reply(const Setting& table, const Setting& subject) {
     for (const Turn& turn : evidence.attempt->turns) {
       if (turn.status != TurnStatus::waiting) ends.push_back(&turn);
     }
-    if (ends.empty() || number > ends.size())
+    const bool is_missing = ends.empty() || number > ends.size();
+    if (is_missing && evidence.attempt->ended_by != Ending::none)
+      return passes_if(false, "the agent did not get to give that reply");
+    if (is_missing)
       fail(ErrorCode::invalid_input, "the attempt has no turn " + std::to_string(number));
     const std::string reply = (number == 0 ? ends.back() : ends[number - 1])->reply();
     const std::string objection = matcher.objection_to(reply);
     return passes_if(objection.empty(),
-                     "the reply " + (objection.empty() ? "does" : objection) + tail_of(reply));
+                     "the reply " + (objection.empty() ? "does" : objection) +
+                         (trimmed(reply).empty() ? "" : "\n" + excerpt(reply, kLongestReply)));
   };
   return {"the reply " + (number == 0 ? "" : "to turn " + std::to_string(number) + " ") +
               matcher.describe(),
           find};
 }
 
-Check on_reports(std::string label, std::function<Judgement(const Evidence&)> find) {
-  return {.label = std::move(label), .find = std::move(find), .needs_reports = true};
+Check on_reports(std::string label, std::function<Judgement(const Evidence&)> find,
+                 std::vector<std::string> tools = {}) {
+  return {.label = std::move(label),
+          .find = std::move(find),
+          .needs_reports = true,
+          .tools = std::move(tools)};
+}
+
+/// An agent that was cut off before its model had answered once has used nothing.
+bool lacks_usage(const Attempt& attempt) {
+  return attempt.usage().total_tokens() == 0 && attempt.ended_by == Ending::none;
 }
 
 std::vector<const Event*> calls_of(const Evidence& evidence) {
@@ -176,7 +157,7 @@ Check calls_check(const Setting& table, const Setting& subject, std::uint64_t le
   const std::string upto = most == kMost ? " or more" : " to " + std::to_string(most);
   if (most != 0 && (least != 1 || most != kMost))
     label += ", " + std::to_string(least) + (least == most ? "" : upto) + " times";
-  return on_reports(label, find);
+  return on_reports(label, find, {tool});
 }
 
 Check read_called_tool(const Setting& table, const Setting& subject) {
@@ -192,14 +173,15 @@ Check read_called_tool(const Setting& table, const Setting& subject) {
 Check read_tool_order(const Setting& /*table*/, const Setting& subject) {
   const std::vector<std::string> order = subject.texts();
   if (order.empty()) subject.refuse("it is empty");
-  return on_reports("calls " + join(order, ", then "), [=](const Evidence& evidence) {
+  const auto find = [=](const Evidence& evidence) {
     const auto calls = calls_of(evidence);
     auto next = order.begin();
     for (const Event* call : calls) {
       if (next != order.end() && is_call_of(*call, *next)) ++next;
     }
     return passes_if(next == order.end(), names_of(calls));
-  });
+  };
+  return on_reports("calls " + join(order, ", then "), find, order);
 }
 
 Check read_max_tool_calls(const Setting& /*table*/, const Setting& subject) {
@@ -229,20 +211,23 @@ Check read_max_tokens(const Setting& /*table*/, const Setting& subject) {
   const std::uint64_t most = count_in(subject);
   return on_reports("at most " + std::to_string(most) + " tokens", [=](const Evidence& evidence) {
     const std::uint64_t used = evidence.attempt->usage().total_tokens();
-    if (used == 0) fail(ErrorCode::unsupported, "the agent reported no usage");
+    if (lacks_usage(*evidence.attempt)) fail(ErrorCode::unsupported, "the agent reported no usage");
     return passes_if(used <= most, "it used " + std::to_string(used));
   });
 }
 
 Check read_max_cost(const Setting& /*table*/, const Setting& subject) {
   const double most = subject.number(0, 1e6);
-  return on_reports("at most $" + Json(most).dump(), [=](const Evidence& evidence) {
+  Check check = on_reports("at most $" + Json(most).dump(), [=](const Evidence& evidence) {
     const TokenUsage usage = evidence.attempt->usage();
-    if (!usage.cost_usd || usage.total_tokens() == 0)
+    if (lacks_usage(*evidence.attempt) || (!usage.cost_usd && usage.total_tokens() > 0))
       fail(ErrorCode::unsupported,
            "its cost is unknown; the agent must report usage, and the experiment have `prices`");
-    return passes_if(*usage.cost_usd <= most, "it cost $" + std::to_string(*usage.cost_usd));
+    const double cost = usage.cost_usd.value_or(0);
+    return passes_if(cost <= most, "it cost $" + std::to_string(cost));
   });
+  check.needs_cost = true;
+  return check;
 }
 
 Check read_judge(const Setting& table, const Setting& subject) {
@@ -257,7 +242,7 @@ Check read_judge(const Setting& table, const Setting& subject) {
 
 const std::vector<CheckKind>& check_kinds() {
   static const std::vector<CheckKind> kinds{
-      {"run", {"status", "output", "timeout"}, read_run},
+      {"run", {"status", "output", "timeout", "junit", "must_pass"}, read_run_check},
       {"file_changed",
        {},
        [](const Setting&, const Setting& subject) { return files_check(subject, true); }},

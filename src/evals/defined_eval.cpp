@@ -2,10 +2,16 @@
 #include <algorithm>
 #include <set>
 
+#include "agents/attempt_record.hpp"
+#include "agents/ending.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/wait.hpp"
-#include "evals/eval.hpp"
+#include "evals/blame.hpp"
+#include "evals/folders.hpp"
+#include "evals/grading.hpp"
+#include "evals/judge.hpp"
+#include "evals/verdict.hpp"
 #include "sandbox/validate.hpp"
 
 namespace sandfork::evals {
@@ -16,6 +22,21 @@ namespace fs = std::filesystem;
 void require_fraction(const std::string& what, double value) {
   const bool is_within = value >= 0 && value <= 1;
   if (!is_within) fail(ErrorCode::invalid_input, what + " must be from 0 to 1");
+}
+
+bool is_missing_file(const std::exception& error) {
+  const auto* ours = dynamic_cast<const Error*>(&error);
+  return ours != nullptr && ours->code() == ErrorCode::not_found &&
+         ours->operation().starts_with("files.");
+}
+
+GradingSandbox open_with_tests(const DefinedEval& eval, const Start& start, const Attempt& attempt,
+                               const Sandbox* agents_sandbox, const std::stop_token& stop) {
+  const GradingRules rules{.tests = eval.tests, .carry = eval.carry};
+  Sandbox sandbox = copy_for_grading(start, attempt, agents_sandbox,
+                                     carried_paths(rules, start, attempt.workspace, stop), stop);
+  Env env = set_up_grading(sandbox, rules, attempt, stop);
+  return {std::move(sandbox), std::move(env)};
 }
 
 class LiveTrial final : public Trial {
@@ -33,13 +54,27 @@ class LiveTrial final : public Trial {
                      {.model = candidate.experiment.model, .stop = stop_}, attempt) {}
 
   void run() {
-    eval_->run(*this);
+    try {
+      eval_->run(*this);
+    } catch (const std::exception& error) {
+      // The function may rely on work that the agent did not get to do.
+      const bool is_agents = attempt_->ended_by == Ending::none
+                                 ? !attempt_->turns.empty() && is_missing_file(error)
+                                 : !agents::is_outside_fault(attempt_->ended_by);
+      if (!is_agents || stop_.stop_requested()) throw;
+      fail_gate("the eval's function", error.what());
+    }
     Patience{.stop = stop_}.require();  // It may have returned before its checks.
-    if (attempt_->turns.empty() && !is_settled_)
-      fail(ErrorCode::invalid_input, "the eval's function gave the agent no prompt" +
-                                         (checks_.empty() ? "" : "; " + checks_.back().label));
-    proceedings_.finish();
-    if (!is_settled_) set_verdict(std::move(checks_), *attempt_);
+    if (attempt_->turns.empty())
+      fail(ErrorCode::invalid_input,
+           "the eval's function gave the agent no prompt" +
+               (attempt_->checks.empty() ? "" : "; " + attempt_->checks.back().label));
+    if (!agents::is_outside_fault(attempt_->ended_by)) {
+      set_verdict(attempt_->checks, *attempt_);
+      // A function can also check by assertions, which leave no result when they hold.
+      if (attempt_->verdict == Verdict::ungraded) attempt_->verdict = Verdict::passed;
+    }
+    tear_down(proceedings_);
   }
 
   const Attempt& attempt() const override { return *attempt_; }
@@ -55,18 +90,33 @@ class LiveTrial final : public Trial {
   bool send(const std::string& prompt, const Answerer& answer) override {
     if (trimmed(prompt).empty()) fail(ErrorCode::invalid_input, "the prompt is empty");
     const auto ask = [&](const Event& request) { return answer ? answer(request) : std::nullopt; };
-    is_settled_ = is_settled_ || !proceedings_.converse(prompt, ask, {.stop = stop_});
-    if (!is_settled_ && !proceedings_.reason_for_no_diff().empty())
+    if (attempt_->ended_by != Ending::none) {
+      if (attempt_->verdict == Verdict::failed)
+        fail_gate("takes every prompt", "the eval had a further one");
+      return false;
+    }
+    proceedings_.converse(prompt, ask, {.stop = stop_});
+    if (agents::is_outside_fault(attempt_->ended_by) || attempt_->ended_by == Ending::unanswered)
+      return false;
+    proceedings_.sum_up_changes();
+    if (!proceedings_.reason_for_no_diff().empty())
       fail(ErrorCode::exhausted, proceedings_.reason_for_no_diff());
-    return !is_settled_;
+    return true;
   }
 
   Sandbox fork() const override {
-    if (attempt_->turns.empty() || attempt_->turns.back().snapshot.empty())
-      fail(ErrorCode::unsupported, "there is no snapshot of a latest turn to fork");
-    Sandbox copy = fork_for_grading(*attempt_, start_->environment, stop_);
-    replace_folder(copy, "/tests", eval_->tests);
-    return copy;
+    if (attempt_->turns.empty())
+      fail(ErrorCode::unsupported, "there is no turn to grade yet; send a prompt first");
+    GradingSandbox grading = open_with_tests(*eval_, *start_, *attempt_, &sandbox(), stop_);
+    const Provider& provider = grading.sandbox.provider();
+    if (grading.env.empty() || !provider.capabilities().supports(Capability::snapshot))
+      return std::move(grading.sandbox);
+    // The function runs its own commands, so the variables must be those of the sandbox.
+    const Snapshot ready = grading.sandbox.snapshot({agents::new_snapshot_name(attempt_->run)});
+    const ScopeGuard remove([&] { provider.delete_snapshot(ready); });
+    CreateOptions options = agents::copy_of(ready, start_->environment, stop_);
+    options.env = grading.env;
+    return create_sandbox(options);
   }
 
   CheckResult check(const std::string& label, double score, const std::string& reason,
@@ -78,10 +128,7 @@ class LiveTrial final : public Trial {
 
   CheckResult judge(const std::string& question, const CheckOptions& options) override {
     const auto ask = [&](const Evidence&) {
-      if (!candidate_->judge)
-        fail(ErrorCode::invalid_input,
-             "the experiment " + quote(attempt_->experiment) + " has no judge");
-      return candidate_->judge->ask(question, *attempt_, stop_);
+      return Judge(candidate_->experiment).ask(question, *attempt_, stop_);
     };
     return add({.label = question, .find = ask, .passes_at = kJudgePassesAt, .question = question},
                options);
@@ -96,7 +143,12 @@ class LiveTrial final : public Trial {
       fail(ErrorCode::invalid_input,
            "the weight of " + quote(check.label) + " must be over 0, and at most a million");
     check.weight = options.weight;
-    return checks_.emplace_back(check.make({}));
+    return attempt_->checks.emplace_back(check.make({}));
+  }
+
+  void fail_gate(std::string label, std::string reason) const {
+    attempt_->checks.push_back(
+        {.label = std::move(label), .verdict = Verdict::failed, .reason = std::move(reason)});
   }
 
   const DefinedEval* eval_;
@@ -106,9 +158,6 @@ class LiveTrial final : public Trial {
   std::stop_token stop_;
   std::optional<Sandbox> sandbox_;
   agents::Proceedings proceedings_;
-  std::vector<CheckResult> checks_;
-  /// A turn did not complete.
-  bool is_settled_ = false;
 };
 
 class FunctionEval final : public Eval {
@@ -119,12 +168,15 @@ class FunctionEval final : public Eval {
       if (!folder.empty() && !fs::is_directory(folder))
         refuse(quote(folder.native()) + " is not a folder");
     }
-    require_links_inside(eval_.tests);
+    require_usable_tests(eval_.tests);
+    for (const std::string& path : eval_.carry)
+      trying_to("carry a path over for the eval " + quote(name()),
+                [&] { validate_carried_path(path); });
   }
 
   void require_fit(const Experiment& experiment, bool /*is_for_regrading*/) const override {
     if (experiment.agent.needs_sandbox()) environment(experiment.environment);
-    if (is_oracle(experiment)) refuse("it has no solution for the oracle");
+    if (Candidate{experiment}.runs_solution) refuse("it has no solution for the oracle");
   }
 
   std::string reason_not_to_regrade() const override {
@@ -137,8 +189,8 @@ class FunctionEval final : public Eval {
     environments::Extension extension{.purpose = experiment.name + " " + name()};
     if (!eval_.workspace.empty())
       extension.stages = {
-          stage_for_files(eval_.workspace, experiment.environment.provider, options)};
-    return Start::prepare(experiment.environment, *installation, extension, options);
+          stage_for_files(eval_.workspace, false, experiment.environment.provider, options)};
+    return Start::prepare(environment_for(experiment), *installation, extension, options);
   }
 
   void attempt(const Candidate& candidate, const Start& start, Attempt& attempt,
@@ -146,12 +198,27 @@ class FunctionEval final : public Eval {
     LiveTrial(eval_, candidate, start, attempt, options).run();
   }
 
-  void regrade(const Experiment& /*experiment*/, Attempt& /*attempt*/,
-               const std::stop_token& /*stop*/) const override {
+  void grade(const Candidate& /*candidate*/, const Start& /*start*/, Attempt& /*attempt*/,
+             const GradeOptions& /*options*/) const override {
     refuse(reason_not_to_regrade());
   }
 
+  GradingSandbox open_for_grading(const Start& start, const Attempt& attempt,
+                                  const std::stop_token& stop) const override {
+    return open_with_tests(eval_, start, attempt, nullptr, stop);
+  }
+
  private:
+  /// An edit to the function itself does not show.
+  Digests own_digests(const Experiment& experiment, const TaskOptions& options) const override {
+    const auto of = [&](const fs::path& files) {
+      return digest_of_all({digest_of_folder(files, provider_for(experiment), options)});
+    };
+    return {{"workspace", of(eval_.workspace)},
+            {"tests", of(eval_.tests)},
+            {"timeout", eval_.timeout ? std::to_string(eval_.timeout->count()) : ""}};
+  }
+
   [[noreturn]] void refuse(const std::string& why) const {
     fail(ErrorCode::invalid_input, "the eval " + quote(name()) + ": " + why);
   }

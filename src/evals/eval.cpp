@@ -2,36 +2,59 @@
 
 #include <algorithm>
 
-#include "base/errors.hpp"
-#include "base/text.hpp"
+#include "base/sha256.hpp"
+#include "environment/limits.hpp"
+#include "environment/settings_file.hpp"
 #include "environment/tree_digest.hpp"
 
 namespace sandfork::evals {
+namespace {
 
 namespace fs = std::filesystem;
 
-Start Start::prepare(const EnvironmentOptions& environment,
-                     const agents::Installation& installation,
-                     const environments::Extension& extension, const TaskOptions& options) {
-  if (environment.provider.capabilities().supports(Capability::snapshot))
-    return {environment, installation.prepare(environment, extension, options).id};
-  return {.environment = environment,
-          .prepare_afresh = [environment, extension, &installation](const TaskOptions& each) {
-            return installation.prepare_afresh(environment, extension, each);
-          }};
+/// Variables count as the files spell them, so that a key which has been rotated is no edit.
+std::string digest_of_environment(const EnvironmentOptions& environment, const std::string& name,
+                                  const TaskOptions& options) {
+  const NetworkPolicy network = environment.network.value_or(NetworkPolicy{NetworkMode::allow_all});
+  const Limits& limits = environment.limits;
+  std::vector<std::string> texts{
+      Json::array({environment.image, to_string(network.mode), network.allow, network.deny,
+                   limits.cpus, limits.memory, limits.disk, limits.pids})
+          .dump()};
+  for (const PrepareStep& step : environment.prepare) texts.push_back(step.text());
+  for (const auto& [variable, value] : environment.env) texts.push_back(variable);
+  const fs::path& project = environment.project;
+  if (project.empty()) return digest_of_all(texts);
+  for (const fs::path& file :
+       {project / "sandfork.toml", project / "experiments" / (name + ".toml")}) {
+    if (const auto env = environments::Setting::read(file)["environment"]["env"])
+      texts.push_back(env.json());
+  }
+  texts.push_back(environments::tree_digest(fs::absolute(project / "sandbox"),
+                                            environments::Cache(environment.provider), options));
+  return digest_of_all(texts);
 }
 
-std::optional<Sandbox> Start::open(const TaskOptions& options) const {
-  if (prepare_afresh) return prepare_afresh(options);
-  if (snapshot.empty()) return std::nullopt;
-  return create_sandbox(agents::copy_of(snapshot, environment, options.stop));
+}  // namespace
+
+EnvironmentOptions Eval::environment_for(const Experiment& experiment) const {
+  EnvironmentOptions environment = experiment.environment;
+  adjust(environment);
+  environment.limits = environments::limits_for_attempts(environment);
+  return environment;
 }
 
-environments::Stage stage_for_files(const fs::path& folder, const Provider& provider,
-                                    const TaskOptions& options) {
-  const fs::path from = fs::absolute(folder);
-  return {"files " + environments::tree_digest(from, environments::Cache(provider), options),
-          [from](const Sandbox& sandbox) { sandbox.files().upload(from, sandbox.cwd()); }};
+Digests Eval::digests(const Experiment& experiment, const TaskOptions& options) const {
+  Digests all = own_digests(experiment, options);
+  const EnvironmentOptions environment = environment_for(experiment);
+  std::string& own = all["environment"];
+  own = digest_of_all({own, digest_of_environment(environment, experiment.name, options)});
+  all["timeout"] = digest_of_all(
+      {all["timeout"], experiment.timeout ? std::to_string(experiment.timeout->count()) : ""});
+  all["reasoning_effort"] = digest_of_all({experiment.model.reasoning_effort});
+  if (all.contains("judge"))
+    all["judge"] = digest_of_all({experiment.judge ? experiment.judge->model : ""});
+  return all;
 }
 
 Experiment within_timeout(Experiment experiment, const Timeout& of_eval) {
@@ -41,34 +64,11 @@ Experiment within_timeout(Experiment experiment, const Timeout& of_eval) {
   return experiment;
 }
 
-Sandbox fork_for_grading(const Attempt& attempt, const EnvironmentOptions& environment,
-                         const std::stop_token& stop) {
-  CreateOptions options =
-      agents::copy_of(attempt.turns.at(attempt.turns.size() - 1).snapshot, environment, stop);
-  options.network = environment.network;
-  return create_sandbox(options);
-}
-
-void require_links_inside(const fs::path& folder) {
-  std::error_code missing;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, missing)) {
-    if (!entry.is_symlink() || fs::read_symlink(entry).is_absolute()) continue;
-    const fs::path target = entry.path().parent_path() / fs::read_symlink(entry);
-    if (*target.lexically_normal().lexically_relative(folder).begin() == "..")
-      fail(ErrorCode::invalid_input,
-           quote(entry.path().native()) + " is a symlink that leads out of tests/; copy the file");
-  }
-}
-
-void replace_folder(const Sandbox& sandbox, const std::string& to,
-                    const std::filesystem::path& from) {
-  sandbox.files().remove(to, {.recursive = true});
-  if (std::filesystem::exists(from)) sandbox.files().upload(from, to);
-}
-
-void provide_solution(const Sandbox& sandbox, const std::filesystem::path& folder) {
-  replace_folder(sandbox, "/solution", folder);
-  sandbox.run("chmod +x /solution/solve.sh", {.user = "0"});
+std::string digest_of_all(const std::vector<std::string>& texts) {
+  constexpr std::size_t kDigitsKept = 16;
+  Sha256 hash;
+  for (const std::string& text : texts) hash.add_field(text);
+  return digits_of(hash.finish()).substr(0, kDigitsKept);
 }
 
 }  // namespace sandfork::evals

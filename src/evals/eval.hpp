@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,31 +11,38 @@
 
 #include "agents/installation.hpp"
 #include "agents/proceedings.hpp"
-#include "evals/judge.hpp"
+#include "evals/start.hpp"
 
 namespace sandfork::evals {
 
 /// An experiment that is ready to run.
 struct Candidate {
   Experiment experiment;
-  std::optional<Judge> judge{};
+  /// Its agent runs the eval's own solution.
+  bool runs_solution = experiment.agent.name() == "oracle";
+  /// It only finds out whether grading works without the real agent's files; see blame.hpp.
+  bool is_control = false;
 };
 
-/// What the attempts of one experiment at one eval start from.
-struct Start {
-  static Start prepare(const EnvironmentOptions& environment,
-                       const agents::Installation& installation,
-                       const environments::Extension& extension, const TaskOptions& options);
-  /// For one attempt. Unset for an agent that needs none.
-  std::optional<Sandbox> open(const TaskOptions& options) const;
+/// A hash of each part of an eval, by the name that a message gives that part.
+using Digests = std::map<std::string, std::string>;
+/// An edit to one of these parts calls for grading again. An edit to any other changes the task.
+inline constexpr std::array kGradingParts{"checks", "tests", "judge"};
 
-  EnvironmentOptions environment{};
-  /// Empty for an agent that needs no sandbox.
-  std::string snapshot{};
-  /// In place of that, for a provider without snapshots.
-  std::function<Sandbox(const TaskOptions&)> prepare_afresh{};
-  /// For a Harbor task.
-  Image image{};
+struct GradeOptions {
+  /// The agent's own sandbox, if that still runs.
+  const Sandbox* sandbox = nullptr;
+  /// The checks are those that the attempt has results for, so only the errored ones are made.
+  bool keeps_results = false;
+  std::stop_token stop{};
+};
+
+/// A sandbox that is set up for checks, and the variables and the user that their commands get.
+struct GradingSandbox {
+  Sandbox sandbox;
+  Env env{};
+  /// Default: the sandbox's.
+  std::string user{};
 };
 
 class Eval {
@@ -49,30 +57,48 @@ class Eval {
   /// Fails if that experiment, or its provider, cannot take it. Starts nothing.
   virtual void require_fit(const Experiment& experiment, bool is_for_regrading) const = 0;
   /// Enough to make an attempt with, as the `environment` of a `Start`.
-  virtual EnvironmentOptions environment_for(const Experiment& experiment) const {
-    return experiment.environment;
-  }
+  EnvironmentOptions environment_for(const Experiment& experiment) const;
   Provider provider_for(const Experiment& experiment) const {
     return environment_for(experiment).provider;
   }
   /// Empty for one that is not read from files.
   virtual std::filesystem::path folder() const { return {}; }
   virtual bool has_checks() const { return true; }
+  virtual bool has_solution() const { return false; }
   /// Empty unless it is to be skipped.
   virtual std::string reason_to_skip() const { return ""; }
-  /// Empty unless its attempts cannot be graded again.
+  /// Empty unless `--regrade` is unavailable for it.
   virtual std::string reason_not_to_regrade() const = 0;
+  /// Whether grading what the attempt saved gives the verdict that grading it at once would have.
+  virtual bool can_grade_again(const Attempt& attempt) const {
+    return attempt.is_regradable && reason_not_to_regrade().empty();
+  }
+  /// Of all that decides this experiment's verdicts, apart from its agent and its model.
+  Digests digests(const Experiment& experiment, const TaskOptions& options) const;
 
   /// `installation` is null for an agent that needs no sandbox.
   virtual Start prepare(const Experiment& experiment, const agents::Installation* installation,
                         const TaskOptions& options) const = 0;
-  /// These two fill in the attempt. What they throw is a fault.
+  /// Whether it is prepared and inspected before any attempt of the run starts.
+  virtual bool is_prepared_first() const { return false; }
+  /// Throws a `Mistake` for each mistake that shows only in the prepared sandbox.
+  virtual void inspect(const Experiment& /*experiment*/, const Start& /*start*/,
+                       const TaskOptions& /*options*/) const {}
+
+  /// These two fill in the attempt. Call them through blame.hpp, which judges what they throw.
   virtual void attempt(const Candidate& candidate, const Start& start, Attempt& attempt,
                        const TaskOptions& options) const = 0;
-  virtual void regrade(const Experiment& experiment, Attempt& attempt,
-                       const std::stop_token& stop) const = 0;
+  virtual void grade(const Candidate& candidate, const Start& start, Attempt& attempt,
+                     const GradeOptions& options) const = 0;
+  /// The sandbox in which the checks of the attempt's last turn start.
+  virtual GradingSandbox open_for_grading(const Start& start, const Attempt& attempt,
+                                          const std::stop_token& stop) const = 0;
 
  private:
+  /// Lays its own settings over the experiment's.
+  virtual void adjust(EnvironmentOptions& /*environment*/) const {}
+  virtual Digests own_digests(const Experiment& experiment, const TaskOptions& options) const = 0;
+
   std::string name_;
 };
 
@@ -85,22 +111,9 @@ Evals read_evals(const std::filesystem::path& project, const ProviderNamed& prov
 Evals read_tasks(const std::filesystem::path& folder, const NameFilter& is_wanted);
 Evals adopt_evals(const std::vector<DefinedEval>& defined, const NameFilter& is_wanted);
 
-/// Copies a folder of the host into the workspace.
-environments::Stage stage_for_files(const std::filesystem::path& folder, const Provider& provider,
-                                    const TaskOptions& options);
 /// With the shorter of its own timeout and the eval's.
 Experiment within_timeout(Experiment experiment, const Timeout& of_eval);
-/// From the last turn's snapshot, where none of the agent's processes is.
-Sandbox fork_for_grading(const Attempt& attempt, const EnvironmentOptions& environment,
-                         const std::stop_token& stop);
-/// A link is copied as a link, so one to a shared file would dangle, and fail every attempt.
-void require_links_inside(const std::filesystem::path& folder);
-
-/// Makes `to` hold that folder's files and nothing else, whatever an agent has left there.
-void replace_folder(const Sandbox& sandbox, const std::string& to,
-                    const std::filesystem::path& from);
-/// For the oracle, which runs `solve.sh` there.
-void provide_solution(const Sandbox& sandbox, const std::filesystem::path& folder);
-inline bool is_oracle(const Experiment& experiment) { return experiment.agent.name() == "oracle"; }
+/// A hash of these texts together.
+std::string digest_of_all(const std::vector<std::string>& texts);
 
 }  // namespace sandfork::evals

@@ -1,11 +1,14 @@
 // Finding Harbor's tasks, and preparing one.
+#include <algorithm>
 #include <map>
 
 #include "agents/alarm.hpp"
 #include "base/errors.hpp"
 #include "base/quantities.hpp"
 #include "base/text.hpp"
-#include "environment/tree_digest.hpp"
+#include "environment/limits.hpp"
+#include "environment/settings_file.hpp"
+#include "evals/folders.hpp"
 #include "evals/task_trial.hpp"
 #include "sandbox/supported.hpp"
 
@@ -30,10 +33,9 @@ class HarborTask final : public Eval {
       fail(ErrorCode::invalid_input, "the task " + quote(name()) +
                                          " needs a sandbox, and the agent of " +
                                          quote(experiment.name) + " has none");
-    trying_to("run the task " + quote(name()),
-              [&] { require_able(experiment.environment.provider); });
+    trying_to("run the task " + quote(name()), [&] { require_able(environment_for(experiment)); });
     for (const TaskStep& step : task_.steps) {
-      if (is_oracle(experiment) && !fs::exists(step.solution / "solve.sh"))
+      if (Candidate{experiment}.runs_solution && !fs::exists(step.solution / "solve.sh"))
         fail(ErrorCode::invalid_input,
              "the oracle needs " + quote((step.solution / "solve.sh").native()));
     }
@@ -41,25 +43,29 @@ class HarborTask final : public Eval {
 
   fs::path folder() const override { return folder_; }
 
+  bool has_solution() const override {
+    return std::ranges::all_of(
+        task_.steps, [](const TaskStep& step) { return fs::exists(step.solution / "solve.sh"); });
+  }
+
+  /// Its work is marked as saved only if the agent left no process for the verifier to see.
+  bool can_grade_again(const Attempt& attempt) const override { return attempt.is_regradable; }
+
   std::string reason_not_to_regrade() const override {
     return "a Harbor task is graded in the live sandbox";
   }
 
   Start prepare(const Experiment& experiment, const agents::Installation* installation,
                 const TaskOptions& options) const override {
-    if (task_.limits.disk && !as_run_on(experiment.environment.provider).limits.disk &&
-        options.on_progress) {
+    Start start{environment_for(experiment)};
+    if (task_.limits.disk && !start.environment.limits.disk && options.on_progress) {
       options.on_progress({Progress::Kind::notice, experiment.environment.provider.name() +
                                                        " sets no limit on a task's storage"});
     }
-    Start start{experiment.environment};
     EnvironmentOptions& environment = start.environment;
     start.image = find_image(environment, options);
-    environment.project.clear();
     environment.image = start.image.id;
     environment.pull_policy = PullPolicy::if_not_present;
-    environment.prepare.clear();
-    environment.network = task_.network;
     const std::string workdir = task_.workdir.empty() ? start.image.working_dir : task_.workdir;
     const environments::Extension extension{.stages = stages(environment.provider, options),
                                             .cwd = workdir.empty() ? "/" : workdir,
@@ -70,29 +76,56 @@ class HarborTask final : public Eval {
 
   void attempt(const Candidate& candidate, const Start& start, Attempt& attempt,
                const TaskOptions& options) const override {
-    run_trial(as_run_on(start.environment.provider), candidate.experiment, start, attempt,
-              options.stop);
+    attempt_task(task_, candidate, start, attempt, options.stop);
   }
 
-  void regrade(const Experiment& /*experiment*/, Attempt& /*attempt*/,
-               const std::stop_token& /*stop*/) const override {
-    fail(ErrorCode::unsupported, reason_not_to_regrade());
+  void grade(const Candidate& /*candidate*/, const Start& start, Attempt& attempt,
+             const GradeOptions& options) const override {
+    grade_task(task_, start, attempt, options);
+  }
+
+  GradingSandbox open_for_grading(const Start& start, const Attempt& attempt,
+                                  const std::stop_token& stop) const override {
+    return open_task_for_grading(task_, start, attempt, stop);
   }
 
  private:
-  /// Harbor too runs a task on Docker without its limit on storage, which nearly every task has.
-  TaskFile as_run_on(const Provider& provider) const {
-    TaskFile task = task_;
-    if (!provider.capabilities().supports(Capability::disk_limit)) task.limits.disk.reset();
-    return task;
+  void adjust(EnvironmentOptions& environment) const override {
+    Limits limits = task_.limits;
+    // Harbor too runs a task on Docker without its limit on storage, which nearly every task has.
+    if (!environment.provider.capabilities().supports(Capability::disk_limit)) limits.disk.reset();
+    environment.limits = environments::with_defaults(limits, environment.limits);
+    environment.project.clear();
+    environment.prepare.clear();
+    environment.network = task_.network;
   }
 
-  void require_able(const Provider& provider) const {
+  Digests own_digests(const Experiment& experiment, const TaskOptions& options) const override {
+    const auto of_folder = [&](const char* name) {
+      return digest_of_all({digest_of_folder(folder_ / name, provider_for(experiment), options)});
+    };
+    const auto file = environments::Setting::read_existing(folder_ / "task.toml");
+    const auto of_table = [&](const char* key) { return file[key] ? file[key].json() : ""; };
+    std::vector<std::string> instructions;
+    for (const TaskStep& step : task_.steps) instructions.push_back(step.instruction);
+    Digests all{{"prompts", digest_of_all(instructions)},
+                {"environment", digest_of_all({of_table("environment"), of_table("agent"),
+                                               of_folder("environment")})},
+                {"steps", digest_of_all({of_table("steps"), of_table("multi_step_reward_strategy"),
+                                         of_folder("steps")})},
+                {"checks", digest_of_all({of_table("verifier")})},
+                {"tests", of_folder("tests")}};
+    if (Candidate{experiment}.runs_solution) all["solution"] = of_folder("solution");
+    return all;
+  }
+
+  void require_able(const EnvironmentOptions& environment) const {
+    const Provider& provider = environment.provider;
     if (provider.capabilities().mode(Capability::images) != CapabilityMode::full)
       fail(ErrorCode::unsupported,
            "the provider " + provider.name() + " cannot build or pull its image");
     require_supported(
-        {.provider = provider, .network = task_.network, .limits = as_run_on(provider).limits});
+        {.provider = provider, .network = task_.network, .limits = environment.limits});
     for (const TaskStep& step : task_.steps) {
       if (step.agent.network != task_.network || step.verifier.network != task_.network)
         require_capability(provider, Capability::network_change, "another network for each phase");
@@ -133,7 +166,7 @@ class HarborTask final : public Eval {
     const fs::path context = fs::absolute(task_.context);
     if (fs::exists(context) && !fs::exists(context / "Dockerfile"))
       all.push_back(
-          {environments::tree_digest(context, environments::Cache(provider), options),
+          {digest_of_folder(context, provider, options),
            [context](const Sandbox& sandbox) { sandbox.files().upload(context, sandbox.cwd()); }});
     if (!task_.skills_dir.empty())
       all.push_back(running(

@@ -1,12 +1,18 @@
-// evals/NAME/eval.toml.
+// Attempts at an eval in our own format.
 #include <algorithm>
 #include <set>
 
-#include "agents/repository.hpp"
+#include "agents/ending.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "environment/project.hpp"
-#include "evals/eval.hpp"
+#include "evals/blame.hpp"
+#include "evals/eval_file.hpp"
+#include "evals/folders.hpp"
+#include "evals/inspection.hpp"
+#include "evals/own_grading.hpp"
+#include "evals/tool_names.hpp"
+#include "sandbox/supported.hpp"
 
 namespace sandfork::evals {
 namespace {
@@ -14,106 +20,39 @@ namespace {
 namespace fs = std::filesystem;
 using environments::Setting;
 
-constexpr int kFormat = 1;
-
-struct Prompt {
-  std::string text{};
-  /// In the order of the agent's requests.
-  std::vector<std::string> answers{};
-  /// For the approvals that come after those.
-  std::optional<bool> approve{};
-  bool is_new_session = false;
-
-  static Prompt read(const Setting& table) {
-    table.allow_only({"prompt", "answers", "approve", "new_session"});
-    Prompt prompt{table.required("prompt").text(), table["answers"].text_or_texts()};
-    if (trimmed(prompt.text).empty()) table["prompt"].refuse("it is empty");
-    if (table["approve"]) prompt.approve = table["approve"].boolean();
-    prompt.is_new_session = table["new_session"] && table["new_session"].boolean();
-    return prompt;
-  }
-
-  agents::Proceedings::Answerer answerer() const {
-    return
-        [this, next = std::size_t{0}](const Event& request) mutable -> std::optional<std::string> {
-          const bool is_approval = !request.name.empty();
-          if (next < answers.size() &&
-              is_approval == (answers[next] == kApprove || answers[next] == kDeny))
-            return answers[next++];
-          if (is_approval && approve) return *approve ? kApprove : kDeny;
-          return std::nullopt;
-        };
-  }
-};
-
 class OwnEval final : public Eval {
  public:
-  OwnEval(const fs::path& project, fs::path folder, ProviderNamed provider_named)
+  OwnEval(const fs::path& project, const fs::path& folder, ProviderNamed provider_named)
       : Eval(folder.filename()),
-        folder_(std::move(folder)),
-        file_(Setting::read_existing(folder_ / "eval.toml")),
-        provider_named_(std::move(provider_named)) {
-    file_.require_format(kFormat);
-    file_.allow_only({"format", "description", "skip", "timeout", "grade", "repo", "ref",
-                      "environment", "turn", "check"});
-    file_["description"].text_or_empty();
-    skip_ = file_["skip"].text_or_empty();
-    if (file_["timeout"]) timeout_ = file_["timeout"].duration();
-    is_live_ = file_["grade"] && file_["grade"].choice({"fork", "live"}) == 1;
-    if (file_["repo"]) {
-      repository_ = {file_["repo"].text(), file_["ref"].text_or_empty(), {}, project};
-      file_["repo"].checking([&] { validate(repository_); });
-    } else if (file_["ref"]) {
-      file_["ref"].refuse("it goes with `repo`");
-    }
-    for (const Setting& table : file_.required("turn").list())
-      prompts_.push_back(Prompt::read(table));
-    if (prompts_.empty()) file_["turn"].refuse("it is empty");
-    for (const Setting& table : file_["check"].list()) {
-      checks_.push_back(Check::read(table));
-      if (table["turn"]) table["turn"].integer(1, std::ssize(prompts_));
-    }
-    require_links_inside(folder_ / "tests");
-  }
+        file_(EvalFile::read(project, folder)),
+        provider_named_(std::move(provider_named)) {}
 
   void require_fit(const Experiment& experiment, bool is_for_regrading) const override {
     const EnvironmentOptions settings = environment_for(experiment);
     if (experiment.agent.needs_sandbox() && !is_for_regrading) environment(settings);
-    const std::string who = "the experiment " + quote(experiment.name);
-    const std::vector<Setting> tables = file_["check"].list();
-    for (std::size_t i = 0; i < checks_.size(); ++i) {
-      if (checks_[i].needs_sandbox && !experiment.agent.needs_sandbox())
-        tables[i].refuse("it needs a sandbox, and the agent of " + who +
-                         " has none; list that one's `evals`");
-      if (checks_[i].needs_reports && experiment.agent.name() == "command")
-        tables[i].refuse(
-            "the agent of " + who +
-            " is a command, which reports no tools, skills or usage; list that one's `evals`");
-      if (!checks_[i].question.empty() && !experiment.judge && !is_for_regrading)
-        tables[i].refuse(who + " needs a [judge] for this");
-    }
-    if (is_oracle(experiment) && !fs::exists(folder_ / "solution/solve.sh"))
-      file_.refuse("the oracle needs a solution/solve.sh beside this file");
+    if (file_.top["environment"]["prepare"])
+      environments::require_unix_steps(settings, folder() / "workspace");
+    if (!file_.grading.setup_allow.empty())
+      require_capability(settings.provider, Capability::network_change, "`setup_allow`");
+    for (std::size_t i = 0; i < file_.checks.size(); ++i)
+      require_fit(file_.checks[i], file_.table_of(i), experiment, is_for_regrading);
+    if (Candidate{experiment}.runs_solution && !has_solution())
+      file_.top.refuse("the oracle needs a solution/solve.sh beside this file");
   }
 
-  EnvironmentOptions environment_for(const Experiment& experiment) const override {
-    EnvironmentOptions options = experiment.environment;
-    environments::override_environment(options, file_["environment"], provider_named_);
-    return options;
-  }
-
-  fs::path folder() const override { return folder_; }
-  bool has_checks() const override { return !checks_.empty(); }
-  std::string reason_to_skip() const override { return skip_; }
+  fs::path folder() const override { return file_.folder; }
+  bool has_checks() const override { return !file_.checks.empty(); }
+  bool has_solution() const override { return fs::exists(folder() / "solution/solve.sh"); }
+  std::string reason_to_skip() const override { return file_.skip; }
   std::string reason_not_to_regrade() const override {
-    return is_live_ ? "it is graded in the live sandbox" : "";
+    return file_.is_live ? "it is graded in the live sandbox" : "";
   }
 
   Start prepare(const Experiment& experiment, const agents::Installation* installation,
                 const TaskOptions& options) const override {
     const EnvironmentOptions settings = environment(environment_for(experiment)).options();
     if (installation == nullptr) return {settings};
-    const Setting own = file_["environment"];
+    const Setting own = file_.top["environment"];
     environments::Extension extension{.purpose = experiment.name + " " + name(),
                                       .ignores_dockerfile = static_cast<bool>(own["image"])};
     // Its own steps need its files. Otherwise all evals share the project's.
@@ -122,88 +61,114 @@ class OwnEval final : public Eval {
     return Start::prepare(settings, *installation, extension, options);
   }
 
+  bool is_prepared_first() const override { return true; }
+
+  void inspect(const Experiment& experiment, const Start& start,
+               const TaskOptions& options) const override {
+    inspect_checks(file_, experiment, start, options);
+  }
+
   void attempt(const Candidate& candidate, const Start& start, Attempt& attempt,
                const TaskOptions& options) const override {
     const std::stop_token& stop = options.stop;
-    const Experiment experiment = within_timeout(candidate.experiment, timeout_);
-    const std::optional<Sandbox> sandbox = start.open(options);
-    if (sandbox && is_oracle(experiment)) provide_solution(*sandbox, folder_ / "solution");
-    agents::Proceedings proceedings(experiment, sandbox ? &*sandbox : nullptr,
-                                    !is_oracle(experiment),
+    const Experiment experiment = within_timeout(candidate.experiment, file_.timeout);
+    const std::optional<Sandbox> own = start.open(options);
+    const Sandbox* sandbox = own ? &*own : nullptr;
+    if (own && candidate.runs_solution) provide_solution(*own, folder() / "solution");
+    agents::Proceedings proceedings(experiment, sandbox, !candidate.runs_solution,
                                     {.model = experiment.model, .stop = stop}, attempt);
-    const bool has_finished = std::ranges::all_of(prompts_, [&](const Prompt& prompt) {
+    for (const Prompt& prompt : file_.prompts) {
       if (prompt.is_new_session) proceedings.start_over();
-      return proceedings.converse(prompt.text, prompt.answerer(), {.stop = stop});
-    });
-    const auto judge = [&](const std::string& question) {
-      // NOLINTNEXTLINE(*-unchecked-optional-access): `require_fit` has seen to it.
-      return candidate.judge->ask(question, attempt, stop);
-    };
-    if (has_finished && !proceedings.reason_for_no_diff().empty())
-      fail(ErrorCode::exhausted, proceedings.reason_for_no_diff());
-    const bool lacks_snapshot = has_finished && sandbox && attempt.turns.back().snapshot.empty();
-    const bool is_live = is_live_ || lacks_snapshot;
-    if (has_finished && is_live)
-      grade_in(sandbox ? &*sandbox : nullptr, start.environment, judge, attempt, stop);
-    proceedings.finish();
-    attempt.is_regradable = has_finished && !lacks_snapshot;
-    if (has_finished && !is_live) grade_in(nullptr, start.environment, judge, attempt, stop);
+      if (!proceedings.converse(prompt.text, prompt.answerer(), {.stop = stop})) break;
+    }
+    if (!agents::is_outside_fault(attempt.ended_by)) {
+      proceedings.start_over();  // It ends an agent that still waits for an answer.
+      proceedings.sum_up_changes();
+      // The checks on files, the judge and the guard of the test runners all rely on the changes.
+      if (!proceedings.reason_for_no_diff().empty() && has_checks())
+        fail(ErrorCode::exhausted, proceedings.reason_for_no_diff());
+      attempt.is_regradable = !own || !attempt.turns.back().snapshot.empty();
+      grade(candidate, start, attempt, {.sandbox = sandbox, .stop = stop});
+    }
+    tear_down(proceedings);
   }
 
-  void regrade(const Experiment& experiment, Attempt& attempt,
-               const std::stop_token& stop) const override {
-    const auto recall = [earlier = attempt.checks](const std::string& question) {
-      const auto found = std::ranges::find(earlier, question, &CheckResult::question);
-      if (found == earlier.end() || found->verdict == Verdict::errored)
-        fail(ErrorCode::unsupported, "no judge has answered this, and regrading calls no model");
-      return Judgement{found->score, found->reason};
-    };
-    EnvironmentOptions settings = environment_for(experiment);
-    if (!attempt.provider.empty() && attempt.provider != settings.provider.name())
-      settings.provider = provider_named_(attempt.provider);
-    grade_in(nullptr, settings, recall, attempt, stop);
+  void grade(const Candidate& candidate, const Start& start, Attempt& attempt,
+             const GradeOptions& options) const override {
+    grade_by_file(file_, candidate, start, attempt, options);
+  }
+
+  GradingSandbox open_for_grading(const Start& start, const Attempt& attempt,
+                                  const std::stop_token& stop) const override {
+    Sandbox sandbox = copy_for_grading(start, attempt, nullptr,
+                                       paths_to_grade(file_, start, attempt, stop), stop);
+    Env env = set_up_grading(sandbox, file_.grading, attempt, stop);
+    return {std::move(sandbox), std::move(env)};
   }
 
  private:
+  void adjust(EnvironmentOptions& environment) const override {
+    environments::override_environment(environment, file_.top["environment"], provider_named_);
+  }
+
+  Digests own_digests(const Experiment& experiment, const TaskOptions& options) const override {
+    const auto of = [&](std::initializer_list<const char*> keys, const char* subfolder = nullptr) {
+      std::vector<std::string> texts;
+      for (const char* key : keys) texts.push_back(file_.top[key] ? file_.top[key].json() : "");
+      if (subfolder != nullptr)
+        texts.push_back(digest_of_folder(folder() / subfolder, provider_for(experiment), options));
+      return digest_of_all(texts);
+    };
+    Digests all{{"prompts", of({"turn"})},
+                {"workspace", of({"repo", "ref"}, "workspace")},
+                {"environment", of({"environment"})},
+                {"timeout", of({"timeout"})},
+                {"checks", of({"check", "grade", "grading"})},
+                {"tests", of({}, "tests")}};
+    if (Candidate{experiment}.runs_solution) all["solution"] = of({}, "solution");
+    if (std::ranges::any_of(file_.checks, [](const Check& each) { return !each.question.empty(); }))
+      all["judge"];
+    return all;
+  }
+
+  static void require_fit(const Check& check, const Setting& table, const Experiment& experiment,
+                          bool is_for_regrading) {
+    const std::string who = "the experiment " + quote(experiment.name);
+    const std::string& agent = experiment.agent.name();
+    if (check.needs_sandbox && !experiment.agent.needs_sandbox())
+      table.refuse("it needs a sandbox, and the agent of " + who +
+                   " has none; list that one's `evals`");
+    if (check.needs_reports && agent == "command")
+      table.refuse(
+          "the agent of " + who +
+          " is a command, which reports no tools, skills or usage; list that one's `evals`");
+    for (const std::string& tool : check.tools)
+      table.checking([&] { require_known_tool(tool, experiment.agent); });
+    if (is_for_regrading) return;
+    if (check.needs_cost && !experiment.model.prices && (agent == "codex" || agent == "bub"))
+      table.refuse(who + " needs `prices` for this, since " + agent + " reports no cost");
+    if (!check.question.empty() && !experiment.judge)
+      table.refuse(who + " needs a [judge] for this");
+  }
+
   std::vector<environments::Stage> stages_for_files(const Provider& provider,
                                                     const TaskOptions& options) const {
     std::vector<environments::Stage> stages;
-    if (!repository_.source.empty()) {
+    const bool has_repository = !file_.repository.source.empty();
+    if (has_repository) {
       const agents::Checkout clone =
-          agents::clone(repository_, environments::Downloads(provider), options);
+          agents::clone(file_.repository, environments::Downloads(provider), options);
       stages.push_back({"repo " + clone.commit, [from = clone.folder](const Sandbox& sandbox) {
                           sandbox.files().upload(from, sandbox.cwd());
                         }});
     }
-    if (fs::exists(folder_ / "workspace"))
-      stages.push_back(stage_for_files(folder_ / "workspace", provider, options));
+    if (fs::exists(folder() / "workspace"))
+      stages.push_back(stage_for_files(folder() / "workspace", has_repository, provider, options));
     return stages;
   }
 
-  /// Without a live sandbox, in a fork.
-  void grade_in(const Sandbox* live, const EnvironmentOptions& environment,
-                const std::function<Judgement(const std::string&)>& judge, Attempt& attempt,
-                const std::stop_token& stop) const {
-    std::optional<Sandbox> fork;
-    const Sandbox* ready = nullptr;
-    const auto sandbox = [&]() -> const Sandbox& {
-      if (ready != nullptr) return *ready;
-      if (live == nullptr) live = &fork.emplace(fork_for_grading(attempt, environment, stop));
-      replace_folder(*live, "/tests", folder_ / "tests");
-      return *(ready = live);
-    };
-    grade(checks_, {&attempt, sandbox, judge, stop}, attempt);
-  }
-
-  fs::path folder_;
-  Setting file_;
+  EvalFile file_;
   ProviderNamed provider_named_;
-  std::string skip_;
-  Timeout timeout_;
-  bool is_live_ = false;
-  agents::Repository repository_;
-  std::vector<Prompt> prompts_;
-  std::vector<Check> checks_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "base/errors.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "evals/judge.hpp"
 #include "evals/matcher.hpp"
 #include "sandbox/validate.hpp"
 
@@ -114,6 +115,13 @@ void review_providers(const Plan& plan, const OnProgress& on_progress) {
   }
 }
 
+void require_judge(const Experiment& experiment) {
+  const Judge judge(experiment);
+  if (experiment.budget && !judge.has_prices())
+    fail(ErrorCode::invalid_input,
+         "the experiment " + quote(experiment.name) + " has a budget, so its judge needs `prices`");
+}
+
 void require_matches(const std::vector<std::string>& patterns, const std::set<std::string>& names,
                      const std::string& where) {
   for (const std::string& pattern : patterns) {
@@ -165,9 +173,9 @@ Plan Plan::read(EvalOptions options, bool is_for_regrading) {
 
   for (const auto& eval : evals) {
     if (!eval->has_checks() && options.on_progress)
-      options.on_progress({Progress::Kind::notice,
-                           printable(eval->name()) +
-                               " has no [[check]], so it passes whenever the agent finishes"});
+      options.on_progress(
+          {Progress::Kind::notice,
+           printable(eval->name()) + " has no [[check]], so its attempts are not graded"});
   }
 
   Plan plan;
@@ -176,7 +184,7 @@ Plan Plan::read(EvalOptions options, bool is_for_regrading) {
     if (!has_tasks)
       require_matches(experiment.evals, all_names,
                       "experiments/" + experiment.name + ".toml: evals");
-    if (experiment.judge && !is_for_regrading) candidate->judge.emplace(*experiment.judge);
+    if (experiment.judge && !is_for_regrading) require_judge(experiment);
     for (const auto& eval : evals) {
       if (!takes(*candidate, eval->name())) continue;
       eval->require_fit(experiment, is_for_regrading);
@@ -188,6 +196,14 @@ Plan Plan::read(EvalOptions options, bool is_for_regrading) {
     fail(ErrorCode::invalid_input,
          "there is no eval to run: write evals/NAME/eval.toml, or give --tasks");
   return plan;
+}
+
+const Plan::Pairing* Plan::find(const Attempt& attempt) const {
+  const auto found = std::ranges::find_if(pairings, [&](const Pairing& each) {
+    return each.candidate->experiment.name == attempt.experiment &&
+           each.eval->name() == attempt.eval;
+  });
+  return found == pairings.end() ? nullptr : &*found;
 }
 
 std::size_t Plan::attempts() const {
@@ -206,7 +222,15 @@ std::vector<Json::Member> Plan::describe(const EvalOptions& options) const {
   const auto path = [&](const fs::path& given) {
     return agents::path_for_run_file(options.project.project, given);
   };
+  std::map<std::string, std::vector<Json::Member>> counts;
+  for (const auto& [candidate, eval] : pairings)
+    counts[candidate->experiment.name].emplace_back(eval->name(), candidate->experiment.attempts);
+  std::vector<Json::Member> by_experiment;
+  by_experiment.reserve(counts.size());
+  for (const auto& [name, by_eval] : counts)
+    by_experiment.emplace_back(name, Json::object(by_eval));
   return {{"planned", attempts()},
+          {"plan", Json::object(by_experiment)},
           {"experiments", std::vector(names.begin(), names.end())},
           {"agents", Json::object(digests)},
           {"defined", defined_parts(options)},

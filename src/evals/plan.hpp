@@ -18,6 +18,8 @@ struct Plan {
 
   static Plan read(EvalOptions options, bool is_for_regrading);
 
+  /// Null if the attempt's experiment no longer has its eval.
+  const Pairing* find(const Attempt& attempt) const;
   std::size_t attempts() const;
   /// For run.json, so that a later process can make the same plan.
   std::vector<Json::Member> describe(const EvalOptions& options) const;

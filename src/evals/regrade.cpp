@@ -4,7 +4,8 @@
 #include "agents/attempt_record.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "evals/plan.hpp"
+#include "evals/blame.hpp"
+#include "evals/jobs.hpp"
 #include "evals/run_folder.hpp"
 #include "evals/workers.hpp"
 
@@ -14,14 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 using namespace evals;
 
-const Plan::Pairing* pairing_of(const Plan& plan, const Attempt& attempt) {
-  const auto found = std::ranges::find_if(plan.pairings, [&](const Plan::Pairing& each) {
-    return each.candidate->experiment.name == attempt.experiment &&
-           each.eval->name() == attempt.eval;
-  });
-  return found == plan.pairings.end() ? nullptr : &*found;
-}
-
 /// Empty if it can be.
 std::string reason_not_to_regrade(const Plan::Pairing* pairing) {
   const std::string reason = pairing == nullptr ? "the experiment no longer has this eval"
@@ -29,19 +22,27 @@ std::string reason_not_to_regrade(const Plan::Pairing* pairing) {
   return reason.empty() ? "" : "regrading is unavailable: " + reason;
 }
 
-void regrade(const Plan::Pairing* pairing, Attempt& attempt, const std::stop_token& stop) {
+void regrade(const Plan::Pairing* pairing, Preparations& preparations, Attempt& attempt,
+             const TaskOptions& task) {
+  attempt.earlier_verdict = attempt.verdict;
   std::string reason = reason_not_to_regrade(pairing);
-  // Or the verdict of other checks would pass for that of these.
+  // Without that, the verdict of other checks would pass for the verdict of these.
   if (reason.empty() && !attempt.is_regradable && !attempt.checks.empty())
-    reason =
-        "regrading is unavailable: the attempt was graded in place, or was not made for this eval";
+    reason = "regrading is unavailable: the attempt's work was not saved for grading";
   if (!reason.empty()) {
     attempt.verdict = Verdict::skipped;
     attempt.reason = std::move(reason);
     attempt.checks.clear();
     attempt.score.reset();
   } else if (attempt.is_regradable) {
-    pairing->eval->regrade(pairing->candidate->experiment, attempt, stop);
+    attempt.reason.clear();
+    try {
+      adopt_grading(preparations.digests(*pairing, task), attempt);
+      grade_attempt(*pairing->eval, *pairing->candidate,
+                    preparations.start_of(*pairing, attempt, task), attempt, {.stop = task.stop});
+    } catch (const std::exception& error) {
+      note_outside_fault(attempt, error);
+    }
   }
 }
 
@@ -60,7 +61,7 @@ Run regrade_evals(const std::string& run, EvalOptions options) {
   std::set<std::string> obstacles;
   bool has_any = false;
   for (const Attempt& attempt : source.attempts) {
-    const std::string reason = reason_not_to_regrade(pairing_of(plan, attempt));
+    const std::string reason = reason_not_to_regrade(plan.find(attempt));
     has_any = has_any || reason.empty();
     if (!reason.empty()) obstacles.insert(printable(attempt.eval) + ": " + reason);
   }
@@ -69,20 +70,30 @@ Run regrade_evals(const std::string& run, EvalOptions options) {
          obstacles.empty() ? "the run " + source.id + " has no attempt" : *obstacles.begin());
   for (const std::string& obstacle : obstacles) workers.tell({Progress::Kind::notice, obstacle});
 
+  Preparations preparations(options.provider_named, options.parallel);
+  for (const Attempt& attempt : source.attempts) {
+    const Plan::Pairing* pairing = plan.find(attempt);
+    if (attempt.is_regradable && reason_not_to_regrade(pairing).empty())
+      preparations.find_mistakes(*pairing, &attempt, workers.task_for(attempt.eval, options.stop));
+  }
+
   auto members = plan.describe(options);
-  members.insert(members.end(), {{"planned", source.attempts.size()},
+  members.insert(members.end(), {{"planned", source.planned},
+                                 {"plan", record["plan"]},
                                  {"regraded_from", source.id},
                                  {"project", record["project"]}});
   const std::string id = agents::start_run(project, members);
   const Lock held = hold_run(project, id);
-  workers.run(source.attempts.size(), [&](std::size_t index, const std::stop_token& stop) {
-    const Attempt& listed = source.attempts[index];
-    Attempt attempt = runs.attempt(listed);
-    regrade(pairing_of(plan, listed), attempt, stop);
-    attempt.run = id;
-    agents::copy_attempt(agents::folder_of(project, listed), project, attempt);
-    workers.report(attempt);
-  });
+  workers.run(
+      source.attempts.size(), "attempts done", [&](std::size_t index, const std::stop_token& stop) {
+        const Attempt& listed = source.attempts[index];
+        Attempt attempt = runs.attempt(listed);
+        attempt.run = id;
+        regrade(plan.find(listed), preparations, attempt, workers.task_for(attempt.eval, stop));
+        if (stop.stop_requested()) return;
+        agents::copy_attempt(agents::folder_of(project, listed), project, attempt);
+        workers.report(attempt);
+      });
   return runs.read(id);
 }
 

@@ -2,15 +2,16 @@
 
 #include <algorithm>
 #include <map>
-#include <semaphore>
 #include <set>
 
 #include "agents/attempt_record.hpp"
+#include "base/backoff.hpp"
 #include "base/errors.hpp"
 #include "base/replacement.hpp"
 #include "base/text.hpp"
-#include "base/wait.hpp"
-#include "evals/once.hpp"
+#include "evals/blame.hpp"
+#include "evals/budget.hpp"
+#include "evals/jobs.hpp"
 #include "evals/run_folder.hpp"
 #include "evals/workers.hpp"
 
@@ -18,192 +19,238 @@ namespace sandfork {
 namespace {
 
 using namespace evals;
+using namespace std::chrono_literals;
 
-constexpr std::ptrdiff_t kPreparedAtOnce = 4;
+/// A delegate may take thousands of attempts at once, which says nothing of this machine.
+constexpr std::size_t kPreparedAtOnceForDelegate = 4;
+
+/// What an attempt keeps of an earlier try: why that errored, and what it cost.
+void carry_forward(const Attempt& earlier, Attempt& attempt) {
+  attempt.retried = earlier.retried;
+  if (earlier.verdict == Verdict::errored) attempt.retried.push_back(earlier.reason);
+  attempt.retried_usage = earlier.total_usage();
+}
 
 class Runner {
  public:
-  /// `earlier` are the attempts that the run has already.
-  Runner(const Plan& plan, const EvalOptions& options, Delegate* delegate, std::string run,
-         const std::vector<Attempt>& earlier)
-      : project_(options.project.project),
-        run_(std::move(run)),
+  /// `earlier` has the attempts that the run has already.
+  Runner(const Plan& plan, const EvalOptions& options, Delegate* delegate, const Run& earlier)
+      : options_(&options),
         delegate_(delegate),
-        workers_(options) {
-    std::set<std::tuple<std::string, std::string, std::size_t>> done;
-    for (const Attempt& attempt : earlier) {
-      note(attempt);
-      if (attempt.verdict != Verdict::skipped)
-        done.emplace(attempt.experiment, attempt.eval, attempt.number);
-    }
+        workers_(options),
+        preparations_(options.provider_named,
+                      delegate != nullptr ? kPreparedAtOnceForDelegate : options.parallel),
+        jobs_(find_jobs(plan, earlier, preparations_, options)) {
     for (const Plan::Pairing& pairing : plan.pairings) {
       const Experiment& experiment = pairing.candidate->experiment;
-      installations_[experiment.name];
-      starts_[&pairing];
-      for (std::size_t number = 1; number <= experiment.attempts; ++number) {
-        if (!done.contains({experiment.name, pairing.eval->name(), number}))
-          jobs_.push_back({&pairing, number});
-      }
+      budgets_.try_emplace(experiment.name, experiment.budget);
+      turns_[&pairing];
     }
-    // So that a run which ends early has treated all alike.
-    std::ranges::sort(jobs_, {}, [](const Job& job) {
-      return std::tie(job.number, job.pairing->eval->name(), job.pairing);
+    for (const Attempt& attempt : earlier.attempts) {
+      if (budgets_.contains(attempt.experiment))
+        budgets_.at(attempt.experiment).add_earlier(attempt);
+      note_verdict(attempt);
+    }
+  }
+
+  /// Prepares what can hold a mistake, so that it shows before any model is called.
+  void find_mistakes() {
+    std::map<const Plan::Pairing*, const Job*> by_pairing;
+    for (const Job& job : jobs_) {
+      const Eval& eval = *job.pairing->eval;
+      if (eval.is_prepared_first() && eval.reason_to_skip().empty())
+        by_pairing.try_emplace(job.pairing, &job);
+    }
+    const std::vector<std::pair<const Plan::Pairing*, const Job*>> firsts(by_pairing.begin(),
+                                                                          by_pairing.end());
+    workers_.run(firsts.size(), "evals prepared", [&](std::size_t i, const std::stop_token& stop) {
+      const auto& [pairing, job] = firsts[i];
+      preparations_.find_mistakes(*pairing,
+                                  job->kind == Job::Kind::attempt ? nullptr : job->earlier,
+                                  workers_.task_for(pairing->eval->name(), stop));
     });
   }
 
-  void run() {
+  void run(const std::string& id) {
+    run_ = id;
     try {
-      workers_.run(jobs_.size(), [this](std::size_t index, const std::stop_token& stop) {
-        work_on(jobs_[index], stop);
-      });
+      workers_.run(jobs_.size(), "attempts done",
+                   [this](std::size_t i, const std::stop_token& stop) { work_on(jobs_[i], stop); });
     } catch (const Outage& outage) {
       fail(outage.code(), outage.what() + ("; to carry on, add --resume " + run_));
     }
   }
 
  private:
-  struct Job {
-    const Plan::Pairing* pairing;
-    std::size_t number;
-  };
+  const std::filesystem::path& project() const { return options_->project.project; }
 
-  void note(const Attempt& attempt) {
-    const std::scoped_lock lock(mutex_);
-    spent_[attempt.experiment] += attempt.usage().cost_usd.value_or(0);
-    if (attempt.verdict == Verdict::passed) passed_.emplace(attempt.experiment, attempt.eval);
+  const Start& start_for(const Job& job, const TaskOptions& task) {
+    return job.kind == Job::Kind::attempt
+               ? preparations_.start(*job.pairing, task)
+               : preparations_.start_of(*job.pairing, *job.earlier, task);
   }
 
-  std::string reason_to_skip(const Experiment& experiment, const Eval& eval) {
+  void note_verdict(const Attempt& attempt) {
     const std::scoped_lock lock(mutex_);
-    if (experiment.early_exit && passed_.contains({experiment.name, eval.name()}))
+    auto& numbers = passed_[{attempt.experiment, attempt.eval}];
+    numbers.erase(attempt.number);
+    if (attempt.verdict == Verdict::passed) numbers.insert(attempt.number);
+  }
+
+  std::string reason_to_skip(const Job& job) {
+    const Experiment& experiment = job.pairing->candidate->experiment;
+    const std::scoped_lock lock(mutex_);
+    const auto& passed = passed_[{experiment.name, job.pairing->eval->name()}];
+    if (experiment.early_exit && !passed.empty() && *passed.begin() < job.number)
       return "an earlier attempt has passed";
-    if (experiment.budget && spent_[experiment.name] >= *experiment.budget)
-      return "the budget is spent";
-    return eval.reason_to_skip();
+    return job.pairing->eval->reason_to_skip();
   }
 
-  /// A delegate may take thousands of attempts at once, which says nothing of this machine.
-  Start prepare(const Plan::Pairing& pairing, const agents::Installation* installation,
-                const TaskOptions& task) {
-    if (delegate_ != nullptr) preparing_.acquire();
-    const ScopeGuard make_room([this] {
-      if (delegate_ != nullptr) preparing_.release();
-    });
-    Patience{.stop = task.stop}.require();
-    return pairing.eval->prepare(pairing.candidate->experiment, installation, task);
+  Attempt begin(const Job& job) const {
+    const Experiment& experiment = job.pairing->candidate->experiment;
+    return {.run = run_,
+            .experiment = experiment.name,
+            .eval = job.pairing->eval->name(),
+            .number = job.number,
+            .agent = experiment.agent.name(),
+            .model = experiment.model.name,
+            .started = std::chrono::system_clock::now(),
+            .early_exit = experiment.early_exit};
   }
 
-  /// Returns whether it is recorded already.
-  bool make(const Plan::Pairing& pairing, Attempt& attempt, const std::stop_token& stop) {
-    const Experiment& experiment = pairing.candidate->experiment;
-    const auto tell = [&](const Progress& progress) {
-      // That other process is nearly always this one.
-      if (!progress.text.starts_with("Waiting for another"))
-        workers_.tell({progress.kind, printable(attempt.eval) + ": " + progress.text});
-    };
-    const TaskOptions task{stop, tell};
-    const agents::Installation* installation = nullptr;
-    if (experiment.agent.needs_sandbox()) {
-      installation = &installations_.at(experiment.name).get([&] {
-        return agents::Installation(agents::Definition::of(experiment.agent),
-                                    experiment.environment.provider, task);
-      });
-      attempt.setup = installation->manifest();
-    }
-    const Start& start =
-        starts_.at(&pairing).get([&] { return prepare(pairing, installation, task); });
+  /// Returns whether the attempt is recorded already.
+  bool try_once(const Plan::Pairing& pairing, const Start& start, Attempt& attempt,
+                const TaskOptions& task) const {
     attempt.base = start.snapshot;
     attempt.started = std::chrono::system_clock::now();
-    if (delegate_ != nullptr) {
-      attempt = delegate_->make(pairing, start, attempt, task);
-      return true;
+    if (delegate_ == nullptr) {
+      make_attempt(*pairing.eval, *pairing.candidate, start, attempt, task);
+      return false;
     }
-    pairing.eval->attempt(*pairing.candidate, start, attempt, task);
-    return false;
+    attempt = delegate_->make(pairing, start, attempt, task);
+    return true;
   }
 
-  void work_on(const Job& job, const std::stop_token& stop) {
-    const Experiment& experiment = job.pairing->candidate->experiment;
-    const Eval& eval = *job.pairing->eval;
-    // One at a time, or all would have started before the first has passed.
-    std::unique_lock<std::mutex> in_turn;
-    if (experiment.early_exit) in_turn = std::unique_lock(turn_of(job.pairing));
-    Attempt attempt{.run = run_,
-                    .experiment = experiment.name,
-                    .eval = eval.name(),
-                    .number = job.number,
-                    .agent = experiment.agent.name(),
-                    .model = experiment.model.name,
-                    .verdict = Verdict::skipped,
-                    .reason = reason_to_skip(experiment, eval),
-                    .started = std::chrono::system_clock::now()};
-    bool is_recorded = false;
+  static void delete_snapshots(const Job& job, const Attempt& attempt) {
+    const Provider provider = job.pairing->eval->provider_for(job.pairing->candidate->experiment);
+    for (const SavedTurn& turn : attempt.turns)
+      best_effort([&] { provider.delete_snapshot(turn.snapshot); });
+  }
+
+  /// Tries again after each outage. Returns whether the attempt is recorded already.
+  bool make(const Job& job, Attempt& attempt, const TaskOptions& task) {
+    const Plan::Pairing& pairing = *job.pairing;
+    const Experiment& experiment = pairing.candidate->experiment;
+    attempt.digests = preparations_.digests(pairing, task);
+    if (const auto* installation = preparations_.installation(experiment, task))
+      attempt.setup = installation->manifest();
+    const Start& start = start_for(job, task);
+    const Attempt begun = attempt;
+    for (Backoff backoff(experiment.retries, 2s, 10min);;) {
+      const bool is_recorded = try_once(pairing, start, attempt, task);
+      // A script or a recording would give the same answers again.
+      if (attempt.ended_by != Ending::outage || attempt.scripted() || task.stop.stop_requested())
+        return is_recorded;
+      const Timeout asked = attempt.turns.empty() ? Timeout() : attempt.turns.back().retry_after;
+      if (!backoff.pause({.stop = task.stop}, asked)) return is_recorded;
+      task.on_progress({Progress::Kind::notice, "trying attempt " + std::to_string(job.number) +
+                                                    " of " + experiment.name +
+                                                    " again: " + attempt.reason});
+      delete_snapshots(job, attempt);
+      const Attempt earlier = std::exchange(attempt, begun);
+      carry_forward(earlier, attempt);
+    }
+  }
+
+  void attempt(const Job& job, const TaskOptions& task) {
+    Attempt attempt = begin(job);
+    if (job.earlier != nullptr) carry_forward(*job.earlier, attempt);
+    attempt.reason = reason_to_skip(job);
+    Budget& budget = budgets_.at(attempt.experiment);
+    if (attempt.reason.empty() && !budget.start(task.stop)) attempt.reason = "the budget is spent";
+    if (!attempt.reason.empty()) {
+      // An attempt that errored stays so until it is made again.
+      if (job.earlier != nullptr && job.earlier->verdict == Verdict::errored) return;
+      attempt.verdict = Verdict::skipped;
+      record(attempt);
+      return;
+    }
+
+    const ScopeGuard count([&, counted = cost_of(attempt)] { budget.finish(attempt, counted); });
     try {
-      is_recorded = attempt.reason.empty() && make(*job.pairing, attempt, stop);
+      if (make(job, attempt, task)) {
+        report(attempt);
+        return;
+      }
     } catch (const Outage&) {
       throw;
     } catch (const std::exception& error) {
-      agents::note_fault(attempt, error.what());
+      note_outside_fault(attempt, error);
     }
-    if (!is_recorded && stop.stop_requested() && attempt.verdict == Verdict::errored) {
-      for (const SavedTurn& turn : attempt.turns)
-        best_effort([&] { eval.provider_for(experiment).delete_snapshot(turn.snapshot); });
+    // Work that the agent had finished is kept, so that `--resume` need only grade it.
+    if (task.stop.stop_requested() && attempt.verdict == Verdict::errored &&
+        !attempt.is_regradable) {
+      delete_snapshots(job, attempt);
       return;
     }
-    if (!is_recorded) {
-      attempt.duration = std::chrono::system_clock::now() - attempt.started;
-      agents::write_attempt(project_, attempt);
+    record(attempt);
+  }
+
+  void grade_again(const Job& job, const TaskOptions& task) {
+    const Plan::Pairing& pairing = *job.pairing;
+    Attempt attempt = Runs(options_->project).attempt(*job.earlier);
+    attempt.earlier_verdict = attempt.verdict;
+    attempt.reason.clear();
+    try {
+      adopt_grading(preparations_.digests(pairing, task), attempt);
+      grade_attempt(*pairing.eval, *pairing.candidate, start_for(job, task), attempt,
+                    {.keeps_results = job.kind == Job::Kind::judge, .stop = task.stop});
+    } catch (const std::exception& error) {
+      note_outside_fault(attempt, error);
     }
-    note(attempt);
+    if (task.stop.stop_requested() && attempt.verdict == Verdict::errored) return;
+    budgets_.at(attempt.experiment).spend(cost_of(attempt) - cost_of(*job.earlier));
+    agents::rewrite_grading(project(), attempt);
+    report(attempt);
+  }
+
+  void work_on(const Job& job, const std::stop_token& stop) {
+    // One at a time, or all would have started before the first has passed.
+    std::unique_lock<std::mutex> in_turn;
+    if (job.pairing->candidate->experiment.early_exit)
+      in_turn = std::unique_lock(turns_.at(job.pairing));
+    const TaskOptions task = workers_.task_for(job.pairing->eval->name(), stop);
+    try {
+      job.kind == Job::Kind::attempt ? attempt(job, task) : grade_again(job, task);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::cancelled) throw;
+    }
+  }
+
+  void record(Attempt& attempt) {
+    attempt.duration = std::chrono::system_clock::now() - attempt.started;
+    agents::write_attempt(project(), attempt);
+    report(attempt);
+  }
+
+  void report(const Attempt& attempt) {
+    note_verdict(attempt);
     workers_.report(attempt);
   }
 
-  std::mutex& turn_of(const Plan::Pairing* pairing) {
-    const std::scoped_lock lock(mutex_);
-    return turns_[pairing];
-  }
-
-  std::filesystem::path project_;
+  const EvalOptions* options_;
   std::string run_;
   Delegate* delegate_;
   Workers workers_;
-  std::counting_semaphore<> preparing_{kPreparedAtOnce};
+  Preparations preparations_;
   std::vector<Job> jobs_;
   /// These two have all their keys before any thread starts.
-  std::map<std::string, Once<agents::Installation>> installations_;
-  std::map<const Plan::Pairing*, Once<Start>> starts_;
-  std::mutex mutex_;
+  std::map<std::string, Budget> budgets_;
   std::map<const Plan::Pairing*, std::mutex> turns_;
-  std::map<std::string, double> spent_;
-  std::set<std::pair<std::string, std::string>> passed_;
+  std::mutex mutex_;
+  /// The numbers of the attempts that have passed, by experiment and eval.
+  std::map<std::pair<std::string, std::string>, std::set<std::size_t>> passed_;
 };
-
-/// Or one name would stand for the results of two agents.
-void require_unchanged(const Plan& plan, const EvalOptions& options, const Run& run) {
-  const Json before = read_run_file(options.project.project, run.id)["agents"];
-  const Json now = Json::object(plan.describe(options))["agents"];
-  std::set<std::string> seen;
-  for (const Plan::Pairing& pairing : plan.pairings) {
-    const Experiment& experiment = pairing.candidate->experiment;
-    const auto earlier = std::ranges::find_if(run.attempts, [&](const Attempt& each) {
-      return each.experiment == experiment.name && !each.turns.empty();
-    });
-    if (earlier == run.attempts.end() || !seen.insert(experiment.name).second) continue;
-    const auto installs_the_same = [&] {
-      const agents::Installation installation(agents::Definition::of(experiment.agent),
-                                              experiment.environment.provider,
-                                              {options.stop, options.on_progress});
-      return Json::parse(installation.manifest())["fingerprint"] ==
-             Json::parse(Runs(options.project).attempt(*earlier).setup)["fingerprint"];
-    };
-    if (before[experiment.name] != now[experiment.name] ||
-        earlier->model != experiment.model.name ||
-        (experiment.agent.needs_sandbox() && !installs_the_same()))
-      fail(ErrorCode::invalid_input, "the experiment " + quote(experiment.name) +
-                                         " has another agent, model or extension than in the run " +
-                                         run.id);
-  }
-}
 
 }  // namespace
 
@@ -216,13 +263,15 @@ Run resume_evals(const std::string& run, EvalOptions options) {
 Run evals::run(EvalOptions options, Delegate* delegate) {
   const Plan plan = Plan::read(options, false);
   if (delegate != nullptr) options.parallel = delegate->begin(plan, options);
+  Runner runner(plan, options, delegate, {});
+  runner.find_mistakes();
   const std::string id = agents::start_run(options.project.project, plan.describe(options));
   const Lock held = hold_run(options.project.project, id);
   if (options.on_progress)
     options.on_progress(
         {Progress::Kind::notice,
          "the run " + id + " has " + std::to_string(plan.attempts()) + " attempts to make"});
-  Runner(plan, options, delegate, id, {}).run();
+  runner.run(id);
   return Runs(options.project).read(id);
 }
 
@@ -233,15 +282,19 @@ Run evals::resume(const std::string& run, EvalOptions options, Delegate* delegat
   const Lock held = hold_run(project, id);
   const Json record = read_run_file(project, id);
   if (record["regraded_from"].is_text())
-    fail(ErrorCode::invalid_input,
-         "the run " + id + " is a regrading; resume " + quote(record["regraded_from"].text()));
+    fail(ErrorCode::invalid_input, "the run " + id +
+                                       " is a regrading; regrade it again, or resume " +
+                                       quote(record["regraded_from"].text()));
   recall_options(record, options);
   const Plan plan = Plan::read(options, false);
   const Run earlier = runs.read(id);
-  require_unchanged(plan, options, earlier);
+  Runner runner(plan, options, delegate, earlier);
   if (delegate != nullptr) options.parallel = delegate->begin(plan, options);
-  replace_file(held.fd(), agents::kRunFile, record.with(plan.describe(options)).pretty());
-  Runner(plan, options, delegate, id, earlier.attempts).run();
+  runner.find_mistakes();
+  replace_file(
+      held.fd(), agents::kRunFile,
+      record.with(plan.describe(options)).with({{"format", agents::kRecordFormat}}).pretty());
+  runner.run(id);
   return runs.read(id);
 }
 

@@ -85,6 +85,9 @@ Run evals::read_run_in(const fs::path& folder) {
   const Json record = read_record(folder / kRunFile);
   Run run{folder.filename(), time_from_json(record["started_ms"]), record["planned"].count(),
           record["baseline"].text()};
+  for (const auto& [experiment, evals] : record["plan"].members()) {
+    for (const auto& [eval, count] : evals.members()) run.plan[experiment][eval] = count.count();
+  }
   for (const fs::path& experiment : folders_in(folder)) {
     for (const fs::path& eval : folders_in(experiment)) {
       for (const fs::path& number : folders_in(eval)) {

@@ -8,6 +8,7 @@
 #include "base/quantities.hpp"
 #include "base/text.hpp"
 #include "environment/settings_file.hpp"
+#include "environment/shell_script.hpp"
 #include "sandbox/validate.hpp"
 #include "sandbox/validate_network.hpp"
 
@@ -189,6 +190,10 @@ TaskFile TaskFile::read(const fs::path& folder) {
   for (const TaskStep& step : task.steps) {
     if (!fs::exists(step.tests.front() / "test.sh") && !fs::exists(step.tests.back() / "test.sh"))
       refuse_file(step.tests.back() / "test.sh", "it is missing");
+    for (const fs::path& scripts : step.tests) environments::require_unix_scripts_in(scripts);
+    environments::require_unix_scripts_in(step.solution);
+    if (!step.workdir.empty())
+      environments::require_unix_scripts_for({"bash setup.sh"}, step.workdir);
   }
   return task;
 }

@@ -1,277 +1,184 @@
 #include "evals/task_trial.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
+#include <ranges>
 
-#include "agents/host_program.hpp"
+#include "agents/ending.hpp"
 #include "base/errors.hpp"
-#include "base/ids.hpp"
 #include "base/quantities.hpp"
-#include "base/text.hpp"
-#include "base/wait.hpp"
+#include "evals/blame.hpp"
+#include "evals/folders.hpp"
+#include "evals/grading.hpp"
+#include "evals/rewards.hpp"
+#include "evals/task_sandbox.hpp"
+#include "evals/verdict.hpp"
 
 namespace sandfork::evals {
 namespace {
 
-constexpr const char* kRewardText = "/logs/verifier/reward.txt";
-constexpr const char* kRewardJson = "/logs/verifier/reward.json";
-constexpr const char* kTestOutput = "/logs/verifier/test-stdout.txt";
-constexpr std::chrono::seconds kTimeForEntrypoint{5};
-
-Command in_bash(const std::string& script) {
-  return {"/bin/sh", "-c", R"sh(exec "$(command -v bash || echo sh)" -c "$0")sh", script};
+/// Nobody attends a Harbor task, and an agent that asks must be able to carry on.
+std::optional<std::string> answer_unattended(const Event& request) {
+  if (request.is_optional) return std::nullopt;
+  if (!request.name.empty()) return kDeny;
+  return "Nobody is here to answer. Decide for yourself, and finish the task.";
 }
 
-Rewards parse_rewards(const std::string& text, bool is_json) {
-  const Json json = Json::parse(text);
-  Rewards rewards;
-  if (is_json && json.is_object()) {
-    for (const auto& [key, value] : json.members()) {
-      rewards[key] = value.is_number() ? value.number() : NAN;
-      // As in Python.
-      if (value == value.is_true()) rewards[key] = value.is_true() ? 1 : 0;
-    }
-  } else {
-    const std::string_view number = trimmed(text);
-    double& reward = rewards["reward"] = NAN;
-    if (std::from_chars(number.begin(), number.end(), reward).ptr != number.end()) reward = NAN;
-  }
-  if (rewards.empty() ||
-      !std::ranges::all_of(rewards, [](const auto& each) { return std::isfinite(each.second); }))
-    fail(ErrorCode::damaged, "the verifier's reward is no number: " + quote(trimmed(text)));
-  return rewards;
-}
-
-/// The key `reward` if there is one, and otherwise all.
-Rewards deciding(const Rewards& rewards) {
-  return rewards.contains("reward") ? Rewards{*rewards.find("reward")} : rewards;
-}
-
-class Trial {
+/// Makes the attempt's checks and verdict from the rewards of its steps.
+class Verification {
  public:
-  Trial(const TaskFile& task, const Experiment& experiment, const Start& start, Attempt& attempt,
-        std::stop_token stop)
-      : task_(&task),
-        experiment_(&experiment),
-        image_(&start.image),
-        attempt_(&attempt),
-        stop_(std::move(stop)),
-        sandbox_(create(start)),
-        policy_(task.network) {}
+  Verification(const TaskFile& task, Attempt& attempt) : task_(&task), attempt_(&attempt) {
+    attempt.checks.clear();
+  }
 
-  void run() {
-    start_entrypoint();
-    await_health(task_->healthcheck, image_->user);
-    std::optional<agents::Proceedings> proceedings;
-    std::vector<Rewards> all;
-    for (const TaskStep& step : task_->steps) {
-      set_up(step, !all.empty());
-      if (!proceedings)
-        proceedings.emplace(*experiment_, &sandbox_, false,
-                            ConversationOptions{.model = experiment_->model, .stop = stop_},
-                            *attempt_);
-      if (!let_agent_work(step, *proceedings)) break;
-      const Rewards& rewards = all.emplace_back(verify(step));
-      conclude(all);
-      const auto falls_short = [&](const auto& least) {
-        return !rewards.contains(least.first) || rewards.at(least.first) < least.second;
-      };
-      if (std::ranges::any_of(step.min_rewards, falls_short)) break;
+  const Rewards& verify(const TaskStep& step, TaskSandbox& task_sandbox, const Files& files) {
+    const std::string prefix = step.name.empty() ? "" : step.name + ": ";
+    // It stays if the agent's files turn out to have broken the verifier.
+    attempt_->score = 0;
+    RunResult result;
+    try {
+      task_sandbox.prepare_verifier(step);
+      result = task_sandbox.run_verifier(step);
+      steps_.push_back(result.timed_out ? Rewards{{"reward", 0}} : read_rewards(files));
+    } catch (const Error& error) {
+      attempt_->checks.push_back({.label = prefix + "reward",
+                                  .reason = error.what(),
+                                  .out = result.out,
+                                  .err = result.err});
+      throw;
     }
-    if (proceedings) proceedings->finish();
+    const std::string hang =
+        "the verifier ran out of time after " + format_duration(result.duration);
+    for (const auto& [key, value] : steps_.back()) {
+      attempt_->checks.push_back(
+          {.label = prefix + key,
+           .verdict = value >= 1 ? Verdict::passed : Verdict::failed,
+           .score = value,
+           .weight = deciding(steps_.back()).contains(key) ? std::nullopt : std::optional(0.0),
+           .reason = result.timed_out ? hang : "it is " + Json(value).dump(),
+           // The first of a step's checks has the output.
+           .out = std::exchange(result.out, {}),
+           .err = std::exchange(result.err, {})});
+    }
+    conclude();
+    if (!result.timed_out) return steps_.back();
+    set_failed(hang, *attempt_);
+    throw LateFault(hang, true);
   }
 
  private:
-  Sandbox create(const Start& start) const {
-    CreateOptions options = agents::copy_of(start.snapshot, start.environment, stop_);
-    options.env = task_->env;
-    options.limits = task_->limits;
-    options.network = task_->network;
-    return create_sandbox(options);
-  }
-
-  RunResult run(const std::string& script, const std::string& user, Timeout timeout = {},
-                const Env& env = {}) const {
-    return sandbox_.run(in_bash(script),
-                        {.env = env, .user = user, .timeout = timeout, .stop = stop_});
-  }
-
-  void use_network(const NetworkPolicy& policy) {
-    if (std::exchange(policy_, policy) != policy) sandbox_.network().set_policy(policy);
-  }
-
-  /// Docker takes so long that an entrypoint has mostly done its work when the agent starts. We
-  /// must wait until it runs its arguments, though some never do.
-  void start_entrypoint() const {
-    if (image_->entrypoint.empty()) return;
-    const std::string mark = random_id("started");
-    std::vector<std::string> argv = image_->entrypoint;
-    argv.insert(argv.end(), {"sh", "-c", "echo " + mark + "; sleep infinity"});
-    Process process = sandbox_.processes().start(argv, {.user = image_->user});
-    const Clock::time_point deadline = Clock::now() + kTimeForEntrypoint;
-    std::string output;
-    try {
-      while (output.find(mark) == std::string::npos && Clock::now() < deadline) {
-        const auto piece =
-            process.read({std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()) +
-                              std::chrono::milliseconds(1),
-                          stop_});
-        if (!piece)
-          fail(ErrorCode::step_failed, "the image's ENTRYPOINT exited with " +
-                                           std::to_string(process.wait().exit_code) + ": " +
-                                           agents::last_words(output));
-        output = output.substr(output.size() - std::min<std::size_t>(output.size(), 1000)) +
-                 piece->bytes;
-      }
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::timeout) throw;
-    }
-    await_quiet(deadline);
-  }
-
-  /// For the servers that it has started in the background.
-  void await_quiet(Clock::time_point deadline) const {
-    constexpr std::chrono::milliseconds kPeriod{250};
-    for (std::chrono::nanoseconds before = -kPeriod; Clock::now() < deadline;) {
-      const std::chrono::nanoseconds used = sandbox_.usage().cpu_time;
-      if (used - std::exchange(before, used) < kPeriod / 50) return;
-      wait_for(-1, 0, {deadline_after(kPeriod), stop_});
-    }
-  }
-
-  void await_health(const std::optional<Healthcheck>& check, const std::string& user) const {
-    if (!check) return;
-    const Clock::time_point end_of_grace =
-        Clock::now() + check->start_period - std::chrono::milliseconds(1);
-    for (std::int64_t failures = 0;;) {
-      const bool is_starting = Clock::now() < end_of_grace;
-      const RunResult result = run(check->command, user, check->timeout);
-      if (result.ok()) return;
-      if (!is_starting && ++failures >= check->retries)
-        fail(ErrorCode::step_failed, "the health check " + quote(check->command) + " failed " +
-                                         std::to_string(failures) +
-                                         " times: " + agents::last_words(result.out + result.err));
-      wait_for(-1, 0,
-               {deadline_after(is_starting ? check->start_interval : check->interval), stop_});
-    }
-  }
-
-  void empty_verifiers_folder() const {
-    run("rm -rf /tests /logs/verifier; mkdir -p /logs/verifier; chmod 777 /logs/verifier", "0");
-  }
-
-  void set_up(const TaskStep& step, bool follows_another) {
-    use_network(task_->network);
-    if (follows_another) empty_verifiers_folder();
-    if (std::filesystem::exists(step.workdir))
-      sandbox_.files().upload(step.workdir, sandbox_.cwd());
-    if (!step.workdir.empty() && std::filesystem::exists(step.workdir / "setup.sh")) {
-      const RunResult result = run("bash ./setup.sh", "", task_->build_timeout);
-      if (!result.ok())
-        fail(ErrorCode::step_failed, "setup.sh of the step " + quote(step.name) + " exited with " +
-                                         std::to_string(result.exit_code) + ": " +
-                                         agents::last_words(result.out + result.err));
-    }
-    await_health(step.healthcheck, "");
-    if (is_oracle(*experiment_)) provide_solution(sandbox_, step.solution);
-  }
-
-  /// An agent that gave up or ran out of time is graded like any other. Returns false at a fault.
-  bool let_agent_work(const TaskStep& step, agents::Proceedings& proceedings) {
-    use_network(step.agent.network);
-    proceedings.start_over();
-    attempt_->reason.clear();
-    const auto no_answer = [](const Event&) { return std::nullopt; };
-    proceedings.converse(step.instruction, no_answer,
-                         {.timeout = step.agent.timeout,
-                          .stop = stop_,
-                          .env = is_oracle(*experiment_) ? step.agent.env : Env()});
-    proceedings.start_over();
-    const Turn& turn = attempt_->turns.back();
-    if (turn.status != TurnStatus::errored || turn.timed_out) return true;
-    attempt_->score.reset();
-    return false;
-  }
-
-  Rewards verify(const TaskStep& step) {
-    use_network(step.verifier.network);
-    // Over what the image has there, as Harbor does.
-    for (const std::filesystem::path& folder : step.tests) {
-      if (std::filesystem::exists(folder)) sandbox_.files().upload(folder, "/tests");
-    }
-    run("mkdir -p /logs/verifier; cd /logs/verifier; rm -rf reward.txt reward.json "
-        "test-stdout.txt; chmod +x /tests/test.sh",
-        "0");
-    const std::string user = step.verifier.user.empty() ? image_->user : step.verifier.user;
-    const RunResult result = run(std::string("(/tests/test.sh) > ") + kTestOutput + " 2>&1", user,
-                                 step.verifier.timeout, step.verifier.env);
-    const std::string output =
-        tail_of(result.err +
-                run(std::string("tail -c 4000 ") + kTestOutput, "0", std::chrono::seconds(10)).out);
-    const std::string prefix = step.name.empty() ? "" : step.name + ": ";
-    try {
-      if (result.timed_out)
-        fail(ErrorCode::timeout,
-             "the verifier ran out of time after " + format_duration(result.duration));
-      Rewards rewards = read_rewards();
-      for (const auto& [key, value] : rewards)
-        attempt_->checks.push_back(
-            {prefix + key, value >= 1 ? Verdict::passed : Verdict::failed, value,
-             deciding(rewards).contains(key) ? std::nullopt : std::optional(0.0),
-             "it is " + Json(value).dump() + output});
-      return rewards;
-    } catch (const Error& error) {
-      attempt_->checks.push_back({.label = prefix + "reward", .reason = error.what() + output});
-      attempt_->reason.clear();
-      attempt_->score.reset();
-      throw;
-    }
-  }
-
-  Rewards read_rewards() const {
-    const bool is_json = sandbox_.files().exists(kRewardJson);
-    if (!is_json && !sandbox_.files().exists(kRewardText))
-      fail(ErrorCode::not_found, "the verifier wrote no reward to /logs/verifier");
-    return parse_rewards(run(std::string("head -c 100000 ") + (is_json ? kRewardJson : kRewardText),
-                             "0", std::chrono::seconds(10))
-                             .out,
-                         is_json);
-  }
-
   /// By the steps so far.
-  void conclude(const std::vector<Rewards>& all) const {
+  void conclude() const {
     Rewards total;
-    const auto counted = std::span(all).last(task_->counts_final_step ? 1 : all.size());
+    const auto counted = std::span(steps_).last(task_->counts_final_step ? 1 : steps_.size());
     for (const Rewards& rewards : counted) {
       for (const auto& [key, value] : rewards) total[key] += value;
     }
     total = deciding(total);
     double sum = 0;
+    attempt_->verdict = Verdict::passed;
     attempt_->reason.clear();
     for (auto& [key, value] : total) {
       sum += value /= static_cast<double>(counted.size());
-      if (value < 1 && attempt_->reason.empty())
-        attempt_->reason = key + ": it is " + Json(value).dump();
+      if (value < 1 && attempt_->verdict == Verdict::passed)
+        set_failed(key + ": it is " + Json(value).dump(), *attempt_);
     }
     attempt_->score = sum / static_cast<double>(total.size());
-    attempt_->verdict = attempt_->reason.empty() ? Verdict::passed : Verdict::failed;
   }
 
   const TaskFile* task_;
-  const Experiment* experiment_;
-  const Image* image_;
   Attempt* attempt_;
-  std::stop_token stop_;
-  Sandbox sandbox_;
-  NetworkPolicy policy_;
+  std::vector<Rewards> steps_;
 };
+
+/// The latest step whose instruction the agent was given.
+const TaskStep& last_step_of(const TaskFile& task, const Attempt& attempt) {
+  for (const Turn& turn : std::views::reverse(attempt.turns)) {
+    if (turn.events.empty()) continue;
+    const auto step = std::ranges::find(task.steps, turn.events[0].text, &TaskStep::instruction);
+    if (step != task.steps.end()) return *step;
+  }
+  return task.steps.back();
+}
+
+Sandbox copy_of_last_turn(const Start& start, const Attempt& attempt, const std::stop_token& stop) {
+  return copy_for_grading(start, attempt, nullptr, {kWholeMachine}, stop);
+}
+
+/// Whether the last snapshot holds all that the verifier could see.
+bool is_all_in_files(const Sandbox& sandbox, const Attempt& attempt) {
+  return !attempt.turns.back().snapshot.empty() &&
+         std::ranges::all_of(sandbox.processes().list(), [](const ProcessInfo& process) {
+           return process.exit && !process.left_children;
+         });
+}
 
 }  // namespace
 
-void run_trial(const TaskFile& task, const Experiment& experiment, const Start& start,
-               Attempt& attempt, const std::stop_token& stop) {
-  Trial(task, experiment, start, attempt, stop).run();
+void attempt_task(const TaskFile& task, const Candidate& candidate, const Start& start,
+                  Attempt& attempt, const std::stop_token& stop) {
+  const Experiment& experiment = candidate.experiment;
+  CreateOptions options = agents::copy_of(start.snapshot, start.environment, stop);
+  options.env = task.env;
+  options.network = task.network;
+  const Sandbox sandbox = create_sandbox(options);
+  TaskSandbox live(task, start.image, sandbox, stop);
+  live.start();
+  Verification verification(task, attempt);
+  std::optional<agents::Proceedings> proceedings;
+  for (const TaskStep& step : task.steps) {
+    live.set_up(step, proceedings.has_value());
+    if (candidate.runs_solution) provide_solution(sandbox, step.solution);
+    if (!proceedings)
+      proceedings.emplace(experiment, &sandbox, false,
+                          ConversationOptions{.model = experiment.model, .stop = stop}, attempt);
+    live.use_network(step.agent.network);
+    const bool has_finished =
+        proceedings->converse(step.instruction, answer_unattended,
+                              {.timeout = step.agent.timeout,
+                               .stop = stop,
+                               .env = candidate.runs_solution ? step.agent.env : Env()});
+    proceedings->start_over();
+    if (agents::is_outside_fault(attempt.ended_by)) {
+      attempt.score.reset();
+      break;
+    }
+    attempt.is_regradable = task.steps.size() == 1 && is_all_in_files(sandbox, attempt);
+
+    // A sandbox that is out of disk has no process left, and the verifier could write no reward.
+    std::optional<Sandbox> copy;
+    if (!has_finished && attempt.ended_by == Ending::disk)
+      copy = copy_of_last_turn(start, attempt, stop);
+    std::optional<TaskSandbox> in_copy;
+    if (copy) in_copy.emplace(task, start.image, *copy, stop).start();
+    const Rewards& rewards =
+        verification.verify(step, in_copy ? *in_copy : live, (copy ? *copy : sandbox).files());
+    const auto falls_short = [&](const auto& least) {
+      return !rewards.contains(least.first) || rewards.at(least.first) < least.second;
+    };
+    // A control must reach the step at which the real attempt broke.
+    if (!candidate.is_control && std::ranges::any_of(step.min_rewards, falls_short)) break;
+  }
+  if (proceedings) tear_down(*proceedings);
+}
+
+void grade_task(const TaskFile& task, const Start& start, Attempt& attempt,
+                const GradeOptions& options) {
+  std::optional<Sandbox> copy;
+  const Sandbox& sandbox = options.sandbox != nullptr
+                               ? *options.sandbox
+                               : copy.emplace(copy_of_last_turn(start, attempt, options.stop));
+  TaskSandbox task_sandbox(task, start.image, sandbox, options.stop);
+  task_sandbox.start();
+  Verification(task, attempt).verify(last_step_of(task, attempt), task_sandbox, sandbox.files());
+}
+
+GradingSandbox open_task_for_grading(const TaskFile& task, const Start& start,
+                                     const Attempt& attempt, const std::stop_token& stop) {
+  const TaskStep& step = last_step_of(task, attempt);
+  Sandbox sandbox = copy_of_last_turn(start, attempt, stop);
+  TaskSandbox(task, start.image, sandbox, stop).prepare_verifier(step);
+  const std::string user = step.verifier.user.empty() ? start.image.user : step.verifier.user;
+  return {std::move(sandbox), step.verifier.env, user};
 }
 
 }  // namespace sandfork::evals

@@ -15,9 +15,11 @@ class Workers {
   explicit Workers(const EvalOptions& options) : options_(&options) {}
 
   /// In order. Returns early if it is stopped. What a job throws ends all, and is thrown here.
-  void run(std::size_t count,
+  /// `done` follows the count in the progress, as in "3 of 8 attempts done".
+  void run(std::size_t count, const std::string& done,
            const std::function<void(std::size_t job, const std::stop_token& stop)>& job);
-  /// These two are for the jobs.
+  /// These three are for the jobs. The first puts the eval's name before each message.
+  TaskOptions task_for(const std::string& eval, const std::stop_token& stop);
   void tell(const Progress& progress);
   void report(const Attempt& attempt);
 

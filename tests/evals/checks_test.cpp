@@ -1,10 +1,9 @@
-// Checks and statistics, on attempts that are made up.
-#include <rapidcheck.h>
-
+// Checks, on attempts that are made up.
 #include "agents/make_event.hpp"
 #include "agents/model_wire.hpp"
 #include "evals/judge.hpp"
 #include "evals/lab.hpp"
+#include "evals/verdict.hpp"
 #include "http/headers.hpp"
 
 namespace sandfork::test {
@@ -27,11 +26,11 @@ Attempt sample() {
 }
 
 Attempt graded(const std::string& checks, Attempt attempt = sample()) {
-  std::vector<evals::Check> all;
+  std::vector<CheckResult> all;
   for (const auto& table :
        environments::Setting::parse("check = [" + checks + "]", "x")["check"].list())
-    all.push_back(evals::Check::read(table));
-  evals::grade(all, {&attempt}, attempt);
+    all.push_back(evals::Check::read(table).make({&attempt}));
+  evals::set_verdict(all, attempt);
   return attempt;
 }
 
@@ -65,11 +64,17 @@ TEST(Checks, GatesDecideAndScoresAreWeighed) {
   const Attempt scored =
       graded("{reply = 'Fixed'}, {reply = 'no', weight = 3}, {max_tokens = 100, gate = false}");
   EXPECT_TRUE(scored.verdict == Verdict::passed && scored.score == 0.25);
+  EXPECT_EQ(graded("{reply = 'no', weight = 2}").verdict, Verdict::failed);
+  EXPECT_EQ(graded("{reply = 'Fixed', weight = 2}").verdict, Verdict::passed);
+  EXPECT_EQ(graded("").verdict, Verdict::ungraded);
   Attempt silent = sample();
   silent.turns[0].usage = {};
   EXPECT_EQ(graded("{reply = 'no'}, {max_tokens = 5}", silent).reason,
             "at most 5 tokens: the agent reported no usage");
   EXPECT_EQ(graded("{max_cost = 5}", silent).verdict, Verdict::errored);
+  // What an agent that was cut off never did must not take it out of the rate.
+  silent.ended_by = Ending::time;
+  EXPECT_EQ(graded("{max_cost = 5}, {reply = 'Fixed', turn = 2}", silent).verdict, Verdict::failed);
   EXPECT_EQ(graded("{file_unchanged = '/etc/passwd'}").verdict, Verdict::errored);
 }
 
@@ -87,62 +92,15 @@ TEST(Checks, AJudgeIsAskedInEitherProtocolAndMustGiveAScore) {
         {request.mentions("Fixed 3 bugs") && request.mentions("Is it good?") ? answer : ""});
   });
   const auto ask = [&](const char* model, const char* key) {
-    return evals::Judge({model, key, server.url()}).ask("Is it good?", sample(), {});
+    Attempt attempt = sample();
+    return evals::Judge({.agent = Agent(nullptr), .judge = JudgeOptions{model, key, server.url()}})
+        .ask("Is it good?", attempt, {});
   };
   for (const char* model : {"claude-haiku", "gpt"})
     EXPECT_EQ(ask(model, "right-key").reason, "Good.");
   EXPECT_FAILS(unavailable, "not Bearer ***", ask("gpt", "wrong-key"));
   answer = R"({"score": 7})";
   EXPECT_FAILS(unavailable, "no score from 0 to 1", ask("gpt", "right-key"));
-}
-
-/// A letter for each attempt, `p`, `f`, `e` or `s`, and a space between evals.
-sandfork::Run run_of(const std::string& baseline, const std::string& other) {
-  sandfork::Run run{.baseline = "a"};
-  for (const auto& [name, letters] : {std::pair("a", baseline), {"b", other}}) {
-    Attempt attempt{.experiment = name, .number = 0};
-    for (const char letter : letters) {
-      attempt.number = letter == ' ' ? 0 : attempt.number + 1;
-      if (letter == ' ') attempt.eval += "x";
-      attempt.verdict = static_cast<Verdict>(std::string_view("pfes ").find(letter));
-      if (letter != ' ') run.attempts.push_back(attempt);
-    }
-  }
-  return run;
-}
-
-TEST(Summary, HasWilsonsIntervalAndAnUnbiasedPassAtK) {
-  const ExperimentSummary summary = summarize(run_of("ppfff ppp ffes", "")).at(0);
-  EXPECT_EQ(summary.pass_rate, 0.5);
-  EXPECT_NEAR(summary.interval[0], 0.2366, 1e-4);
-  EXPECT_NEAR(summary.interval[1], 0.7634, 1e-4);
-  EXPECT_EQ(summary.k, 2U);
-  EXPECT_NEAR(summary.pass_at_k, (0.7 + 1 + 0) / 3, 1e-12);
-}
-
-TEST(Summary, AComparisonSaysWhenItCannotTell) {
-  const auto conclusion = [](const std::string& baseline, const std::string& other) {
-    return compare(run_of(baseline, other)).at(0).conclusion;
-  };
-  EXPECT_EQ(conclusion("ff ff ff pp", "pp pp pp pp"),
-            "b is better than a on these evals: +75 points (95% interval +19 to +100; 6 won and 0 "
-            "lost of 8 pairs).");
-  EXPECT_THAT(conclusion("pppppp", "ffffff"), HasSubstr("b is worse"));
-  EXPECT_THAT(conclusion("fffff", "ppppp"), HasSubstr("Too few attempts to tell"));
-  EXPECT_THAT(conclusion("ppp", "ppp"), HasSubstr("Too few attempts to tell"));
-  EXPECT_THAT(conclusion(std::string(100, 'p'), std::string(100, 'p')),
-              HasSubstr("within 5 points"));
-  EXPECT_THAT(conclusion("pe", "sp"), HasSubstr("no graded attempts in common"));
-  EXPECT_TRUE(rc::check([] {
-    const auto letters =
-        rc::gen::nonEmpty(rc::gen::container<std::string>(rc::gen::element('p', 'f')));
-    const std::string a = *letters;
-    const std::string b = *letters;
-    const Comparison forth = compare(run_of(a, b)).at(0);
-    const Comparison back = compare(run_of(b, a)).at(0);
-    RC_ASSERT(forth.difference == -back.difference && forth.is_clear == back.is_clear);
-    RC_ASSERT(forth.interval[0] <= forth.difference && forth.difference <= forth.interval[1]);
-  }));
 }
 
 }  // namespace

@@ -88,14 +88,18 @@ TEST_F(Harbor, TheRewardDecidesAndNoneIsAnError) {
   task("g-slow-verifier", plain + "[verifier]\ntimeout_sec = 0.2", "", "sleep 100");
   task("h-unhealthy", plain + "healthcheck = {command = 'false', retries = 2, interval_sec = 0}",
        "", "");
+  task("i-mark", plain, "", R"(printf '\357\273\2771' > /logs/verifier/reward.txt)");
+  task("j-note", plain, "", R"(echo '{"reward": 1, "note": "fine"}')" + json);
   const sandfork::Run all = run("oracle");
   EXPECT_THAT(verdicts(all),
               ElementsAre("a-files passed", "a-image passed",
                           HasSubstr("errored: the verifier wrote no reward"), "c-json passed",
                           "d-keys failed: speed: it is 0.5",
-                          HasSubstr("errored: the verifier's reward is no number"),
+                          HasSubstr("errored: the verifier's reward.txt holds 'nan'"),
                           "f-slow-agent passed", HasSubstr("errored: the verifier ran out of time"),
-                          HasSubstr("errored: the health check 'false' failed 2 times")));
+                          HasSubstr("errored: the health check 'false' failed 2 times"),
+                          HasSubstr("reward.txt starts with a byte order mark"),
+                          HasSubstr("reward.json has 'fine' under the key 'note'")));
   EXPECT_EQ(all.attempts[4].score, 0.75);
 }
 
@@ -115,6 +119,27 @@ TEST_F(Harbor, StepsShareASandboxAndStopBelowTheirLeastReward) {
   EXPECT_EQ(attempt.turns.size(), 2U);
   EXPECT_EQ(attempt.reason, "reward: it is 0.75");
   EXPECT_EQ(run("nop").attempts.at(0).turns.size(), 1U);
+}
+
+TEST_F(Harbor, ScriptsWithWindowsLineEndsAreRefused) {
+  task("x", plain, "", "set -e\r\ntest -e solved\r\necho 1 > /logs/verifier/reward.txt");
+  EXPECT_FAILS(invalid_input, "tests/test.sh' has Windows line ends", run("nop"));
+  task("x", plain, "#!/bin/bash\r\ntouch solved\r\n", "");
+  EXPECT_FAILS(invalid_input, "solution/solve.sh' has Windows line ends", run("nop"));
+}
+
+TEST_F(Harbor, AMendedVerifierGradesTheSavedWorkAndSoDoesAContinuation) {
+  task("x", plain, "", "exit 1");
+  const sandfork::Run first = run("sh");
+  ASSERT_THAT(verdicts(first), ElementsAre(HasSubstr("errored: the verifier wrote no reward")));
+  task("x", plain, "", reward_if("test -e solved"));
+  const Attempt again = resume_evals(first.id, options()).attempts.at(0);
+  const std::string snapshot = first.attempts[0].turns.at(0).snapshot;
+  EXPECT_EQ(again.verdict, Verdict::failed);
+  EXPECT_EQ(again.turns.at(0).snapshot, snapshot);
+  EXPECT_EQ(shell("sandfork continue " + snapshot + " true").status, 1);
+  EXPECT_EQ(shell("sandfork continue " + snapshot + " 'touch solved'").status, 0);
+  EXPECT_EQ(shell("sandfork shell --with-tests " + snapshot, "ls /tests").out, "test.sh\n");
 }
 
 TEST_F(Harbor, WhatWeLackIsRefusedByName) {

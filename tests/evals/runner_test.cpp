@@ -7,6 +7,8 @@ namespace {
 using testing::StartsWith;
 using Runner = Lab;
 
+constexpr const char* kPasses = "[[check]]\nrun = 'true'";
+
 TEST_F(Runner, TheCommandGivesVerdictsSnapshotsAndAStatus) {
   experiment("sh", "attempts = 2");
   write("evals/good/workspace/given", "1\n");
@@ -119,18 +121,15 @@ TEST_F(Runner, HiddenTestsAreOutOfTheAgentsReach) {
               ElementsAre("fork passed", StartsWith("live failed")));
 }
 
-TEST_F(Runner, AFaultCostsOneAttemptAndIsNoFailure) {
-  eval("endless", "sleep 100", "", "timeout = '200ms'");
+TEST_F(Runner, AFaultCostsOneAttemptAndAnEvalWithoutChecksIsNotGraded) {
   eval("fine", "true");
   eval("flood", "head -c 100M /dev/zero");
-  eval("gave-up", "exit 3");
   eval("later", "true", "", "skip = 'not yet'");
   eval("no-repo", "true", "", "repo = './nowhere'");
-  EXPECT_THAT(verdicts(run_evals(options())),
-              ElementsAre(StartsWith("endless errored: the agent ran out of time"), "fine passed",
-                          "flood errored: the agent wrote more than 64 MiB in one turn",
-                          "gave-up failed: the command exited with 3", "later skipped: not yet",
-                          StartsWith("no-repo errored: cannot fetch")));
+  EXPECT_THAT(
+      verdicts(run_evals(options())),
+      ElementsAre("fine ungraded", "flood failed: the agent wrote more than 64 MiB in one turn",
+                  "later skipped: not yet", StartsWith("no-repo errored: cannot fetch")));
   EXPECT_EQ(shell("find .sandfork -size +20M").out, "");
 }
 
@@ -156,12 +155,12 @@ TEST_F(Runner, ARepositoryComesWithItsPastAndNothingElse) {
 TEST_F(Runner, AnEvalsOwnImageWinsOverTheProjectsDockerfile) {
   write("sandbox/Dockerfile", "FROM default\nRUN false\n");
   eval("own", "true", "[environment]\nimage = 'default'");
-  EXPECT_THAT(verdicts(run_evals(options())), ElementsAre("own passed"));
+  EXPECT_THAT(verdicts(run_evals(options())), ElementsAre("own ungraded"));
 }
 
 TEST_F(Runner, ACrashLosesNoFinishedAttemptAndResumeMakesTheRest) {
   experiment("sh", "attempts = 3");
-  eval("a", "true");
+  eval("a", "true", kPasses);
   for (const char* signal : {"KILL", "TERM"}) {
     eval("b", "sleep 100");
     shell(
@@ -169,7 +168,7 @@ TEST_F(Runner, ACrashLosesNoFinishedAttemptAndResumeMakesTheRest) {
         signal + " $!; wait $!");
     const sandfork::Run before = Runs(settings()).read();
     ASSERT_THAT(verdicts(before), ElementsAre("a passed"));
-    eval("b", "true");
+    eval("b", "true", kPasses);
     const sandfork::Run after = resume_evals(before.id, options());
     EXPECT_EQ(std::ranges::count(after.attempts, Verdict::passed, &Attempt::verdict), 6);
     EXPECT_EQ(after.attempts[0].turns[0].snapshot, before.attempts[0].turns[0].snapshot);
@@ -221,14 +220,14 @@ TEST_F(Runner, ATurnIsCarriedOnWithTheEvalsSecrets) {
 TEST_F(Runner, EarlyExitSkipsWhatIsLeftOfAnEvalThatHasPassed) {
   experiment("sh", "attempts = 2\nearly_exit = true");
   eval("bad", "false");
-  eval("good", "true");
+  eval("good", "true", kPasses);
   EXPECT_THAT(
       verdicts(run_evals(options())),
       testing::UnorderedElementsAre(StartsWith("bad failed"), StartsWith("bad failed"),
                                     "good passed", "good skipped: an earlier attempt has passed"));
 }
 
-TEST_F(Runner, RegradingUsesEditedChecksAndNoModel) {
+TEST_F(Runner, RegradingUsesEditedChecksAndAsksTheJudgeOnlyWhatIsNew) {
   write("judge.toml",
         "[[reply]]\nwhen = '+hello'\nsay = '```json {\"score\": 0.75, \"reason\": \"Fair.\"}```'");
   experiment("sh", "judge.script = 'judge.toml'");
@@ -247,9 +246,11 @@ TEST_F(Runner, RegradingUsesEditedChecksAndNoModel) {
   // The second still has the snapshots.
   runs.remove(first.id);
   eval("x", "true", "[[check]]\nrun = 'true'\n[[check]]\njudge = 'Is it new?'");
+  write("judge.toml", "[[reply]]\nsay = '{\"score\": 0, \"reason\": \"Old.\"}'");
   const Attempt third = regrade_evals(second.id, options()).attempts.at(0);
   EXPECT_EQ(third.checks.at(0).verdict, Verdict::passed);
-  EXPECT_EQ(third.reason, "Is it new?: no judge has answered this, and regrading calls no model");
+  EXPECT_EQ(third.reason, "Is it new?: (scripted) Old.");
+  EXPECT_EQ(third.earlier_verdict, Verdict::passed);
 }
 
 TEST_F(Runner, AnExportedRunOpensInAnotherStore) {

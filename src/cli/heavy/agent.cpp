@@ -8,16 +8,21 @@
 
 #include "agents/agent_table.hpp"
 #include "agents/attempt_record.hpp"
+#include "agents/patch_text.hpp"
+#include "agents/run_agent.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/wait.hpp"
+#include "cli/foreground.hpp"
 #include "cli/heavy/handlers.hpp"
+#include "cli/heavy/summary.hpp"
 #include "cli/heavy/transcript.hpp"
 #include "cli/output.hpp"
 #include "cli/project.hpp"
 #include "cli/providers.hpp"
 #include "cli/signals.hpp"
 #include "evals/run_folder.hpp"
+#include "evals/saved_work.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -63,18 +68,24 @@ std::string ask_the_user(const Event& request, const std::stop_token& stop) {
 }
 
 void report(const Attempt& attempt, const std::filesystem::path& folder) {
-  if (!attempt.patch.empty()) print("\n" + for_stdout(attempt.patch));
-  if (!attempt.reason.empty())
+  if (!attempt.patch.empty()) print("\n" + for_stdout(agents::without_binary_data(attempt.patch)));
+  if (!attempt.left_out_of_patch.empty()) print_notice(attempt.left_out_of_patch);
+  if (!attempt.checks.empty()) {
+    print_aside(describe(attempt));
+  } else if (!attempt.reason.empty()) {
     print_notice(std::string(to_string(attempt.verdict)) + ": " + attempt.reason);
+  }
   print_notice(format_duration(attempt.duration) + ", " +
-               describe_usage(attempt.usage(), attempt.scripted()) + ", " +
+               describe_usage(attempt.total_usage(), attempt.scripted()) + ", " +
                std::to_string(attempt.changes.size()) + " changed; the record is in " +
                folder.native());
   if (!attempt.turns.empty() && !attempt.turns.back().snapshot.empty())
     print(attempt.turns.back().snapshot + "\n");
 }
 
-int run_and_report(const Arguments& arguments, Experiment experiment, RunAgentOptions options) {
+/// `earlier` is null unless the prompt carries on from that work.
+int run_and_report(const Arguments& arguments, Experiment experiment, RunAgentOptions options,
+                   evals::SavedWork* earlier = nullptr) {
   apply_options(arguments, experiment);
   const std::string prompt = prompt_from(arguments);
   const bool wants_json = arguments.has("--json");
@@ -88,12 +99,15 @@ int run_and_report(const Arguments& arguments, Experiment experiment, RunAgentOp
   };
   if (::isatty(STDIN_FILENO) != 0)
     options.answer = [&](const Event& request) { return ask_the_user(request, options.stop); };
-  const Attempt attempt = run_agent(experiment, prompt, options);
+  const auto grade = [&](Attempt& attempt, const Sandbox* sandbox) {
+    if (earlier != nullptr) earlier->grade_continuation(attempt, sandbox, options.stop);
+  };
+  const Attempt attempt = agents::run_prompt(experiment, prompt, options, grade);
   progress.clear();
   wants_json ? print(agents::to_json(attempt).pretty())
              : report(attempt, agents::folder_of(experiment.environment.project, attempt));
   if (options.stop.stop_requested()) return -SIGINT;
-  if (attempt.verdict == Verdict::passed) return 0;
+  if (attempt.verdict == Verdict::passed || attempt.verdict == Verdict::ungraded) return 0;
   return attempt.verdict == Verdict::failed ? kFailed : kMisused;
 }
 
@@ -128,29 +142,44 @@ Experiment experiment_of(const Attempt& attempt, const EnvironmentOptions& proje
   return experiment;
 }
 
-int carry_on(const Arguments& arguments) {
-  const std::string& given = arguments.get("SNAPSHOT");
-  const auto snapshot = provider_of(given).find_snapshot(given);
+evals::SavedWork saved_work_of(const std::string& given, const TaskOptions& task) {
+  const Provider provider = provider_of(given);
+  const auto snapshot = provider.find_snapshot(given);
   if (!snapshot) fail(ErrorCode::not_found, "there is no snapshot " + quote(given));
-  const EnvironmentOptions project = current_project();
-  const Runs runs(project);
-  for (const std::string& id : runs.ids()) {
-    for (const Attempt& listed : runs.read(id).attempts) {
-      const auto turn = std::ranges::find(listed.turns, snapshot->id, &SavedTurn::snapshot);
-      if (turn == listed.turns.end()) continue;
-      const Attempt earlier = runs.attempt(listed);
-      Experiment experiment = experiment_of(earlier, project);
-      experiment.environment.provider = provider_of(given);
-      return run_and_report(
-          arguments, experiment,
-          {.earlier = &earlier, .turn = static_cast<std::size_t>(turn - listed.turns.begin())});
-    }
-  }
-  fail(ErrorCode::not_found, quote(given) + " is not of a turn in any run of this project");
+  return {{.project = current_project(),
+           .provider_named = provider_named,
+           .stop = task.stop,
+           .on_progress = task.on_progress},
+          provider,
+          snapshot->id};
+}
+
+int carry_on(const Arguments& arguments) {
+  ProgressLine progress;
+  evals::SavedWork work = saved_work_of(arguments.get("SNAPSHOT"), {{}, progress.callback()});
+  Experiment experiment = experiment_of(work.attempt(), current_project());
+  experiment.environment.provider = provider_of(arguments.get("SNAPSHOT"));
+  work.require_gradable();
+  progress.clear();
+  return run_and_report(arguments, experiment, {.earlier = &work.attempt(), .turn = work.turn()},
+                        &work);
+}
+
+int shell_with_tests(const Arguments& arguments) {
+  ProgressLine progress;
+  const evals::GradingSandbox grading =
+      saved_work_of(arguments.get("ID"), {{}, progress.callback()}).open_for_grading();
+  progress.clear();
+  if (::isatty(STDERR_FILENO) != 0)
+    print_notice(
+        "this is where the checks start, with the tests in /tests; it goes when the shell ends");
+  return open_shell(grading.sandbox, grading.env, grading.user);
 }
 
 }  // namespace
 
-Handlers agent_handlers() { return {{"agent", agent}, {"continue", carry_on}}; }
+Handlers agent_handlers() {
+  return {{"agent", agent}, {"continue", carry_on}, {"shell --with-tests", shell_with_tests}};
+}
 
 }  // namespace sandfork::cli

@@ -109,7 +109,9 @@ int eval(const Arguments& arguments) {
   // In a log, the line for each attempt says as much as the count would.
   options.on_progress = [&, show = progress.callback(),
                          is_terminal = ::isatty(STDERR_FILENO) != 0](const Progress& news) {
-    if (is_terminal || !news.text.ends_with(" attempts done")) show(news);
+    if (is_terminal ||
+        !(news.text.ends_with(" attempts done") || news.text.ends_with(" evals prepared")))
+      show(news);
   };
   options.on_attempt = [&](const Attempt& attempt) {
     progress.clear();
@@ -118,7 +120,7 @@ int eval(const Arguments& arguments) {
   const Run run = make_run(arguments, options);
   progress.clear();
 
-  junit.write(junit_xml(run));
+  if (arguments.has("--junit")) junit.write(junit_xml(Runs(options.project).with_output(run)));
   arguments.has("--json") ? print(evals::to_json(run).pretty()) : print(describe(run));
   if (options.stop.stop_requested()) {
     if (!arguments.has("--regrade"))

@@ -2,4 +2,3 @@ sandfork_library(remote
   SOURCES api.cpp declaration.cpp fleet.cpp guest_line.cpp hosted_service.cpp remote_provider.cpp
           remote_sandbox.cpp retry.cpp service.cpp warden.cpp
   USES sandfork_common sandfork_guest sandfork_hash sandfork_http)
-target_link_libraries(sandfork_remote PRIVATE CURL::libcurl)

@@ -1,0 +1,163 @@
+#include "evals/blame.hpp"
+
+#include "agents/agent_table.hpp"
+#include "agents/ending.hpp"
+#include "base/errors.hpp"
+#include "evals/verdict.hpp"
+
+namespace sandfork::evals {
+namespace {
+
+void keep_output(const std::exception& error, Attempt& attempt) {
+  if (const auto* step = dynamic_cast<const environments::StepFailure*>(&error))
+    attempt.setup_output = step->output();
+}
+
+class Blame {
+ public:
+  Blame(const Eval& eval, const Candidate& candidate, const Start& start, Attempt& attempt,
+        std::stop_token stop)
+      : eval_(&eval),
+        candidate_(&candidate),
+        start_(&start),
+        attempt_(&attempt),
+        stop_(std::move(stop)) {}
+
+  void run(const std::function<void()>& action) const {
+    try {
+      action();
+    } catch (const LateFault& fault) {
+      judge_late(fault);
+    } catch (const std::exception& error) {
+      judge(error);
+    }
+  }
+
+ private:
+  bool can_make_controls() const {
+    return !stop_.stop_requested() && !attempt_->turns.empty() &&
+           !agents::is_outside_fault(attempt_->ended_by) &&
+           candidate_->experiment.agent.needs_sandbox() && !eval_->folder().empty();
+  }
+
+  /// `kind` is the built-in agent that works in place of the real one, whose hooks still run.
+  bool works_for(const std::string& kind) const {
+    const agents::Definition& real = agents::Definition::of(candidate_->experiment.agent);
+    Candidate control{candidate_->experiment, kind == "oracle", true};
+    control.experiment.model = {};
+    control.experiment.agent =
+        agents::make_agent({.name = real.name,
+                            .plan = real.plan,
+                            .send = agents::Definition::of(agents::agent_of_kind(kind, {})).send,
+                            .post_setup = real.post_setup,
+                            .pre_teardown = real.pre_teardown});
+    Attempt scratch{.run = attempt_->run};
+    const ScopeGuard keep_nothing([&] {
+      for (const SavedTurn& turn : scratch.turns) {
+        if (!turn.snapshot.empty()) start_->environment.provider.delete_snapshot(turn.snapshot);
+      }
+    });
+    try {
+      eval_->attempt(control, *start_, scratch, {stop_});
+      return !agents::is_outside_fault(scratch.ended_by);
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
+
+  bool works_without_the_agent() const {
+    return works_for("nop") || (eval_->has_solution() && works_for("oracle"));
+  }
+
+  void judge_late(const LateFault& fault) const {
+    // Where the task is to mend an endless loop, only a solution can show that the tests are sound.
+    if (fault.is_hang() && !eval_->has_solution()) return;
+    if (!can_make_controls() || !works_without_the_agent()) {
+      if (fault.is_hang()) attempt_->reason.clear();
+      note_outside_fault(*attempt_, fault);
+      if (fault.is_hang() && !stop_.stop_requested())
+        attempt_->reason += ", and so it does with the eval's solution";
+    } else if (!fault.is_hang()) {
+      attempt_->flags.push_back(std::string("After the agent's work, ") + fault.what() + ".");
+    }
+  }
+
+  /// The fault may have been a passing one, which was over by the time of the control.
+  bool works_on_a_second_try() const {
+    if (!eval_->can_grade_again(*attempt_)) return false;
+    try {
+      eval_->grade(*candidate_, *start_, *attempt_, {.stop = stop_});
+    } catch (const LateFault&) {
+      return true;  // The tests hang, and the control has shown that they need not.
+    } catch (const std::exception&) {
+      return false;
+    }
+    return true;
+  }
+
+  void judge(const std::exception& error) const {
+    // Without a second try, an error that says that it may pass is taken at its word.
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    const bool may_pass =
+        ours != nullptr && ours->retryable() && !eval_->can_grade_again(*attempt_);
+    const bool is_agents = !may_pass && can_make_controls() && works_without_the_agent();
+    if (is_agents && works_on_a_second_try()) return;
+    if (!is_agents || stop_.stop_requested()) {
+      if (!attempt_->checks.empty()) attempt_->reason.clear();
+      note_outside_fault(*attempt_, error);
+      return;
+    }
+    keep_output(error, *attempt_);
+    std::vector<CheckResult> checks = std::move(attempt_->checks);
+    for (CheckResult& check : checks) {
+      if (check.verdict == Verdict::errored) check.verdict = Verdict::failed;
+    }
+    checks.insert(checks.begin(), {.label = "the agent's files broke the grading",
+                                   .verdict = Verdict::failed,
+                                   .reason = error.what()});
+    set_verdict(std::move(checks), *attempt_);
+  }
+
+  const Eval* eval_;
+  const Candidate* candidate_;
+  const Start* start_;
+  Attempt* attempt_;
+  std::stop_token stop_;
+};
+
+}  // namespace
+
+void tear_down(agents::Proceedings& proceedings) {
+  try {
+    proceedings.finish();
+  } catch (const Error& error) {
+    throw LateFault(error.what(), false);
+  }
+}
+
+void make_attempt(const Eval& eval, const Candidate& candidate, const Start& start,
+                  Attempt& attempt, const TaskOptions& options) {
+  if (candidate.experiment.agent.needs_sandbox()) attempt.limits = start.environment.limits;
+  Blame(eval, candidate, start, attempt, options.stop).run([&] {
+    eval.attempt(candidate, start, attempt, options);
+  });
+}
+
+void grade_attempt(const Eval& eval, const Candidate& candidate, const Start& start,
+                   Attempt& attempt, const GradeOptions& options) {
+  Blame(eval, candidate, start, attempt, options.stop).run([&] {
+    eval.grade(candidate, start, attempt, options);
+  });
+}
+
+void note_outside_fault(Attempt& attempt, const std::exception& error) {
+  keep_output(error, attempt);
+  agents::note_fault(attempt, error.what());
+  attempt.score.reset();
+  const auto* ours = dynamic_cast<const Error*>(&error);
+  const bool is_work_done = attempt.is_regradable || !attempt.checks.empty();
+  if (!is_work_done && attempt.ended_by == Ending::none)
+    attempt.ended_by = ours != nullptr && ours->retryable() ? Ending::outage : Ending::fault;
+}
+
+}  // namespace sandfork::evals
