@@ -7,13 +7,14 @@
 
 namespace sandfork {
 
-BOOST_DESCRIBE_ENUM(Verdict, passed, failed, errored, skipped)
+BOOST_DESCRIBE_ENUM(Verdict, passed, failed, errored, skipped, ungraded)
 
 SANDFORK_RECORD(Attempt, (),
                 (run, experiment, eval, number, agent, model, verdict, reason, started, duration,
                  turns, workspace, changes, patch, setup, base, skills_installed, skills_loaded,
-                 checks, score, provider))
-SANDFORK_RECORD(CheckResult, (), (label, verdict, score, weight, reason))
+                 checks, score, provider, ended_by, limits, flags, left_out_of_patch, setup_output,
+                 retried, earlier_verdict))
+SANDFORK_RECORD(CheckResult, (), (label, verdict, score, weight, reason, out, err, outside_changes))
 SANDFORK_RECORD(Comparison, (),
                 (experiment, baseline, pairs, wins, losses, difference, interval, is_clear,
                  conclusion, clustered_interval, is_clear_clustered, clustered_conclusion, evals,
@@ -29,14 +30,14 @@ SANDFORK_RECORD(Run, (), (id, started, planned, baseline, attempts))
 SANDFORK_RECORD(SavedTurn, (Turn), (snapshot, state, patch))
 
 BOOST_DESCRIBE_STRUCT(CheckOptions, (), (weight, at_least))
-BOOST_DESCRIBE_STRUCT(DefinedEval, (), (name, run, workspace, tests, timeout))
+BOOST_DESCRIBE_STRUCT(DefinedEval, (), (name, run, workspace, tests, timeout, carry))
 BOOST_DESCRIBE_STRUCT(EvalOptions, (),
                       (experiments, only, tasks, baseline, script, replay, record,
                        defined_experiments, defined_evals, parallel, on_progress, on_attempt))
 BOOST_DESCRIBE_STRUCT(Experiment, (),
                       (name, agent, model, environment, evals, attempts, timeout, early_exit,
-                       budget, judge))
-BOOST_DESCRIBE_STRUCT(JudgeOptions, (), (model, api_key, base_url, script))
+                       budget, judge, retries))
+BOOST_DESCRIBE_STRUCT(JudgeOptions, (), (model, api_key, base_url, script, prices))
 
 namespace python {
 
@@ -44,6 +45,10 @@ template <>
 inline constexpr const char* kWrapper<Trial> = "Trial";
 template <>
 inline constexpr Difference kDifference<&Attempt::setup>{.form = Form::json};
+template <>
+inline constexpr Difference kDifference<&CheckResult::out>{"stdout"};
+template <>
+inline constexpr Difference kDifference<&CheckResult::err>{"stderr"};
 template <>
 inline Experiment blank<Experiment>() {
   return {.agent = Agent(nullptr)};
@@ -60,6 +65,7 @@ template <>
 struct Derived<Attempt> {
   static void add(const nb::dict& fields, const Attempt& attempt) {
     fields["usage"] = to_python(attempt.usage());
+    fields["total_usage"] = to_python(attempt.total_usage());
     fields["scripted"] = to_python(attempt.scripted());
   }
 };

@@ -6,10 +6,10 @@ from typing import Any, Literal, TypeAlias
 
 from . import _native
 from ._environment import Environment
-from ._events import TokenUsage, Turn
-from ._records import AnyPath, Change, OnProgress
+from ._events import Ending, TokenUsage, Turn
+from ._records import AnyPath, Change, Limits, OnProgress
 
-Verdict: TypeAlias = Literal["passed", "failed", "errored", "skipped"]
+Verdict: TypeAlias = Literal["passed", "failed", "errored", "skipped", "ungraded"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +30,11 @@ class CheckResult:
     score: float
     weight: float | None
     reason: str
+    stdout: str
+    stderr: str
+    """These two are of a `run` check, in an attempt from `Runs.attempt`."""
+    outside_changes: list[str]
+    """The agent's changes outside the workspace with which this gate would have passed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +66,20 @@ class Attempt:
     base: str
     """The snapshot that its sandbox was created from."""
     provider: str
+    ended_by: Ending | None
+    """What ended the agent's work early. The attempt can pass all the same."""
+    limits: Limits
+    flags: list[str]
+    """Ways in which the agent may have swayed its checks."""
+    left_out_of_patch: str
+    setup_output: str
+    """Of a command that failed to set up the attempt or its grading."""
+    total_usage: TokenUsage
+    """`usage`, with that of the judge and of earlier tries."""
+    retried: list[str]
+    """Why each earlier try errored."""
+    earlier_verdict: Verdict | None
+    """The verdict before it was graded again."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -102,15 +102,6 @@ std::string as_sentence(std::string_view text) {
   return std::string(trimmed(text)) + (trimmed(text).ends_with('.') ? "" : ".");
 }
 
-/// A record does not name the kind of a check, so this goes by what a command leaves in one.
-bool ran_command(const CheckResult& check) {
-  constexpr std::array kReasons{"it exited with ", "it took over ", "it ran out of ", "its output ",
-                                "it wrote no JUnit "};
-  return !check.out.empty() || !check.err.empty() || !check.outside_changes.empty() ||
-         check.label.ends_with("reward") ||
-         std::ranges::any_of(kReasons, [&](auto start) { return check.reason.starts_with(start); });
-}
-
 }  // namespace
 
 std::string format_percent(double share) { return format_exactly(100 * share, 0, 100) + "%"; }
@@ -210,8 +201,7 @@ std::vector<std::string> commands_to_open(const Attempt& attempt) {
   const std::string& snapshot = attempt.turns.back().snapshot;
   if (snapshot.empty() || snapshot.starts_with('-') || !is_alphanumeric(snapshot, "-_")) return {};
   std::vector<std::string> commands{"sandfork shell " + snapshot};
-  if (std::ranges::any_of(attempt.checks, ran_command))
-    commands.push_back("sandfork shell --with-tests " + snapshot);
+  if (!attempt.checks.empty()) commands.push_back("sandfork shell --with-tests " + snapshot);
   return commands;
 }
 

@@ -120,8 +120,10 @@ int eval(const Arguments& arguments) {
   const Run run = make_run(arguments, options);
   progress.clear();
 
-  if (arguments.has("--junit")) junit.write(junit_xml(Runs(options.project).with_output(run)));
-  arguments.has("--json") ? print(evals::to_json(run).pretty()) : print(describe(run));
+  const bool shows_output = arguments.has("--junit") || arguments.has("--json");
+  const Run with_output = shows_output ? Runs(options.project).with_output(run) : Run();
+  junit.write(junit_xml(with_output));
+  arguments.has("--json") ? print(evals::to_json(with_output).pretty()) : print(describe(run));
   if (options.stop.stop_requested()) {
     if (!arguments.has("--regrade"))
       print_notice("interrupted; to carry on: sandfork eval --resume " + run.id);
