@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "base/wait.hpp"
 #include "diff/paths.hpp"
+#include "diff/workspace.hpp"
 #include "sandbox/state.hpp"
 #include "sandbox/validate.hpp"
 
@@ -60,23 +61,46 @@ std::string in_octal(std::uint32_t mode) {
   return digits;
 }
 
-/// An upload belongs to the sandbox's user, and a download drops bits of modes. `staged` is the
-/// copy of `path` that was uploaded.
-void restore_owners_and_modes(const Sandbox& to, const std::string& path, const fs::path& staged,
-                              const std::vector<ListedEntry>& entries,
+/// The entries of a tree, by their absolute paths.
+using Listing = std::map<std::string, FileInfo>;
+
+Listing list_path(const Sandbox& sandbox, const std::string& path, const std::stop_token& stop) {
+  Listing listing;
+  for (auto& [inner, info] : list_tree(sandbox.files(), path, stop))
+    listing.emplace(inner.empty() ? path : (fs::path(path) / inner).native(), std::move(info));
+  return listing;
+}
+
+/// Removes what an upload would not replace. A directory that both have stays, since a process or
+/// the provider itself may be using it.
+void remove_unwanted(const Sandbox& to, const std::string& top, const Listing& wanted,
+                     const std::stop_token& stop) {
+  diff::PathSet removed;
+  for (const auto& [path, info] : list_path(to, top, stop)) {
+    const auto found = wanted.find(path);
+    const bool is_unlisted_inside = info.type == FileType::directory && path != top &&
+                                    diff::is_too_deep(path.substr(top.size() + 1));
+    const bool stays = found != wanted.end() && found->second.type == info.type &&
+                       info.type != FileType::other && !is_unlisted_inside;
+    if (stays || removed.covers(path)) continue;
+    Patience{.stop = stop}.require();
+    to.files().remove(path, {.recursive = true});
+    removed.insert(path);
+  }
+}
+
+/// An upload does not carry owners, and a download drops some bits of modes.
+void restore_owners_and_modes(const Sandbox& to, const std::string& top, const Listing& wanted,
                               const std::stop_token& stop) {
-  const FileInfo uploaded = to.files().stat(path);
   std::map<std::string, std::string> by_owner;
   std::map<std::uint32_t, std::string> by_mode;
-  for (const auto& [inner, info] : entries) {
-    const std::string suffix = inner.empty() ? "" : "/" + inner;
-    const auto copy = stat_at(AT_FDCWD, staged.native() + suffix);
-    if (!copy || type_of(copy->st_mode) != info.type) continue;
-    const std::string argument = path + suffix + '\0';
-    if (info.uid != uploaded.uid || info.gid != uploaded.gid)
-      by_owner[std::to_string(info.uid) + ":" + std::to_string(info.gid)] += argument;
-    if (info.type != FileType::symlink && info.mode != (copy->st_mode & ALLPERMS))
-      by_mode[info.mode] += argument;
+  for (const auto& [path, copy] : list_path(to, top, stop)) {
+    const auto found = wanted.find(path);
+    if (found == wanted.end()) continue;
+    const FileInfo& info = found->second;
+    if (info.uid != copy.uid || info.gid != copy.gid)
+      by_owner[std::to_string(info.uid) + ":" + std::to_string(info.gid)] += path + '\0';
+    if (copy.type != FileType::symlink && info.mode != copy.mode) by_mode[info.mode] += path + '\0';
   }
   // Owners come first, since changing one clears setuid bits.
   for (const auto& [owner, paths] : by_owner) run_on_each(to, {"chown", "-h", owner}, paths, stop);
@@ -85,26 +109,24 @@ void restore_owners_and_modes(const Sandbox& to, const std::string& path, const 
 
 void copy_path(const Sandbox& from, const Sandbox& to, const std::string& path,
                const std::stop_token& stop) {
-  const std::vector<ListedEntry> entries = list_tree(from.files(), path, stop);
-  if (entries.empty() || entries[0].info.type == FileType::other) {
+  const Listing wanted = list_path(from, path, stop);
+  if (wanted.empty() || wanted.at(path).type == FileType::other) {
     to.files().remove(path, {.recursive = true});
     return;
   }
   const HostCopy copy;
   const PathParts parts = split_path(path);
-  const fs::path staged = copy.path() / parts.leaf;
   // A download or an upload follows the symlink that it is given, but keeps those in a directory.
-  if (entries[0].info.type == FileType::symlink) {
-    fs::create_symlink(entries[0].info.link_target, staged);
+  if (wanted.at(path).type == FileType::symlink) {
+    fs::create_symlink(wanted.at(path).link_target, copy.path() / parts.leaf);
   } else {
-    from.files().download(path, staged);
+    from.files().download(path, copy.path() / parts.leaf);
     copy.open_up();
   }
-  Patience{.stop = stop}.require();
-  to.files().remove(path, {.recursive = true});
+  remove_unwanted(to, path, wanted, stop);
   to.files().mkdir(parts.parent);
   to.files().upload(copy.path(), parts.parent);
-  restore_owners_and_modes(to, path, staged, entries, stop);
+  restore_owners_and_modes(to, path, wanted, stop);
 }
 
 }  // namespace

@@ -146,6 +146,15 @@ TEST_P(Diffs, WhatGitIgnoresIsLeftOut) {
   }
 }
 
+TEST_P(Diffs, AChangeThatNeedsOneThatWasLeftOutIsLeftOutToo) {
+  const Attempt attempt = work("echo '*.o' > .gitignore; mkdir a; touch a/x.o",
+                               {"echo 1 > b.o; rm -r a; touch a", "rm .gitignore; echo 2 >> b.o"});
+  EXPECT_THAT(attempt.turns[0].patch, HasSubstr("Left out: a: 1 file whose patch would need"));
+  EXPECT_THAT(attempt.turns[1].patch, HasSubstr("Left out: b.o: 1 file whose patch would need"));
+  EXPECT_EQ(output_of(patched(patches_of_turns(attempt)), "ls -AF"), "a/\n");
+  EXPECT_EQ(files_in(patched({attempt.patch})), files_in(*sandbox));
+}
+
 TEST_P(Diffs, NothingThatTheAgentConfiguredIsRun) {
   const Attempt attempt =
       work("git init -q", {R"sh(echo 1 > a; echo '* diff=x filter=x' > .gitattributes
@@ -297,6 +306,23 @@ TEST_P(Diffs, PatchesOfRandomEditsApplyWhateverIsLeftOut) {
           << path;
     }
   }
+}
+
+using DiffCommand = Lab;
+
+TEST_F(DiffCommand, TakesPathsAndKeepsBinaryDataOffATerminal) {
+  const HostResult result =
+      shell(R"sh(box=$(sandfork create --network deny-all); trap 'sandfork rm $box' EXIT
+    sandfork exec $box -- sh -c 'mkdir d; touch ./-p d/a other /tmp/x; printf "\0" > binary'
+    sandfork diff $box -- d/ -p /tmp/x; saved=$(sandfork snapshot create $box)
+    sandfork diff $saved -- /workspace/other; sandfork diff $saved -- other || echo $?
+    sandfork diff -p $box -- binary | git apply; wc -c < workspace/binary
+    script -qc "sandfork diff -p $box -- binary" /dev/null | tail -1 | cut -c-12)sh");
+  EXPECT_EQ(
+      result.out,
+      "A /tmp/x\nA /workspace/-p\nA /workspace/d/\nA /workspace/d/a\nA /workspace/other\n2\n1\n"
+      "Binary files\n");
+  EXPECT_THAT(result.err, HasSubstr("must be absolute"));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Diffs, testing::Bool(),

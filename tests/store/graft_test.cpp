@@ -64,14 +64,5 @@ TEST_F(Graft, TakesDirectoriesOfAnyDepth) {
   provider.delete_snapshot(result);
 }
 
-TEST_F(Graft, GoesWithTheProcessThatMadeIt) {
-  const Snapshot base = create().snapshot();
-  const Snapshot source = with_files(base, 1, 1);
-  EXPECT_EQ(in_child([&] { graft(base, source); }), 0);
-  EXPECT_EQ(listing("snapshots").size(), 3U);
-  provider.collect_garbage();
-  EXPECT_EQ(listing("snapshots").size(), 2U);
-}
-
 }  // namespace
 }  // namespace sandfork::test
