@@ -158,6 +158,8 @@ struct TurnContext {
   Ending ended_by = Ending::none;
   /// Yours to set: it becomes `Turn::err`.
   std::string err{};
+  /// Yours to set: time that is left out of `Turn::duration`, since the agent was already done.
+  std::chrono::nanoseconds idle_time{};
 };
 /// What it throws makes the turn `errored`.
 using SendTurn = std::function<TurnStatus(TurnContext&)>;
@@ -168,7 +170,8 @@ struct ModelApi {
   std::string key_variable{};
   std::string base_url_variable{};
   std::string default_base_url{};
-  /// These two win over the host's variables.
+  /// These two win over the host's variables. With a `default_base_url`, the key in the variable is
+  /// that vendor's: it goes there, or to the URL in the other variable, and to no other `base_url`.
   std::string key{};
   std::string base_url{};
 };

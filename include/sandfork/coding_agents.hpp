@@ -2,6 +2,7 @@
 // with `invalid_input` on any mistake that shows without a network.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <string>
 #include <variant>
@@ -67,12 +68,17 @@ struct PythonPlugin {
   std::string package{};
 };
 
+/// How long a turn waits for the commands that the agent has left in the background. After that
+/// they run on, and the turn is complete.
+inline constexpr std::chrono::milliseconds kDefaultBackgroundGrace = std::chrono::seconds(60);
+
 struct ClaudeCodeOptions {
   /// What paths are relative to, and where `sandbox/skills/` is.
   std::filesystem::path project = ".";
   /// An exact one. Default: the one that this release is tested with.
   std::string version{};
-  /// Default: `ANTHROPIC_API_KEY` and `ANTHROPIC_BASE_URL`.
+  /// Default: `ANTHROPIC_AUTH_TOKEN`, `ANTHROPIC_API_KEY` or `CLAUDE_CODE_OAUTH_TOKEN`, and
+  /// `ANTHROPIC_BASE_URL`. A `base_url` of a third party needs an `api_key` too.
   std::string api_key{};
   std::string base_url{};
   std::vector<McpServer> mcp_servers{};
@@ -82,12 +88,14 @@ struct ClaudeCodeOptions {
   std::filesystem::path settings_file{};
   std::vector<Hook> post_setup{};
   std::vector<Hook> pre_teardown{};
+  std::chrono::milliseconds background_grace = kDefaultBackgroundGrace;
 };
 
 struct CodexOptions {
   std::filesystem::path project = ".";
   std::string version{};
-  /// Default: `CODEX_API_KEY` and `CODEX_BASE_URL`.
+  /// Default: `CODEX_API_KEY`, what `codex login` saved, or `OPENAI_API_KEY`; and `CODEX_BASE_URL`.
+  /// A `base_url` of a third party needs an `api_key` too.
   std::string api_key{};
   std::string base_url{};
   std::vector<McpServer> mcp_servers{};
@@ -97,6 +105,7 @@ struct CodexOptions {
   std::filesystem::path config_file{};
   std::vector<Hook> post_setup{};
   std::vector<Hook> pre_teardown{};
+  std::chrono::milliseconds background_grace = kDefaultBackgroundGrace;
 };
 
 struct BubOptions {
@@ -109,6 +118,7 @@ struct BubOptions {
   std::vector<PythonPlugin> python_plugins{};
   std::vector<Hook> post_setup{};
   std::vector<Hook> pre_teardown{};
+  std::chrono::milliseconds background_grace = kDefaultBackgroundGrace;
 };
 
 struct CommandAgentOptions {

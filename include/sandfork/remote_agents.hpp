@@ -33,6 +33,8 @@ class FrameConverter {
   /// Returns the status at the last frame of a turn.
   virtual std::optional<TurnStatus> add(std::string_view frame,
                                         const std::function<void(Event)>& emit) = 0;
+  /// What ended the turn whose status `add` has just returned. Default: as for `TurnContext`.
+  virtual Ending ended_by() const { return Ending::none; }
   /// Of the turn so far. The next frame then begins another.
   virtual TokenUsage end_turn() = 0;
 };
@@ -42,7 +44,7 @@ std::unique_ptr<FrameConverter> codex_sdk_converter();
 std::unique_ptr<FrameConverter> pi_agent_converter();
 
 /// Reads one turn. `next_frame` returns nothing at the end of the stream. If that comes too early,
-/// or it throws, or after 64 MiB, the turn is `errored`.
+/// or after 64 MiB, the turn has `failed`. If `next_frame` throws, it is `errored`.
 Turn drive_frame_stream(FrameConverter& converter,
                         const std::function<std::optional<JsonText>()>& next_frame,
                         const OnEvent& on_event = {});

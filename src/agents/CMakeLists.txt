@@ -11,5 +11,6 @@ sandfork_library(agents
           recording.cpp repository.cpp run_agent.cpp script.cpp site.cpp skills.cpp
           stand_in_model.cpp trace_receiver.cpp ui_message.cpp ui_message_stream.cpp
           change_recorder.cpp host_copy.cpp patch_series.cpp tree_listing.cpp workspace_copies.cpp
+          api_failure.cpp codex_login.cpp excerpt.cpp login.cpp model_watch.cpp
   USES sandfork_diff sandfork_environment sandfork_http sandfork_json)
 target_link_libraries(sandfork_agents PRIVATE LibArchive::LibArchive)

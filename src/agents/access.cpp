@@ -3,17 +3,10 @@
 #include "agents/mcp.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
-#include "base/process.hpp"
 #include "base/text.hpp"
-#include "sandbox/validate_network.hpp"
 
 namespace sandfork::agents {
 namespace {
-
-std::string given_or_variable(const std::string& given, const std::string& variable) {
-  return std::string(
-      trimmed(given.empty() ? environment_variable(variable.c_str()).value_or("") : given));
-}
 
 /// An agent that has named none finds a script where the vendors' SDKs look.
 std::vector<ModelApi> apis_of(const Definition& definition) {
@@ -22,22 +15,6 @@ std::vector<ModelApi> apis_of(const Definition& definition) {
 }
 
 }  // namespace
-
-Route route_to(const std::string& user, const ModelApi& api) {
-  const std::string key = given_or_variable(api.key, api.key_variable);
-  if (key.empty())
-    fail(ErrorCode::invalid_input, user + " needs a key: export " + api.key_variable +
-                                       ", or use a script in place of the model");
-  std::string url = given_or_variable(api.base_url, api.base_url_variable);
-  if (url.empty()) url = api.default_base_url;
-  if (url.empty())
-    fail(ErrorCode::invalid_input,
-         user + " needs the base URL of its model's API: export " + api.base_url_variable);
-  while (url.ends_with('/')) url.pop_back();
-  return trying_to("use the key and base URL of " + user, [&] {
-    return validated(std::vector{Route{url, {{api.key_variable, key}}}})[0];
-  });
-}
 
 ModelSource ModelSource::read(const Definition& definition, const ModelOptions& options) {
   if (!options.replay.empty() && !(options.script.empty() && options.record.empty()))
@@ -53,7 +30,7 @@ ModelSource ModelSource::read(const Definition& definition, const ModelOptions& 
   if (!options.script.empty()) source.script = Script::read(options.script);
   if (!options.replay.empty()) source.replay = Recording::read(options.replay);
   if (!source.is_scripted() && definition.api)
-    source.real = route_to(definition.name, *definition.api);
+    source.real = route_to(definition.name, *definition.api, definition.logins);
   if (source.record.empty()) return source;
   if (!source.script && !source.real)
     fail(ErrorCode::invalid_input,
@@ -86,7 +63,10 @@ Access::Access(const Definition& definition, const ModelSource& model, const San
   if (!has_broker && (model.is_scripted() || !model.record.empty()))
     fail(ErrorCode::unsupported, "scripts and recordings need a provider that has the broker");
 
-  if (const auto route = open_model(definition, model, prompt, position)) {
+  const auto route = open_model(definition, model, prompt, position);
+  if (has_broker && (route || !sandbox.info().secrets.empty()))
+    watch_.emplace(sandbox, route ? route->url : "");
+  if (route) {
     std::vector<std::string> variables;
     for (const ModelApi& api : apis_of(definition)) variables.push_back(api.base_url_variable);
     add(*route, variables);
@@ -105,6 +85,11 @@ Access::Access(const Definition& definition, const ModelSource& model, const San
     env_.merge(routes[i].keys);
     for (const std::string& name : url_variables[i]) env_[name] = routes[i].url;
   }
+}
+
+ModelWatch::Findings Access::findings() {
+  loan_.reset();
+  return watch_ ? watch_->finish() : ModelWatch::Findings();
 }
 
 void Access::finish(Turn& turn) {

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "agents/definition.hpp"
+#include "agents/login.hpp"
+#include "agents/model_watch.hpp"
 #include "agents/recording.hpp"
 #include "agents/script.hpp"
 #include "agents/trace_receiver.hpp"
@@ -15,9 +17,6 @@
 namespace sandfork::agents {
 
 inline constexpr const char* kTracesVariable = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT";
-
-/// With the host's variables read. `user` is for messages.
-Route route_to(const std::string& user, const ModelApi& api);
 
 /// Where a conversation's model is. One of the first three, unless the agent needs none.
 struct ModelSource {
@@ -38,6 +37,8 @@ class Access {
          const std::string& prompt, Position& position);
 
   const Env& env() const { return env_; }
+  /// Takes the routes back, and returns what the broker saw of the model. Call it at most once.
+  ModelWatch::Findings findings();
   /// Adds the spans. Fails if the script or the recording had no answer to a request.
   /// A turn that errored is not recorded, so that it hides no good one.
   void finish(Turn& turn);
@@ -49,6 +50,7 @@ class Access {
   std::optional<StandInModel> stand_in_;
   std::optional<TraceReceiver> traces_;
   std::optional<Recorder> recorder_;
+  std::optional<ModelWatch> watch_;
   /// Last, so that it ends first.
   std::optional<Loan> loan_;
   Env env_;

@@ -89,6 +89,7 @@ std::function<Agent()> coding_agent(Options options, Agent (*make)(Options), con
   options.skills = read_skills(table["skills"], project);
   options.post_setup = read_hooks(table["post_setup"]);
   options.pre_teardown = read_hooks(table["pre_teardown"]);
+  if (const Setting grace = table["background_grace"]) options.background_grace = grace.duration();
   return [=] { return make(options); };
 }
 
@@ -169,15 +170,15 @@ std::vector<Kind> all_kinds() {
       {"claude-code",
        read_claude_code,
        {"kind", "version", "api_key", "base_url", "mcp_servers", "skills", "plugins",
-        "settings_file", "post_setup", "pre_teardown"}},
+        "settings_file", "post_setup", "pre_teardown", "background_grace"}},
       {"codex",
        read_codex,
        {"kind", "version", "api_key", "base_url", "mcp_servers", "skills", "plugins", "config_file",
-        "post_setup", "pre_teardown"}},
+        "post_setup", "pre_teardown", "background_grace"}},
       {"bub",
        read_bub,
        {"kind", "version", "api_key", "api_base", "skills", "python_plugins", "post_setup",
-        "pre_teardown"}},
+        "pre_teardown", "background_grace"}},
       {"command", read_command, {"kind", "run", "post_setup", "pre_teardown"}},
       {"ui-message-stream", read_ui_message_stream, {"kind", "url", "headers", "body"}},
       {"oracle", read_plain, {"kind"}},

@@ -198,8 +198,9 @@ Agent bub_agent(BubOptions options) {
   validate_skills(options.skills, options.project);
   for (const auto& [package] : options.python_plugins) validate_plugin(package, options.project);
   // -E and -s keep the project's Python out of bub's.
-  const std::vector<std::string> reporter{in_folder("tools/bub/bin/python"), "-E", "-s",
-                                          in_folder("reporter/bub_reporter.py")};
+  const BubLaunch launch{
+      {in_folder("tools/bub/bin/python"), "-E", "-s", in_folder("reporter/bub_reporter.py")},
+      options.background_grace};
   return make_agent(
       {.name = kName,
        .plan = [=](const Provider& provider,
@@ -207,7 +208,7 @@ Agent bub_agent(BubOptions options) {
        // With no default URL, since the key may be any vendor's.
        .api = ModelApi{"BUB_API_KEY", "BUB_API_BASE", "", options.api_key, options.api_base},
        .send = [=](TurnContext& context,
-                   const auto& skills) { return send_to_bub(context, reporter, skills); },
+                   const auto& skills) { return send_to_bub(context, launch, skills); },
        .post_setup = options.post_setup,
        .pre_teardown = options.pre_teardown});
 }

@@ -7,8 +7,13 @@
 
 namespace sandfork::agents {
 
-/// `reporter` is the command that runs bub_reporter.py.
-TurnStatus send_to_bub(TurnContext& context, std::vector<std::string> reporter,
+struct BubLaunch {
+  /// The command that runs bub_reporter.py.
+  std::vector<std::string> reporter{};
+  std::chrono::milliseconds background_grace{};
+};
+
+TurnStatus send_to_bub(TurnContext& context, const BubLaunch& launch,
                        const std::vector<std::string>& skills);
 
 }  // namespace sandfork::agents

@@ -13,6 +13,8 @@ using namespace agents;
 
 constexpr const char* kName = "claude-code";
 constexpr const char* kVersion = "2.1.358";
+constexpr const char* kUrlVariable = "ANTHROPIC_BASE_URL";
+constexpr const char* kAnthropicUrl = "https://api.anthropic.com";
 
 std::string program() { return bin_folder_of(kName) + "/claude"; }
 /// The settings that `plugin install` wrote, when the user's own have taken their place.
@@ -97,10 +99,19 @@ Plan make_plan(const ClaudeCodeOptions& options, const ConfigFile& settings,
 }
 
 ClaudeLaunch launch_for(const ClaudeCodeOptions& options, const ConfigFile& settings) {
-  // The modes that hold it back. Under the rest we allow what it asks.
+  // The sandbox is the guard, so by default it runs as with `--dangerously-skip-permissions`. Root
+  // may do that only with IS_SANDBOX.
   const std::string mode = settings.values["permissions"]["defaultMode"].text();
-  ClaudeLaunch launch{{program()}, quiet(), mode == "plan" || mode == "dontAsk" ? mode : "default"};
-  launch.env.merge(Env{{"CLAUDE_CODE_ENABLE_TELEMETRY", "1"},
+  const bool is_chosen =
+      mode == "plan" || mode == "dontAsk" || mode == "default" || mode == "acceptEdits";
+  ClaudeLaunch launch{.argv = {program()},
+                      .env = quiet(),
+                      .permission_mode = is_chosen ? mode : "bypassPermissions",
+                      .settles_domain_check = !settings.values["skipWebFetchPreflight"].is_null(),
+                      .background_grace = options.background_grace};
+  launch.env.merge(Env{{"IS_SANDBOX", "1"},
+                       {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1"},
+                       {"CLAUDE_CODE_ENABLE_TELEMETRY", "1"},
                        {"CLAUDE_CODE_ENHANCED_TELEMETRY_BETA", "1"},
                        {"OTEL_TRACES_EXPORTER", "otlp"},
                        {"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/json"}});
@@ -127,8 +138,12 @@ Agent claude_code_agent(ClaudeCodeOptions options) {
            [=](const Provider& provider, const TaskOptions& task) {
              return make_plan(options, settings, provider, task);
            },
-       .api = ModelApi{"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com",
-                       options.api_key, options.base_url},
+       .api = ModelApi{"ANTHROPIC_API_KEY", kUrlVariable, kAnthropicUrl, options.api_key,
+                       options.base_url},
+       // In claude-code's own order.
+       .logins = {{"ANTHROPIC_AUTH_TOKEN", kUrlVariable, kAnthropicUrl},
+                  {"ANTHROPIC_API_KEY", kUrlVariable, kAnthropicUrl},
+                  {"CLAUDE_CODE_OAUTH_TOKEN", kUrlVariable, kAnthropicUrl}},
        .mcp_servers = options.mcp_servers,
        .send = [launch = launch_for(options, settings)](
                    TurnContext& context,

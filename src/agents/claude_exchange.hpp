@@ -14,6 +14,9 @@ struct ClaudeLaunch {
   std::string permission_mode{};
   std::vector<std::string> mcp_servers{};
   std::vector<std::string> plugins{};
+  /// Whether the user's settings say if WebFetch is to check domains with Anthropic.
+  bool settles_domain_check = false;
+  std::chrono::milliseconds background_grace{};
 };
 
 /// One process for each prompt. It stays while it waits for an answer.

@@ -1,5 +1,9 @@
 #include "agents/claude_frames.hpp"
 
+#include <algorithm>
+
+#include "agents/api_failure.hpp"
+#include "agents/model_wire.hpp"
 #include "base/text.hpp"
 
 namespace sandfork::agents {
@@ -7,44 +11,83 @@ namespace {
 
 using enum Event::Type;
 
-TokenUsage usage_of(const Json& usage) {
-  return {usage["input_tokens"].count(), usage["output_tokens"].count(),
-          usage["cache_read_input_tokens"].count(), usage["cache_creation_input_tokens"].count(),
-          usage["output_tokens_details"]["thinking_tokens"].count()};
-}
-
-/// Unlike `usage`, these count subagents too.
-TokenUsage totals_of(const Json& result) {
+/// Unlike a result's `usage`, these count subagents too.
+TokenUsage totals_of(const Json& by_model, const Json& cost) {
   TokenUsage totals;
-  for (const auto& [model, usage] : result["modelUsage"].members())
+  for (const auto& [model, usage] : by_model.members())
     totals += {usage["inputTokens"].count(), usage["outputTokens"].count(),
                usage["cacheReadInputTokens"].count(), usage["cacheCreationInputTokens"].count(),
                usage["thinkingTokens"].count()};
-  if (totals.total_tokens() == 0) totals = usage_of(result["usage"]);
-  if (result["total_cost_usd"].is_number()) totals.cost_usd = result["total_cost_usd"].number();
+  if (cost.is_number()) totals.cost_usd = cost.number();
   return totals;
+}
+
+/// For a result that is an error. `api_error` is from the message before it.
+Ending ending_of_result(const Json& result, const std::string& api_error, const std::string& text) {
+  const auto is_among = [](const std::string& name, std::initializer_list<const char*> names) {
+    return std::ranges::find(names, name) != names.end();
+  };
+  const std::string reason = result["terminal_reason"].text();
+  if (result["stop_reason"] == "refusal") return Ending::refusal;
+  if (is_among(reason,
+               {"prompt_too_long", "blocking_limit", "rapid_refill_breaker", "image_error"}))
+    return Ending::context;
+  if (result["subtype"].text().starts_with("error_max") ||
+      is_among(reason, {"max_turns", "budget_exhausted", "malformed_tool_use_exhausted",
+                        "structured_output_retry_exhausted", "stop_hook_prevented", "hook_stopped",
+                        "conversation_ended"}))
+    return Ending::gave_up;
+  if (is_among(api_error, {"authentication_failed", "billing_error"})) return Ending::fault;
+  const Ending ending =
+      ending_of_api_failure(static_cast<int>(result["api_error_status"].count()), text);
+  if (ending != Ending::fault) return ending;
+  if (api_error == "max_output_tokens") return Ending::output;
+  if (is_among(api_error, {"rate_limit", "overloaded", "server_error"})) return Ending::outage;
+  // No request failed, so claude-code broke down in the middle of its work.
+  const bool has_crashed = result["subtype"] == "error_during_execution" && api_error.empty() &&
+                           result["num_turns"].count() > 0 && !reason.starts_with("aborted");
+  return has_crashed ? Ending::crash : Ending::fault;
 }
 
 }  // namespace
 
-std::optional<TurnStatus> ClaudeFrames::add(const Json& frame, const Emit& emit) {
+bool ClaudeFrames::add(const Json& frame, const Emit& emit) {
   const std::string type = frame["type"].text();
-  if (type == "result") return finish(frame, emit);
+  if (type == "result") add_result(frame, emit);
   if (type == "assistant") add_assistant(frame, emit);
   if (type == "user") add_results(frame, emit);
   if (type == "system") add_system(frame, emit);
-  return std::nullopt;
+  return is_done();
+}
+
+bool ClaudeFrames::is_done() const { return has_result_ && !is_running_ && !has_subagents_; }
+
+void ClaudeFrames::start_from(const Json& session) {
+  if (session.is_object())
+    totals_before_ = totals_ = totals_of(session["model_usage"], session["total_cost_usd"]);
+}
+
+void ClaudeFrames::note_usage(const Json& session) {
+  if (session.is_object() && totals_before_)
+    totals_ = totals_of(session["model_usage"], session["total_cost_usd"]);
+}
+
+TokenUsage ClaudeFrames::usage() const {
+  if (!totals_before_) return seen_;
+  TokenUsage usage = totals_;
+  return at_least(usage -= *totals_before_, seen_);
 }
 
 void ClaudeFrames::add_assistant(const Json& frame, const Emit& emit) {
   // A failure of the API, in the model's voice. The result repeats it.
+  const bool is_a_subagents = frame["parent_tool_use_id"].is_text();
+  if (!is_a_subagents) api_error_ = frame["error"].text();
   if (frame["error"].is_text()) return;
   // Each block of a message comes in a frame of its own, with the usage of the whole.
   if (messages_.insert(frame["message"]["id"].text()).second) {
-    usage_ += usage_of(frame["message"]["usage"]);
-    ++usage_.requests;
+    seen_ += usage_on_the_wire(frame["message"]["usage"]);
+    ++seen_.requests;
   }
-  const bool is_a_subagents = frame["parent_tool_use_id"].is_text();
   for (const Json& block : frame["message"]["content"].items()) {
     const std::string type = block["type"].text();
     if (type == "text" && !is_a_subagents) emit({message, block["text"].text()});
@@ -77,6 +120,9 @@ void ClaudeFrames::add_results(const Json& frame, const Emit& emit) {
 
 void ClaudeFrames::add_system(const Json& frame, const Emit& emit) {
   const std::string subtype = frame["subtype"].text();
+  if (subtype == "init") has_result_ = false;
+  if (subtype == "session_state_changed") is_running_ = frame["state"] != "idle";
+  if (subtype == "background_tasks_changed") note_tasks(frame["tasks"]);
   if (subtype == "compact_boundary")
     emit({compaction, frame["compact_metadata"]["trigger"].text()});
   if (subtype == "permission_denied") note_rejection(frame["tool_use_id"].text());
@@ -92,20 +138,48 @@ void ClaudeFrames::add_system(const Json& frame, const Emit& emit) {
   }
 }
 
-TurnStatus ClaudeFrames::finish(const Json& result, const Emit& emit) {
-  const TokenUsage before = std::exchange(totals_, totals_of(result));
-  usage_ = totals_;
-  // The totals carry on from an earlier process if it saved them, and otherwise start again.
-  if (totals_.total_tokens() >= before.total_tokens() + usage_of(result["usage"]).total_tokens())
-    usage_ -= before;
-  usage_.requests = messages_.size();
+void ClaudeFrames::note_tasks(const Json& tasks) {
+  bool has_subagents = false;
+  background_tasks_.clear();
+  for (const Json& task : tasks.items()) {
+    if (task["ambient"].is_true()) continue;
+    if (task["task_type"] == "local_agent" || task["task_type"] == "local_workflow") {
+      has_subagents = true;
+    } else {
+      background_tasks_.insert(task["task_id"].text());
+    }
+  }
+  // The agent now hears from its subagents, and then gives another result. Where the state is
+  // reported, that says so.
+  if (has_subagents_ && !has_subagents && !is_running_) has_result_ = false;
+  has_subagents_ = has_subagents;
+}
 
+void ClaudeFrames::add_result(const Json& result, const Emit& emit) {
   // An API error has the subtype `success`.
   const std::string subtype = result["subtype"].text();
-  if (!result["is_error"].is_true() && !subtype.starts_with("error")) return TurnStatus::completed;
+  const bool is_error = result["is_error"].is_true() || subtype.starts_with("error");
+  // A resumed session first takes note of the background commands of its last process.
+  if (!is_error && result["origin"]["kind"] == "task-notification" && result["num_turns"] == 0 &&
+      messages_.empty())
+    return;
+  has_result_ = true;
+
+  const TokenUsage own = usage_on_the_wire(result["usage"]);
+  TokenUsage totals = totals_of(result["modelUsage"], result["total_cost_usd"]);
+  if (totals.total_tokens() == 0) totals += own;
+  // The totals carry on from an earlier process if it saved them, and otherwise start again.
+  if (!totals_before_)
+    totals_before_ = totals.total_tokens() >= totals_.total_tokens() + own.total_tokens()
+                         ? totals_
+                         : TokenUsage();
+  totals_ = totals;
+
+  ending_ = Ending::none;
+  if (!is_error) return;
   const std::string text = result["result"].text() + join(result["errors"].texts(), "; ");
   emit({error, text.empty() ? subtype : text});
-  return subtype.starts_with("error_max") ? TurnStatus::failed : TurnStatus::errored;
+  ending_ = ending_of_result(result, api_error_, text);
 }
 
 }  // namespace sandfork::agents

@@ -1,5 +1,6 @@
 // Installing codex and its extensions.
 #include "agents/codex_exchange.hpp"
+#include "agents/codex_login.hpp"
 #include "agents/config_file.hpp"
 #include "agents/marketplaces.hpp"
 #include "agents/mcp.hpp"
@@ -83,13 +84,14 @@ Agent codex_agent(CodexOptions options) {
   const auto config = ConfigFile::read_codex_config(options.project, options.config_file);
   validate_skills(options.skills, options.project);
   for (const NativePlugin& plugin : options.plugins) validate_plugin(plugin, options.project);
-  const CodexLaunch launch{program(), config.values, options.mcp_servers};
+  const CodexLaunch launch{program(), config.values, options.mcp_servers, options.version,
+                           options.background_grace};
   return make_agent(
       {.name = kName,
        .plan = [=](const Provider& provider,
                    const TaskOptions& task) { return make_plan(options, config, provider, task); },
-       .api = ModelApi{"CODEX_API_KEY", "CODEX_BASE_URL", "https://api.openai.com/v1",
-                       options.api_key, options.base_url},
+       .api = ModelApi{kCodexKey, kCodexUrl, kOpenAiUrl, options.api_key, options.base_url},
+       .logins = codex_logins(),
        .mcp_servers = options.mcp_servers,
        // It sends some 700 for the smallest turn.
        .spans = {"session_init", "session_task.turn", "run_sampling_request", "exec_command",

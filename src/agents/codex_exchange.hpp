@@ -12,6 +12,8 @@ struct CodexLaunch {
   /// The values of the user's own file, which win over our defaults.
   Json config{};
   std::vector<McpServer> mcp_servers{};
+  std::string version{};
+  std::chrono::milliseconds background_grace{};
 };
 
 /// One app server for each prompt. Unlike `codex exec`, that can ask questions, and tells of MCP

@@ -1,5 +1,8 @@
 #include "agents/codex_items.hpp"
 
+#include <map>
+
+#include "agents/api_failure.hpp"
 #include "base/text.hpp"
 
 namespace sandfork::agents {
@@ -32,6 +35,8 @@ std::vector<Event> calls_in(const Json& item) {
   if (is_a(item, "image_view")) return call("view_image", Json::object({{"path", item["path"]}}));
   if (is_a(item, "collab_agent_tool_call"))
     return call(item["tool"].text(), Json::object({{"prompt", item["prompt"]}}));
+  if (is_a(item, "sub_agent_activity") && item["kind"] == "started")
+    return call("spawn_agent", Json::object({{"task_name", item["agentPath"]}}));
   std::vector<Event> calls;
   if (!is_a(item, "file_change")) return calls;
   for (const Json& change : item["changes"].items()) {
@@ -75,6 +80,34 @@ void CodexItems::complete(const Json& item, const Emit& emit) {
         item["status"] == "declined" ? Event::Outcome::rejected : failed_if(has_failed)));
   }
   note_skills_read(item["command"], output, emit);
+}
+
+Ending ending_of_codex_error(const Json& error) {
+  using enum Ending;
+  static const std::map<std::string, Ending, std::less<>> by_name{
+      {"contextWindowExceeded", context},
+      {"cyberPolicy", refusal},
+      {"bioPolicy", refusal},
+      {"misalignmentPolicyViolation", refusal},
+      {"tooManyDenials", gave_up},
+      {"sessionBudgetExceeded", gave_up},
+      {"rateLimitExceeded", outage},
+      {"serverOverloaded", outage},
+      {"internalServerError", outage},
+      {"flexUnavailable", outage},
+      {"policyCapacityUnavailable", outage},
+      {"usageLimitExceeded", fault},
+      {"unauthorized", fault}};
+  const Json info = error["codexErrorInfo"];
+  if (const auto found = by_name.find(info.text()); found != by_name.end()) return found->second;
+  const std::string text = error["message"].text() + " " + error["additionalDetails"].text();
+  // The kinds that are objects are failures of a connection, which may have had a status.
+  for (const auto& [kind, details] : info.members()) {
+    if (!details["httpStatusCode"].is_number()) continue;
+    return ending_of_api_failure(static_cast<int>(details["httpStatusCode"].count()), text);
+  }
+  const Ending ending = ending_of_api_failure(0, text);
+  return ending == fault && info.is_object() ? outage : ending;
 }
 
 TokenUsage codex_usage(const Json& usage) {

@@ -18,6 +18,9 @@ class CodexItems {
   std::set<std::string> started_;
 };
 
+/// For the error of a turn that has failed. The Codex SDK gives only its message.
+Ending ending_of_codex_error(const Json& error);
+
 /// codex counts cached tokens among its input.
 TokenUsage codex_usage(const Json& usage);
 

@@ -34,6 +34,9 @@ class Collector {
     add_anyway({Event::Type::error, std::move(text)});
   }
 
+  /// The exception that says so loses its type if it passes through a sandbox's callback.
+  bool has_overflowed() const { return bytes_ > kMaxTurnBytes; }
+
   Turn turn;
 
  private:

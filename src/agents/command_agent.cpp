@@ -1,5 +1,6 @@
 #include "agents/definition.hpp"
 #include "agents/ending.hpp"
+#include "agents/excerpt.hpp"
 #include "agents/host_program.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -8,7 +9,6 @@
 namespace sandfork {
 namespace {
 
-constexpr std::size_t kStderrKept = 4096;
 constexpr std::size_t kLongestLine = std::size_t{1} << 20U;
 
 /// Passes on whole lines, as many as there are at once, without the last line end.
@@ -33,14 +33,13 @@ class Passages {
 };
 
 TurnStatus run_command(const std::string& command, TurnContext& context) {
-  std::string stderr_tail;
+  agents::Excerpt excerpt;
   Passages out([&](std::string text) { context.emit({Event::Type::message, std::move(text)}); });
-  Passages err([&](std::string text) {
-    stderr_tail.append(text).append("\n");
-    stderr_tail.erase(0, stderr_tail.size() - std::min(stderr_tail.size(), kStderrKept));
-    context.keep_frame(std::move(text));
+  Passages err(context.keep_frame);
+  const ScopeGuard even_at_a_timeout([&] {
+    context.err = excerpt.text();
+    out.finish();
   });
-  const ScopeGuard even_at_a_timeout([&] { out.finish(); });
   Env env = context.env;
   if (!context.model.empty()) env["SANDFORK_MODEL"] = context.model;
   const RunResult result =
@@ -48,12 +47,16 @@ TurnStatus run_command(const std::string& command, TurnContext& context) {
                                      .env = env,
                                      .stop = context.stop,
                                      .on_stdout = [&](std::string_view bytes) { out.add(bytes); },
-                                     .on_stderr = [&](std::string_view bytes) { err.add(bytes); },
+                                     .on_stderr =
+                                         [&](std::string_view bytes) {
+                                           excerpt.add(bytes);
+                                           err.add(bytes);
+                                         },
                                      .max_output = 0});
   out.finish();
   err.finish();
   if (result.ok()) return TurnStatus::completed;
-  const std::string words = agents::last_words(stderr_tail);
+  const std::string words = agents::last_words(excerpt.text());
   throw agents::TurnEnded(
       agents::ending_of(result),
       "the command " + agents::describe_exit(result) + (words.empty() ? "" : ": " + words));

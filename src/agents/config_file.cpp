@@ -38,6 +38,21 @@ ConfigFile read_within(const fs::path& project, const fs::path& path) {
   }
 }
 
+/// The file may describe a provider of its own, but not where that is or how to sign in to it.
+void check_provider(const environments::Setting& top) {
+  const environments::Setting providers = top["model_providers"];
+  for (const std::string& id : providers.keys()) {
+    for (const char* key : {"base_url", "env_key", "experimental_bearer_token", "auth", "aws"}) {
+      if (providers[id][key]) providers[id][key].refuse(kReserved);
+    }
+  }
+  const std::string chosen = top["model_provider"].text_or_empty();
+  if (!chosen.empty() && chosen != "openai" &&
+      !(is_alphanumeric(chosen, "_-") && providers[chosen]))
+    top["model_provider"].refuse(
+        "it must name a table of `model_providers` in this file, by letters, digits, `_` and `-`");
+}
+
 }  // namespace
 
 ConfigFile ConfigFile::read_claude_settings(const fs::path& project, const fs::path& path) {
@@ -60,10 +75,11 @@ ConfigFile ConfigFile::read_codex_config(const fs::path& project, const fs::path
   if (path.empty()) return {};
   ConfigFile file = read_within(project, path);
   const auto top = environments::Setting::parse(file.bytes, file.path);
-  for (const char* key : {"model", "model_provider", "model_providers", "model_reasoning_effort",
-                          "mcp_servers", "otel"}) {
+  for (const char* key :
+       {"model", "model_reasoning_effort", "openai_base_url", "mcp_servers", "otel"}) {
     if (top[key]) top[key].refuse(kReserved);
   }
+  check_provider(top);
   if (top["mcp_server"])
     top["mcp_server"].refuse("codex would ignore this; use `mcp_servers` of the [agent]");
   file.values = Json::parse(top.json());

@@ -1,5 +1,6 @@
 #include <sandfork/remote_agents.hpp>
 
+#include "agents/api_failure.hpp"
 #include "agents/claude_frames.hpp"
 #include "agents/codex_items.hpp"
 #include "agents/collector.hpp"
@@ -14,8 +15,10 @@ using enum Event::Type;
 class ClaudeSdk final : public FrameConverter {
  public:
   std::optional<TurnStatus> add(std::string_view frame, const Emit& emit) override {
-    return frames_.add(Json::parse(frame), emit);
+    if (!frames_.add(Json::parse(frame), emit)) return std::nullopt;
+    return status_after(frames_.ending());
   }
+  Ending ended_by() const override { return frames_.ending(); }
   TokenUsage end_turn() override {
     return std::exchange(frames_, ClaudeFrames(frames_.totals())).usage();
   }
@@ -38,7 +41,8 @@ class CodexSdk final : public FrameConverter {
     if (type == "error") emit({error, frame["message"].text()});
     if (type == "turn.failed") {
       emit({error, frame["error"]["message"].text()});
-      return TurnStatus::errored;
+      ending_ = ending_of_codex_error(frame["error"]);
+      return status_after(ending_);
     }
     if (type != "turn.completed") return std::nullopt;
     usage_ = codex_usage(frame["usage"]);
@@ -46,14 +50,18 @@ class CodexSdk final : public FrameConverter {
     return TurnStatus::completed;
   }
 
+  Ending ended_by() const override { return ending_; }
+
   TokenUsage end_turn() override {
     items_ = {};
+    ending_ = Ending::none;
     return std::exchange(usage_, {});
   }
 
  private:
   CodexItems items_;
   Json thread_;
+  Ending ending_ = Ending::none;
   /// What it reports is for the whole thread.
   TokenUsage totals_;
   TokenUsage usage_;
@@ -72,11 +80,13 @@ class PiAgent final : public FrameConverter {
     if (type == "tool_execution_end")
       emit(tool_result(id, text_of_content(frame["result"]["content"]),
                        failed_if(frame["isError"].is_true())));
-    return type == "agent_end" ? std::optional(status_) : std::nullopt;
+    return type == "agent_end" ? std::optional(status_after(ending_)) : std::nullopt;
   }
 
+  Ending ended_by() const override { return ending_; }
+
   TokenUsage end_turn() override {
-    status_ = TurnStatus::completed;
+    ending_ = Ending::none;
     return std::exchange(usage_, {});
   }
 
@@ -96,13 +106,18 @@ class PiAgent final : public FrameConverter {
                0,
                1,
                cost.is_number() ? std::optional(cost.number()) : std::nullopt};
-    const bool has_failed = said["stopReason"] == "error" || said["stopReason"] == "aborted";
-    status_ = has_failed ? TurnStatus::errored : TurnStatus::completed;
-    if (has_failed)
-      emit({error, said[said["errorMessage"].is_text() ? "errorMessage" : "stopReason"].text()});
+    const Json reason = said["stopReason"];
+    ending_ = Ending::none;
+    if (reason == "error") ending_ = ending_of_api_failure(0, said["errorMessage"].text());
+    if (reason == "aborted") ending_ = Ending::interrupted;
+    if (reason == "length") ending_ = Ending::output;
+    if (ending_ == Ending::none) return;
+    emit({error, said["errorMessage"].is_text()
+                     ? said["errorMessage"].text()
+                     : "the model stopped with the reason " + reason.dump()});
   }
 
-  TurnStatus status_ = TurnStatus::completed;
+  Ending ending_ = Ending::none;
   TokenUsage usage_;
 };
 
@@ -121,13 +136,14 @@ Turn drive_frame_stream(FrameConverter& converter,
     std::optional<TurnStatus> status;
     while (!status) {
       const auto frame = next_frame();
-      if (!frame) fail(ErrorCode::unavailable, "the stream broke off before the end of the turn");
+      if (!frame) throw TurnEnded(Ending::crash, "the stream broke off before the end of the turn");
       collector.add_frame(*frame);
       status = converter.add(*frame, [&](Event event) { collector.add(std::move(event)); });
     }
     collector.turn.status = *status;
+    collector.turn.ended_by = ending_of(*status, converter.ended_by());
   } catch (const std::exception& failure) {
-    collector.add_error(failure.what());
+    collector.add_error(failure.what(), ending_of(failure, false));
   }
   collector.turn.usage = converter.end_turn();
   collector.turn.duration = Clock::now() - started;

@@ -8,6 +8,7 @@
 
 #include <sandfork/coding_agents.hpp>
 
+#include "agents/login.hpp"
 #include "agents/site.hpp"
 #include "base/json.hpp"
 
@@ -41,6 +42,8 @@ struct Definition {
   /// Unset if it needs no sandbox.
   std::function<Plan(const Provider&, const TaskOptions&)> plan{};
   std::optional<ModelApi> api{};
+  /// The ways to sign in to `api`, in order. Default: its own variables.
+  std::vector<Login> logins{};
   std::vector<McpServer> mcp_servers{};
   /// The names of the spans to keep. Default: all.
   std::vector<std::string> spans{};

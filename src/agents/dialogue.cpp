@@ -7,6 +7,7 @@
 #include "agents/collector.hpp"
 #include "agents/host_program.hpp"
 #include "agents/installation.hpp"
+#include "agents/model_wire.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/quantities.hpp"
@@ -51,6 +52,7 @@ Dialogue::Dialogue(std::shared_ptr<const Definition> definition, const Sandbox* 
   context_.memory = state["memory"].text();
   position_.prompts = state["prompts"].text();
   position_.conversation = state["conversation"].text();
+  has_worked_ = !position_.prompts.empty();
 }
 
 Dialogue::~Dialogue() {
@@ -157,10 +159,25 @@ TurnStatus Dialogue::ask_agent(const Env& env) {
 }
 
 /// Ends the agent's process, and then what it needed.
-void Dialogue::release(Turn& turn) {
+void Dialogue::release(Collector& collector) {
   context_.held.reset();
   const ScopeGuard in_any_case([&] { access_.reset(); });
-  if (access_) access_->finish(turn);
+  if (!access_) return;
+  if (collector.turn.ended_by != Ending::none) consult_broker(collector, access_->findings());
+  access_->finish(collector.turn);
+}
+
+/// For a turn that did not complete, whose agent may have had no chance to report.
+void Dialogue::consult_broker(Collector& collector, const ModelWatch::Findings& findings) {
+  Turn& turn = collector.turn;
+  if (definition_->api) context_.usage = at_least(context_.usage, findings.usage);
+  if (!findings.failure) return;
+  if (may_be_the_apis_doing(turn.ended_by)) {
+    turn.timed_out = false;
+    collector.add_error("the model's API " + findings.failure->what + ", and then " + turn.error(),
+                        findings.failure->ending);
+  }
+  if (turn.ended_by == Ending::outage) turn.retry_after = findings.failure->retry_after;
 }
 
 Turn Dialogue::take_turn(const std::vector<std::string>& said, const TurnOptions& options) {
@@ -178,35 +195,26 @@ Turn Dialogue::take_turn(const std::vector<std::string>& said, const TurnOptions
   context_.ended_by = Ending::none;
   context_.emit = [&](Event event) { collector.add(std::move(event)); };
   context_.keep_frame = [&](std::string frame) { collector.add_frame(std::move(frame)); };
-  const auto attempt = [&](const std::function<void()>& action) {
-    try {
-      action();
-    } catch (const std::exception& error) {
-      turn.timed_out = context_.stop.stop_requested() && !options.stop.stop_requested();
-      if (turn.timed_out) {
-        collector.add_error(
-            "the agent ran out of time after " + format_duration(Clock::now() - started),
-            Ending::time);
-      } else if (options.stop.stop_requested()) {
-        collector.add_error("the agent was interrupted", Ending::interrupted);
-      } else {
-        const auto* ended = dynamic_cast<const TurnEnded*>(&error);
-        collector.add_error(error.what(), ended != nullptr ? ended->ending() : Ending::fault);
-      }
+  try {
+    for (const std::string& text : said) {
+      if (!text.empty()) collector.add({Event::Type::message, text, Event::Role::user});
     }
-  };
-
-  attempt([&] {
-    for (const std::string& text : said)
-      collector.add({Event::Type::message, text, Event::Role::user});
     turn.status = ask_agent(options.env);
-    turn.ended_by = context_.ended_by;
-    if (turn.ended_by == Ending::none && turn.status == TurnStatus::failed)
-      turn.ended_by = Ending::gave_up;
-    if (turn.ended_by == Ending::none && turn.status == TurnStatus::errored)
-      turn.ended_by = Ending::fault;
+    turn.ended_by = ending_of(turn.status, context_.ended_by);
     if (turn.ended_by != Ending::none) turn.status = status_after(turn.ended_by);
-  });
+  } catch (const std::exception& error) {
+    turn.timed_out = context_.stop.stop_requested() && !options.stop.stop_requested();
+    if (turn.timed_out) {
+      collector.add_error(
+          "the agent ran out of time after " + format_duration(Clock::now() - started),
+          Ending::time);
+    } else if (options.stop.stop_requested()) {
+      collector.add_error("the agent was interrupted", Ending::interrupted);
+    } else {
+      collector.add_error(error.what(), collector.has_overflowed() ? Ending::output
+                                                                   : ending_of(error, has_worked_));
+    }
+  }
   if (turn.status == TurnStatus::waiting) {
     std::ranges::copy_if(turn.events, std::back_inserter(requests_), [](const Event& event) {
       return event.type == Event::Type::input_requested;
@@ -214,14 +222,21 @@ Turn Dialogue::take_turn(const std::vector<std::string>& said, const TurnOptions
     if (requests_.empty()) collector.add_error("the agent is waiting, but has asked for nothing");
   }
   abandon.dismiss();
-  if (turn.status != TurnStatus::waiting) attempt([&] { release(turn); });
+  try {
+    if (turn.status != TurnStatus::waiting) release(collector);
+  } catch (const std::exception& error) {
+    // A script that has run out is a fault even if the agent's time then ran out too.
+    turn.timed_out = false;
+    collector.add_error(error.what());
+  }
+  has_worked_ = has_worked_ || turn.status != TurnStatus::errored;
 
   turn.err = std::exchange(context_.err, {});
   turn.usage = context_.usage;
   turn.usage -= std::exchange(reported_, context_.usage);
   if (prices_) turn.usage.cost_usd = cost_of(turn.usage, *prices_);
   turn.scripted = model_.is_scripted();
-  turn.duration = Clock::now() - started;
+  turn.duration = Clock::now() - started - std::exchange(context_.idle_time, {});
   return std::move(turn);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "agents/access.hpp"
+#include "agents/collector.hpp"
 #include "agents/definition.hpp"
 
 namespace sandfork::agents {
@@ -29,7 +30,8 @@ class Dialogue {
  private:
   Turn take_turn(const std::vector<std::string>& said, const TurnOptions& options);
   TurnStatus ask_agent(const Env& env);
-  void release(Turn& turn);
+  void release(Collector& collector);
+  void consult_broker(Collector& collector, const ModelWatch::Findings& findings);
   void run_hook(const std::string& list, const Hook& hook, const std::stop_token& stop) const;
 
   std::shared_ptr<const Definition> definition_;
@@ -43,6 +45,8 @@ class Dialogue {
   /// What earlier turns have reported of `context_.usage`.
   TokenUsage reported_;
   std::vector<Event> requests_;
+  /// Whether the agent has had a turn, in which it could change the sandbox.
+  bool has_worked_ = false;
   bool owes_teardown_ = false;
   bool is_closed_ = false;
 };

@@ -24,6 +24,21 @@ class TurnEnded : public Error {
   Ending ending_;
 };
 
+/// The agent's program did not get as far as its turn. That is the agent's own doing only if it has
+/// already worked in this sandbox, where it may have deleted its program or spoilt its settings.
+class FailedToStart : public TurnEnded {
+ public:
+  explicit FailedToStart(const std::string& message, Ending ending = Ending::crash)
+      : TurnEnded(ending, message) {}
+};
+
+/// For what a turn has thrown. `has_worked` says that the agent has had an earlier turn.
+Ending ending_of(const std::exception& error, bool has_worked);
+/// For a turn whose agent has returned `status`, and has said `ending`, which may be `none`.
+Ending ending_of(TurnStatus status, Ending ending);
+/// Whether a model's API that was turning the agent away explains this ending better.
+bool may_be_the_apis_doing(Ending ending);
+
 /// For an agent's program that has exited before its turn was done, or with a status other than 0.
 Ending ending_of(const Exit& exit);
 /// Such as "ran out of memory" or "exited with 3".

@@ -32,7 +32,8 @@ Json to_json(const Event& event) {
               {"tool", only_if(has_tool, to_string(event.tool))},
               {"input", Json::parse(event.input)},
               {"status", only_if(type == operation_finished, to_string(event.outcome))},
-              {"options", only_if(type == input_requested, event.options)}})
+              {"options", only_if(type == input_requested, event.options)},
+              {"optional", only_if(event.is_optional, true)}})
       .compact();
 }
 
@@ -49,7 +50,8 @@ std::optional<Event> event_from_json(const Json& json) {
                .outcome = enum_named(json["status"].text(), Event::Outcome::rejected)
                               .value_or(Event::Outcome::completed),
                .options = json["options"].texts(),
-               .time = time_from_json(json["time_ms"])};
+               .time = time_from_json(json["time_ms"]),
+               .is_optional = json["optional"].is_true()};
 }
 
 Json to_json(const TokenUsage& usage) {

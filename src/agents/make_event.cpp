@@ -32,7 +32,8 @@ Tool canonical_tool(const std::string& name) {
                                                               {"task", agent_task},
                                                               {"agent", agent_task},
                                                               {"subagent", agent_task},
-                                                              {"spawnagent", agent_task}};
+                                                              {"spawnagent", agent_task},
+                                                              {"spawn_agent", agent_task}};
   const auto found = tools.find(replace_all(lower_case(name), ".", "_"));
   return found == tools.end() ? unknown : found->second;
 }

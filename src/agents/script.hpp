@@ -21,9 +21,13 @@ struct Script {
     ModelReply reply{};
     /// For whichever shell tool the agent has.
     std::string command{};
-    /// Of a failure, which all later requests of the turn get too.
-    int status = 0;
+    std::optional<ModelFailure> failure{};
     std::optional<TokenUsage> usage{};
+    /// How many requests get it. 0 means all that are left of the turn.
+    int times = 1;
+    std::chrono::milliseconds delay{};
+    /// It answers subagents, which then keep a place of their own in the script.
+    bool is_for_subagents = false;
   };
 
   static Script read(const std::filesystem::path& file);

@@ -2,6 +2,7 @@
 
 #include "agents/model_wire.hpp"
 #include "base/errors.hpp"
+#include "base/wait.hpp"
 #include "sandbox/destination.hpp"
 
 namespace sandfork::agents {
@@ -16,13 +17,17 @@ http::Response StandInModel::serve(const http::RequestHead& head, const std::str
   // Agents look for lists of models and the like, and do without.
   if (head.method != "POST") return error_response(404, "this is a scripted model");
   const Json request = Json::parse(body);
-  const std::scoped_lock lock(mutex_);
-  try {
-    return answerer_(without_query(head.target), request);
-  } catch (const Error& error) {
-    if (failure_.empty()) failure_ = error.what();
-    return error_response(400, error.what());
-  }
+  const DelayedResponse response = [&]() -> DelayedResponse {
+    const std::scoped_lock lock(mutex_);
+    try {
+      return answerer_(without_query(head.target), request);
+    } catch (const Error& error) {
+      if (failure_.empty()) failure_ = error.what();
+      return error_response(400, error.what());
+    }
+  }();
+  if (response.delay.count() > 0) sleep_for(response.delay, {.stop = closing_.get_token()});
+  return static_cast<const http::Response&>(response);
 }
 
 void StandInModel::require_all_answered() {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <mutex>
+#include <stop_token>
 #include <string>
 
 #include "base/json.hpp"
@@ -9,13 +11,25 @@
 
 namespace sandfork::agents {
 
+struct DelayedResponse : http::Response {
+  // NOLINTNEXTLINE(google-explicit-constructor): most responses have no delay.
+  DelayedResponse(http::Response response, std::chrono::milliseconds time = {})
+      : http::Response(std::move(response)), delay(time) {}
+
+  /// How long the server waits before it sends the response.
+  std::chrono::milliseconds delay;
+};
+
 /// Answers the requests of one turn, one at a time. `path` has no query. It throws if it cannot.
-using Answerer = std::function<http::Response(const std::string& path, const Json& request)>;
+using Answerer = std::function<DelayedResponse(const std::string& path, const Json& request)>;
 
 /// A server on loopback that takes the place of a model.
 class StandInModel {
  public:
   explicit StandInModel(Answerer answerer);
+  StandInModel(const StandInModel&) = delete;
+  StandInModel& operator=(const StandInModel&) = delete;
+  ~StandInModel() { closing_.request_stop(); }
 
   std::string url() const { return server_.url(); }
   /// Throws the first failure to answer, since an agent may hide it.
@@ -27,6 +41,8 @@ class StandInModel {
   std::mutex mutex_;
   Answerer answerer_;
   std::string failure_;
+  /// Ends the delays, for which the server would wait.
+  std::stop_source closing_;
   http::LoopbackServer server_;
 };
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "agents/definition.hpp"
+#include "base/errors.hpp"
 #include "base/text.hpp"
 #include "cluster/project_files.hpp"
 #include "evals/judge.hpp"
@@ -27,6 +28,22 @@ void add_mentions(const std::string& text, std::set<std::string>& names) {
   }
 }
 
+/// A login that is saved in a file travels in its variable, since the node lacks that file.
+void add_logins(const std::vector<agents::Login>& logins, std::set<std::string>& names,
+                Variables& variables) {
+  for (const agents::Login& login : logins) {
+    names.insert(login.base_url_variable);
+    if (!login.read_saved) {
+      names.insert(login.variable);
+      continue;
+    }
+    // A file that cannot be read has been reported already, if the run needs it.
+    std::string key;
+    best_effort([&] { key = login.key(); });
+    variables.emplace_back(login.variable, key);
+  }
+}
+
 }  // namespace
 
 Variables variables_for(const std::filesystem::path& project, const evals::Plan::Pairing& pairing) {
@@ -45,12 +62,15 @@ Variables variables_for(const std::filesystem::path& project, const evals::Plan:
     if (api.key.empty()) names.insert(api.key_variable);
     if (api.base_url.empty()) names.insert(api.base_url_variable);
   };
-  const auto& api = agents::Definition::of(experiment.agent).api;
-  if (api && experiment.model.script.empty() && experiment.model.replay.empty()) add(*api);
+  const agents::Definition& agent = agents::Definition::of(experiment.agent);
+  Variables variables;
+  if (agent.api && experiment.model.script.empty() && experiment.model.replay.empty()) {
+    add(*agent.api);
+    if (agent.api->key.empty()) add_logins(agent.logins, names, variables);
+  }
   if (experiment.judge && experiment.judge->script.empty()) add(evals::api_of(*experiment.judge));
   names.erase("");
 
-  Variables variables;
   for (const std::string& name : names) variables.emplace_back(name, value_of(name));
   return variables;
 }

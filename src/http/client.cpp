@@ -199,7 +199,7 @@ CURLcode run(CURLM* multi, int requester, const Patience& patience) {
     if (curl_multi_poll(multi, &gone, requester >= 0 ? 1 : 0, kMilliseconds, &count) != CURLM_OK)
       return CURLE_FAILED_INIT;
     if (is_ready(requester, POLLERR) || (count == 0 && is_ready(requester, POLLRDHUP)))
-      fail(ErrorCode::cancelled, "the client went away");
+      fail(ErrorCode::cancelled, kRequesterLeft);
   }
 }
 

@@ -15,6 +15,9 @@ struct x509_store_st;
 
 namespace sandfork::http {
 
+/// The message of the failure when `Request::requester` hangs up.
+inline constexpr const char* kRequesterLeft = "the client went away";
+
 /// Before the first client. It may be called again.
 void start_up();
 

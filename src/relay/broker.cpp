@@ -30,6 +30,11 @@ void Broker::serve(const Fd& client) const {
   if (entry == entries_.end()) return;
   http::ServerConnection connection(client.get());
   while (auto head = connection.next_request()) {
+    if (lower_case(http::find_header(head->headers, "upgrade").value_or("")) == "websocket") {
+      // At this status codex changes to plain HTTP at once. At any other it first tries five times.
+      connection.reply(426, "Upgrade Required", "the broker does not carry WebSockets");
+      continue;
+    }
     // A server that follows TRACE sends the headers back.
     if (entry->url.covers(head->target) && head->method != "TRACE" && head->method != "CONNECT") {
       pass_on(*entry, connection, std::move(*head));

@@ -2,6 +2,7 @@
 #include "agents/attempt_record.hpp"
 #include "agents/studio.hpp"
 #include "base/text.hpp"
+#include "http/server.hpp"
 
 namespace sandfork::test {
 namespace {
@@ -22,13 +23,16 @@ TEST_F(Talk, EachWayToEndHasItsStatus) {
   Conversation conversation = agent.start(install(agent));
   const auto end_of = [&](const std::string& prompt, Timeout timeout = {}) {
     const Turn turn = conversation.send(prompt, {timeout});
-    return std::string(to_string(turn.status)) + ": " + turn.error();
+    return std::string(to_string(turn.status)) + " " + std::string(to_string(turn.ended_by)) +
+           ": " + turn.error();
   };
-  EXPECT_EQ(end_of("echo why >&2; exit 3"), "failed: the command exited with 3: why");
-  EXPECT_THAT(end_of("no-such-program"), HasSubstr("errored: the command exited with 127"));
-  EXPECT_THAT(end_of("sleep 100", 50ms), HasSubstr("errored: the agent ran out of time"));
-  EXPECT_EQ(end_of("yes"), "errored: the agent wrote more than 64 MiB in one turn");
-  EXPECT_EQ(end_of("true"), "completed: ");
+  EXPECT_EQ(end_of("echo why >&2; exit 3"), "failed exit_status: the command exited with 3: why");
+  EXPECT_THAT(end_of("no-such-program"),
+              HasSubstr("failed exit_status: the command exited with 127"));
+  EXPECT_THAT(end_of("sh -c 'kill -SEGV $$'"), HasSubstr("failed crash"));
+  EXPECT_THAT(end_of("sleep 100", 50ms), HasSubstr("failed time: the agent ran out of time"));
+  EXPECT_EQ(end_of("yes"), "failed output: the agent wrote more than 64 MiB in one turn");
+  EXPECT_EQ(end_of("true"), "completed none: ");
   const std::stop_source stop;
   const Turn turn =
       conversation.send("printf 'a\\nunfinished'; sleep 100",
@@ -36,6 +40,63 @@ TEST_F(Talk, EachWayToEndHasItsStatus) {
                            if (event.text == "a") stop.request_stop();
                          }});
   EXPECT_EQ(turn.reply() + ", " + turn.error(), "a\nunfinished, the agent was interrupted");
+  EXPECT_EQ(end_of("chmod 0 /workspace"), "completed none: ");
+  EXPECT_THAT(end_of("true"), HasSubstr("failed crash: cannot enter the working directory"));
+}
+
+TEST_F(Talk, TheStartAndTheEndOfStderrAreKeptHoweverTheTurnEnds) {
+  const Agent agent = command_agent({"seq 100000 >&2; echo ready; eval \"$(cat)\""});
+  Conversation conversation = agent.start(install(agent));
+  for (const char* end : {"true", "false"}) {
+    const std::string err = conversation.send(end).err;
+    EXPECT_THAT(err, AllOf(testing::StartsWith("1\n2\n"), HasSubstr("\n1859\n["),
+                           HasSubstr(" bytes are left out here]\n98636\n"),
+                           testing::EndsWith("\n100000\n")));
+  }
+  const std::stop_source stop;
+  const auto on_event = [&](const Event& event) {
+    if (event.text == "ready") stop.request_stop();
+  };
+  EXPECT_THAT(conversation.send("sleep 100", {.stop = stop.get_token(), .on_event = on_event}).err,
+              testing::StartsWith("1\n2\n"));
+}
+
+TEST_F(Talk, ACommandThatFailsWhileItsModelIsDownHasHadAnOutage) {
+  const Agent agent = command_agent(
+      {R"sh(ask() { curl -sf $OPENAI_BASE_URL/chat/completions -d {}; }; eval "$(cat)")sh"});
+  const Sandbox& sandbox = install(agent);
+  const auto turn_with = [&](const std::string& reply, const std::string& prompt,
+                             Timeout timeout = {}) {
+    return agent.start(sandbox, scripted("[[reply]]\n" + reply + "\n[[reply]]\nsay = 'Back.'"))
+        .send(prompt, {timeout});
+  };
+  const Turn limited = turn_with("status = 429\nretry_after = '7s'", "ask");
+  EXPECT_EQ(limited.ended_by, Ending::outage);
+  EXPECT_EQ(limited.retry_after, 7s);
+  EXPECT_EQ(limited.error(), "the model's API answered 429, and then the command exited with 22");
+  EXPECT_EQ(turn_with("status = 503", "until ask; do sleep 0.1; done", 2s).ended_by,
+            Ending::outage);
+  EXPECT_EQ(turn_with("status = 401", "ask").ended_by, Ending::fault);
+  EXPECT_EQ(turn_with("status = 429\ncode = 'insufficient_quota'", "ask").ended_by, Ending::fault);
+  // In these the API is not to blame.
+  EXPECT_EQ(turn_with("status = 400", "ask").ended_by, Ending::exit_status);
+  EXPECT_EQ(turn_with("status = 503\ntimes = 1", "ask; ask; false").ended_by, Ending::exit_status);
+  EXPECT_EQ(turn_with("status = 503", "ask; true").ended_by, Ending::none);
+  EXPECT_EQ(turn_with("say = 'Late.'\ndelay = '1h'", "ask", 300ms).ended_by, Ending::time);
+}
+
+TEST_F(Talk, AnOutageBehindASecretCountsToo) {
+  const http::LoopbackServer api(
+      [](const http::RequestHead&, const std::string&) { return http::Response{.status = 529}; });
+  ::setenv("OWN_MODEL_KEY", "made-up-key", 1);
+  const Sandbox sandbox = create_sandbox({.provider = local(),
+                                          .network = NetworkPolicy{},
+                                          .secrets = {{{"OWN_MODEL_KEY", api.url()}}}});
+  ::unsetenv("OWN_MODEL_KEY");
+  const Agent agent = command_agent({"curl -sf $OWN_MODEL_KEY_URL/$(cat) -d {}"});
+  agent.install(sandbox);
+  EXPECT_EQ(agent.start(sandbox).send("v1/messages").ended_by, Ending::outage);
+  EXPECT_EQ(agent.start(sandbox).send("weather").ended_by, Ending::exit_status);
 }
 
 TEST_F(Talk, HooksRunInOrderAndThenInReverse) {
@@ -155,19 +216,20 @@ TEST_F(Talk, TheCommandsStatusTellsFailuresFromErrors) {
   EXPECT_EQ(run("run = 'false'"), "1 failed");
   EXPECT_EQ(run("run = 'true'\npost_setup = ['false']"), "2 errored");
   EXPECT_EQ(run("run = 'true'\npre_teardown = ['false']"), "2 errored");
-  EXPECT_EQ(run("run = 'sleep 100'", "--timeout 100ms Go"), "2 errored");
+  EXPECT_EQ(run("run = 'sleep 100'", "--timeout 100ms Go"), "1 failed");
   const Sandbox sandbox = create_sandbox({.provider = local()});
   EXPECT_EQ(run("run = 'touch here'", "--in " + sandbox.id() + " Go"), "0 passed");
   EXPECT_TRUE(sandbox.files().exists("here"));
 
   EXPECT_EQ(run("run = 'true'", "--in nowhere Go"), "2 ");
 
-  const HostResult keyless =
-      shell("unset CODEX_API_KEY; SANDFORK_HOME=$PWD/home sandfork agent codex Go");
+  const HostResult keyless = shell(
+      "unset CODEX_API_KEY OPENAI_API_KEY; CODEX_HOME=$PWD SANDFORK_HOME=$PWD/home sandfork "
+      "agent codex Go");
   EXPECT_EQ(keyless.status, 2);
-  EXPECT_EQ(
-      keyless.err,
-      "sandfork: codex needs a key: export CODEX_API_KEY, or use a script in place of the model\n");
+  EXPECT_EQ(keyless.err,
+            "sandfork: codex needs a key: export CODEX_API_KEY, or use a script in place of the "
+            "model\n");
 }
 
 TEST_F(Talk, CtrlCKeepsWhatTheAgentHadDone) {

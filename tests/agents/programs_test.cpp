@@ -1,7 +1,8 @@
 // The real claude-code, codex and bub, from npm and PyPI, under deny-all and against a script.
+#include "agents/event_json.hpp"
+#include "agents/real_program.hpp"
 #include "agents/script.hpp"
 #include "agents/stand_in_model.hpp"
-#include "agents/studio.hpp"
 #include "base/errors.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
@@ -55,19 +56,8 @@ bool is_on_disk(const Sandbox& sandbox, const std::string& text) {
       .ok();
 }
 
-// NOLINTNEXTLINE(misc-multiple-inheritance): how GoogleTest gives a fixture a parameter.
-class Programs : public Studio, public testing::WithParamInterface<std::string> {
+class Programs : public RealProgram {
  protected:
-  static bool is(const std::string& kind) { return GetParam() == kind; }
-  static std::string by_agent(const char* claude, const char* codex, const char* bub) {
-    if (is("bub")) return bub;
-    return is("codex") ? codex : claude;
-  }
-
-  Agent agent(const std::string& options = "") const {
-    return read("[agent]\nkind = '" + GetParam() + "'\n" + options).agent;
-  }
-
   /// A reply that loads the skill in this agent's own way.
   static std::string load(const std::string& skill, const std::string& folder = ".agents/skills") {
     if (is("codex")) return "[[reply]]\nrun = 'cat " + folder + "/" + skill + "/SKILL.md'\n";
@@ -77,12 +67,10 @@ class Programs : public Studio, public testing::WithParamInterface<std::string> 
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(Real, Programs, testing::Values("claude-code", "codex", "bub"),
-                         [](const auto& each) { return replace_all(each.param, "-", "_"); });
+INSTANTIATE_TEST_SUITE_P(Real, Programs, all_programs(), program_name);
 
 class McpPrograms : public Programs {};
-INSTANTIATE_TEST_SUITE_P(Real, McpPrograms, testing::Values("claude-code", "codex"),
-                         [](const auto& each) { return replace_all(each.param, "-", "_"); });
+INSTANTIATE_TEST_SUITE_P(Real, McpPrograms, testing::Values("claude-code", "codex"), program_name);
 
 constexpr const char* kTwoTurns = R"(
 [[reply]]
@@ -191,16 +179,6 @@ TEST_P(Programs, ASkillThatTheAgentDropsIsAnError) {
   EXPECT_THAT(turn.error(), HasSubstr("dropped the skill 'guide'"));
 }
 
-TEST_P(Programs, AnErrorOfTheApiIsNoSuccess) {
-  const Agent subject = agent();
-  const Turn turn =
-      subject.start(install(subject), scripted("[[reply]]\nstatus = 400\nsay = 'no such model'"))
-          .send("Go");
-  EXPECT_EQ(turn.status, TurnStatus::errored);
-  EXPECT_THAT(turn.error(), HasSubstr("no such model"));
-  EXPECT_EQ(turn.reply(), "");
-}
-
 TEST_P(Programs, APageInPlaceOfAnAnswerIsNoSuccess) {
   const http::LoopbackServer gateway([](const http::RequestHead&, const std::string&) {
     return http::Response{200, "text/html", "<html>Welcome</html>"};
@@ -225,8 +203,8 @@ TEST_P(Programs, TheKeyStaysOnTheHostAndARecordingPlaysBack) {
       [&, answer = script.answerer("")](const http::RequestHead& head, const std::string& body) {
         const bool has_key = http::find_header(head.headers, "x-api-key") == key ||
                              http::find_header(head.headers, "authorization") == "Bearer " + key;
-        return has_key ? answer(head.target.substr(0, head.target.find('?')), Json::parse(body))
-                       : agents::error_response(400, "no key");
+        if (!has_key) return agents::DelayedResponse(agents::error_response(400, "no key"));
+        return answer(head.target.substr(0, head.target.find('?')), Json::parse(body));
       });
   const Agent subject = agent("api_key = '" + key + "'\n" + (is("bub") ? "api_base" : "base_url") +
                               " = '" + upstream->url() + "/'");
@@ -387,6 +365,7 @@ TEST_P(McpPrograms, AConfigThatTheAgentWouldIgnoreIsAnError) {
   const Agent subject = agent((is("codex") ? "config_file" : "settings_file") + " = 'own'"s);
   const Turn turn =
       subject.start(install(subject), scripted("[[reply]]\nsay = 'Fine.'")).send("Go");
+  EXPECT_EQ(turn.ended_by, Ending::fault);
   EXPECT_THAT(turn.error(), HasSubstr(is("codex") ? "web_serch" : "permissions.deny"));
 }
 
@@ -405,7 +384,9 @@ TEST_P(McpPrograms, AModeThatTheUsersConfigAsksForHolds) {
 
 TEST_P(McpPrograms, QuestionsAndApprovalsWaitForAnAnswer) {
   write("own",
-        is("codex") ? "approval_policy = 'on-request'" : R"({"permissions": {"ask": ["Bash"]}})");
+        is("codex")
+            ? "approval_policy = 'on-request'\nfeatures.default_mode_request_user_input = true"
+            : R"({"permissions": {"ask": ["Bash"]}})");
   const Agent subject = agent((is("codex") ? "config_file" : "settings_file") + " = 'own'"s);
   const Sandbox& sandbox = install(subject);
   output_of(
@@ -440,7 +421,53 @@ TEST_P(McpPrograms, QuestionsAndApprovalsWaitForAnAnswer) {
   EXPECT_EQ(total.input_tokens, 40U);
 }
 
+using RealClaudeCode = Studio;
+
+TEST_F(RealClaudeCode, WebFetchNeedsNoRouteToAnthropic) {
+  const Agent subject = claude_code_agent({.project = project()});
+  const Sandbox& sandbox = install(subject);
+  output_of(sandbox,
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key "
+            "-out cert -subj /CN=site -addext subjectAltName=IP:127.0.0.1 2>&1; "
+            "openssl s_server -accept 127.0.0.1:8443 -key key -cert cert -www >log 2>&1 & "
+            "until grep -qs ACCEPT log; do sleep 0.02; done");
+  const Turn turn = subject
+                        .start(sandbox, scripted(R"(
+[[reply]]
+tool = "WebFetch"
+input = { url = "https://127.0.0.1:8443/", prompt = "What is there?" }
+[[reply]]
+say = "Fetched."
+)"))
+                        .send("Go", {.env = {{"NODE_EXTRA_CA_CERTS", "/workspace/cert"}}});
+  EXPECT_THAT(outline(turn), Contains("operation.finished completed"))
+      << texts(turn, operation_finished);
+}
+
 using RealBub = Studio;
+
+TEST_F(RealBub, EachProtocolIsChosenByTheModelAndCountsCacheWrites) {
+  const Agent subject = bub_agent({.project = project()});
+  const Sandbox& sandbox = install(subject);
+  ConversationOptions options = scripted(
+      "[[reply]]\nsay = 'Hi.'\nusage = { input_tokens = 1, output_tokens = 2, cache_read_tokens = "
+      "4, cache_creation_tokens = 8 }");
+  options.model.reasoning_effort = "high";
+  for (const auto& [model, path] : {std::pair("", "/responses"),
+                                    {"gpt-oss:20b", "/chat/completions"},
+                                    {"anthropic:claude-sonnet-4-6", "/messages"}}) {
+    BrokeredRequest asked;
+    Observation observation = sandbox.network().observe([&](const BrokeredRequest& request) {
+      if (agents::is_model_path(request.url)) asked = request;
+    });
+    options.model.name = model;
+    const Turn turn = subject.start(sandbox, options).send("Go");
+    observation.finish();
+    EXPECT_THAT(asked.url, testing::EndsWith(path));
+    EXPECT_THAT(asked.request_body, HasSubstr("effort\":\"high\""));
+    EXPECT_EQ(turn.usage, (TokenUsage{1, 2, 4, 8, 0, 1})) << model << turn.error();
+  }
+}
 
 TEST_F(RealBub, PluginsFromAnIndexAndFromGitAreLoadedInAClosedSandbox) {
   write("plugin/pyproject.toml",
@@ -504,6 +531,58 @@ with o.chat.completions.stream(model="m", messages=hi) as stream:
 }
 
 using RealCodex = Studio;
+
+TEST_F(RealCodex, AQuestionThatDoesNotBlockIsAnsweredWithAMessage) {
+  const Agent subject = codex_agent({.project = project()});
+  const ConversationOptions options = scripted(R"(
+[[reply]]
+tool = "request_user_input_async"
+input.questions = [{ title = "Which?", options = ["A", "B"] }, { title = "Why?" }]
+[[reply]]
+unless = "my own words"
+say = "I chose."
+[[reply]]
+when = ["Which?", "my own words"]
+say = "I heard."
+)");
+  const Sandbox& sandbox = install(subject);
+  for (const std::string answer : {"my own words", ""}) {
+    Conversation conversation = subject.start(sandbox, options);
+    const Turn asked = conversation.send("Go");
+    ASSERT_EQ(asked.status, TurnStatus::waiting) << asked.error();
+    ASSERT_THAT(outline(asked), ElementsAre("message Go", "input.requested", "input.requested"));
+    const Event& which = asked.events[1];
+    EXPECT_THAT(which.options, ElementsAre("A", "B"));
+    EXPECT_TRUE(agents::event_from_json(agents::to_json(which)).value_or(Event()).is_optional);
+    const Turn turn = conversation.respond({{which.id, answer}, {asked.events[2].id, ""}});
+    EXPECT_EQ(turn.status, TurnStatus::completed) << turn.error();
+    EXPECT_THAT(turn.reply(), testing::EndsWith(answer.empty() ? "I chose." : "I heard."));
+  }
+}
+
+TEST_F(RealCodex, ItCompactsOnTheServerUnlessItsConfigNamesAnotherProvider) {
+  write("own.toml", "model_provider = 'mine'\n[model_providers.mine]\nname = 'Mine'");
+  for (const bool has_own : {false, true}) {
+    const Agent subject =
+        codex_agent({.project = project(), .config_file = has_own ? "own.toml" : ""});
+    const Turn turn = subject
+                          .start(install(subject), scripted(R"(
+[[reply]]
+run = "true"
+usage.input_tokens = 2_000_000
+[[reply]]
+when = "cmp_"
+say = "On the server."
+[[reply]]
+say = "By a summary."
+times = 2
+)"))
+                          .send("Go");
+    EXPECT_THAT(outline(turn), Contains("compaction"));
+    EXPECT_THAT(turn.reply(), testing::EndsWith(has_own ? "By a summary." : "On the server."))
+        << turn.error();
+  }
+}
 
 TEST_F(RealCodex, InstallingIntoASandboxSetsAsideWhatWasThere) {
   const Sandbox sandbox = create_sandbox({.provider = local(), .network = NetworkPolicy{}});
