@@ -201,7 +201,7 @@ post_setup = ["touch by-the-hook"]
             "text\n");
 
   const fs::path result = agents::folder_of(project(), attempt) / "result.json";
-  write_host_file(result, replace_all(read_host_file(result), "\"format\": 1", "\"format\": 2"));
+  write_host_file(result, Json::parse(read_host_file(result)).with({{"format", 99}}).dump());
   EXPECT_FAILS(unsupported, "newer sandfork", read_attempt(result.parent_path()));
 }
 

@@ -12,7 +12,7 @@ constexpr const char* kCompare = R"py(
 import difflib, http.server, json, os, queue, re, ssl, subprocess, sys, threading
 
 os.system("""cd /tmp; new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes'
-$new -keyout ca.key -out ca.pem -subj /CN=ca 2>/dev/null
+$new -keyout ca.key -out ca.pem -subj /CN=ca -addext keyUsage=keyCertSign 2>/dev/null
 $new -keyout key.pem -out cert.pem -subj /CN=api -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE \
   -addext subjectAltName=DNS:api.openai.com,DNS:api.anthropic.com 2>/dev/null""")
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -80,8 +80,9 @@ class Stock : public RealProgram {
            "-.body.diagnostics.", "x-anthropic-billing-header:", ".body.system.cache_control.",
            ".body.system.type:", "-.headers.anthropic-beta:", "-.headers.x-claude-"});
     if (is("codex"))
-      parts.insert(parts.end(), {".headers.originator:", ".headers.user-agent:", ".thread_source:",
-                                 ".turn_trigger:", ".analytics_enabled:"});
+      parts.insert(parts.end(),
+                   {".headers.originator:", ".headers.user-agent:", ".thread_source:",
+                    ".turn_trigger:", ".analytics_enabled:", "+.headers.traceparent:"});
     return parts;
   }
 };
