@@ -51,8 +51,8 @@ std::string note_on(Omission omission, const std::vector<const FileDiff*>& files
   std::vector<Place> places;
   places.reserve(by_name.size());
   for (const auto& each : by_name) places.push_back(each.second);
-  std::ranges::stable_sort(places, std::greater(), [](const Place& place) {
-    return std::pair(place.has_edits, place.files);
+  std::ranges::sort(places, [](const Place& a, const Place& b) {
+    return std::tie(b.has_edits, b.files, a.name) < std::tie(a.has_edits, a.files, b.name);
   });
   places.resize(std::min(places.size(), kMostLines));
 
@@ -92,16 +92,19 @@ bool PatchSeries::is_blocked(const std::string& path) const {
   return inner != behind_.end() && inner->first.starts_with(folder);
 }
 
+void PatchSeries::settle(FileDiff& file) {
+  const bool is_addition = file.kind == Change::Kind::added;
+  if (file.omission == Omission::none &&
+      (is_addition ? is_blocked(file.path) : behind_.contains(file.path)))
+    file.omission = Omission::dependent;
+  if (file.omission != Omission::none) note_omission(file);
+}
+
 WorkspaceChanges PatchSeries::add(std::vector<FileDiff> files) {
   // Deletions are settled first, since an addition can depend on them and they depend on no other.
   for (const bool deletions : {true, false}) {
     for (FileDiff& file : files) {
-      if ((file.kind == Change::Kind::deleted) != deletions) continue;
-      const bool is_addition = file.kind == Change::Kind::added;
-      if (file.omission == Omission::none &&
-          (is_addition ? is_blocked(file.path) : behind_.contains(file.path)))
-        file.omission = Omission::dependent;
-      if (file.omission != Omission::none) note_omission(file);
+      if ((file.kind == Change::Kind::deleted) == deletions) settle(file);
     }
   }
 

@@ -26,6 +26,8 @@ class PatchSeries {
   WorkspaceChanges add(std::vector<FileDiff> files);
 
  private:
+  /// Leaves the file out if its patch would not apply to the copy.
+  void settle(FileDiff& file);
   void note_omission(const FileDiff& file);
   bool is_blocked(const std::string& path) const;
 

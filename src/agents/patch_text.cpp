@@ -89,7 +89,8 @@ class Tree {
     std::vector<Child> queue;
     queue.reserve(children_.size());
     for (const auto& [name, child] : children_) queue.push_back({name, &child});
-    std::ranges::stable_sort(queue, {}, [](const Child& child) { return child.tree->size_; });
+    std::ranges::sort(queue, {},
+                      [](const Child& child) { return std::pair(child.tree->size_, child.name); });
     const std::string note = drop_those_without_room(queue, room);
     room -= note.size();
 

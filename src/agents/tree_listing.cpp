@@ -48,8 +48,8 @@ std::vector<std::vector<FileInfo>> list_each(const Files& files, const std::stri
     for (std::size_t i = next++; i < folders.size(); i = next++) {
       Patience{.stop = stop}.require();
       lists[i] = list_if_there(files, top + "/" + folders[i]);
-      if ((found += lists[i].size()) > room)
-        fail(ErrorCode::exhausted, quote(top) + " holds more than a million files");
+      found += lists[i].size();
+      if (found > room) fail(ErrorCode::exhausted, quote(top) + " holds more than a million files");
     }
   };
   std::vector<std::future<void>> others;

@@ -25,8 +25,10 @@ bool is_blob(const std::optional<Version>& version) {
 }
 
 std::uint64_t size_of(const Delta& delta) {
-  return (is_blob(delta.before) ? delta.before->size : 0) +
-         (is_blob(delta.after) ? delta.after->size : 0);
+  const auto size = [](const std::optional<Version>& version) {
+    return is_blob(version) ? version.value_or(Version{}).size : 0;
+  };
+  return size(delta.before) + size(delta.after);
 }
 
 class PatchMaker {
@@ -73,7 +75,8 @@ class PatchMaker {
 
   /// Returns the room that it used.
   std::size_t fill(Group& group, std::size_t room) {
-    std::ranges::stable_sort(group, {}, [&](std::size_t i) { return size_of(*deltas_->at(i)); });
+    std::ranges::sort(group, {},
+                      [&](std::size_t i) { return std::pair(size_of(*deltas_->at(i)), i); });
     std::uint64_t to_read =
         std::max(kLeastToRead, std::min(room, SIZE_MAX / kReadFactor) * kReadFactor);
     std::priority_queue<std::pair<std::size_t, std::size_t>> largest;
@@ -95,7 +98,7 @@ class PatchMaker {
                                       std::uint64_t& to_read) const {
     PatchStyle style = options_->style;
     style.room = room;
-    if (has_only_new_mode(delta))
+    if (delta.before && delta.after && is_same_large_file(delta.path, *delta.before, *delta.after))
       return make_patch(delta.path, Blob{delta.before->mode, ""}, Blob{delta.after->mode, ""},
                         style);
     const auto is_too_large = [&](const std::optional<Version>& version) {
@@ -115,13 +118,13 @@ class PatchMaker {
     return make_patch(delta.path, load(delta.before), load(delta.after), style);
   }
 
-  /// It spares reading a large file into memory.
-  bool has_only_new_mode(const Delta& delta) const {
-    const auto& [path, before, after] = delta;
-    return before && after && S_ISREG(before->mode) && S_ISREG(after->mode) &&
-           before->size == after->size && after->size > options_->largest_file &&
-           same_content(open_at(before->root, trees_->prefix + path, kToRead).get(),
-                        open_at(after->root, trees_->prefix + path, kToRead).get());
+  /// Such a file can have a new mode in a patch, though it is too large to read into memory.
+  bool is_same_large_file(const std::string& path, const Version& before,
+                          const Version& after) const {
+    return S_ISREG(before.mode) && S_ISREG(after.mode) && before.size == after.size &&
+           after.size > options_->largest_file &&
+           same_content(open_at(before.root, trees_->prefix + path, kToRead).get(),
+                        open_at(after.root, trees_->prefix + path, kToRead).get());
   }
 
   const Trees* trees_;

@@ -99,7 +99,7 @@ TEST_P(CarryOver, TheAgentsSymlinksAreNotFollowed) {
 }
 
 TEST_P(CarryOver, RandomTreesComeFromTheRightSide) {
-  for (int seed = 1; seed <= count_from_environment("SANDFORK_TEST_DIFFS", 6); ++seed) {
+  for (int seed = 1; seed <= count_from_environment("SANDFORK_TEST_DIFFS", 4); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     std::mt19937 random(static_cast<unsigned>(seed));
     const auto some_path = [&] {

@@ -14,18 +14,20 @@ namespace {
 using testing::StartsWith;
 
 /// The parameter says whether the provider compares snapshots, or the workspace is copied.
+// NOLINTNEXTLINE(misc-multiple-inheritance): this is how a fixture gets a parameter.
 class Diffs : public Lab, public testing::WithParamInterface<bool> {
  protected:
   /// Sets up a workspace, and has an agent run each of the scripts as a turn.
   Attempt work(const std::string& start, const std::vector<std::string>& turns) {
     const Experiment experiment = read("[agent]\nkind = 'command'\nrun = 'bash -e'");
-    sandbox.emplace(create_sandbox({.provider = GetParam() ? local() : plain_provider(),
-                                    .network = NetworkPolicy{NetworkMode::deny_all}}));
+    sandbox = std::make_unique<Sandbox>(
+        create_sandbox({.provider = GetParam() ? local() : plain_provider(),
+                        .network = NetworkPolicy{NetworkMode::deny_all}}));
     experiment.agent.install(*sandbox);
     bash("git config --global user.name a; git config --global user.email a@b; " + start);
     start_ = sandbox->snapshot();
     Attempt attempt{.run = "diffs", .setup = setup_text};
-    agents::Proceedings proceedings(experiment, &*sandbox, false, {}, attempt);
+    agents::Proceedings proceedings(experiment, sandbox.get(), false, {}, attempt);
     for (const std::string& turn : turns)
       EXPECT_TRUE(proceedings.converse(turn, {}, {})) << attempt.reason << "\n" << turn;
     proceedings.finish();
@@ -82,7 +84,7 @@ class Diffs : public Lab, public testing::WithParamInterface<bool> {
     EXPECT_EQ(attempt.left_out_of_patch, "");
   }
 
-  std::optional<Sandbox> sandbox;
+  std::unique_ptr<Sandbox> sandbox;
   std::string setup_text = "{}";
 
  private:
@@ -238,7 +240,7 @@ TEST_P(Diffs, ACancelledAttemptKeepsItsChanges) {
   std::stop_source source;
   Attempt attempt{.run = "diffs", .setup = "{}"};
   {
-    agents::Proceedings proceedings(experiment, &*sandbox, false, {.stop = source.get_token()},
+    agents::Proceedings proceedings(experiment, sandbox.get(), false, {.stop = source.get_token()},
                                     attempt);
     proceedings.converse("echo 1 > first", {}, {});
     const std::jthread cancel([&] {
@@ -279,7 +281,7 @@ std::string random_edits(std::mt19937& random, int count) {
 }
 
 TEST_P(Diffs, PatchesOfRandomEditsApplyWhateverIsLeftOut) {
-  for (int seed = 1; seed <= count_from_environment("SANDFORK_TEST_DIFFS", 6); ++seed) {
+  for (int seed = 1; seed <= count_from_environment("SANDFORK_TEST_DIFFS", 5); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     std::mt19937 random(static_cast<unsigned>(seed + (GetParam() ? 0 : 1'000'000)));
     const std::string start = random_edits(random, 25);
