@@ -144,7 +144,10 @@ void AgentProcess::kill_program() {
 void AgentProcess::leave_running() {
   const std::vector<ProcessInfo> all = context_->sandbox->processes().list();
   const auto shell = std::ranges::find(all, process_.id(), &ProcessInfo::id);
-  if (shell == all.end() || shell->exit) return finish();
+  if (shell == all.end() || shell->exit) {
+    finish();
+    return;
+  }
   // What a command has started outlives it, so only the shell is killed. `sleep` keeps the
   // program's input open, at whose end it would exit.
   const RunResult result = context_->sandbox->run(

@@ -101,7 +101,9 @@ def use_responses() -> None:
             async for event in events:
                 # bub's own version drops the reason for these two, and part of the usage.
                 if event.type == "response.failed":
-                    raise RuntimeError(f"{event.response.error.code}: {event.response.error.message}")
+                    raise RuntimeError(
+                        f"{event.response.error.code}: {event.response.error.message}"
+                    )
                 if event.type not in ("response.completed", "response.incomplete"):
                     for chunk in mapper.map_event(event):
                         yield chunk

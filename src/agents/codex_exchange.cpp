@@ -103,7 +103,11 @@ class Exchange {
         process_(context, "codex", AgentProcess::leavable(command_for(context, launch)), {}) {}
 
   TurnStatus run() {
-    thread_.empty() ? begin() : answer();
+    if (thread_.empty()) {
+      begin();
+    } else {
+      request_.is_null() ? answer_without_blocking() : answer();
+    }
     while (const auto next = next_frame()) {
       const Json& frame = *next;
       if (frame["error"].is_object())
@@ -330,7 +334,6 @@ class Exchange {
   }
 
   void answer() {
-    if (request_.is_null()) return answer_without_blocking();
     const Json frame = std::exchange(request_, {});
     std::vector<Json::Member> answers;
     answers.reserve(context_->answers.size());

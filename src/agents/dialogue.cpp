@@ -163,8 +163,9 @@ void Dialogue::release(Collector& collector) {
   context_.held.reset();
   const ScopeGuard in_any_case([&] { access_.reset(); });
   if (!access_) return;
-  if (collector.turn.ended_by != Ending::none) consult_broker(collector, access_->findings());
-  access_->finish(collector.turn);
+  Access& access = *access_;
+  if (collector.turn.ended_by != Ending::none) consult_broker(collector, access.findings());
+  access.finish(collector.turn);
 }
 
 /// For a turn that did not complete, whose agent may have had no chance to report.

@@ -13,8 +13,8 @@ std::string variable(const std::string& name) {
   return std::string(trimmed(environment_variable(name.c_str()).value_or("")));
 }
 
-std::string either(std::string first, const std::string& second) {
-  return first.empty() ? second : std::move(first);
+std::string either(const std::string& first, const std::string& second) {
+  return first.empty() ? second : first;
 }
 
 /// Whether `url` is `base` or lies below it.

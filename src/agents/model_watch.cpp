@@ -41,6 +41,17 @@ std::vector<Json> documents_in(const std::string& body) {
   return events;
 }
 
+/// Whether the API has refused the user's key or account. Any other 4xx says that the agent's
+/// request was wrong, and so does the refusal of a key that the agent made up.
+bool is_denied(const BrokeredRequest& request) {
+  const bool has_our_key = std::ranges::any_of(request.request_headers, [](const auto& header) {
+    return header.second.ends_with("-stand-in");
+  });
+  const int status = request.status;
+  return has_our_key && ((status >= 401 && status <= 403) || status == 429 || status >= 500 ||
+                         request.response_body.find("credit balance") != std::string::npos);
+}
+
 /// `stream_error` is the error that a response with the status 200 ended in, or null.
 std::optional<ModelWatch::Failure> failure_of(const BrokeredRequest& request,
                                               const Json& stream_error) {
@@ -49,12 +60,7 @@ std::optional<ModelWatch::Failure> failure_of(const BrokeredRequest& request,
   if (request.status >= 400) {
     failure.what = "answered " + std::to_string(request.status);
     failure.ending = ending_of_api_failure(request.status, request.response_body);
-    // Any other 4xx says that the agent's request was wrong.
-    const bool is_about_access =
-        request.status == 429 || request.status / 100 == 5 ||
-        (request.status >= 401 && request.status <= 403) ||
-        lower_case(request.response_body).find("credit balance") != std::string::npos;
-    if (failure.ending == Ending::outage || (failure.ending == Ending::fault && is_about_access))
+    if (failure.ending == Ending::outage || (failure.ending == Ending::fault && is_denied(request)))
       return failure;
   } else if (stream_error.is_object()) {
     failure.what = "failed with " + quote(stream_error["message"].text());

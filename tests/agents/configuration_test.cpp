@@ -24,6 +24,8 @@ TEST_F(Configuration, EachMistakeIsNamedWithItsLine) {
   write("env.json", R"({"env": {}})");
   write("comma.json", "{\n\"a\": 1,\n}");
   write("otel.toml", "\n[otel]\n");
+  write("url.toml", "[model_providers.mine]\nbase_url = 'http://localhost'");
+  write("provider.toml", "model_provider = 'ollama'");
   write("ok.json", "{}");
   write("empty/README", "");
   write("SKILL.md", "text");
@@ -59,6 +61,10 @@ TEST_F(Configuration, EachMistakeIsNamedWithItsLine) {
            {claude + "settings_file = 'comma.json'",
             "comma.json is not a JSON object: parse error at line 3"},
            {codex + "config_file = 'otel.toml'", "otel.toml:2: otel: this key is reserved"},
+           {codex + "config_file = 'url.toml'",
+            "url.toml:2: model_providers.mine.base_url: this key is reserved"},
+           {codex + "config_file = 'provider.toml'", "it must name a table of `model_providers`"},
+           {codex + "background_grace = 'long'", "x.toml:3: agent.background_grace"},
            {claude + "settings_file = 'empty/../ok.json'", "must be a plain path"},
            {claude + "settings_file = '~/ok.json'", "must be a plain path"},
            {claude + "settings_file = '" + (project() / "ok.json").string() + "'",

@@ -63,7 +63,7 @@ TEST_F(Talk, TheStartAndTheEndOfStderrAreKeptHoweverTheTurnEnds) {
 
 TEST_F(Talk, ACommandThatFailsWhileItsModelIsDownHasHadAnOutage) {
   const Agent agent = command_agent(
-      {R"sh(ask() { curl -sf $OPENAI_BASE_URL/chat/completions -d {}; }; eval "$(cat)")sh"});
+      {R"sh(ask() { curl -s --fail-with-body $OPENAI_BASE_URL/chat/completions -d {} -H "Authorization: Bearer ${1:-$OPENAI_API_KEY}"; }; eval "$(cat)")sh"});
   const Sandbox& sandbox = install(agent);
   const auto turn_with = [&](const std::string& reply, const std::string& prompt,
                              Timeout timeout = {}) {
@@ -79,6 +79,7 @@ TEST_F(Talk, ACommandThatFailsWhileItsModelIsDownHasHadAnOutage) {
   EXPECT_EQ(turn_with("status = 401", "ask").ended_by, Ending::fault);
   EXPECT_EQ(turn_with("status = 429\ncode = 'insufficient_quota'", "ask").ended_by, Ending::fault);
   // In these the API is not to blame.
+  EXPECT_EQ(turn_with("status = 401", "ask made-up").ended_by, Ending::exit_status);
   EXPECT_EQ(turn_with("status = 400", "ask").ended_by, Ending::exit_status);
   EXPECT_EQ(turn_with("status = 503\ntimes = 1", "ask; ask; false").ended_by, Ending::exit_status);
   EXPECT_EQ(turn_with("status = 503", "ask; true").ended_by, Ending::none);

@@ -29,7 +29,9 @@ class Proxy(http.server.BaseHTTPRequestHandler):
         self.setup()
         self.close_connection = False
     def do_GET(self):
-        self.send_error(426 if self.headers["upgrade"] else 404)
+        self.send_response(426 if self.headers["upgrade"] else 404)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
         requests.put({"headers": dict(self.headers), "body": json.loads(body)})
