@@ -96,9 +96,10 @@ def run_turns(prompts: list[str]) -> tuple[float, float]:
 
 
 def adding(folder: str, count: int) -> str:
-    """A command that writes files of about 500 bytes, ten in each folder."""
+    """A command that writes source files of 15 lines and 500 bytes, ten in each folder."""
     return (
-        f"mkdir -p {folder}/{{1..{count // 10}}}; text=$(seq 150); "
+        f"mkdir -p {folder}/{{1..{count // 10}}}; "
+        "text=$(seq -f 'export const value%g = compute();' 15); "
         f'for file in {folder}/{{1..{count // 10}}}/{{0..9}}.js; do echo "$text" > $file; done'
     )
 

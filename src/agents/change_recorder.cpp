@@ -121,7 +121,7 @@ void ChangeRecorder::sum_up() {
 
 void ChangeRecorder::record(WorkspaceChanges changes) {
   attempt_->changes = std::move(changes.changes);
-  attempt_->patch = note_on_unknown() + changes.patch;
+  attempt_->patch = std::move(changes.patch.insert(0, note_on_unknown()));
   attempt_->ignored_patch = std::move(changes.ignored_patch);
   attempt_->left_out_of_patch = note_on_unknown() + changes.left_out;
   is_summed_up_ = true;

@@ -109,19 +109,24 @@ WorkspaceChanges PatchSeries::add(std::vector<FileDiff> files) {
   }
 
   WorkspaceChanges result;
+  std::size_t size = 0;
   std::map<Omission, std::vector<const FileDiff*>> omitted;
   for (const FileDiff& file : files) {
     if (file.omission == Omission::unlisted) continue;
     result.changes.push_back({file.kind, file.path, file.type});
     if (file.omission == Omission::none) {
-      result.patch += file.patch;
+      size += file.patch.size();
     } else {
       omitted[file.omission].push_back(&file);
       if (file.kind != Change::Kind::added) result.ignored_patch += file.patch;
     }
   }
   for (const auto& [omission, some] : omitted) result.left_out += note_on(omission, some);
-  result.patch.insert(0, result.left_out);
+  result.patch.reserve(result.left_out.size() + size);
+  result.patch += result.left_out;
+  for (const FileDiff& file : files) {
+    if (file.omission == Omission::none) result.patch += file.patch;
+  }
   return result;
 }
 

@@ -119,6 +119,7 @@ std::string make_hunks(std::string_view before, std::string_view after) {
   const Lines new_lines = lines_of(after);
   const std::vector<Edit> edits = find_edits(old_lines, new_lines);
   std::string text;
+  if (before.empty()) text.reserve(after.size() + new_lines.size() + 32);
   for (std::span<const Edit> rest = edits; !rest.empty();) {
     std::size_t count = 1;
     while (count < rest.size() &&

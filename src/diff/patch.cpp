@@ -49,7 +49,7 @@ std::string_view content_of(const Blob* blob) {
 
 bool is_text(std::string_view content) {
   return content.find('\0') == std::string_view::npos &&
-         std::ranges::count(content, '\n') <= kMostLines;
+         (std::ssize(content) <= kMostLines || std::ranges::count(content, '\n') <= kMostLines);
 }
 
 std::string object_id(const Blob* blob, ObjectFormat format) {

@@ -12,14 +12,21 @@ namespace sandfork::store {
 namespace {
 
 void send_changes(const std::vector<FileDiff>& changes, Channel& client) {
+  // Small messages travel together, and the last ones go with `Done`.
+  std::size_t queued = 0;
   for (const FileDiff& change : changes) {
     client.queue(
         Changed{change.kind, change.path, change.type, change.omission, change.ignored_length});
     for (std::string_view rest = change.patch; !rest.empty();) {
       const Data piece{rest.substr(0, kChunkSize)};
       rest.remove_prefix(piece.bytes.size());
-      // Small messages travel together, with the next large one or with `Done`.
-      rest.empty() ? client.queue(piece) : client.send(piece);
+      queued += piece.bytes.size();
+      if (queued < kChunkSize) {
+        client.queue(piece);
+      } else {
+        client.send(piece);
+        queued = 0;
+      }
     }
   }
 }
