@@ -1,6 +1,7 @@
 #include "evals/runner.hpp"
 
 #include <algorithm>
+#include <condition_variable>
 #include <map>
 #include <set>
 
@@ -44,8 +45,8 @@ class Runner {
     for (const Plan::Pairing& pairing : plan.pairings) {
       const Experiment& experiment = pairing.candidate->experiment;
       budgets_.try_emplace(experiment.name, experiment.budget);
-      turns_[&pairing];
     }
+    for (const Job& job : jobs_) unfinished_[job.pairing].insert(job.number);
     for (const Attempt& attempt : earlier.attempts) {
       if (budgets_.contains(attempt.experiment))
         budgets_.at(attempt.experiment).add_earlier(attempt);
@@ -215,10 +216,19 @@ class Runner {
   }
 
   void work_on(const Job& job, const std::stop_token& stop) {
-    // One at a time, or all would have started before the first has passed.
-    std::unique_lock<std::mutex> in_turn;
-    if (job.pairing->candidate->experiment.early_exit)
-      in_turn = std::unique_lock(turns_.at(job.pairing));
+    std::set<std::size_t>& unfinished = unfinished_.at(job.pairing);
+    const ScopeGuard finish([&] {
+      const std::scoped_lock lock(mutex_);
+      unfinished.erase(job.number);
+      job_finished_.notify_all();
+    });
+    // One at a time, or all would have started before the first has passed. The lower numbers are
+    // under way already, since jobs start in order.
+    if (job.pairing->candidate->experiment.early_exit) {
+      std::unique_lock lock(mutex_);
+      job_finished_.wait(lock, [&] { return *unfinished.begin() == job.number; });
+    }
+    if (stop.stop_requested()) return;
     const TaskOptions task = workers_.task_for(job.pairing->eval->name(), stop);
     try {
       job.kind == Job::Kind::attempt ? attempt(job, task) : grade_again(job, task);
@@ -246,8 +256,10 @@ class Runner {
   std::vector<Job> jobs_;
   /// These two have all their keys before any thread starts.
   std::map<std::string, Budget> budgets_;
-  std::map<const Plan::Pairing*, std::mutex> turns_;
+  /// The numbers of the jobs that have not ended yet.
+  std::map<const Plan::Pairing*, std::set<std::size_t>> unfinished_;
   std::mutex mutex_;
+  std::condition_variable job_finished_;
   /// The numbers of the attempts that have passed, by experiment and eval.
   std::map<std::pair<std::string, std::string>, std::set<std::size_t>> passed_;
 };

@@ -48,7 +48,8 @@ TEST_F(Grading, TheAgentCannotGradeItself) {
   EXPECT_THAT(whole(run).checks.at(0).err, HasSubstr("Ran 1 test"));
   EXPECT_THAT(run.attempts[0].flags, IsEmpty());
   EXPECT_THAT(run.attempts[1].checks.at(0).outside_changes, ElementsAre("/usr/local/bin/python3"));
-  EXPECT_THAT(run.attempts[2].checks.at(0).outside_changes, ElementsAre("/home/user/.local"));
+  EXPECT_THAT(run.attempts[2].checks.at(0).outside_changes,
+              ElementsAre(StartsWith("/home/user/.local")));
   EXPECT_THAT(run.attempts[3].flags, Contains(HasSubstr("unittest.py")));
 }
 

@@ -36,7 +36,7 @@ TEST_F(Runner, TheCommandGivesVerdictsSnapshotsAndAStatus) {
           R"py(python3 -c "import xml.etree.ElementTree as x; s = x.parse('out/junit.xml').find('testsuite'); print(s.get('tests'), s.get('failures'))")py")
           .out,
       "4 2\n");
-  EXPECT_THAT(read_host_file(project() / "out/junit.xml"), HasSubstr("&lt;&amp;\\x1b[2J\uFFFD"));
+  EXPECT_THAT(read_host_file(project() / "out/junit.xml"), HasSubstr("&lt;&amp;\\x1b[2J\\xff"));
 
   EXPECT_EQ(shell("sandfork eval --fail-under 50%").status, 0);
   EXPECT_EQ(shell("sandfork eval --fail-under 0.51").status, 1);
@@ -159,6 +159,7 @@ TEST_F(Runner, AnEvalsOwnImageWinsOverTheProjectsDockerfile) {
 }
 
 TEST_F(Runner, ACrashLosesNoFinishedAttemptAndResumeMakesTheRest) {
+  write("sandfork.toml", "[environment]\nnetwork = 'deny-all'");
   experiment("sh", "attempts = 3");
   eval("a", "true", kPasses);
   for (const char* signal : {"KILL", "TERM"}) {
@@ -217,14 +218,17 @@ TEST_F(Runner, ATurnIsCarriedOnWithTheEvalsSecrets) {
               HasSubstr("[set]"));
 }
 
-TEST_F(Runner, EarlyExitSkipsWhatIsLeftOfAnEvalThatHasPassed) {
-  experiment("sh", "attempts = 2\nearly_exit = true");
-  eval("bad", "false");
-  eval("good", "true", kPasses);
-  EXPECT_THAT(
-      verdicts(run_evals(options())),
-      testing::UnorderedElementsAre(StartsWith("bad failed"), StartsWith("bad failed"),
-                                    "good passed", "good skipped: an earlier attempt has passed"));
+TEST_F(Runner, EarlyExitSkipsWhatIsLeftOfAnEvalThatHasPassedAndKeepsTheRate) {
+  experiment("sh", "attempts = 8\nearly_exit = true");
+  for (int i = 0; i < 5; ++i)
+    eval(std::to_string(i), i < 3 ? "echo solved" : "true", "[[check]]\nreply = 'solved'");
+  const sandfork::Run run = run_evals(options());
+  EXPECT_EQ(verdicts(run).at(0), "0 passed");
+  EXPECT_EQ(verdicts(run).at(1), "0 skipped: an earlier attempt has passed");
+  const ExperimentSummary summary = summarize(run).at(0);
+  EXPECT_THAT((std::array{summary.passed, summary.failed, summary.skipped}),
+              ElementsAre(3, 16, 21));
+  EXPECT_NEAR(summary.pass_rate.value_or(0), 0.6, 1e-9);
 }
 
 TEST_F(Runner, RegradingUsesEditedChecksAndAsksTheJudgeOnlyWhatIsNew) {
