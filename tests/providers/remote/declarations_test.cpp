@@ -91,12 +91,12 @@ TEST_F(WithoutSnapshots, EachNewSessionIsPreparedAfresh) {
   EXPECT_EQ(service.machines(), 2U);
 }
 
-TEST_F(WithoutSnapshots, EachAttemptInstallsAfreshAndIsGradedInPlace) {
+TEST_F(WithoutSnapshots, EachAttemptInstallsAfreshAndIsGradedInAFreshSandbox) {
   write_host_file(project / "experiments/sh.toml",
                   "attempts = 2\n[agent]\nkind = 'command'\nrun = 'sh'");
-  write_host_file(project / "evals/a/tests/check.sh", "test -s made -a $(wc -l < log) = 1");
+  write_host_file(project / "evals/a/tests/check.sh", "test ! -e /tmp/outside -a -s made -a $(wc -l < log) = 1");
   write_host_file(project / "evals/a/eval.toml",
-                  "[[turn]]\nprompt = 'ls /tests || echo >> log'\n"
+                  "[[turn]]\nprompt = 'ls /tests || echo >> log; touch /tmp/outside'\n"
                   "[[check]]\nrun = 'sh /tests/check.sh'\n[[check]]\nfile_changed = 'log'");
   EvalOptions options{settings, [&](const std::string&) { return settings.provider; }};
   options.on_progress = listen;
@@ -106,8 +106,9 @@ TEST_F(WithoutSnapshots, EachAttemptInstallsAfreshAndIsGradedInPlace) {
     EXPECT_EQ(attempt.verdict, Verdict::passed) << attempt.reason;
     EXPECT_FALSE(attempt.is_regradable);
   }
-  EXPECT_THAT(notices, HasSubstr("installs afresh and is graded in place"));
-  EXPECT_EQ(service.times_of("create").size(), 2U);
+  EXPECT_THAT(notices, HasSubstr("each attempt and its grading install afresh"));
+  // One more inspects the eval.
+  EXPECT_EQ(service.times_of("create").size(), 5U);
   EXPECT_EQ(service.machines(), 0U);
 }
 
