@@ -8,15 +8,15 @@ namespace sandfork {
 
 BOOST_DESCRIBE_STRUCT(BubOptions, (),
                       (project, version, api_key, api_base, skills, python_plugins, post_setup,
-                       pre_teardown))
+                       pre_teardown, background_grace))
 BOOST_DESCRIBE_STRUCT(ClaudeCodeOptions, (),
                       (project, version, api_key, base_url, mcp_servers, skills, plugins,
-                       settings_file, post_setup, pre_teardown))
+                       settings_file, post_setup, pre_teardown, background_grace))
 BOOST_DESCRIBE_STRUCT(ClaudeCodePlugin, (), (marketplace, name))
 BOOST_DESCRIBE_STRUCT(ClaudeCodePlugin::Marketplace, (), (name, source, ref))
 BOOST_DESCRIBE_STRUCT(CodexOptions, (),
                       (project, version, api_key, base_url, mcp_servers, skills, plugins,
-                       config_file, post_setup, pre_teardown))
+                       config_file, post_setup, pre_teardown, background_grace))
 BOOST_DESCRIBE_STRUCT(CodexPlugin, (), (marketplace, name))
 BOOST_DESCRIBE_STRUCT(CodexPlugin::Marketplace, (), (name, source, ref, sparse))
 BOOST_DESCRIBE_STRUCT(CommandAgentOptions, (), (run, post_setup, pre_teardown))

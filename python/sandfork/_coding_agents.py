@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass, field
 
 from . import _native
 from ._agent import Agent, Hook
-from ._records import AnyPath
+from ._records import AnyPath, Duration
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,9 @@ def claude_code_agent(
     settings_file: AnyPath | None = None,
     post_setup: Sequence[Hook] = (),
     pre_teardown: Sequence[Hook] = (),
+    background_grace: Duration | None = None,
 ) -> Agent:
-    """By default with `ANTHROPIC_API_KEY` and `ANTHROPIC_BASE_URL`."""
+    """By default with `ANTHROPIC_API_KEY` or another of its logins, and `ANTHROPIC_BASE_URL`."""
     return _native.claude_code_agent(locals())
 
 
@@ -83,8 +84,9 @@ def codex_agent(
     config_file: AnyPath | None = None,
     post_setup: Sequence[Hook] = (),
     pre_teardown: Sequence[Hook] = (),
+    background_grace: Duration | None = None,
 ) -> Agent:
-    """By default with `CODEX_API_KEY` and `CODEX_BASE_URL`."""
+    """By default with `CODEX_API_KEY` or another of its logins, and `CODEX_BASE_URL`."""
     return _native.codex_agent(locals())
 
 
@@ -98,6 +100,7 @@ def bub_agent(
     python_plugins: Sequence[str] = (),
     post_setup: Sequence[Hook] = (),
     pre_teardown: Sequence[Hook] = (),
+    background_grace: Duration | None = None,
 ) -> Agent:
     """By default with `BUB_API_KEY` and `BUB_API_BASE`. A plugin is a requirement for pip."""
     return _native.bub_agent(locals())

@@ -152,8 +152,7 @@ std::function<Agent()> read_plain(const Setting& table, const fs::path& project)
 
 /// The runner puts the task's solution there.
 Agent oracle() {
-  Definition definition = Definition::of(command_agent(
-      {R"sh("$(command -v bash || echo sh)" -c /solution/solve.sh 2>&1 </dev/null || exit 1)sh"}));
+  Definition definition = Definition::of(command_agent({kRunSolution}));
   definition.name = "oracle";
   return make_agent(std::move(definition));
 }

@@ -68,12 +68,14 @@ Agent command_agent(const CommandAgentOptions& options) {
   if (trimmed(options.run).empty())
     fail(ErrorCode::invalid_input, "a command agent needs a command to `run`");
   validate_command(options.run);
-  return define_sandbox_agent(
+  agents::Definition definition = agents::Definition::of(define_sandbox_agent(
       {.name = "command",
        .send = [command =
                     options.run](TurnContext& context) { return run_command(command, context); },
        .post_setup = options.post_setup,
-       .pre_teardown = options.pre_teardown});
+       .pre_teardown = options.pre_teardown}));
+  definition.command = options.run;
+  return agents::make_agent(std::move(definition));
 }
 
 }  // namespace sandfork

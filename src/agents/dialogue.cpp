@@ -8,6 +8,7 @@
 #include "agents/host_program.hpp"
 #include "agents/installation.hpp"
 #include "agents/model_wire.hpp"
+#include "agents/prices.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/quantities.hpp"
@@ -20,15 +21,6 @@ namespace {
 
 constexpr int kStateFormat = 1;
 constexpr std::chrono::minutes kHookTimeout{10};
-
-double cost_of(const TokenUsage& usage, const Prices& prices) {
-  const auto at = [](std::uint64_t tokens, double price) {
-    return static_cast<double>(tokens) * price / 1e6;
-  };
-  return at(usage.input_tokens, prices.input) + at(usage.output_tokens, prices.output) +
-         at(usage.cache_read_tokens, prices.cache_read.value_or(prices.input)) +
-         at(usage.cache_creation_tokens, prices.cache_creation.value_or(prices.input));
-}
 
 }  // namespace
 
@@ -214,6 +206,8 @@ Turn Dialogue::take_turn(const std::vector<std::string>& said, const TurnOptions
     } else {
       collector.add_error(error.what(), collector.has_overflowed() ? Ending::output
                                                                    : ending_of(error, has_worked_));
+      if (const auto* ended = dynamic_cast<const TurnEnded*>(&error))
+        turn.retry_after = ended->retry_after();
     }
   }
   if (turn.status == TurnStatus::waiting) {

@@ -23,9 +23,10 @@ TurnStatus status_after(Ending ending) {
   return TurnStatus::errored;
 }
 
-TurnEnded::TurnEnded(Ending ending, const std::string& message)
+TurnEnded::TurnEnded(Ending ending, const std::string& message, Timeout retry_after)
     : Error(is_outside_fault(ending) ? ErrorCode::unavailable : ErrorCode::exhausted, message),
-      ending_(ending) {}
+      ending_(ending),
+      retry_after_(retry_after) {}
 
 Ending ending_of(const std::exception& error, bool has_worked) {
   if (!has_worked && dynamic_cast<const FailedToStart*>(&error) != nullptr) return Ending::fault;

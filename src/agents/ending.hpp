@@ -16,12 +16,15 @@ inline bool is_outside_fault(Ending ending) { return status_after(ending) == Tur
 /// What an adapter throws to end the turn. Any other exception ends it with `Ending::fault`.
 class TurnEnded : public Error {
  public:
-  TurnEnded(Ending ending, const std::string& message);
+  /// `retry_after` is how long a server that is down has asked us to wait.
+  TurnEnded(Ending ending, const std::string& message, Timeout retry_after = {});
 
   Ending ending() const { return ending_; }
+  Timeout retry_after() const { return retry_after_; }
 
  private:
   Ending ending_;
+  Timeout retry_after_;
 };
 
 /// The agent's program did not get as far as its turn. That is the agent's own doing only if it has

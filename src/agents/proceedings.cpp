@@ -36,12 +36,12 @@ std::vector<std::string> review_provider(const Experiment& experiment, const Pro
   }
   if (!capabilities.supports(Capability::snapshot)) {
     notices.push_back(provider.name() +
-                      " has no snapshots, so each attempt installs afresh and is "
-                      "graded in place, and no turn can be reopened");
+                      " has no snapshots, so each attempt and its grading install afresh, and no "
+                      "turn can be reopened");
   } else if (!capabilities.supports(Capability::live_snapshot)) {
     notices.push_back("a snapshot on " + provider.name() +
                       " ends processes, so a turn that leaves one "
-                      "running has none, and is graded in place");
+                      "running has none, and cannot be reopened or graded again");
   }
   return notices;
 }

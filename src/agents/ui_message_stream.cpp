@@ -42,7 +42,7 @@ class Chunks {
     } catch (const TurnEnded& ended) {
       throw TurnEnded(ended.ending(), without_keys(ended.what()));
     } catch (const http::StatusError& error) {
-      throw TurnEnded(ending_of(error), failure + error.what());
+      throw TurnEnded(ending_of(error), failure + error.what(), error.retry_after());
     } catch (const Error& error) {
       if (!is_done_)
         throw TurnEnded(error.retryable() ? Ending::outage : Ending::fault, failure + error.what());

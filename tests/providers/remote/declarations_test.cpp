@@ -94,7 +94,8 @@ TEST_F(WithoutSnapshots, EachNewSessionIsPreparedAfresh) {
 TEST_F(WithoutSnapshots, EachAttemptInstallsAfreshAndIsGradedInAFreshSandbox) {
   write_host_file(project / "experiments/sh.toml",
                   "attempts = 2\n[agent]\nkind = 'command'\nrun = 'sh'");
-  write_host_file(project / "evals/a/tests/check.sh", "test ! -e /tmp/outside -a -s made -a $(wc -l < log) = 1");
+  write_host_file(project / "evals/a/tests/check.sh",
+                  "test ! -e /tmp/outside -a -s made -a $(wc -l < log) = 1");
   write_host_file(project / "evals/a/eval.toml",
                   "[[turn]]\nprompt = 'ls /tests || echo >> log; touch /tmp/outside'\n"
                   "[[check]]\nrun = 'sh /tests/check.sh'\n[[check]]\nfile_changed = 'log'");
