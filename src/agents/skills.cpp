@@ -5,6 +5,7 @@
 
 #include "agents/front_matter.hpp"
 #include "agents/repository.hpp"
+#include "agents/skill_instruction.hpp"
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/sha256.hpp"
@@ -18,9 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr const char* kFile = "SKILL.md";
 constexpr std::size_t kLongest = std::size_t{1} << 20U;
-constexpr const char* kInstruction =
-    "Before you start a task, look through the skills in .agents/skills and ~/.agents/skills, and "
-    "read the SKILL.md of each that fits it.";
 
 struct FoundSkill {
   SkillText skill{};
@@ -173,7 +171,7 @@ void add_instruction(const Site& site) {
   site.run("add a line to " + name,
            {"/bin/sh", "-c",
             R"(case $(cat "$0" 2>/dev/null) in *"$1"*) ;; *) printf '\n%s\n' "$1" >> "$0" ;; esac)",
-            name, kInstruction});
+            name, kSkillInstruction});
 }
 
 }  // namespace
@@ -236,7 +234,7 @@ void plan_skills(Plan& plan, const std::vector<Skill>& skills, const fs::path& p
       plan.skills.push_back(found.skill.name);
   }
   if (layout == SkillLayout::agents && !all.empty())
-    plan.extensions.push_back({kInstruction, add_instruction});
+    plan.extensions.push_back({kSkillInstruction, add_instruction});
 }
 
 void require_skills(const std::vector<std::string>& wanted, const std::vector<std::string>& listed,

@@ -315,12 +315,13 @@ when = "my own colour"
 say = "Early."
 usage.input_tokens = 1000
 )");
+  write("asks.toml", "features.default_mode_request_user_input = true");
   write("guide.md", "Be brief.");
   write("experiments/codex.toml", R"(model = "gpt-5.5"
 attempts = 3
 budget = 3
 prices = {input = 2000, output = 1}
-agent = {kind = "codex", skills = [{kind = "local", path = "guide.md"}]})");
+agent = {kind = "codex", config_file = "asks.toml", skills = [{kind = "local", path = "guide.md"}]})");
   eval("asks", "First",
        "answers = ['my own colour']\n[[turn]]\nprompt = 'Second'\n[[check]]\nreply.equals = "
        "'Early.'\nturn = 1\n[[check]]\nmax_cost = 2.5");
