@@ -22,6 +22,19 @@ Process start(const TurnContext& context, const Command& command, Env env) {
       command, {.env = std::move(env), .open_stdin = true, .foreground = true});
 }
 
+/// codex and bub colour their logs even when they go to a pipe.
+std::string without_colours(std::string text) {
+  for (std::size_t at = 0; (at = text.find("\x1b[", at)) != std::string::npos;) {
+    const std::size_t end = text.find_first_not_of("0123456789;", at + 2);
+    if (end != std::string::npos && text[end] == 'm') {
+      text.erase(at, end + 1 - at);
+    } else {
+      ++at;
+    }
+  }
+  return text;
+}
+
 Timeout time_until(Deadline deadline) {
   using std::chrono::milliseconds;
   if (!deadline) return std::nullopt;
@@ -38,7 +51,7 @@ AgentProcess::AgentProcess(TurnContext& context, std::string agent, const Comman
 // Here and now, so that the snapshot after a failed turn holds no file that is half written.
 AgentProcess::~AgentProcess() {
   if (!has_finished_) best_effort([this] { process_.kill(); });
-  best_effort([this] { context_->err = stderr_.text(); });
+  best_effort([this] { context_->err = without_colours(stderr_.text()); });
 }
 
 Command AgentProcess::leavable(std::vector<std::string> argv) {
@@ -88,7 +101,7 @@ std::optional<Json> AgentProcess::next_before(Deadline deadline) {
     throw;
   }
   const RunResult exit = process_.wait();
-  const std::string words = last_words(stderr_.text());
+  const std::string words = last_words(without_colours(stderr_.text()));
   const std::string message = agent_ + " " + describe_exit(exit) +
                               (has_started_ ? " before the end of its turn" : " as it started") +
                               (words.empty() ? "" : ": " + words);

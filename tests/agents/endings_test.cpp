@@ -77,6 +77,7 @@ TEST_P(Endings, ATurnThatIsCutOffHasItsTrueUsage) {
 
   const Turn crashed = conversation.send("crash");
   EXPECT_EQ(crashed.ended_by, Ending::crash) << crashed.error();
+  EXPECT_THAT(crashed.err + crashed.error(), Not(HasSubstr("[0m")));
   expect_usage(crashed.usage, 2, is("claude-code"));
 }
 

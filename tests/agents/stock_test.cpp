@@ -14,7 +14,7 @@ import difflib, http.server, json, os, queue, re, ssl, subprocess, sys, threadin
 os.system("""cd /tmp; new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes'
 $new -keyout ca.key -out ca.pem -subj /CN=ca -addext keyUsage=keyCertSign 2>/dev/null
 $new -keyout key.pem -out cert.pem -subj /CN=api -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE \
-  -addext subjectAltName=DNS:api.openai.com,DNS:api.anthropic.com 2>/dev/null""")
+  -addext subjectAltName=DNS:api.openai.com,DNS:api.anthropic.com,DNS:chatgpt.com 2>/dev/null""")
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 tls.load_cert_chain("/tmp/cert.pem", "/tmp/key.pem")
 requests = queue.Queue()
