@@ -64,7 +64,7 @@ class Environment:
             raise InvalidInputError(f"{project} has a sandfork.toml; use Environment.from_project")
         provider = provider_of(provider)
         prepare = steps_of(prepare)
-        self._handle = _native.make_environment(with_limits(locals()))._handle
+        self._handle = _native.make_environment(with_limits(locals() | {"ttl": None}))._handle
 
     @staticmethod
     def from_project(
