@@ -120,7 +120,7 @@ def test_the_timeout_of_a_turn_ends_the_commands_of_an_agent(box):
 
     agent = sandfork.define_sandbox_agent("mine", send, install=lambda box: box.run(">installed"))
     turn = start(agent, box).send("go", timeout=0.5)
-    assert (turn.status, turn.timed_out) == ("errored", True)
+    assert (turn.status, turn.ended_by, turn.timed_out) == ("failed", "time", True)
 
 
 CODEX_TURN = [
