@@ -87,16 +87,6 @@ Verdict verdict_in(const Json& json) {
   return enum_named(json["verdict"].text(), Verdict::ungraded).value_or(Verdict::errored);
 }
 
-Json check_json(const CheckResult& check) {
-  return Json::object({{"label", check.label},
-                       {"verdict", to_string(check.verdict)},
-                       {"score", check.score},
-                       {"weight", check.weight},
-                       {"reason", check.reason},
-                       {"question", or_null(check.question)},
-                       {"outside_changes", check.outside_changes}});
-}
-
 CheckResult check_from_json(const Json& json) {
   return {.label = json["label"].text(),
           .verdict = verdict_in(json),
@@ -105,13 +95,6 @@ CheckResult check_from_json(const Json& json) {
           .reason = json["reason"].text(),
           .question = json["question"].text(),
           .outside_changes = json["outside_changes"].texts()};
-}
-
-Json limits_json(const Limits& limits) {
-  return Json::object({{"cpus", limits.cpus},
-                       {"memory", limits.memory},
-                       {"disk", limits.disk},
-                       {"pids", limits.pids}});
 }
 
 Limits limits_from_json(const Json& json) {
@@ -219,6 +202,23 @@ fs::path agents::folder_of(const fs::path& project, const Attempt& attempt) {
          std::to_string(attempt.number);
 }
 
+Json agents::to_json(const CheckResult& check) {
+  return Json::object({{"label", check.label},
+                       {"verdict", to_string(check.verdict)},
+                       {"score", check.score},
+                       {"weight", check.weight},
+                       {"reason", check.reason},
+                       {"question", or_null(check.question)},
+                       {"outside_changes", check.outside_changes}});
+}
+
+Json agents::to_json(const Limits& limits) {
+  return Json::object({{"cpus", limits.cpus},
+                       {"memory", limits.memory},
+                       {"disk", limits.disk},
+                       {"pids", limits.pids}});
+}
+
 Json agents::to_json(const Attempt& attempt) {
   return Json::object(
       {{"format", kRecordFormat},
@@ -242,10 +242,11 @@ Json agents::to_json(const Attempt& attempt) {
        {"skills_installed", attempt.skills_installed},
        {"skills_loaded", attempt.skills_loaded},
        {"regradable", attempt.is_regradable},
-       {"checks", array_of(attempt.checks, check_json)},
+       {"checks",
+        array_of(attempt.checks, [](const CheckResult& check) { return to_json(check); })},
        {"score", attempt.score},
        {"ended_by", to_json(attempt.ended_by)},
-       {"limits", limits_json(attempt.limits)},
+       {"limits", to_json(attempt.limits)},
        {"left_out_of_patch", or_null(attempt.left_out_of_patch)},
        {"flags", attempt.flags},
        {"judge_usage", to_json(attempt.judge_usage)},

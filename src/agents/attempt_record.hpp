@@ -34,6 +34,8 @@ std::filesystem::path folder_of(const std::filesystem::path& project, const Atte
 
 /// What is in `kResultFile`.
 Json to_json(const Attempt& attempt);
+Json to_json(const CheckResult& check);
+Json to_json(const Limits& limits);
 /// Makes an attempt's folder, without the files of an earlier try.
 Fd make_empty_record(const std::filesystem::path& folder);
 void write_attempt(const std::filesystem::path& project, const Attempt& attempt);

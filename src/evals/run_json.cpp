@@ -17,14 +17,8 @@ Json counts_json(const std::map<std::string, std::size_t>& counts) {
 }
 
 Json check_json(const CheckResult& check) {
-  return Json::object({{"label", check.label},
-                       {"verdict", to_string(check.verdict)},
-                       {"score", check.score},
-                       {"weight", check.weight},
-                       {"reason", check.reason},
-                       {"stdout", or_null(check.out)},
-                       {"stderr", or_null(check.err)},
-                       {"outside_changes", check.outside_changes}});
+  return agents::to_json(check).with(
+      {{"stdout", or_null(check.out)}, {"stderr", or_null(check.err)}});
 }
 
 Json attempt_json(const Attempt& attempt) {
@@ -33,7 +27,7 @@ Json attempt_json(const Attempt& attempt) {
                                    {"checks", array_of(attempt.checks, check_json)},
                                    {"flags", attempt.flags},
                                    {"retried", attempt.retried},
-                                   {"limits", agents::to_json(attempt)["limits"]},
+                                   {"limits", agents::to_json(attempt.limits)},
                                    {"setup_output", or_null(attempt.setup_output)},
                                    {"agent_stderr", array_of(attempt.turns, stderr_of)},
                                    {"left_out_of_patch", or_null(attempt.left_out_of_patch)}});
