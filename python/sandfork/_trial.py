@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import _native
-from ._errors import NotFoundError
+from ._errors import InvalidInputError, NotFoundError
 from ._events import Event
 from ._runs import Attempt, CheckResult, SavedTurn
 from ._sandbox import Sandbox
@@ -101,8 +101,10 @@ def conduct(function: Callable[[Trial], object], trial: Trial) -> None:
         label = f"assert at {Path(place.filename).name}:{place.lineno}"
         trial.check(label, False, str(failure) or place.line or "")
         return
-    except NotFoundError as missing:
-        if not missing.operation.startswith("files.") or not trial.attempt.turns:
+    except (NotFoundError, InvalidInputError) as missing:
+        # The file is missing, or is not one that can be read.
+        calls = "files." if isinstance(missing, NotFoundError) else "files.read"
+        if not missing.operation.startswith(calls) or not trial.attempt.turns:
             raise
         trial.check("leaves the files that the eval reads", False, str(missing))
         return

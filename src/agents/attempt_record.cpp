@@ -105,6 +105,17 @@ Limits limits_from_json(const Json& json) {
   return limits;
 }
 
+/// Format 1 has no endings, and left these attempts ungraded although their work is saved. Their
+/// verdicts stay, but they can be graded now, and need not get a second chance.
+void add_ending_to_format_1(Attempt& attempt) {
+  if (attempt.turns.empty()) return;
+  if (attempt.turns.back().timed_out) attempt.ended_by = Ending::time;
+  if (attempt.reason.starts_with("the agent wrote more than")) attempt.ended_by = Ending::output;
+  if (attempt.reason.starts_with("the command exited with")) attempt.ended_by = Ending::exit_status;
+  if (attempt.ended_by != Ending::none)
+    attempt.is_regradable = attempt.checks.empty() && !attempt.turns.back().snapshot.empty();
+}
+
 /// Writes all that grading makes. `kResultFile` comes last.
 void write_grading(int folder, const Attempt& attempt) {
   for (const std::string& name : list_dir(folder)) {
@@ -297,11 +308,7 @@ Attempt agents::attempt_from_json(const Json& result) {
   for (const Json& turn : result["turns"].items()) attempt.turns.push_back(turn_from_json(turn));
   for (const Json& change : result["changes"].items())
     attempt.changes.push_back(change_from_json(change));
-  // Format 1 left an attempt that ran out of time ungraded, though its work is saved.
-  if (result["format"] == 1 && !attempt.turns.empty() && attempt.turns.back().timed_out) {
-    attempt.ended_by = Ending::time;
-    attempt.is_regradable = attempt.checks.empty() && !attempt.turns.back().snapshot.empty();
-  }
+  if (result["format"] == 1) add_ending_to_format_1(attempt);
   return attempt;
 }
 

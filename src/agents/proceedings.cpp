@@ -140,20 +140,19 @@ void Proceedings::save(Turn turn) {
 }
 
 const Turn& Proceedings::take(const std::function<Turn(const TurnOptions&)>& turn,
-                              TurnOptions options) {
+                              TurnOptions& options) {
   using std::chrono::milliseconds;
   if (time_left_) options.timeout = std::min(*time_left_, options.timeout.value_or(*time_left_));
   save(turn(options));
   Patience{.stop = options.stop}.require();
-  if (time_left_)
-    time_left_ =
-        std::max(milliseconds(1),
-                 *time_left_ - std::chrono::ceil<milliseconds>(attempt_->turns.back().duration));
+  const auto used = std::chrono::ceil<milliseconds>(attempt_->turns.back().duration);
+  for (Timeout* left : {&time_left_, &options.timeout}) {
+    if (*left) *left = std::max(milliseconds(1), **left - used);
+  }
   return attempt_->turns.back();
 }
 
-bool Proceedings::converse(const std::string& prompt, const Answerer& answer,
-                           const TurnOptions& options) {
+bool Proceedings::converse(const std::string& prompt, const Answerer& answer, TurnOptions options) {
   const auto end_as = [&](Ending ending, std::string reason) {
     attempt_->ended_by = ending;
     attempt_->verdict = is_outside_fault(ending) ? Verdict::errored : Verdict::failed;

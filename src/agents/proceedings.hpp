@@ -28,7 +28,7 @@ class Proceedings {
   /// A prompt, and the answers to what the agent then asks. Unless the turn completes, it sets the
   /// attempt's `ended_by`, verdict and reason, and returns false. When it is cancelled, it saves
   /// the turn first.
-  bool converse(const std::string& prompt, const Answerer& answer, const TurnOptions& options);
+  bool converse(const std::string& prompt, const Answerer& answer, TurnOptions options);
   /// Brings the attempt's `changes` and patches up to the latest turn. Call it before they are
   /// read.
   void sum_up_changes();
@@ -39,7 +39,8 @@ class Proceedings {
   const std::string& reason_for_no_diff() const;
 
  private:
-  const Turn& take(const std::function<Turn(const TurnOptions&)>& turn, TurnOptions options);
+  /// Takes the turn's time off the timeout in `options`, so that an answer does not renew it.
+  const Turn& take(const std::function<Turn(const TurnOptions&)>& turn, TurnOptions& options);
   void save(Turn turn);
   bool can_snapshot() const;
 

@@ -60,7 +60,8 @@ Variables variables_for(const std::filesystem::path& project, const evals::Plan:
     names.insert(secret.variable);
   const auto add = [&](const ModelApi& api) {
     if (api.key.empty()) names.insert(api.key_variable);
-    if (api.base_url.empty()) names.insert(api.base_url_variable);
+    // That variable also says which URL the key belongs to.
+    if (api.key.empty() || api.base_url.empty()) names.insert(api.base_url_variable);
   };
   const agents::Definition& agent = agents::Definition::of(experiment.agent);
   Variables variables;

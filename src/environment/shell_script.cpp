@@ -145,7 +145,10 @@ void require_unix_script(const fs::path& file, bool is_for_a_shell) {
   const std::string_view first = lines[0].substr(has_mark ? 3 : 0);
   const bool has_interpreter = first.starts_with("#!");
   is_for_a_shell = is_for_a_shell || is_among(file.extension().native(), {".sh", ".bash"}) ||
-                   (has_interpreter && trimmed(first).ends_with("sh"));
+                   (has_interpreter && trimmed(first).ends_with("sh")) ||
+                   (!file.has_extension() && std::ranges::any_of(lines, [](std::string_view line) {
+                     return line.starts_with("set -");
+                   }));
   // Other languages take CRLF, but the kernel does not in the line that names the interpreter.
   const bool is_a_program = has_interpreter && (fs::status(file).permissions() &
                                                 fs::perms::owner_exec) != fs::perms::none;
@@ -183,7 +186,7 @@ void require_unix_scripts_in(const fs::path& folder) {
   std::error_code missing;
   for (fs::recursive_directory_iterator entry(folder, missing); entry != fs::end(entry); ++entry) {
     if (entry->path().filename() == "fixtures") entry.disable_recursion_pending();
-    if (entry->is_regular_file(missing) && !entry->is_symlink()) require_unix_script(*entry, false);
+    if (entry->is_regular_file(missing)) require_unix_script(*entry, false);
   }
 }
 

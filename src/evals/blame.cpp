@@ -27,7 +27,7 @@ class Blame {
     try {
       action();
     } catch (const LateFault& fault) {
-      judge_late(fault);
+      fault.is_hang() ? judge_hang(fault) : judge_teardown(fault);
     } catch (const std::exception& error) {
       judge(error);
     }
@@ -40,8 +40,9 @@ class Blame {
            candidate_->experiment.agent.needs_sandbox() && !eval_->folder().empty();
   }
 
-  /// `kind` is the built-in agent that works in place of the real one, whose hooks still run.
-  bool works_for(const std::string& kind) const {
+  /// `kind` is the built-in agent that works in place of the real one, whose `post_setup` hooks
+  /// still run.
+  bool works_for(const std::string& kind, bool tears_down) const {
     const agents::Definition& real = agents::Definition::of(candidate_->experiment.agent);
     Candidate control{candidate_->experiment, kind == "oracle", true};
     control.experiment.model = {};
@@ -50,7 +51,7 @@ class Blame {
                             .plan = real.plan,
                             .send = agents::Definition::of(agents::agent_of_kind(kind, {})).send,
                             .post_setup = real.post_setup,
-                            .pre_teardown = real.pre_teardown});
+                            .pre_teardown = tears_down ? real.pre_teardown : std::vector<Hook>()});
     Attempt scratch{.run = attempt_->run};
     const ScopeGuard keep_nothing([&] {
       for (const SavedTurn& turn : scratch.turns) {
@@ -65,20 +66,26 @@ class Blame {
     }
   }
 
-  bool works_without_the_agent() const {
-    return works_for("nop") || (eval_->has_solution() && works_for("oracle"));
+  bool works_without_the_agent(bool tears_down) const {
+    return works_for("nop", tears_down) ||
+           (eval_->has_solution() && works_for("oracle", tears_down));
   }
 
-  void judge_late(const LateFault& fault) const {
+  void judge_hang(const LateFault& fault) const {
     // Where the task is to mend an endless loop, only a solution can show that the tests are sound.
-    if (fault.is_hang() && !eval_->has_solution()) return;
-    if (!can_make_controls() || !works_without_the_agent()) {
-      if (fault.is_hang()) attempt_->reason.clear();
-      note_outside_fault(*attempt_, fault);
-      if (fault.is_hang() && !stop_.stop_requested())
-        attempt_->reason += ", and so it does with the eval's solution";
-    } else if (!fault.is_hang()) {
+    if (!eval_->has_solution() || (can_make_controls() && works_without_the_agent(false))) return;
+    attempt_->reason.clear();
+    note_outside_fault(*attempt_, fault);
+    if (!stop_.stop_requested()) attempt_->reason += ", and so it does with the eval's solution";
+  }
+
+  void judge_teardown(const LateFault& fault) const {
+    // A hook that needs the task's result fails for every loser, and for the controls too.
+    const bool has_lost = attempt_->verdict == Verdict::failed;
+    if (has_lost || (can_make_controls() && works_without_the_agent(true))) {
       attempt_->flags.push_back(std::string("After the agent's work, ") + fault.what() + ".");
+    } else {
+      note_outside_fault(*attempt_, fault);
     }
   }
 
@@ -100,7 +107,13 @@ class Blame {
     const auto* ours = dynamic_cast<const Error*>(&error);
     const bool may_pass =
         ours != nullptr && ours->retryable() && !eval_->can_grade_again(*attempt_);
-    const bool is_agents = !may_pass && can_make_controls() && works_without_the_agent();
+    // A set-up may have nothing to do on the untouched workspace. The eval's inspection has seen it
+    // work after the solution.
+    const bool needs_solution = dynamic_cast<const environments::StepFailure*>(&error) != nullptr &&
+                                eval_->is_prepared_first() && eval_->has_solution();
+    const bool is_agents =
+        !may_pass && can_make_controls() &&
+        (needs_solution ? works_for("oracle", false) : works_without_the_agent(false));
     if (is_agents && works_on_a_second_try()) return;
     if (!is_agents || stop_.stop_requested()) {
       if (!attempt_->checks.empty()) attempt_->reason.clear();
@@ -110,7 +123,8 @@ class Blame {
     keep_output(error, *attempt_);
     std::vector<CheckResult> checks = std::move(attempt_->checks);
     for (CheckResult& check : checks) {
-      if (check.verdict == Verdict::errored) check.verdict = Verdict::failed;
+      if (check.verdict == Verdict::errored && check.question.empty())
+        check.verdict = Verdict::failed;
     }
     checks.insert(checks.begin(), {.label = "the agent's files broke the grading",
                                    .verdict = Verdict::failed,

@@ -220,7 +220,10 @@ Check read_max_cost(const Setting& /*table*/, const Setting& subject) {
   const double most = subject.number(0, 1e6);
   Check check = on_reports("at most $" + Json(most).dump(), [=](const Evidence& evidence) {
     const TokenUsage usage = evidence.attempt->usage();
-    if (lacks_usage(*evidence.attempt) || (!usage.cost_usd && usage.total_tokens() > 0))
+    const bool is_unknown = !usage.cost_usd && usage.total_tokens() > 0;
+    if (is_unknown && evidence.attempt->ended_by != Ending::none)
+      return passes_if(false, "the agent was cut off before it reported its cost");
+    if (is_unknown || lacks_usage(*evidence.attempt))
       fail(ErrorCode::unsupported,
            "its cost is unknown; the agent must report usage, and the experiment have `prices`");
     const double cost = usage.cost_usd.value_or(0);

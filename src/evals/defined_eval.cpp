@@ -24,10 +24,12 @@ void require_fraction(const std::string& what, double value) {
   if (!is_within) fail(ErrorCode::invalid_input, what + " must be from 0 to 1");
 }
 
+/// The file is missing, or is not one that can be read.
 bool is_missing_file(const std::exception& error) {
   const auto* ours = dynamic_cast<const Error*>(&error);
-  return ours != nullptr && ours->code() == ErrorCode::not_found &&
-         ours->operation().starts_with("files.");
+  if (ours == nullptr || !ours->operation().starts_with("files.")) return false;
+  return ours->code() == ErrorCode::not_found ||
+         (ours->code() == ErrorCode::invalid_input && ours->operation() == "files.read");
 }
 
 GradingSandbox open_with_tests(const DefinedEval& eval, const Start& start, const Attempt& attempt,

@@ -37,9 +37,9 @@ void regrade(const Plan::Pairing* pairing, Preparations& preparations, Attempt& 
   } else if (attempt.is_regradable) {
     attempt.reason.clear();
     try {
+      const Start& start = preparations.start_of(*pairing, attempt, task);
       adopt_grading(preparations.digests(*pairing, task), attempt);
-      grade_attempt(*pairing->eval, *pairing->candidate,
-                    preparations.start_of(*pairing, attempt, task), attempt, {.stop = task.stop});
+      grade_attempt(*pairing->eval, *pairing->candidate, start, attempt, {.stop = task.stop});
     } catch (const std::exception& error) {
       note_outside_fault(attempt, error);
     }

@@ -43,12 +43,16 @@ Rewards parse_json(const std::string& text) {
 
 }  // namespace
 
+bool has_reward(const Files& files) {
+  return files.exists("/logs/verifier/reward.json") || files.exists("/logs/verifier/reward.txt");
+}
+
 Rewards read_rewards(const Files& files) {
   constexpr std::size_t kLongest = std::size_t{1} << 20U;
   const std::string folder = "/logs/verifier/";
   const bool is_json = files.exists(folder + "reward.json");
   const std::string name = is_json ? "reward.json" : "reward.txt";
-  if (!files.exists(folder + name))
+  if (!has_reward(files))
     fail(ErrorCode::not_found, "the verifier wrote no reward to /logs/verifier");
   std::string text;
   files.read(folder + name, [&](std::string_view bytes) {

@@ -7,6 +7,7 @@
 
 namespace sandfork::evals {
 
+bool has_reward(const Files& files);
 /// From `reward.json`, or else `reward.txt`. It refuses what Harbor refuses, and names the cause.
 Rewards read_rewards(const Files& files);
 

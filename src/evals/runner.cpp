@@ -177,7 +177,8 @@ class Runner {
       return;
     }
 
-    const ScopeGuard count([&, counted = cost_of(attempt)] { budget.finish(attempt, counted); });
+    const double counted = cost_of(attempt);
+    const ScopeGuard count([&] { budget.finish(attempt, counted); });
     try {
       if (make(job, attempt, task)) {
         report(attempt);
@@ -188,11 +189,14 @@ class Runner {
     } catch (const std::exception& error) {
       note_outside_fault(attempt, error);
     }
-    // Work that the agent had finished is kept, so that `--resume` need only grade it.
+    // Finished work is kept so that `--resume` need only grade it, and a cost so that it counts.
     if (task.stop.stop_requested() && attempt.verdict == Verdict::errored &&
         !attempt.is_regradable) {
-      delete_snapshots(job, attempt);
-      return;
+      if (cost_of(attempt) == counted) {
+        delete_snapshots(job, attempt);
+        return;
+      }
+      attempt.ended_by = Ending::interrupted;
     }
     record(attempt);
   }
@@ -203,8 +207,9 @@ class Runner {
     attempt.earlier_verdict = attempt.verdict;
     attempt.reason.clear();
     try {
+      const Start& start = start_for(job, task);
       adopt_grading(preparations_.digests(pairing, task), attempt);
-      grade_attempt(*pairing.eval, *pairing.candidate, start_for(job, task), attempt,
+      grade_attempt(*pairing.eval, *pairing.candidate, start, attempt,
                     {.keeps_results = job.kind == Job::Kind::judge, .stop = task.stop});
     } catch (const std::exception& error) {
       note_outside_fault(attempt, error);

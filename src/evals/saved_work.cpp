@@ -53,6 +53,7 @@ SavedWork::SavedWork(EvalOptions options, const Provider& provider, const std::s
 
 void SavedWork::gather_history() {
   std::vector<Attempt> chain{attempt_};
+  origins_end_ = attempt_.turns.back().snapshot;
   chain.back().turns.resize(turn_ + 1);
   std::set<std::string> seen;
   while (!chain.back().continued_from.empty() && seen.insert(chain.back().continued_from).second) {
@@ -61,6 +62,7 @@ void SavedWork::gather_history() {
       reason_for_no_eval_ = "the run that it carries on from has been removed";
       break;
     }
+    origins_end_ = source->first.turns.back().snapshot;
     chain.emplace_back(std::move(source->first)).turns.resize(source->second + 1);
   }
   history_ = std::move(chain.back());
@@ -102,14 +104,23 @@ void SavedWork::update_changes(const std::stop_token& stop) {
   for (const SavedTurn& turn : history_.turns) history_.patch += turn.patch;
   const std::string& last = history_.turns.back().snapshot;
   if (last.empty() || !provider_.capabilities().supports(Capability::diff)) return;
-  // What no turn has touched was changed by a `post_setup` hook.
-  std::set<std::string> touched;
-  for (const Change& change : std::exchange(history_.changes, {})) touched.insert(change.path);
-  for (Change change : provider_.diff(
-           last, {.since = start().snapshot, .within = history_.workspace, .stop = stop})) {
-    change.path = fs::path(change.path).lexically_relative(history_.workspace);
-    if (touched.contains(change.path)) history_.changes.push_back(std::move(change));
-  }
+  const auto changes_up_to = [&](const std::string& snapshot) {
+    std::vector<Change> changes = provider_.diff(
+        snapshot, {.since = start().snapshot, .within = history_.workspace, .stop = stop});
+    for (Change& change : changes)
+      change.path = fs::path(change.path).lexically_relative(history_.workspace);
+    return changes;
+  };
+  // What differs at the end of the first attempt, and is in no record, is a `post_setup` hook's
+  // work.
+  std::set<std::string> of_hooks;
+  for (const Change& change : changes_up_to(origins_end_)) of_hooks.insert(change.path);
+  for (const Change& change : history_.changes) of_hooks.erase(change.path);
+  history_.changes = changes_up_to(last);
+  std::erase_if(history_.changes, [&](const Change& change) {
+    return change.type == FileType::directory || agents::is_left_out_of_diffs(change.path) ||
+           of_hooks.contains(change.path);
+  });
 }
 
 void SavedWork::grade_continuation(Attempt& continuation, const Sandbox* sandbox,

@@ -41,6 +41,8 @@ class SavedWork {
   std::size_t turn_ = 0;
   /// The attempt at the eval from which this turn descends, with the turns that led here.
   Attempt history_;
+  /// The snapshot of that attempt's own last turn.
+  std::string origins_end_;
   Plan plan_;
   /// Empty if the plan has that eval.
   std::string reason_for_no_eval_;

@@ -23,6 +23,14 @@ std::optional<std::string> answer_unattended(const Event& request) {
   return "Nobody is here to answer. Decide for yourself, and finish the task.";
 }
 
+/// A script with `set -e` stops at the first test that fails, and so writes no reward for a wrong
+/// answer. Where the task has a solution, a control tells that from a broken verifier.
+bool has_stopped_at_a_failure(const TaskStep& step, const RunResult& result, const Files& files) {
+  const bool could_not_run = result.exit_code == 126 || result.exit_code == 127;
+  return !result.ok() && !could_not_run && !std::filesystem::exists(step.solution / "solve.sh") &&
+         !has_reward(files) && files.read("/tests/test.sh").find("reward.") != std::string::npos;
+}
+
 /// Makes the attempt's checks and verdict from the rewards of its steps.
 class Verification {
  public:
@@ -35,10 +43,16 @@ class Verification {
     // It stays if the agent's files turn out to have broken the verifier.
     attempt_->score = 0;
     RunResult result;
+    std::string trouble;
     try {
       task_sandbox.prepare_verifier(step);
       result = task_sandbox.run_verifier(step);
-      steps_.push_back(result.timed_out ? Rewards{{"reward", 0}} : read_rewards(files));
+      if (result.timed_out) {
+        trouble = "the verifier ran out of time after " + format_duration(result.duration);
+      } else if (has_stopped_at_a_failure(step, result, files)) {
+        trouble = "the verifier " + agents::describe_exit(result) + " before it wrote a reward";
+      }
+      steps_.push_back(trouble.empty() ? read_rewards(files) : Rewards{{"reward", 0}});
     } catch (const Error& error) {
       attempt_->checks.push_back({.label = prefix + "reward",
                                   .reason = error.what(),
@@ -46,23 +60,21 @@ class Verification {
                                   .err = result.err});
       throw;
     }
-    const std::string hang =
-        "the verifier ran out of time after " + format_duration(result.duration);
     for (const auto& [key, value] : steps_.back()) {
       attempt_->checks.push_back(
           {.label = prefix + key,
            .verdict = value >= 1 ? Verdict::passed : Verdict::failed,
            .score = value,
            .weight = deciding(steps_.back()).contains(key) ? std::nullopt : std::optional(0.0),
-           .reason = result.timed_out ? hang : "it is " + Json(value).dump(),
+           .reason = trouble.empty() ? "it is " + Json(value).dump() : trouble,
            // The first of a step's checks has the output.
            .out = std::exchange(result.out, {}),
            .err = std::exchange(result.err, {})});
     }
     conclude();
-    if (!result.timed_out) return steps_.back();
-    set_failed(hang, *attempt_);
-    throw LateFault(hang, true);
+    if (!trouble.empty()) set_failed(trouble, *attempt_);
+    if (result.timed_out) throw LateFault(trouble, true);
+    return steps_.back();
   }
 
  private:

@@ -98,6 +98,24 @@ TEST_F(Grading, ASetUpThatTheAgentBreaksFailsItAndOneThatBreaksByItselfErrors) {
   EXPECT_EQ(whole(run, 1).setup_output, "no such package\n");
 }
 
+TEST_F(Grading, AHookThatNeedsTheResultTakesNoLoserOutOfTheRate) {
+  write("experiments/sh.toml",
+        "[agent]\nkind = 'command'\nrun = 'sh'\npre_teardown = ['cat result']");
+  eval("loser", "true", "[[check]]\nrun = 'test -e result'");
+  eval("winner", "touch result", "[[check]]\nrun = 'test -e result'");
+  EXPECT_THAT(verdicts(run_evals(options())),
+              ElementsAre(StartsWith("loser failed"), "winner passed"));
+}
+
+TEST_F(Grading, AContinuationIsGradedOnWhatALaterTurnUndid) {
+  write("evals/x/workspace/keep", "good\n");
+  eval("x", "echo bad > keep",
+       "[[turn]]\nprompt = 'echo good > keep'\n[[check]]\nfile_unchanged = 'keep'");
+  const Attempt attempt = run_evals(options()).attempts.at(0);
+  EXPECT_EQ(shell("sandfork continue " + attempt.turns.at(0).snapshot + " true").status, 1);
+  EXPECT_EQ(shell("sandfork continue " + attempt.turns.at(1).snapshot + " true").status, 0);
+}
+
 TEST_F(Grading, AStatusOfZeroIsNoPassWhereAJunitFileIsNamed) {
   const std::string passing =
       R"(<testsuite><testcase name="a"/><testcase name="b"><failure/></testcase></testsuite>)";

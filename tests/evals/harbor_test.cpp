@@ -121,6 +121,33 @@ TEST_F(Harbor, StepsShareASandboxAndStopBelowTheirLeastReward) {
   EXPECT_EQ(run("nop").attempts.at(0).turns.size(), 1U);
 }
 
+TEST_F(Harbor, AVerifierThatStopsAtAWrongAnswerFailsIt) {
+  for (const char* name : {"solvable", "without-solution"})
+    task(name, plain, "touch ok", "set -e; test -e ok; echo 1 > /logs/verifier/reward.txt");
+  fs::remove_all(project() / "tasks/without-solution/solution");
+  EXPECT_THAT(verdicts(run("nop")),
+              ElementsAre(HasSubstr("solvable failed"), HasSubstr("without-solution failed")));
+}
+
+TEST_F(Harbor, AQuestionIsAnsweredAndDoesNotRenewTheTime) {
+  task("asks", plain + "[agent]\ntimeout_sec = 2", "", reward_if("test -e answered"));
+  const auto ask_for_ever = [](TurnContext& context) {
+    if (!context.answers.empty())
+      context.sandbox->files().write("answered", context.answers[0].text);
+    context.sandbox->run("sleep 0.5", {.stop = context.stop});
+    context.emit({.type = Event::Type::input_requested, .text = "Shall I?", .id = "q"});
+    return TurnStatus::waiting;
+  };
+  EvalOptions given = options();
+  given.defined_experiments = {
+      {"asker", define_sandbox_agent({.name = "asker", .send = ask_for_ever}), {}, settings()}};
+  given.tasks = project() / "tasks";
+  const Attempt attempt = run_evals(given).attempts.at(0);
+  EXPECT_EQ(attempt.verdict, Verdict::passed) << attempt.reason;
+  EXPECT_EQ(attempt.ended_by, Ending::time);
+  EXPECT_LE(attempt.turns.size(), 5U);
+}
+
 TEST_F(Harbor, ScriptsWithWindowsLineEndsAreRefused) {
   task("x", plain, "", "set -e\r\ntest -e solved\r\necho 1 > /logs/verifier/reward.txt");
   EXPECT_FAILS(invalid_input, "tests/test.sh' has Windows line ends", run("nop"));

@@ -80,8 +80,9 @@ TEST_F(Mistakes, WhatTheAgentOrAnEarlierCommandMaySupplyIsNone) {
 TEST_F(Mistakes, AScriptWithWindowsLineEndsIsNamed) {
   const std::string script = "set -e\r\nfalse\r\ntrue\r\n";
   write("sandfork.toml", "");
-  for (const char* file : {"evals/x/tests/sub/run.sh", "evals/x/solution/solve.sh",
-                           "evals/x/workspace/bin/set-up", "sandbox/workspace/bin/set-up"}) {
+  for (const char* file :
+       {"evals/x/tests/sub/run.sh", "evals/x/tests/run", "evals/x/solution/solve.sh",
+        "evals/x/workspace/bin/set-up", "sandbox/workspace/bin/set-up"}) {
     eval("x", "true", "[environment]\nprepare = ['cd bin && bash -e set-up']");
     write(file, script);
     expect_refusal(fs::path(file).filename().native() + "' has Windows line ends");

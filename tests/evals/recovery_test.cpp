@@ -95,6 +95,25 @@ TEST_F(Recovery, AnOutageIsTriedAgainAndThenLeftToResume) {
   EXPECT_NEAR(attempt.total_usage().cost_usd.value_or(0), 0.04, 1e-9);
 }
 
+TEST_F(Recovery, WhatAnInterruptedAttemptHasCostStillCounts) {
+  const std::stop_source stop;
+  Experiment cut = experiment_of([&](TurnContext& context) {
+    context.usage = {.input_tokens = 1};
+    stop.request_stop();
+    return TurnStatus::completed;
+  });
+  cut.environment = settings();
+  eval("x", "Go", "[[check]]\nmax_tokens = 9");
+  EvalOptions given = options();
+  given.defined_experiments = {cut};
+  given.stop = stop.get_token();
+  const sandfork::Run run = run_evals(given);
+  EXPECT_EQ(run.attempts.at(0).ended_by, Ending::interrupted);
+  const Attempt again = run_of(cut, run.id).attempts.at(0);
+  EXPECT_EQ(again.verdict, Verdict::passed);
+  EXPECT_NEAR(again.total_usage().cost_usd.value_or(0), 0.02, 1e-9);
+}
+
 TEST_F(Recovery, APullIsTriedAgain) {
   experiment("sh", "retries = 1");
   eval("x", "true", "[environment]\nimage = '127.0.0.1:9/down'");
