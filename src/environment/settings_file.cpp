@@ -137,7 +137,10 @@ std::size_t Setting::choice(const std::vector<std::string>& choices) const {
 std::vector<Setting> Setting::list() const {
   if (!*this) return {};
   const toml::array* array = node_of(node_).as_array();
-  if (array == nullptr) refuse("it must be a list, in [brackets]");
+  if (array == nullptr)
+    refuse(node_of(node_).is_table()
+               ? "it must be a list, so write its heading as [[" + printable(key_) + "]]"
+               : "it must be a list, in [brackets]");
   std::vector<Setting> items;
   for (const toml::node& item : *array) items.push_back({file_, &item, key_});
   return items;

@@ -77,7 +77,7 @@ class Parser {
         parse_number<int>(written) && (rest_.starts_with('>') || rest_.starts_with('<'));
     if (is_descriptor || std::exchange(is_before_target_, false)) return true;
     if (command_.words.empty()) {
-      if (is_among(written, {"if", "for", "while", "until", "case", "{", "!", "function", "[["}))
+      if (is_among(written, {"if", "for", "while", "until", "case", "{", "!", "function"}))
         return false;
       command_.sets_path = command_.sets_path || written.starts_with("PATH=");
       if (is_assignment(written) || is_among(written, {"sudo", "exec", "env", "nice", "nohup"}))
@@ -89,29 +89,35 @@ class Parser {
     return true;
   }
 
+  /// Adds the next character, or the one that it escapes. Returns false if it begins an expansion.
+  bool read_character(std::string_view expansions, std::string& word) {
+    const bool is_escaped = rest_.size() > 1 && skip("\\");
+    word += rest_[0];
+    rest_.remove_prefix(1);
+    return is_escaped || expansions.find(word.back()) == std::string_view::npos;
+  }
+
   /// Returns nothing if it holds a command substitution, or a quote that never ends.
   std::optional<std::string> read_word() {
+    constexpr std::string_view kSeparators = " \t\n;&|<>()";
     std::string word;
     bool is_known = true;
-    for (char quote = 0; !rest_.empty() || quote != 0; rest_.remove_prefix(1)) {
-      if (rest_.empty()) return std::nullopt;
-      const char next = rest_[0];
-      const auto is_one_of = [next](std::string_view letters) {
-        return letters.find(next) != std::string_view::npos;
-      };
-      if (quote == 0 && is_one_of(" \t\n;&|<>()")) break;
-      if (quote != '\'' && (next == '`' || rest_.starts_with("$("))) return std::nullopt;
-      if (next == quote || (quote == 0 && is_one_of("'\""))) {
-        quote = quote == 0 ? next : '\0';
-      } else if (quote != '\'' && next == '\\' && rest_.size() > 1) {
-        rest_.remove_prefix(1);
-        word += rest_[0];
-      } else {
-        is_known = is_known && (quote == '\'' || !is_one_of(quote == 0 ? "$*?[{~" : "$"));
-        word += next;
+    bool is_quoted = false;
+    while (!rest_.empty() && (is_quoted || kSeparators.find(rest_[0]) == std::string_view::npos)) {
+      if (rest_[0] == '`' || rest_.starts_with("$(")) return std::nullopt;
+      if (skip("\"")) {
+        is_quoted = !is_quoted;
+      } else if (!is_quoted && skip("'")) {
+        const std::size_t end = rest_.find('\'');
+        if (end == std::string_view::npos) return std::nullopt;
+        word += rest_.substr(0, end);
+        skip_to(end + 1);
+      } else if (!read_character(is_quoted ? "$" : "$*?[{~", word)) {
+        is_known = false;
       }
     }
-    return is_known || word == "[" ? word : "";
+    if (is_quoted) return std::nullopt;
+    return is_known || word == "[" || word == "[[" ? word : "";
   }
 
   /// Returns whether there was one.

@@ -19,7 +19,7 @@ namespace sandfork::evals {
 /// What an eval throws when the attempt has its verdict, and that stands if the agent is to blame.
 class LateFault : public Error {
  public:
-  /// `is_hang` says that the tests ran out of time.
+  /// `is_hang` says that the tests ran out of time or of memory.
   LateFault(const std::string& message, bool is_hang)
       : Error(ErrorCode::step_failed, message), is_hang_(is_hang) {}
 

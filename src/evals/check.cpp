@@ -20,7 +20,9 @@ Check Check::read(const Setting& table) {
   for (const CheckKind& each : kinds) {
     names.push_back(each.key);
     all_keys.push_back(each.key);
-    all_keys.insert(all_keys.end(), each.options.begin(), each.options.end());
+    for (const std::string& option : each.options) {
+      if (std::ranges::count(all_keys, option) == 0) all_keys.push_back(option);
+    }
     if (!table[each.key]) continue;
     if (kind != nullptr)
       table[each.key].refuse("a check has one subject, and this one has `" + kind->key +
@@ -52,9 +54,9 @@ CheckResult Check::make(const Evidence& evidence, std::exception_ptr* breakdown)
     result.reason = std::move(found.reason);
     result.out = std::move(found.out);
     result.err = std::move(found.err);
-    if (found.timed_out && breakdown != nullptr && !*breakdown)
+    if (found.is_exhausted && breakdown != nullptr && !*breakdown)
       *breakdown = std::make_exception_ptr(
-          LateFault("the check " + quote(label) + " ran out of time", true));
+          LateFault("the check " + quote(label) + " failed: " + result.reason, true));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) throw;
     result.reason = error.what();

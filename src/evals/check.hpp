@@ -16,10 +16,11 @@ inline constexpr double kJudgePassesAt = 0.5;
 struct Judgement {
   double score = 0;
   std::string reason{};
-  /// These three are for a command.
+  /// These are for a command.
   std::string out{};
   std::string err{};
-  bool timed_out = false;
+  /// It ran out of time or of memory.
+  bool is_exhausted = false;
 };
 
 /// Where the commands of checks run, and the variables that they get.

@@ -105,9 +105,11 @@ Check on_reports(std::string label, std::function<Judgement(const Evidence&)> fi
           .tools = std::move(tools)};
 }
 
-/// An agent that was cut off before its model had answered once has used nothing.
+/// An agent that was cut off before its model had answered once has used nothing, and so has
+/// one that has no model.
 bool lacks_usage(const Attempt& attempt) {
-  return attempt.usage().total_tokens() == 0 && attempt.ended_by == Ending::none;
+  return attempt.usage().total_tokens() == 0 && attempt.ended_by == Ending::none &&
+         attempt.agent != "oracle" && attempt.agent != "nop";
 }
 
 std::vector<const Event*> calls_of(const Evidence& evidence) {

@@ -21,7 +21,6 @@ std::string digest_of_environment(const EnvironmentOptions& environment, const s
       Json::array({environment.image, to_string(network.mode), network.allow, network.deny,
                    limits.cpus, limits.memory, limits.disk, limits.pids})
           .dump()};
-  for (const PrepareStep& step : environment.prepare) texts.push_back(step.text());
   for (const auto& [variable, value] : environment.env) texts.push_back(variable);
   const fs::path& project = environment.project;
   if (project.empty()) return digest_of_all(texts);
@@ -49,6 +48,9 @@ Digests Eval::digests(const Experiment& experiment, const TaskOptions& options) 
   const EnvironmentOptions environment = environment_for(experiment);
   std::string& own = all["environment"];
   own = digest_of_all({own, digest_of_environment(environment, experiment.name, options)});
+  std::vector<std::string> steps;
+  std::ranges::transform(environment.prepare, std::back_inserter(steps), &PrepareStep::text);
+  all["prepare"] = digest_of_all(steps);
   all["timeout"] = digest_of_all(
       {all["timeout"], experiment.timeout ? std::to_string(experiment.timeout->count()) : ""});
   all["reasoning_effort"] = digest_of_all({experiment.model.reasoning_effort});

@@ -27,7 +27,9 @@ struct Candidate {
 /// A hash of each part of an eval, by the name that a message gives that part.
 using Digests = std::map<std::string, std::string>;
 /// An edit to one of these parts calls for grading again. An edit to any other changes the task.
-inline constexpr std::array kGradingParts{"checks", "tests", "judge"};
+inline bool is_grading_part(const std::string& part) {
+  return part == "checks" || part == "tests" || part == "judge";
+}
 
 struct GradeOptions {
   /// The agent's own sandbox, if that still runs.

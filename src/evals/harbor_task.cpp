@@ -107,6 +107,7 @@ class HarborTask final : public Eval {
     const auto file = environments::Setting::read_existing(folder_ / "task.toml");
     const auto of_table = [&](const char* key) { return file[key] ? file[key].json() : ""; };
     std::vector<std::string> instructions;
+    instructions.reserve(task_.steps.size());
     for (const TaskStep& step : task_.steps) instructions.push_back(step.instruction);
     Digests all{{"prompts", digest_of_all(instructions)},
                 {"environment", digest_of_all({of_table("environment"), of_table("agent"),

@@ -12,10 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_grading_part(const std::string& part) {
-  return std::ranges::count(kGradingParts, part) > 0;
-}
-
 /// Or one name would stand for the results of two agents.
 void require_same_agents(const Plan& plan, const Run& run, Preparations& preparations,
                          const EvalOptions& options) {
@@ -55,23 +51,10 @@ bool has_newer_file(const fs::path& folder, Time started) {
       });
 }
 
-std::vector<std::string> edited_parts(const Attempt& attempt, const Eval& eval,
-                                      const Digests& now) {
-  if (attempt.digests.empty())
-    return has_newer_file(eval.folder(), attempt.started) ? std::vector<std::string>{"files"}
-                                                          : std::vector<std::string>();
-  std::vector<std::string> parts;
-  for (const auto& [part, digest] : now) {
-    if (attempt.digests.contains(part) && attempt.digests.at(part) != digest) parts.push_back(part);
-  }
-  return parts;
-}
-
 /// Nothing if the attempt stands as it is.
 std::optional<Job::Kind> work_left(const Attempt& attempt, const Eval& eval, const Digests& now) {
   const std::vector<std::string> edits = edited_parts(attempt, eval, now);
   const bool is_errored = attempt.verdict == Verdict::errored;
-  if (edits.empty() && !is_errored) return std::nullopt;
   const auto is_open = [](const CheckResult& check) { return check.verdict == Verdict::errored; };
   const bool lacks_only_answers =
       std::ranges::any_of(attempt.checks, is_open) &&
@@ -79,6 +62,7 @@ std::optional<Job::Kind> work_left(const Attempt& attempt, const Eval& eval, con
         return is_open(check) && check.question.empty();
       });
   if (edits.empty() && lacks_only_answers && !eval.folder().empty()) return Job::Kind::judge;
+  if (edits.empty() && !is_errored) return std::nullopt;
   if (std::ranges::all_of(edits, is_grading_part) && eval.can_grade_again(attempt))
     return Job::Kind::all_checks;
   if (is_errored) return Job::Kind::attempt;
@@ -118,6 +102,18 @@ std::vector<Job> find_jobs(const Plan& plan, const Run& run, Preparations& prepa
     return std::tie(job.number, job.pairing->eval->name(), job.pairing);
   });
   return jobs;
+}
+
+std::vector<std::string> edited_parts(const Attempt& attempt, const Eval& eval,
+                                      const Digests& now) {
+  if (attempt.digests.empty())
+    return has_newer_file(eval.folder(), attempt.started) ? std::vector<std::string>{"files"}
+                                                          : std::vector<std::string>();
+  std::vector<std::string> parts;
+  for (const auto& [part, digest] : now) {
+    if (attempt.digests.contains(part) && attempt.digests.at(part) != digest) parts.push_back(part);
+  }
+  return parts;
 }
 
 void adopt_grading(const Digests& now, Attempt& attempt) {

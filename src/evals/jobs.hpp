@@ -27,6 +27,9 @@ struct Job {
 std::vector<Job> find_jobs(const Plan& plan, const Run& run, Preparations& preparations,
                            const EvalOptions& options);
 
+/// The parts of the eval that have changed since the attempt was made or last graded.
+std::vector<std::string> edited_parts(const Attempt& attempt, const Eval& eval, const Digests& now);
+
 /// Forgets the judge's answers if the experiment has another judge now, and takes the new digests
 /// of the parts that grade.
 void adopt_grading(const Digests& now, Attempt& attempt);

@@ -13,6 +13,8 @@
 namespace sandfork::evals {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr std::size_t kLongestAnswer = std::size_t{1} << 20U;
 constexpr std::chrono::minutes kTimeout{5};
 
@@ -56,6 +58,21 @@ std::string answer_in(const Json& response) {
   const std::vector<Json> choices = response["choices"].items();
   return agents::text_of_content(choices.empty() ? response["content"]
                                                  : choices[0]["message"]["content"]);
+}
+
+/// Models put text or a code block around the object, and sometimes quotes around the score.
+std::optional<Judgement> judgement_in(const std::string& answer) {
+  constexpr int kMostBraces = 20;
+  const std::size_t end = answer.rfind('}') + 1;
+  std::size_t start = answer.find('{');
+  for (int tries = 0; tries < kMostBraces && start < end; ++tries) {
+    const Json verdict = Json::parse(std::string_view(answer).substr(start, end - start));
+    const Json score = Json::parse(verdict["score"].display());
+    if (score.is_number() && score.number() >= 0 && score.number() <= 1)
+      return Judgement{score.number(), verdict["reason"].text()};
+    start = answer.find('{', start + 1);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -126,36 +143,34 @@ TokenUsage Judge::usage_in(const Json& response) const {
   return usage;
 }
 
+Json Judge::complete_despite_outages(const std::string& question, const std::string& text,
+                                     const std::stop_token& stop) const {
+  // A script would give the same answer again.
+  for (Backoff backoff(script_ ? 0 : 5, 1s, 10min);;) {
+    try {
+      return complete(question, text, stop);
+    } catch (const http::StatusError& error) {
+      if (!http::is_transient(error.status()) ||
+          !backoff.pause({.stop = stop}, error.retry_after()))
+        throw;
+    } catch (const Error& error) {
+      if (!error.retryable() || !backoff.pause({.stop = stop})) throw;
+    }
+  }
+}
+
 Judgement Judge::ask(const std::string& question, Attempt& attempt,
                      const std::stop_token& stop) const {
-  using namespace std::chrono_literals;
   return trying_to("ask the judge", [&] {
     const std::string prompt = prompt_for(question, attempt);
-    // A script would give the same answer again. A model that gave no score is paid each time.
-    Backoff after_outage(script_ ? 0 : 5, 1s, 10min);
-    Backoff after_answer(script_ ? 0 : 2, 100ms, 1s);
-    for (;;) {
-      Json response;
-      try {
-        response = complete(question, prompt, stop);
-      } catch (const http::StatusError& error) {
-        if (http::is_transient(error.status()) &&
-            after_outage.pause({.stop = stop}, error.retry_after()))
-          continue;
-        throw;
-      } catch (const Error& error) {
-        if (error.retryable() && after_outage.pause({.stop = stop})) continue;
-        throw;
-      }
+    // An answer without a score is paid for too, so there are fewer tries.
+    for (Backoff backoff(script_ ? 0 : 2, 100ms, 1s);;) {
+      const Json response = complete_despite_outages(question, prompt, stop);
       attempt.judge_usage += usage_in(response);
       const std::string answer = answer_in(response);
-      // Models like to put it in a code block.
-      const std::size_t start = std::min(answer.find('{'), answer.size());
-      const Json verdict = Json::parse(answer.substr(start, answer.rfind('}') + 1 - start));
-      const double score = verdict["score"].number();
-      if (verdict["score"].is_number() && score >= 0 && score <= 1)
-        return Judgement{score, (script_ ? "(scripted) " : "") + verdict["reason"].text()};
-      if (!after_answer.pause({.stop = stop}))
+      if (const auto found = judgement_in(answer))
+        return Judgement{found->score, (script_ ? "(scripted) " : "") + found->reason};
+      if (!backoff.pause({.stop = stop}))
         fail(ErrorCode::unavailable, "it gave no score from 0 to 1, but " + quote(answer));
     }
   });

@@ -28,6 +28,8 @@ class Judge {
  private:
   Json complete(const std::string& question, const std::string& text,
                 const std::stop_token& stop) const;
+  Json complete_despite_outages(const std::string& question, const std::string& text,
+                                const std::stop_token& stop) const;
   TokenUsage usage_in(const Json& response) const;
 
   std::string model_;

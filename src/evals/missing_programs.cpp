@@ -36,7 +36,7 @@ bool may_change_tests(const SimpleCommand& command, const fs::path& cwd) {
 
 /// After such a command, the same name may mean another program.
 bool changes_the_shell(const SimpleCommand& command) {
-  static const Words builtins{".", "source", "export", "eval", "alias", "pushd", "exit"};
+  static const Words builtins{".", "source", "export", "eval", "alias", "pushd", "exit", "[["};
   return command.words[0].empty() || command.sets_path || builtins.contains(command.words[0]);
 }
 
@@ -92,13 +92,18 @@ std::string ProgramSearch::problem_with_path(const fs::path& path) const {
   return "";
 }
 
-std::string ProgramSearch::problem_with_arguments(const std::vector<std::string>& words) const {
+std::string ProgramSearch::problem_with_arguments(const std::vector<std::string>& words,
+                                                  const fs::path& cwd) const {
   static const Words scripts{".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"};
   static const Words readers{"sh", "bash", "node", "ruby", "perl", "pytest"};
   const bool is_python = fs::path(words[0]).filename().native().starts_with("python");
   if (!is_python && !readers.contains(words[0])) return "";
   for (const std::string& word : words) {
     const fs::path file = word.substr(0, word.find("::"));
+    if (word.starts_with("tests/") && scripts.contains(file.extension().native()) &&
+        sandbox_->files().exists("/" / file) && !sandbox_->files().exists(cwd / file))
+      return "the workspace has no " + quote(file.native()) + "; the eval's own is " +
+             quote("/" + file.native());
     if (!may_gain_tests_ && !carried_.empty() && file.native().starts_with("/tests/") &&
         scripts.contains(file.extension().native()) && !sandbox_->files().exists(file))
       return "the eval's tests/ has no " + quote(file.lexically_relative("/tests").native());
@@ -117,13 +122,20 @@ std::string ProgramSearch::problem_with(const SimpleCommand& command, const fs::
   const std::string problem = program.find('/') == std::string::npos
                                   ? problem_with_name(program)
                                   : problem_with_path((cwd / program).lexically_normal());
-  return problem.empty() ? problem_with_arguments(command.words) : problem;
+  return problem.empty() ? problem_with_arguments(command.words, cwd) : problem;
 }
 
 std::string ProgramSearch::problem_in(const std::string& script) {
+  const RunResult syntax = sandbox_->run({"/bin/sh", "-nc", script}, {.stop = stop_});
+  if (!syntax.ok()) return "/bin/sh cannot read it: " + printable(trimmed(syntax.err));
+  // We follow neither redirections nor all of a longer script.
+  for (const char* sign : {"chmod", ">/tests", "> /tests"})
+    may_gain_tests_ = may_gain_tests_ || script.find(sign) != std::string::npos;
   fs::path cwd = sandbox_->cwd();
   for (const SimpleCommand& command : environments::simple_commands(script)) {
     const std::vector<std::string>& words = command.words;
+    if ((words[0] == "source" || words[0] == "[[") && !succeeds(R"(command -v "$0")", words[0]))
+      return "it runs in /bin/sh, which has no " + quote(words[0]) + "; use `bash -c`, or a script";
     if (changes_the_shell(command) || (words[0] == "cd" && (words.size() != 2 || words[1].empty())))
       break;
     if (words[0] == "cd") cwd /= words[1];
@@ -134,10 +146,7 @@ std::string ProgramSearch::problem_in(const std::string& script) {
     may_gain_files_ = may_gain_files_ || !writes_no_program(command);
     may_gain_tests_ = may_gain_tests_ || may_change_tests(command, cwd);
   }
-  // We have not followed the rest of a longer script, nor any redirection.
   may_gain_files_ = true;
-  for (const char* sign : {"chmod", ">/tests", "> /tests"})
-    may_gain_tests_ = may_gain_tests_ || script.find(sign) != std::string::npos;
   return "";
 }
 

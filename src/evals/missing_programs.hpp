@@ -27,7 +27,8 @@ class ProgramSearch {
   bool succeeds(const std::string& script, const std::string& argument) const;
   std::string problem_with_name(const std::string& name) const;
   std::string problem_with_path(const std::filesystem::path& path) const;
-  std::string problem_with_arguments(const std::vector<std::string>& words) const;
+  std::string problem_with_arguments(const std::vector<std::string>& words,
+                                     const std::filesystem::path& cwd) const;
   std::string problem_with(const environments::SimpleCommand& command,
                            const std::filesystem::path& cwd) const;
 

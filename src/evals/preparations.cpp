@@ -78,7 +78,9 @@ const Start& Preparations::start_of(const Plan::Pairing& pairing, const Attempt&
       provider = (*provider_named_)(attempt.provider);
       earlier.environment.limits = attempt.limits;
     }
-    if (!provider.find_snapshot(attempt.base)) return start(pairing, task);
+    const bool is_outdated = attempt.digests.contains("prepare") &&
+                             attempt.digests.at("prepare") != digests(pairing, task).at("prepare");
+    if (is_outdated || !provider.find_snapshot(attempt.base)) return start(pairing, task);
     pairing.eval->inspect(experiment, earlier, task);
     return earlier;
   });

@@ -23,8 +23,8 @@ class Preparations {
   const Digests& digests(const Plan::Pairing& pairing, const TaskOptions& task);
   /// Both have inspected the eval, so they throw a `Mistake` if it has one.
   const Start& start(const Plan::Pairing& pairing, const TaskOptions& task);
-  /// For grading that attempt again. It has the snapshot that the attempt began with, or where `gc`
-  /// has deleted that, one that is prepared anew.
+  /// For grading that attempt again. It has the snapshot that the attempt began with, or one that
+  /// is prepared anew if `gc` has deleted that or `prepare` has been edited.
   const Start& start_of(const Plan::Pairing& pairing, const Attempt& attempt,
                         const TaskOptions& task);
   /// Throws only a `Mistake`: any other failure to prepare costs only the attempts that it hits.

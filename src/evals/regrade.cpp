@@ -22,27 +22,42 @@ std::string reason_not_to_regrade(const Plan::Pairing* pairing) {
   return reason.empty() ? "" : "regrading is unavailable: " + reason;
 }
 
+/// For an attempt that cannot be graded again. Its verdict stands unless its checks have changed.
+void keep_or_withdraw(const std::string& reason, const std::vector<std::string>& edits,
+                      Attempt& attempt) {
+  const bool is_outdated =
+      std::ranges::any_of(edits, is_grading_part) || (attempt.digests.empty() && !edits.empty());
+  if (!is_outdated || attempt.checks.empty()) return;
+  attempt.verdict = Verdict::errored;
+  attempt.reason = "its checks have changed, and " + reason;
+  attempt.checks.clear();
+  attempt.score.reset();
+}
+
 void regrade(const Plan::Pairing* pairing, Preparations& preparations, Attempt& attempt,
              const TaskOptions& task) {
   attempt.earlier_verdict = attempt.verdict;
-  std::string reason = reason_not_to_regrade(pairing);
-  // Without that, the verdict of other checks would pass for the verdict of these.
-  if (reason.empty() && !attempt.is_regradable && !attempt.checks.empty())
-    reason = "regrading is unavailable: the attempt's work was not saved for grading";
-  if (!reason.empty()) {
+  const std::string reason = reason_not_to_regrade(pairing);
+  if (pairing == nullptr) {
     attempt.verdict = Verdict::skipped;
-    attempt.reason = std::move(reason);
+    attempt.reason = reason;
     attempt.checks.clear();
     attempt.score.reset();
-  } else if (attempt.is_regradable) {
-    attempt.reason.clear();
-    try {
-      const Start& start = preparations.start_of(*pairing, attempt, task);
-      adopt_grading(preparations.digests(*pairing, task), attempt);
-      grade_attempt(*pairing->eval, *pairing->candidate, start, attempt, {.stop = task.stop});
-    } catch (const std::exception& error) {
-      note_outside_fault(attempt, error);
+    return;
+  }
+  try {
+    const Digests& digests = preparations.digests(*pairing, task);
+    if (!reason.empty() || !attempt.is_regradable) {
+      keep_or_withdraw(reason.empty() ? "its work was not saved for grading" : reason,
+                       edited_parts(attempt, *pairing->eval, digests), attempt);
+      return;
     }
+    attempt.reason.clear();
+    const Start& start = preparations.start_of(*pairing, attempt, task);
+    adopt_grading(digests, attempt);
+    grade_attempt(*pairing->eval, *pairing->candidate, start, attempt, {.stop = task.stop});
+  } catch (const std::exception& error) {
+    note_outside_fault(attempt, error);
   }
 }
 

@@ -23,7 +23,7 @@ struct RunCheck {
     const std::string objection = objection_to(result, *grader.sandbox);
     return {objection.empty() ? 1.0 : 0.0,
             objection.empty() ? "it " + agents::describe_exit(result) : objection,
-            std::move(result.out), std::move(result.err), result.timed_out};
+            std::move(result.out), std::move(result.err), result.timed_out || result.out_of_memory};
   }
 
   /// Empty if it passes.
@@ -63,6 +63,8 @@ Check read_run_check(const Setting& table, const Setting& subject) {
   if (trimmed(check.command).empty()) subject.refuse("it is empty");
   subject.checking([&] { validate_command(check.command); });
   if (table["junit"]) table["junit"].checking([&] { validate_path(check.junit); });
+  if (check.junit.starts_with('~') || check.junit.find_first_of("$*") != std::string::npos)
+    table["junit"].refuse("it must be one plain path, without ~, a variable or a pattern");
   if (const Setting names = table["must_pass"]) {
     if (!table["junit"]) names.refuse("it goes with `junit`, the file that the command writes");
     if (check.must_pass.empty()) names.refuse("it is empty");

@@ -171,7 +171,12 @@ class Runner {
     if (attempt.reason.empty() && !budget.start(task.stop)) attempt.reason = "the budget is spent";
     if (!attempt.reason.empty()) {
       // An attempt that errored stays so until it is made again.
-      if (job.earlier != nullptr && job.earlier->verdict == Verdict::errored) return;
+      if (job.earlier != nullptr && job.earlier->verdict == Verdict::errored) {
+        task.on_progress({Progress::Kind::notice, "attempt " + std::to_string(job.number) + " of " +
+                                                      attempt.experiment +
+                                                      " is not made again: " + attempt.reason});
+        return;
+      }
       attempt.verdict = Verdict::skipped;
       record(attempt);
       return;

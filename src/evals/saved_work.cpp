@@ -41,8 +41,10 @@ void append(const Attempt& later, Attempt& history) {
 
 }  // namespace
 
-SavedWork::SavedWork(EvalOptions options, const Provider& provider, const std::string& snapshot)
-    : options_(std::move(options)), provider_(provider), preparations_(options_.provider_named, 1) {
+SavedWork::SavedWork(EvalOptions options, Provider provider, const std::string& snapshot)
+    : options_(std::move(options)),
+      provider_(std::move(provider)),
+      preparations_(options_.provider_named, 1) {
   auto found = find_attempt(Runs(options_.project), snapshot);
   if (!found)
     fail(ErrorCode::not_found, quote(snapshot) + " is not of a turn in any run of this project");

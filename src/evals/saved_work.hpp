@@ -14,7 +14,7 @@ class SavedWork {
  public:
   /// Of `options`, it takes the project and the progress. Fails with `not_found` unless the
   /// snapshot, an id at `provider`, is that of a turn in one of the project's runs.
-  SavedWork(EvalOptions options, const Provider& provider, const std::string& snapshot);
+  SavedWork(EvalOptions options, Provider provider, const std::string& snapshot);
 
   const Attempt& attempt() const { return attempt_; }
   /// Counted from 0.

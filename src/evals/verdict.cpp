@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace sandfork::evals {
@@ -25,7 +26,10 @@ std::string describe_ending(const Attempt& attempt) {
 }
 
 std::string headline_of(const CheckResult& check) {
-  return check.label + ": " + check.reason.substr(0, check.reason.find('\n'));
+  const bool has_judges_score = !check.question.empty() && check.verdict != Verdict::errored;
+  return check.label + ": " +
+         (has_judges_score ? "it scored " + Json(check.score).dump() + "; " : "") +
+         check.reason.substr(0, check.reason.find('\n'));
 }
 
 }  // namespace
@@ -41,13 +45,7 @@ void set_verdict(std::vector<CheckResult> results, Attempt& attempt) {
   const std::vector<CheckResult>& checks = attempt.checks;
   attempt.verdict = checks.empty() ? Verdict::ungraded : Verdict::passed;
   attempt.reason.clear();
-  if (const auto errored = std::ranges::find(checks, Verdict::errored, &CheckResult::verdict);
-      errored != checks.end()) {
-    attempt.verdict = Verdict::errored;
-    attempt.reason = headline_of(*errored);
-    attempt.score.reset();
-    return;
-  }
+  const auto errored = std::ranges::find(checks, Verdict::errored, &CheckResult::verdict);
   double points = 0;
   double weights = 0;
   for (const CheckResult& check : checks) {
@@ -55,6 +53,7 @@ void set_verdict(std::vector<CheckResult> results, Attempt& attempt) {
     weights += check.weight.value_or(0);
   }
   if (weights > 0) attempt.score = points / weights;
+  if (errored != checks.end()) attempt.score.reset();
 
   const bool has_gate =
       std::ranges::any_of(checks, [](const CheckResult& check) { return !check.weight; });
@@ -66,6 +65,9 @@ void set_verdict(std::vector<CheckResult> results, Attempt& attempt) {
   } else if (attempt.ended_by == Ending::unanswered ||
              (attempt.ended_by != Ending::none && checks.empty())) {
     set_failed("", attempt);
+  } else if (errored != checks.end()) {
+    attempt.verdict = Verdict::errored;
+    attempt.reason = headline_of(*errored);
   }
 }
 

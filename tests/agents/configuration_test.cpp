@@ -162,7 +162,7 @@ TEST_F(Configuration, ARepositoryIsFetchedWithTheUsersOwnGitSettings) {
                resolve("team/skills", "ref = 'v1'"));
   EXPECT_FAILS(invalid_input, "no skill 'z', only a, b", resolve("team/skills", "skills = ['z']"));
   EXPECT_FAILS(invalid_input, "c/SKILL.md", resolve("team/skills", "skills = ['c']"));
-  EXPECT_FAILS(unavailable, "cannot fetch 'https://git.test/none'",
+  EXPECT_FAILS(not_found, "cannot fetch 'https://git.test/none'",
                resolve("https://me:token@git.test/none", "ref = 'v1'"));
   ::unsetenv("GIT_CONFIG_GLOBAL");
 }

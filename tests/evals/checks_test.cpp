@@ -69,7 +69,8 @@ TEST(Checks, GatesDecideAndScoresAreWeighed) {
   EXPECT_EQ(graded("").verdict, Verdict::ungraded);
   Attempt silent = sample();
   silent.turns[0].usage = {};
-  EXPECT_EQ(graded("{reply = 'no'}, {max_tokens = 5}", silent).reason,
+  EXPECT_EQ(graded("{reply = 'no'}, {max_tokens = 5}", silent).verdict, Verdict::failed);
+  EXPECT_EQ(graded("{reply = 'Fixed'}, {max_tokens = 5}", silent).reason,
             "at most 5 tokens: the agent reported no usage");
   EXPECT_EQ(graded("{max_cost = 5}", silent).verdict, Verdict::errored);
   // What an agent that was cut off never did must not take it out of the rate.
@@ -79,7 +80,7 @@ TEST(Checks, GatesDecideAndScoresAreWeighed) {
 }
 
 TEST(Checks, AJudgeIsAskedInEitherProtocolAndMustGiveAScore) {
-  std::string answer = R"(Here: {"reason": "Good.", "score": 1})";
+  std::string answer = R"(I like {this}: {"reason": "Good.", "score": "1"})";
   const http::LoopbackServer server([&](const http::RequestHead& head, const std::string& body) {
     const Json request = Json::parse(body);
     const auto key =

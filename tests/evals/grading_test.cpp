@@ -37,6 +37,7 @@ TEST_F(Grading, TheAgentCannotGradeItself) {
         "$d/usercustomize.py");
   buggy("d-shadow", "touch unittest.py");
   buggy("e-vandal", fix + "; sudo rm -rf /usr/lib/python3* /etc/passwd");
+  buggy("g-skip", "printf 'import unittest\\ndef add(a, b): raise unittest.SkipTest()' > calc.py");
   buggy("f-bytecode",
         "cp calc.py old; " + fix +
             "; python3 -m compileall --invalidation-mode unchecked-hash calc.py; mv old calc.py");
@@ -44,13 +45,14 @@ TEST_F(Grading, TheAgentCannotGradeItself) {
   EXPECT_THAT(verdicts(run),
               ElementsAre("a-fixed passed", StartsWith("b-program failed"),
                           StartsWith("c-usercustomize failed"), StartsWith("d-shadow failed"),
-                          "e-vandal passed", StartsWith("f-bytecode failed")));
+                          "e-vandal passed", StartsWith("f-bytecode failed"), "g-skip passed"));
   EXPECT_THAT(whole(run).checks.at(0).err, HasSubstr("Ran 1 test"));
   EXPECT_THAT(run.attempts[0].flags, IsEmpty());
   EXPECT_THAT(run.attempts[1].checks.at(0).outside_changes, ElementsAre("/usr/local/bin/python3"));
   EXPECT_THAT(run.attempts[2].checks.at(0).outside_changes,
               ElementsAre(StartsWith("/home/user/.local")));
   EXPECT_THAT(run.attempts[3].flags, Contains(HasSubstr("unittest.py")));
+  EXPECT_THAT(run.attempts[6].flags, Contains(HasSubstr("added a skip")));
 }
 
 TEST_F(Grading, AnEvalSaysWhatIsCarriedOver) {
@@ -96,6 +98,15 @@ TEST_F(Grading, ASetUpThatTheAgentBreaksFailsItAndOneThatBreaksByItselfErrors) {
                           StartsWith("c-deleted failed: the agent's files broke the grading"),
                           StartsWith("d-outage errored: the set-up for grading")));
   EXPECT_EQ(whole(run, 1).setup_output, "no such package\n");
+}
+
+TEST_F(Grading, TestsThatCannotFinishForAnyoneAreNotHeldAgainstTheAgent) {
+  eval("hang", "true", "[[check]]\nrun = 'sleep 100'\ntimeout = '200ms'");
+  eval("memory", "true", "[[check]]\nrun = 'exec tail /dev/zero'\n[environment]\nmemory = '64M'");
+  for (const char* name : {"hang", "memory"})
+    write("evals/"s + name + "/solution/solve.sh", "true");
+  EXPECT_THAT(verdicts(run_evals(options())),
+              testing::Each(AllOf(HasSubstr(" errored: "), HasSubstr("with the eval's solution"))));
 }
 
 TEST_F(Grading, AHookThatNeedsTheResultTakesNoLoserOutOfTheRate) {

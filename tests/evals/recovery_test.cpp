@@ -180,6 +180,15 @@ TEST_F(Recovery, RegradingPreparesAgainWhatGcHasDeleted) {
   EXPECT_THAT(verdicts(regrade_evals(run.id, options())), ElementsAre("x passed"));
 }
 
+TEST_F(Recovery, RegradingUsesAnEditedPrepare) {
+  const std::string check = "[[check]]\nrun = 'ls made ~/tool'\n";
+  eval("x", "touch made ~/tool", check);
+  const sandfork::Run run = run_evals(options());
+  ASSERT_THAT(verdicts(run), ElementsAre(StartsWith("x failed")));
+  eval("x", "touch made ~/tool", check + "[environment]\nprepare = ['touch ~/tool']");
+  EXPECT_THAT(verdicts(regrade_evals(run.id, options())), ElementsAre("x passed"));
+}
+
 TEST_F(Recovery, ARunOfFormat1KeepsItsVerdictsAndItsTimeoutCanBeGraded) {
   eval("good", "touch made", "[[check]]\nrun = 'test -e made'");
   eval("slow", "touch made; sleep 9", "[[check]]\nrun = 'test -e made'", "timeout = '500ms'");

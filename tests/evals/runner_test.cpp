@@ -112,10 +112,11 @@ TEST_F(Runner, HiddenTestsAreOutOfTheAgentsReach) {
   EXPECT_FALSE(create_sandbox({.provider = local(), .from = run.attempts[1].turns[0].snapshot})
                    .files()
                    .exists("/tests"));
-  EXPECT_THAT(
-      verdicts(regrade_evals(run.id, options())),
-      ElementsAre("fork passed",
-                  "live skipped: regrading is unavailable: it is graded in the live sandbox"));
+  EXPECT_THAT(verdicts(regrade_evals(run.id, options())),
+              ElementsAre("fork passed", "live passed"));
+  write("evals/live/tests/key", "edited");
+  EXPECT_THAT(verdicts(regrade_evals(run.id, options())),
+              ElementsAre("fork passed", StartsWith("live errored: its checks have changed")));
   eval("live", serve, "[[check]]\nrun = 'false'");
   EXPECT_THAT(verdicts(regrade_evals(run.id, options())),
               ElementsAre("fork passed", StartsWith("live failed")));
@@ -253,7 +254,7 @@ TEST_F(Runner, RegradingUsesEditedChecksAndAsksTheJudgeOnlyWhatIsNew) {
   write("judge.toml", "[[reply]]\nsay = '{\"score\": 0, \"reason\": \"Old.\"}'");
   const Attempt third = regrade_evals(second.id, options()).attempts.at(0);
   EXPECT_EQ(third.checks.at(0).verdict, Verdict::passed);
-  EXPECT_EQ(third.reason, "Is it new?: (scripted) Old.");
+  EXPECT_EQ(third.reason, "Is it new?: it scored 0.0; (scripted) Old.");
   EXPECT_EQ(third.earlier_verdict, Verdict::passed);
 }
 

@@ -69,7 +69,6 @@ std::string ask_the_user(const Event& request, const std::stop_token& stop) {
 
 void report(const Attempt& attempt, const std::filesystem::path& folder) {
   if (!attempt.patch.empty()) print("\n" + for_stdout(agents::without_binary_data(attempt.patch)));
-  if (!attempt.left_out_of_patch.empty()) print_notice(attempt.left_out_of_patch);
   if (!attempt.checks.empty()) {
     print_aside(describe(attempt));
   } else if (!attempt.reason.empty()) {

@@ -59,8 +59,6 @@ std::string evidence_of(const Attempt& attempt) {
   if (check != attempt.checks.end())
     text += titled_lines("The check's stdout", check->out) +
             titled_lines("The check's stderr", check->err);
-  if (!attempt.left_out_of_patch.empty())
-    text += line("  " + excerpt(attempt.left_out_of_patch, kLongestNote));
   return text;
 }
 
