@@ -67,7 +67,7 @@ TEST_F(Mistakes, WhatTheAgentOrAnEarlierCommandMaySupplyIsNone) {
            "run = 'PATH=.:$PATH mine'",
            "run = 'sudo cp mine /usr/bin && mine'",
            "run = 'cat mine > /tmp/a; chmod +x /tmp/a; /tmp/a'",
-           "run = 'echo true >/tests/new.sh; sh /tests/new.sh'",
+           "run = 'sudo install -dm777 /tests; echo true >/tests/new.sh; sh /tests/new.sh'",
            "run = 'missing || true'",
            "run = 'if missing; then false; fi'",
            "run = 'missing'\nstatus = 127",

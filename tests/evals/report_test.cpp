@@ -109,7 +109,7 @@ class Report : public Lab {
 
 TEST_F(Report, WorksInChromiumFromAFileAndFromTheServer) {
   experiment("other");
-  eval("good", "true");
+  eval("good", "true", "[[check]]\nrun = 'true'");
   eval("bad", R"(echo '</script><img src=x onerror=window.broken=1>' | tee made
 curl -so /dev/null $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT -H Content-Type:application/json -d '{"resourceSpans": [{"scopeSpans": [{"spans": [
   {"spanId": "1", "name": "outer", "startTimeUnixNano": 1000000, "endTimeUnixNano": 9000000},

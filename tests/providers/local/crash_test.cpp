@@ -109,7 +109,8 @@ class Crash : public OwnStore {
       crashed = crash_at_step(step, victims, scenario) && (!is_enough() || victims != Victims::all);
       expect_recovery();
     }
-    EXPECT_GT(step, 20);
+    // The count depends on how much the janitor has done by itself before the scenario begins.
+    EXPECT_GT(step, 10);
     RecordProperty("steps", step);
   }
 
