@@ -87,9 +87,8 @@ class Outcomes : public Lab, public testing::WithParamInterface<std::string> {
         outcome.name + (is_harbor ? ".harbor" : ".own") + (solves ? ".solved" : "");
     const std::string prompt =
         "touch "s + (solves ? "solved" : "other") + " # " + outcome.name + ".\n" + outcome.command;
-    const std::string agents_seconds = outcome.ending != Ending::time ? "600"
-                                       : is_command()                 ? "3"
-                                                                      : "20";
+    const std::string few_seconds = is_command() ? "3" : "20";
+    const std::string agents_seconds = outcome.ending == Ending::time ? few_seconds : "600";
     const std::string tests_seconds = outcome.cause == Cause::agents_files ? "3" : "600";
     const std::string test = "test -e solved && { test ! -e code.py || python3 code.py; }";
     const fs::path folder = "evals/" + name;

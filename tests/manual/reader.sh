@@ -41,7 +41,7 @@ sandfork() {
   serve) in_another_terminal sandfork serve && eval "$printed" ;;
   'bench snapshot-restore '*) command sandfork "${words[@]}" --trials 2 ;;
   # A failed attempt is a result.
-  'eval '*) command sandfork "${words[@]}" || (($? == 1)) ;;
+  'eval '* | 'continue '*) command sandfork "${words[@]}" || (($? == 1)) ;;
   *) command sandfork "${words[@]}" ;;
   esac || status=$?
   ((status == 0)) || exit "$status"
