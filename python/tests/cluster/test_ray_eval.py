@@ -185,7 +185,7 @@ def all_of(project, run):
 
 
 def test_the_records_and_the_report_are_those_of_a_local_run(project):
-    ask_the_script = """curl -sf $OPENAI_BASE_URL/chat/completions -d '{"messages": []}' >/reply"""
+    ask_the_script = """curl -sf $OPENAI_BASE_URL/chat/completions -d '{"messages": []}' >reply"""
     project.write(
         {
             "experiments/shell.toml": a_shell(1, "evals = ['*s']\n[judge]\nscript = 'judge.toml'"),
@@ -198,11 +198,12 @@ def test_the_records_and_the_report_are_those_of_a_local_run(project):
             + "[[check]]\njudge = 'It is tidy.'",
             "common/check": f'[ "$TOKEN" = {OTHER_KEY} ] && cat a',
             "evals/scripted/eval.toml": an_eval(
-                ask_the_script, check="grep -o From-the-script /reply"
+                ask_the_script, check="grep -o From-the-script reply"
             )
             + "output = 'From-the-script'",
             "evals/fails/eval.toml": an_eval("rm note", check="cat note"),
-            "evals/errors/eval.toml": an_eval("no-such-program"),
+            "evals/errors/eval.toml": an_eval("true") + "[environment]\nprepare = ['exit 7']",
+            "evals/exits/eval.toml": an_eval("no-such-program", check="test -e made"),
             "evals/harbors/task.toml": "[environment]\ndocker_image = 'base'\n[verifier]\nenv = { K = '${OTHER_KEY}' }",
             "evals/harbors/instruction.md": "echo 1 >/reward",
             "evals/harbors/tests/test.sh": '[ "$K" ] && cat /reward >/logs/verifier/reward.txt',
@@ -218,6 +219,7 @@ def test_the_records_and_the_report_are_those_of_a_local_run(project):
         ("scripted", "skipped"),
         ("scripted", "skipped"),
         ("errors", "errored"),
+        ("exits", "failed"),
         ("fails", "failed"),
         ("harbors", "passed"),
         ("turns", "passed"),
@@ -240,7 +242,7 @@ def test_any_turn_can_be_opened_continued_regraded_and_exported(project, store):
 
     project.write({"evals/a/eval.toml": an_eval("true", check="tail -n1 log; false")})
     regraded = project.eval("--regrade", runs[1]["run"], status=1)
-    assert project.records(regraded["run"])[0]["checks"][0]["reason"].endswith("\n2\n")
+    assert regraded["attempts"][0]["checks"][0]["stdout"] == "2\n"
 
     project.run("runs", "export", runs[2]["run"], "../run.tar")
     project.run(
