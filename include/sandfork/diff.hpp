@@ -38,7 +38,7 @@ struct Change {
   std::string path{};
   /// What it is now, or what it was if it is deleted.
   FileType type = FileType::other;
-  /// For a file or symlink, in git's format. It only names a
+  /// For a file or symlink, in git's format. Without `DiffOptions::binary`, it only names a
   /// file that is binary or over 4 MiB.
   std::string patch{};
 };

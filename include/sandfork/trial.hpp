@@ -55,7 +55,8 @@ class Trial {
 struct DefinedEval {
   /// As for a sandbox.
   std::string name{};
-  /// Called for each attempt, from several threads at once. What it throws makes that `errored`.
+  /// Called for each attempt, from several threads at once. What it throws makes that `errored`,
+  /// unless the agent had ended early, or has not written a file that the function reads.
   std::function<void(Trial&)> run{};
   /// Two folders: the files that the agent is given, and those at `/tests` in each `Trial::fork`.
   std::filesystem::path workspace{};
