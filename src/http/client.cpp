@@ -246,6 +246,9 @@ void Client::send(const Request& request, const std::function<void(ResponseHead)
     easy.set(CURLOPT_NOBODY, 1L);
   } else if (request.body) {
     easy.set(CURLOPT_UPLOAD, 1L);
+    // Some proxies close after each response without saying so, and a body cannot be sent twice.
+    if (request.proxy && !request.proxy->empty() && request.url.starts_with("http:"))
+      easy.set(CURLOPT_FRESH_CONNECT, 1L);
     if (request.length)
       easy.set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(*request.length));
   }

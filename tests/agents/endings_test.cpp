@@ -69,7 +69,13 @@ TEST_P(Endings, ATurnThatIsCutOffHasItsTrueUsage) {
   const std::stop_source stop;
   int calls = 0;
   const auto on_event = [&](const Event& event) {
-    if (event.type == Event::Type::operation_started && ++calls == 2) stop.request_stop();
+    if (event.type != Event::Type::operation_started || ++calls != 2) return;
+    // claude-code saves its session a moment later, and the next turn needs that.
+    if (is("claude-code")) {
+      EXPECT_TRUE(
+          eventually([&] { return sandbox.run("grep -rq tool_use ~/.claude/projects").ok(); }));
+    }
+    stop.request_stop();
   };
   const Turn stopped = conversation.send("wait", {.stop = stop.get_token(), .on_event = on_event});
   EXPECT_EQ(stopped.ended_by, Ending::interrupted) << stopped.error();
