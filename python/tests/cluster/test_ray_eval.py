@@ -185,7 +185,9 @@ def all_of(project, run):
 
 
 def test_the_records_and_the_report_are_those_of_a_local_run(project):
-    ask_the_script = """curl -sf $OPENAI_BASE_URL/chat/completions -d '{"messages": []}' >reply"""
+    ask_the_script = """curl -sf $OPENAI_BASE_URL/chat/completions -d '{"messages": []}'"""
+    # The rest of the response differs each time, and would be in the patch.
+    ask_the_script += " | grep -o From-the-script >reply"
     project.write(
         {
             "experiments/shell.toml": a_shell(1, "evals = ['*s']\n[judge]\nscript = 'judge.toml'"),
