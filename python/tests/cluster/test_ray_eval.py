@@ -179,6 +179,8 @@ def all_of(project, run):
     folder = project.folder / ".sandfork/runs" / run["run"]
     project.run("view", run["run"], "--out", folder / "report.html")
     files = {str(f.relative_to(folder)): f.read_text() for f in folder.rglob("*") if f.is_file()}
+    # The report names each attempt by its path in hexadecimal, which begins with the run's id.
+    files["report.html"] = files["report.html"].replace(run["run"].encode().hex(), "ID")
     return {
         name: without_ids_and_times(text) for name, text in {**files, "": json.dumps(run)}.items()
     }
