@@ -1,5 +1,8 @@
 // The keeper: one process for each sandbox, outside it. It owns the socket, the lifetime, the
 // output of processes and the network namespace, and starts an init whenever one is needed.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -22,10 +25,23 @@ namespace {
 Fd open_init_program(const std::string& path) {
   Fd program = open_at(AT_FDCWD, path, {.flags = O_PATH});
   // To it, every id of a sandbox is "others"; and /proc/self/exe leads there from inside.
-  if ((stat_of(program.get()).st_mode & (S_IWOTH | S_IXOTH)) != S_IXOTH) {
+  const mode_t mode = stat_of(program.get()).st_mode;
+  if ((mode & (S_IWOTH | S_IXOTH)) != S_IXOTH) {
     fail(ErrorCode::permission, quote(path) + " must have mode 755");
   }
-  return program;
+  if ((mode & S_IROTH) != 0) return program;
+
+  // Under umask 077, pip installs the program with mode 711. A process that cannot read its own
+  // program may not write its oom_score_adj, which a memory limit needs. So init runs from a copy.
+  const std::string copying = "copy " + quote(path);
+  Fd copy = own(::memfd_create("sandfork-init", MFD_CLOEXEC | MFD_ALLOW_SEALING), copying);
+  const Fd readable = open_at(AT_FDCWD, path);
+  const auto size = static_cast<std::size_t>(stat_of(readable.get()).st_size);
+  write_all(copy.get(), read_all(readable.get(), size, path), path);
+  check(::fchmod(copy.get(), 0555), copying);
+  check(::fcntl(copy.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
+        copying);
+  return copy;
 }
 
 void create_and_serve(const Create& request, Programs programs, Channel& client,
