@@ -13,6 +13,11 @@ void keep_output(const std::exception& error, Attempt& attempt) {
     attempt.setup_output = step->output();
 }
 
+bool is_retryable(const std::exception& error) {
+  const auto* ours = dynamic_cast<const Error*>(&error);
+  return ours != nullptr && ours->retryable();
+}
+
 class Blame {
  public:
   Blame(const Eval& eval, const Candidate& candidate, const Start& start, Attempt& attempt,
@@ -80,7 +85,7 @@ class Blame {
   }
 
   void judge_teardown(const LateFault& fault) const {
-    // A hook that needs the task's result fails for every loser, and for the controls too.
+    // A hook that needs the task's result fails for every failed attempt, and for the controls too.
     const bool has_lost = attempt_->verdict == Verdict::failed;
     if (has_lost || (can_make_controls() && works_without_the_agent(true))) {
       attempt_->flags.push_back(std::string("After the agent's work, ") + fault.what() + ".");
@@ -89,7 +94,7 @@ class Blame {
     }
   }
 
-  /// The fault may have been a passing one, which was over by the time of the control.
+  /// The fault may have been transient, and over by the time of the control.
   bool works_on_a_second_try() const {
     if (!eval_->can_grade_again(*attempt_)) return false;
     try {
@@ -103,16 +108,14 @@ class Blame {
   }
 
   void judge(const std::exception& error) const {
-    // Without a second try, an error that says that it may pass is taken at its word.
-    const auto* ours = dynamic_cast<const Error*>(&error);
-    const bool may_pass =
-        ours != nullptr && ours->retryable() && !eval_->can_grade_again(*attempt_);
+    // Where the work cannot be graded again, a retryable error counts as an outside fault.
+    const bool is_transient = is_retryable(error) && !eval_->can_grade_again(*attempt_);
     // A set-up may have nothing to do on the untouched workspace. The eval's inspection has seen it
     // work after the solution.
     const bool needs_solution = dynamic_cast<const environments::StepFailure*>(&error) != nullptr &&
                                 eval_->is_prepared_first() && eval_->has_solution();
     const bool is_agents =
-        !may_pass && can_make_controls() &&
+        !is_transient && can_make_controls() &&
         (needs_solution ? works_for("oracle", false) : works_without_the_agent(false));
     if (is_agents && works_on_a_second_try()) return;
     if (!is_agents || stop_.stop_requested()) {
@@ -168,10 +171,9 @@ void note_outside_fault(Attempt& attempt, const std::exception& error) {
   keep_output(error, attempt);
   agents::note_fault(attempt, error.what());
   attempt.score.reset();
-  const auto* ours = dynamic_cast<const Error*>(&error);
   const bool is_work_done = attempt.is_regradable || !attempt.checks.empty();
   if (!is_work_done && attempt.ended_by == Ending::none)
-    attempt.ended_by = ours != nullptr && ours->retryable() ? Ending::outage : Ending::fault;
+    attempt.ended_by = is_retryable(error) ? Ending::outage : Ending::fault;
 }
 
 }  // namespace sandfork::evals

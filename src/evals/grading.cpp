@@ -74,7 +74,7 @@ GradingRules GradingRules::read(const Setting& table, fs::path tests) {
   return rules;
 }
 
-bool is_within(const std::vector<std::string>& folders, const fs::path& path) {
+bool is_within_any(const std::vector<std::string>& folders, const fs::path& path) {
   return std::ranges::any_of(folders, [&](const fs::path& folder) {
     return std::ranges::mismatch(folder, path).in1 == folder.end();
   });
@@ -95,7 +95,7 @@ std::vector<std::string> carried_paths(const GradingRules& rules, const Start& s
   std::ranges::sort(given);
   std::vector<std::string> paths;
   for (std::string& path : given) {
-    if (!is_within(paths, path)) paths.push_back(std::move(path));
+    if (!is_within_any(paths, path)) paths.push_back(std::move(path));
   }
   return paths;
 }
@@ -103,7 +103,7 @@ std::vector<std::string> carried_paths(const GradingRules& rules, const Start& s
 Sandbox copy_for_grading(const Start& start, const Attempt& attempt, const Sandbox* agents_sandbox,
                          const std::vector<std::string>& paths, const std::stop_token& stop) {
   const std::string snapshot = attempt.turns.empty() ? "" : attempt.turns.back().snapshot;
-  const bool is_whole = is_within(paths, kWholeMachine);
+  const bool is_whole = is_within_any(paths, kWholeMachine);
   if (snapshot.empty() && (is_whole || agents_sandbox == nullptr))
     fail(ErrorCode::unsupported, "the agent's last turn has no snapshot to grade");
   if (snapshot.empty()) {

@@ -36,8 +36,8 @@ void validate_carried_path(const std::string& path);
 /// cover everything, the only one is `kWholeMachine`.
 std::vector<std::string> carried_paths(const GradingRules& rules, const Start& start,
                                        const std::string& workspace, const std::stop_token& stop);
-/// Whether the path is one of these, or lies in one.
-bool is_within(const std::vector<std::string>& folders, const std::filesystem::path& path);
+/// Whether the path is one of the folders, or lies in one of them.
+bool is_within_any(const std::vector<std::string>& folders, const std::filesystem::path& path);
 
 /// A new sandbox with those paths as the attempt's last turn left them, and none of the agent's
 /// processes. Where that turn has no snapshot, they are copied from `agents_sandbox`.

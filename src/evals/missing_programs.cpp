@@ -29,7 +29,9 @@ bool writes_no_program(const SimpleCommand& command) {
 bool may_change_tests(const SimpleCommand& command, const fs::path& cwd) {
   static const Words signs{"chmod", "make", "cp", "mv", "ln", "install", "tar", "-o"};
   const auto is_a_sign = [](const std::string& word) { return signs.contains(word); };
-  const auto is_there = [&](const std::string& word) { return is_within({"/tests"}, cwd / word); };
+  const auto is_there = [&](const std::string& word) {
+    return is_within_any({"/tests"}, cwd / word);
+  };
   return std::ranges::any_of(command.words, is_a_sign) &&
          std::ranges::any_of(command.words, is_there);
 }
@@ -52,7 +54,7 @@ ProgramSearch::ProgramSearch(const Sandbox& sandbox, std::vector<std::string> ca
   if (carried_.empty()) return;
   const std::string path = sandbox.run(R"(printf %s "$PATH")", {.stop = stop_}).out;
   for (const std::string_view folder : split(path, ':')) {
-    if (!folder.starts_with('/') || is_within(carried_, folder)) may_gain_programs_ = true;
+    if (!folder.starts_with('/') || is_within_any(carried_, folder)) may_gain_programs_ = true;
   }
 }
 
@@ -79,8 +81,8 @@ std::string ProgramSearch::problem_with_name(const std::string& name) const {
 }
 
 std::string ProgramSearch::problem_with_path(const fs::path& path) const {
-  const bool is_a_test = is_within({"/tests"}, path);
-  if (is_a_test ? may_gain_tests_ : may_gain_files_ || is_within(carried_, path)) return "";
+  const bool is_a_test = is_within_any({"/tests"}, path);
+  if (is_a_test ? may_gain_tests_ : may_gain_files_ || is_within_any(carried_, path)) return "";
   if (!succeeds(R"(test -f "$0")", path)) return "there is no program " + quote(path.native());
   if (!succeeds(R"(test -x "$0")", path))
     return quote(path.native()) + " is not executable; run `chmod +x` on it, or name its " +

@@ -35,8 +35,8 @@ Paths changes_left_behind(const Paths& carried, const Start& start, const Attemp
   Paths paths;
   for (const Change& change :
        provider.diff(attempt.turns.back().snapshot, {.since = start.snapshot, .stop = stop})) {
-    const bool is_covered = is_within(carried, change.path) ||
-                            (!paths.empty() && is_within({paths.back()}, change.path));
+    const bool is_covered = is_within_any(carried, change.path) ||
+                            (!paths.empty() && is_within_any({paths.back()}, change.path));
     const bool stands_for_others =
         change.type == FileType::directory && change.kind == Change::Kind::modified;
     if (!is_covered && !stands_for_others && !is_agents_own_state(change.path))
@@ -102,7 +102,8 @@ class Search {
 void explain_failures(const std::vector<std::size_t>& failed, const Paths& carried,
                       const Start& start, const Recheck& recheck, Attempt& attempt,
                       const std::stop_token& stop) {
-  if (failed.empty() || is_within(carried, kWholeMachine) || attempt.turns.back().snapshot.empty())
+  if (failed.empty() || is_within_any(carried, kWholeMachine) ||
+      attempt.turns.back().snapshot.empty())
     return;
   const Paths left_behind = changes_left_behind(carried, start, attempt, stop);
   if (left_behind.empty()) return;

@@ -58,7 +58,7 @@ class Grading {
   }
 
   bool is_in_place() const {
-    if (options_->sandbox == nullptr || !is_within(paths_, kWholeMachine)) return false;
+    if (options_->sandbox == nullptr || !is_within_any(paths_, kWholeMachine)) return false;
     if (attempt_->turns.back().snapshot.empty()) return true;
     // A sandbox that is out of disk has no process left, and its commands could write nothing.
     return file_->is_live && attempt_->ended_by != Ending::disk;

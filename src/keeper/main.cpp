@@ -24,7 +24,7 @@ namespace {
 
 Fd open_init_program(const std::string& path) {
   Fd program = open_at(AT_FDCWD, path, {.flags = O_PATH});
-  // To it, every id of a sandbox is "others"; and /proc/self/exe leads there from inside.
+  // A sandbox's users get the mode bits of "others", and can reach this file by /proc/self/exe.
   const mode_t mode = stat_of(program.get()).st_mode;
   if ((mode & (S_IWOTH | S_IXOTH)) != S_IXOTH) {
     fail(ErrorCode::permission, quote(path) + " must have mode 755");
