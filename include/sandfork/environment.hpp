@@ -25,16 +25,21 @@ class PrepareStep {
   // NOLINTEND(google-explicit-constructor)
   /// `revision` stands for all that the callback does: it runs again only when that changes. It
   /// fails by throwing.
-  PrepareStep(std::string revision, Callback callback)
-      : text_(std::move(revision)), callback_(std::move(callback)) {}
+  ///
+  /// If no revision can stand for all of it, give a random `nonce` too. Only a step with the same
+  /// nonce then reuses the result, and `collect_templates` does not keep the result for later.
+  PrepareStep(std::string revision, Callback callback, std::string nonce = "")
+      : text_(std::move(revision)), callback_(std::move(callback)), nonce_(std::move(nonce)) {}
 
   /// The command or the revision.
   const std::string& text() const { return text_; }
   const Callback& callback() const { return callback_; }
+  const std::string& nonce() const { return nonce_; }
 
  private:
   std::string text_;
   Callback callback_;
+  std::string nonce_;
 };
 
 struct EnvironmentOptions {

@@ -55,12 +55,12 @@ class Preparation {
     first.add_field(base_.key).add_field(extension.cwd.value_or("")).add_field(extension.user);
     for (const auto& [name, value] : environment.env) first.add_field(name).add_field(value);
     keys_.push_back(first.finish());
-    for (const Stage& stage : extension.early_stages) add_key("stage", stage.key);
+    for (const Stage& stage : extension.early_stages) add_key("stage", stage.key, stage.nonce);
     // Not a step's network, secrets or certificates: they decide whether it works, not what it
     // makes.
     for (const PrepareStep& step : environment.prepare)
-      add_key(step.callback() ? "callback" : "command", step.text());
-    for (const Stage& stage : extension.stages) add_key("stage", stage.key);
+      add_key(step.callback() ? "callback" : "command", step.text(), step.nonce());
+    for (const Stage& stage : extension.stages) add_key("stage", stage.key, stage.nonce);
     add_key("network", policy_as_text(environment.network));
   }
 
@@ -100,13 +100,20 @@ class Preparation {
   }
 
  private:
-  void add_key(std::string_view kind, std::string_view text) {
-    keys_.push_back(Sha256().add_field(keys_.back()).add_field(kind).add_field(text).finish());
+  void add_key(std::string_view kind, std::string_view text, std::string_view nonce = "") {
+    Sha256 hash;
+    hash.add_field(keys_.back()).add_field(kind).add_field(text);
+    if (!nonce.empty()) {
+      hash.add_field(nonce);
+      reusable_keys_ = std::min(reusable_keys_, keys_.size());
+    }
+    keys_.push_back(hash.finish());
   }
 
   void note_needs(const std::string& failure = "") const {
     std::vector<std::string> names = base_.images;
-    for (const std::string& key : keys_) names.push_back(template_name(key));
+    for (std::size_t i = 0; i < std::min(keys_.size(), reusable_keys_); ++i)
+      names.push_back(template_name(keys_[i]));
     if (!failure.empty()) names.push_back(failure);
     cache_->note_needs(environment_->project, extension_->purpose, names);
   }
@@ -285,6 +292,8 @@ class Preparation {
   const TaskOptions* options_;
   Base base_;
   std::vector<std::string> keys_;
+  /// How many of those another process could come to ask for: the ones before the first nonce.
+  std::size_t reusable_keys_ = SIZE_MAX;
 };
 
 /// Starts over if the project's files change meanwhile.

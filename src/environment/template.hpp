@@ -15,6 +15,8 @@ struct Stage {
   /// Stands for all that it does.
   std::string key{};
   std::function<void(const Sandbox&)> run{};
+  /// As that of a `PrepareStep`.
+  std::string nonce{};
 };
 
 struct Extension {
