@@ -35,6 +35,7 @@ class ProcessDriver : public Driver {
   virtual std::variant<Output, Exit> next(const ReadOptions& options) = 0;
   virtual void kill() = 0;
 
+  virtual bool failed_to_start() const { return false; }
   virtual std::vector<Output> logs();
   virtual void write(std::string_view bytes, const std::stop_token& stop);
   virtual void close_stdin();

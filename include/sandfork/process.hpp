@@ -88,6 +88,9 @@ class Process {
   ~Process();
 
   std::string id() const;
+  /// Whether `start` found that the program is missing or cannot be run. `wait` then returns at
+  /// once, with 127 or 126 and the reason on stderr. It is false for a handle from `attach`.
+  bool failed_to_start() const;
 
   /// Returns once the process has room for all of `bytes`. After a `stop`, it may have got a part.
   void write(std::string_view bytes, const std::stop_token& stop = {});

@@ -62,6 +62,8 @@ Process& Process::operator=(Process&& other) noexcept {
 
 std::string Process::id() const { return driver_->id(); }
 
+bool Process::failed_to_start() const { return driver_->failed_to_start(); }
+
 void Process::write(std::string_view bytes, const std::stop_token& stop) {
   sandbox_->call("process.write", [&] { driver_->write(bytes, stop); });
 }
