@@ -143,6 +143,11 @@ class ProviderDriver : public Driver {
   virtual Image pull_image(const std::string& reference, const TaskOptions& options);
   virtual std::string push_image(const std::string& id, const std::string& reference,
                                  const TaskOptions& options);
+  /// The same, but a snapshot keeps the variables that it was given. Default: `push_image`.
+  virtual std::string push_image_with_env(const std::string& id, const std::string& reference,
+                                          const TaskOptions& options) {
+    return push_image(id, reference, options);
+  }
   virtual Image build_image(const std::filesystem::path& context, const std::string& name,
                             const BuildOptions& options);
   virtual Image tag_image(const std::string& id, const std::string& name);

@@ -45,8 +45,8 @@ class PrepareStep {
 struct EnvironmentOptions {
   /// Required.
   Provider provider{};
-  /// The folder that may hold `sandbox/Dockerfile`, `sandbox/workspace/` and `sandbox/skills/`.
-  /// Default: none.
+  /// The folder that may hold `sandbox/Dockerfile`, `sandbox/workspace/` and `sandbox/skills/`, and
+  /// to which the sessions belong. Default: none.
   std::filesystem::path project{};
   /// Default: `default`. A Dockerfile wins over it.
   std::optional<std::string> image{};
@@ -64,6 +64,8 @@ struct EnvironmentOptions {
   bool trust_host_ca = false;
   /// For sessions and attempts, not for the steps. It takes no `ttl`.
   Limits limits{};
+  /// As in `CreateOptions`. Records of attempts mask the values that it reads.
+  Env host_env{};
 };
 
 inline constexpr std::chrono::minutes kDefaultIdle{5};
@@ -99,8 +101,8 @@ class Environment {
   Snapshot prepare(const TaskOptions& options = {}) const;
 
   /// Starts the session's sandbox, or creates it, in one step. It is detached and durable. If it
-  /// stops, the next command or file call starts it again. A session's name is any text, and is one
-  /// for the whole provider.
+  /// stops, the next command or file call starts it again. A session's name is any text. Each
+  /// project has its own sessions, and environments without a project share theirs.
   Sandbox open(const std::string& session, const OpenOptions& options = {}) const;
   /// Without starting it.
   std::optional<Sandbox> find(const std::string& session) const;
@@ -123,7 +125,8 @@ Environment dockerfile(EnvironmentOptions options);
 using ProviderNamed = std::function<Provider(const std::string& name)>;
 
 /// Reads the `sandfork.toml` of a project, if it has one. `provider_named` gets the name in it, or
-/// `local`.
+/// `local`. A value of `env` with `${VAR}` goes into `host_env`, and also into `env` if `VAR` is
+/// set.
 EnvironmentOptions read_project(const std::filesystem::path& project,
                                 const ProviderNamed& provider_named);
 

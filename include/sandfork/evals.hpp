@@ -90,9 +90,9 @@ class Runs {
   Run with_output(Run run) const;
   /// With the snapshots that no other run has.
   void remove(const std::string& run) const;
-  /// The records and the snapshots, as one file.
+  /// The records and the snapshots, as one file. `with_env` is as in `ExportOptions`.
   void export_to(const std::string& run, const std::filesystem::path& file,
-                 const TaskOptions& options = {}) const;
+                 const TaskOptions& options = {}, bool with_env = false) const;
   /// Returns its id. Its snapshots get new ones.
   std::string import_from(const std::filesystem::path& file, const TaskOptions& options = {}) const;
 

@@ -51,6 +51,9 @@ struct Experiment {
   std::optional<JudgeOptions> judge{};
   /// How often an attempt is made again after an outage.
   std::size_t retries = 2;
+  /// The names of this process's variables whose values are masked in records, beside those that
+  /// the environment's `host_env` reads.
+  std::vector<std::string> masked_variables{};
 };
 
 /// Reads `experiments/NAME.toml` of the project that `environment` was read from.

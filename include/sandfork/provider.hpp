@@ -49,6 +49,11 @@ struct SandboxInfo {
   Time created{};
   /// Why its files may not be whole. Empty if nothing is known to be wrong.
   std::string damage{};
+  /// The variables that it would have if it had been given none. Unlike `env`, they are safe to
+  /// show.
+  Env image_env{};
+  /// As in `CreateOptions`. Their values are in `env`.
+  Env host_env{};
 };
 
 /// One thing that a provider needs from this machine.
@@ -75,7 +80,8 @@ class Provider {
   Capabilities capabilities() const;
   std::vector<Diagnosis> diagnose() const;
 
-  /// The handle is detached: the sandbox stays when it goes.
+  /// The handle is detached: the sandbox stays when it goes. The name of a session works here
+  /// unless several projects have a session of that name.
   Sandbox connect(const std::string& id) const;
   /// The sandboxes that have all of `labels`.
   std::vector<SandboxInfo> list(const Labels& labels = {}) const;
@@ -91,8 +97,8 @@ class Provider {
   /// Writes all its files, the image's included, and its settings. The file is whole or absent.
   void export_snapshot(const SnapshotRef& snapshot, const std::filesystem::path& file,
                        const ExportOptions& options = {}) const;
-  /// Leaves out the secrets, the host ports and the `allow` entries, and says so to `on_progress`:
-  /// a file must not choose what of this machine a sandbox gets.
+  /// Leaves out the secrets, `host_env`, the host ports and the `allow` entries, and says so to
+  /// `on_progress`: a file must not choose what of this machine a sandbox gets.
   Snapshot import_snapshot(const std::filesystem::path& file,
                            const ImportOptions& options = {}) const;
 
@@ -103,9 +109,10 @@ class Provider {
                       const TaskOptions& options = {}) const;
   /// Asks the registry, with the user's logins, and keeps the image until it is deleted.
   Image pull_image(const std::string& reference, const TaskOptions& options = {}) const;
-  /// Pushes an image or a snapshot. Returns the reference with the digest that it got.
+  /// Pushes an image or a snapshot. Returns the reference with the digest that it got. `with_env`
+  /// is as in `ExportOptions`.
   std::string push_image(const std::string& id, const std::string& reference,
-                         const TaskOptions& options = {}) const;
+                         const TaskOptions& options = {}, bool with_env = false) const;
   /// Builds the `Dockerfile` in `context`. Images that are here satisfy its `FROM` lines.
   Image build_image(const std::filesystem::path& context, const std::string& name,
                     const BuildOptions& options = {}) const;

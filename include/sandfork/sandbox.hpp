@@ -66,6 +66,10 @@ struct CreateOptions {
   Timeout timeout{};
   std::stop_token stop{};
   OnProgress on_progress{};
+  /// Variables whose values come from this process's own, such as `{"AUTH", "Bearer ${TOKEN}"}`. A
+  /// snapshot keeps that text and not the value, so a restore reads `TOKEN` again. If `env` has a
+  /// variable of the same name, this sandbox gets that value and nothing is read.
+  Env host_env{};
 };
 
 struct ForkOptions {

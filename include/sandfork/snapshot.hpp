@@ -45,6 +45,9 @@ struct ExportOptions {
   std::optional<SnapshotRef> since{};
   std::stop_token stop{};
   OnProgress on_progress{};
+  /// Includes the values of `env`, which are otherwise left out with a notice. The image's
+  /// variables are always included, and the values of `host_env` never are.
+  bool with_env = false;
 };
 
 struct ImportOptions {

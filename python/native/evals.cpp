@@ -39,8 +39,8 @@ Attempt whole_attempt(const Environment& project, const Text& run, const Text& e
 }
 
 void export_run(const Environment& project, const Text& run, const Path& file,
-                const TaskOptions& options) {
-  runs_of(project).export_to(run, file, options);
+                const TaskOptions& options, bool with_env) {
+  runs_of(project).export_to(run, file, options, with_env);
 }
 
 Text import_run(const Environment& project, const Path& file, const TaskOptions& options) {
@@ -60,7 +60,7 @@ void bind_runs(Binder& module) {
   module.add("runs_read", &read_run, "project", "run");
   module.add("runs_attempt", &whole_attempt, "project", "run", "experiment", "eval", "number");
   module.add("runs_remove", &remove_run, "project", "run");
-  module.add("runs_export", &export_run, "project", "run", "file", "options");
+  module.add("runs_export", &export_run, "project", "run", "file", "options", "with_env");
   module.add("runs_import", &import_run, "project", "file", "options");
   module.add("runs_report", &report_of, "project", "run");
   module.add("runs_junit", &junit_of, "project", "run");

@@ -30,7 +30,8 @@ void bind_store(Binder& module) {
   module.add("export_snapshot", &Provider::export_snapshot, "self", "snapshot", "file", "options");
   module.add("import_snapshot", &Provider::import_snapshot, "self", "file", "options");
   module.add("pull_image", &Provider::pull_image, "self", "reference", "options");
-  module.add("push_image", &Provider::push_image, "self", "image", "reference", "options");
+  module.add("push_image", &Provider::push_image, "self", "image", "reference", "options",
+             "with_env");
   module.add("build_image", &Provider::build_image, "self", "context", "name", "options");
   module.add("tag_image", &Provider::tag_image, "self", "image", "name");
   module.add("import_image", &Provider::import_image, "self", "archive", "name", "options");

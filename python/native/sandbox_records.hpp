@@ -49,7 +49,7 @@ BOOST_DESCRIBE_STRUCT(CreateOptions, (),
                        host_ports, secrets, trust_host_ca, limits, labels, durable, rename_assist,
                        detached, idle, timeout, on_progress))
 BOOST_DESCRIBE_STRUCT(DiffOptions, (), (since, patch, within, paths, binary))
-BOOST_DESCRIBE_STRUCT(ExportOptions, (), (since, on_progress))
+BOOST_DESCRIBE_STRUCT(ExportOptions, (), (since, with_env, on_progress))
 BOOST_DESCRIBE_STRUCT(ForkOptions, (), (count, detached))
 BOOST_DESCRIBE_STRUCT(ImportOptions, (), (name, onto, on_progress))
 BOOST_DESCRIBE_STRUCT(OpenOptions, (),

@@ -96,9 +96,13 @@ class Provider:
         file: AnyPath,
         *,
         since: Snapshot | str | None = None,
+        with_env: bool = False,
         on_progress: OnProgress | None = None,
     ) -> None:
-        """Writes all its files and settings, or only what differs from `since`."""
+        """Writes all its files and settings, or only what differs from `since`.
+
+        The values that were given as `env` are left out, unless `with_env` is set.
+        """
         _native.export_snapshot(self, snapshot, file, locals())
 
     def import_snapshot(
@@ -117,10 +121,18 @@ class Provider:
         return _native.pull_image(self, reference, locals())
 
     def push_image(
-        self, image: str, reference: str, *, on_progress: OnProgress | None = None
+        self,
+        image: str,
+        reference: str,
+        *,
+        with_env: bool = False,
+        on_progress: OnProgress | None = None,
     ) -> str:
-        """Pushes an image, or a snapshot by its id. Returns the reference with its digest."""
-        return _native.push_image(self, image, reference, locals())
+        """Pushes an image, or a snapshot by its id. Returns the reference with its digest.
+
+        The values that were given as `env` are left out, unless `with_env` is set.
+        """
+        return _native.push_image(self, image, reference, locals(), with_env)
 
     def build_image(
         self,

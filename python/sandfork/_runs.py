@@ -202,9 +202,16 @@ class Runs:
         """With the snapshots that no other run has."""
         _native.runs_remove(self._project, run)
 
-    def export_to(self, run: str, file: AnyPath, *, on_progress: OnProgress | None = None) -> None:
-        """The records and the snapshots, as one file."""
-        _native.runs_export(self._project, run, file, locals())
+    def export_to(
+        self,
+        run: str,
+        file: AnyPath,
+        *,
+        with_env: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> None:
+        """Writes the records and the snapshots as one file. `with_env` is as for a snapshot."""
+        _native.runs_export(self._project, run, file, locals(), with_env)
 
     def import_from(self, file: AnyPath, *, on_progress: OnProgress | None = None) -> str:
         """Returns the run's id."""

@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -69,6 +70,8 @@ class Json {
   Json compact() const;
   /// Whether a text in it, at any depth, holds this.
   bool mentions(std::string_view part) const;
+  /// A copy in which `change` has been applied to each text and each key, at any depth.
+  Json with_texts(const std::function<std::string(const std::string&)>& change) const;
   bool operator==(const Json& other) const;
 
   /// Bytes that are not UTF-8 become U+FFFD.

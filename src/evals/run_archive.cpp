@@ -163,8 +163,8 @@ Provider Runs::archiver() const {
   return is_able || !provider_named_ ? provider_ : provider_named_("local");
 }
 
-void Runs::export_to(const std::string& run_id, const fs::path& file,
-                     const TaskOptions& options) const {
+void Runs::export_to(const std::string& run_id, const fs::path& file, const TaskOptions& options,
+                     bool with_env) const {
   const Run run = read(run_id);
   const fs::path folder = runs_folder(project_) / run.id;
   const Scratch scratch(project_);
@@ -192,8 +192,9 @@ void Runs::export_to(const std::string& run_id, const fs::path& file,
       if (options.on_progress)
         options.on_progress({.text = "Exporting snapshot " + std::to_string(++done) + " of " +
                                      std::to_string(snapshots.size())});
-      archiver().export_snapshot(snapshot["id"].text(), scratch / "snapshot",
-                                 {ref_or_none(snapshot["since"].text()), options.stop});
+      archiver().export_snapshot(
+          snapshot["id"].text(), scratch / "snapshot",
+          {ref_or_none(snapshot["since"].text()), options.stop, {}, with_env});
       tar.add("snapshots/" + snapshot["id"].text(), scratch / "snapshot");
     }
     tar.finish();

@@ -131,11 +131,12 @@ Image Provider::pull_image(const std::string& reference, const TaskOptions& opti
 }
 
 std::string Provider::push_image(const std::string& id, const std::string& reference,
-                                 const TaskOptions& options) const {
+                                 const TaskOptions& options, bool with_env) const {
   return call(driver_, "push_image", [&](ProviderDriver& driver) {
     validate_reference("image", id);
     validate_tag(reference);
-    return driver.push_image(id, reference, options);
+    return with_env ? driver.push_image_with_env(id, reference, options)
+                    : driver.push_image(id, reference, options);
   });
 }
 
