@@ -96,6 +96,14 @@ class SandboxDriver : public Driver {
   virtual Snapshot snapshot(const SnapshotOptions& options);
   /// A snapshot that the caller is about to use and delete. Default: an ordinary one.
   virtual Snapshot temporary_snapshot() { return snapshot({}); }
+  /// Takes back what a temporary snapshot did to this sandbox. It is called after a fork has
+  /// failed, once the snapshot and the sandboxes that were made from it are deleted.
+  virtual void undo_temporary_snapshot() {}
+  /// Compares the files where they are. The default returns nothing, and the caller then compares a
+  /// temporary snapshot.
+  virtual std::optional<std::vector<Change>> diff(const DiffOptions& /*options*/) {
+    return std::nullopt;
+  }
   virtual void rollback(const std::string& snapshot);
   virtual Usage usage();
   virtual void pause();

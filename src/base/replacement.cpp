@@ -16,8 +16,8 @@ bool is_temporary_name(std::string_view name) {
   return name.starts_with(".sandfork-") && is_id(name.substr(1));
 }
 
-Replacement::Replacement(int dir, std::string name)
-    : dir_(dir), name_(std::move(name)), temporary_(temporary_name()) {}
+Replacement::Replacement(int dir, std::string name, std::string temporary)
+    : dir_(dir), name_(std::move(name)), temporary_(std::move(temporary)) {}
 
 // Also after a commit: renaming one hard link over another of the same file leaves both.
 Replacement::~Replacement() { ::unlinkat(dir_, temporary(), 0); }

@@ -6,13 +6,14 @@
 namespace sandfork {
 
 std::string temporary_name();
+/// Only for folders of our own. In a sandbox, a user's file can have such a name.
 bool is_temporary_name(std::string_view name);
 
 /// A temporary name beside `name`, so that something new can take its place in one step. Whatever
 /// was made under the temporary name is removed unless `commit` is called.
 class Replacement {
  public:
-  Replacement(int dir, std::string name);
+  Replacement(int dir, std::string name, std::string temporary = temporary_name());
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
   ~Replacement();

@@ -56,7 +56,8 @@ class TreeReceiver {
       require_replaceable(*old, place, depth);
       if (rules_.owner && S_ISREG(old->st_mode)) place.owner = {old->st_uid, old->st_gid};
     }
-    Replacement replacement(place.dir, place.name);
+    Replacement replacement(place.dir, place.name,
+                            rules_.temporary.empty() ? temporary_name() : rules_.temporary);
     switch (entry.kind) {
       case TreeEntry::Kind::file: receive_file(entry, place, replacement.temporary()); break;
       case TreeEntry::Kind::hard_link: make_hard_link(entry, place, replacement.temporary()); break;

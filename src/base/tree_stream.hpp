@@ -54,6 +54,8 @@ struct TreeRules {
   /// Whether the tree comes from outside a sandbox into it. It may then merge into a symlink to a
   /// directory, and keep setuid and setgid bits and those of our umask.
   bool trusted = false;
+  /// The name that each file has until it is complete. Default: a random one.
+  std::string temporary{};
 };
 
 /// Receives one tree as `path`, creating its parents once the first entry has come.
