@@ -10,21 +10,23 @@ namespace {
 
 using Node = nlohmann::json;
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by `levels`.
-bool fits(const Node& node, int levels) {
-  if (!node.is_structured()) return true;
-  // NOLINTNEXTLINE(readability-use-anyofallof): that would recurse through the library too.
-  for (const Node& inner : node) {
-    if (levels == 0 || !fits(inner, levels - 1)) return false;
-  }
-  return true;
+constexpr std::size_t kMostLevels = 128;
+
+/// Says which limit the text exceeds. Empty if it exceeds none.
+std::string excess_in(std::string_view text, std::size_t most_values) {
+  const Json::Shape shape = Json::shape_of(text);
+  if (shape.depth > kMostLevels)
+    return "it is nested more than " + std::to_string(kMostLevels) + " deep";
+  if (shape.values > most_values)
+    return "it has more than " + std::to_string(most_values) + " values";
+  return "";
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by `fits`.
+// NOLINTNEXTLINE(misc-no-recursion): `Json::parse` limits the depth.
 bool holds(const Node& node, std::string_view part) {
   if (node.is_string()) return node.get_ref<const std::string&>().find(part) != std::string::npos;
   if (!node.is_structured()) return false;
-  // NOLINTNEXTLINE(readability-use-anyofallof): as above.
+  // NOLINTNEXTLINE(readability-use-anyofallof): that would recurse through the library too.
   for (const Node& inner : node) {
     if (holds(inner, part)) return true;
   }
@@ -79,12 +81,36 @@ Json::Json(const std::vector<Json>& items) {
 
 Json Json::object(const std::vector<Member>& members) { return Json().with(members); }
 
-Json Json::parse(std::string_view text) {
-  Node node = Node::parse(without_lone_surrogates(std::string(text)), nullptr, false);
-  return node.is_discarded() || !fits(node, 128) ? Json() : owning(std::move(node));
+Json::Shape Json::shape_of(std::string_view text) {
+  Shape shape;
+  std::size_t depth = 0;
+  bool is_in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char byte = text[at];
+    if (byte == '"') {
+      is_in_string = !is_in_string;
+    } else if (is_in_string) {
+      if (byte == '\\') ++at;
+    } else if (byte == ',') {
+      ++shape.values;
+    } else if (byte == '[' || byte == '{') {
+      ++shape.values;
+      shape.depth = std::max(shape.depth, ++depth);
+    } else if ((byte == ']' || byte == '}') && depth > 0) {
+      --depth;
+    }
+  }
+  return shape;
 }
 
-std::string Json::problem_in(std::string_view text) {
+Json Json::parse(std::string_view text, std::size_t most_values) {
+  if (!excess_in(text, most_values).empty()) return {};
+  Node node = Node::parse(without_lone_surrogates(std::string(text)), nullptr, false);
+  return node.is_discarded() ? Json() : owning(std::move(node));
+}
+
+std::string Json::problem_in(std::string_view text, std::size_t most_values) {
+  if (std::string excess = excess_in(text, most_values); !excess.empty()) return excess;
   try {
     const Node node = Node::parse(text);
     return "";

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
@@ -43,10 +44,26 @@ class Json {
 
   static Json object(const std::vector<Member>& members = {});
   static Json array(const std::vector<Json>& items = {}) { return items; }
-  /// Null unless it is JSON, nested at most 128 deep.
-  static Json parse(std::string_view text);
-  /// Where and why it is not JSON, without quoting it. Empty if it is.
-  static std::string problem_in(std::string_view text);
+
+  /// A parsed value takes up to this many bytes beside its text, even if that is only `{}`. So a
+  /// limit on a document's length alone does not keep its memory small.
+  static constexpr std::size_t kBytesPerValue = 192;
+  static constexpr std::size_t kMostValues = 1'000'000;
+  /// For the files that we wrote ourselves, which must always open.
+  static constexpr std::size_t kAnyNumberOfValues = SIZE_MAX;
+
+  /// The size of a document. Measuring it takes no memory, and does not check its syntax.
+  struct Shape {
+    /// An empty array or object counts as two.
+    std::size_t values = 1;
+    std::size_t depth = 0;
+  };
+  static Shape shape_of(std::string_view text);
+
+  /// Null unless it is JSON that is nested at most 128 deep and has at most that many values.
+  static Json parse(std::string_view text, std::size_t most_values = kMostValues);
+  /// Where and why `parse` refuses it, without quoting it. Empty if it does not.
+  static std::string problem_in(std::string_view text, std::size_t most_values = kMostValues);
 
   bool is_null() const;
   bool is_text() const;
