@@ -111,11 +111,19 @@ class SandboxDriver : public Driver {
   virtual void stop();
   /// Succeeds if it is running, and then counts as a use of it.
   virtual void start();
+  /// Every policy that a driver gets has a mode, and replaces the one in force.
   virtual void set_network_policy(const NetworkPolicy& policy);
+  /// Default: reads the policy with `info`, and sets it again with the entries added.
+  virtual void add_denies(const std::vector<std::string>& entries);
+  virtual void add_host_port(const HostPort& port);
+  virtual void remove_host_port(std::uint16_t inside);
   virtual NetworkStatus network_status();
   virtual std::unique_ptr<ObservationDriver> observe(OnBrokeredRequest on_request);
   virtual std::unique_ptr<LoanDriver> lend(const std::vector<Route>& routes);
   virtual ExposedPort expose(std::uint16_t port);
+  /// Default: refuses `listen` and `any_user`, and otherwise calls `expose`.
+  virtual ExposedPort expose_with(std::uint16_t port, const ExposeOptions& options);
+  virtual void close_port(std::uint16_t port);
 };
 
 class ProviderDriver : public Driver {
@@ -135,6 +143,8 @@ class ProviderDriver : public Driver {
   virtual bool destroy(const std::string& id);
   virtual std::vector<Snapshot> list_snapshots();
   virtual std::optional<Snapshot> find_snapshot(const std::string& id);
+  /// The policy that a sandbox created from the snapshot inherits.
+  virtual NetworkPolicy snapshot_policy(const std::string& id);
   virtual bool delete_snapshot(const std::string& id);
   virtual std::vector<Change> diff(const std::string& snapshot, const DiffOptions& options);
   /// A snapshot with the files and settings of `base`, but with these absolute paths as they are in

@@ -70,7 +70,7 @@ struct EnvironmentOptions {
 
 inline constexpr std::chrono::minutes kDefaultIdle{5};
 
-/// As in `CreateOptions`. All but `network` matter only when the session is new.
+/// As in `CreateOptions`. All but `network` and `host_ports` matter only when the session is new.
 struct OpenOptions {
   /// In place of the template.
   std::optional<SnapshotRef> from{};
@@ -78,7 +78,8 @@ struct OpenOptions {
   Env env{};
   std::string user{};
   std::optional<NetworkPolicy> network{};
-  std::optional<std::vector<std::uint16_t>> host_ports{};
+  /// A session that exists gets these in addition to its own.
+  std::optional<std::vector<HostPort>> host_ports{};
   std::optional<std::vector<Secret>> secrets{};
   Limits limits{};
   Labels labels{};

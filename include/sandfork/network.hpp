@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,20 +22,50 @@ struct SandboxState;
 enum class NetworkMode {
   deny_all,   ///< It is refused. So `allow` is an allow list.
   allow_all,  ///< It is allowed if it is on the internet. `allow` opens private addresses.
+  /// The default, which means `deny_all` unless the policy has only `deny` entries. A sandbox's own
+  /// policy never has this mode.
+  unspecified,
 };
 
 std::string_view to_string(NetworkMode mode);
 
 /// An entry is a name, `*.NAME` for all below it, `*`, an address or a CIDR, each with `:PORT` if
 /// you like. Before a port, IPv6 goes in brackets.
+///
+/// A policy that has `deny` entries, no `allow` entry and no mode adds its entries to the policy in
+/// force, so it never opens anything. Any other policy replaces the one in force.
 struct NetworkPolicy {
-  NetworkMode mode = NetworkMode::deny_all;
+  NetworkMode mode = NetworkMode::unspecified;
   std::vector<std::string> allow{};
   /// Wins over `allow`.
   std::vector<std::string> deny{};
 
-  bool operator==(const NetworkPolicy&) const = default;
+  /// Whether it adds to the policy in force, instead of replacing it.
+  bool only_adds_denies() const;
+  /// The policy that results if this one is given while `current` is in force. The result has a
+  /// mode, unless both policies only add denies.
+  NetworkPolicy applied_to(const NetworkPolicy& current) const;
+
+  /// Compares what the two mean, so `NetworkPolicy{}` equals `{NetworkMode::deny_all}`.
+  bool operator==(const NetworkPolicy& other) const;
 };
+
+/// A TCP port of the host's loopback that also appears on the sandbox's loopback.
+struct HostPort {
+  HostPort() = default;
+  /// The port has the same number on both sides.
+  // NOLINTNEXTLINE(google-explicit-constructor): a list of numbers is a list of ports.
+  HostPort(std::uint16_t port) : host(port), inside(port) {}
+  static HostPort mapped(std::uint16_t host, std::uint16_t inside);
+
+  std::uint16_t host = 0;
+  std::uint16_t inside = 0;
+
+  bool operator==(const HostPort&) const = default;
+};
+
+/// `PORT`, or `HOST:INSIDE` if the numbers differ.
+std::string to_string(const HostPort& port);
 
 /// A key that stays on the host. In the sandbox, `variable` holds a stand-in, and `variable` with
 /// `_URL` appended the base URL at which that stand-in works.
@@ -43,9 +74,15 @@ struct Secret {
   std::string variable{};
   /// The key goes only to this URL and to paths below it.
   std::string url{};
+  /// The only request header that gets the key. Default: any header whose name says that it holds a
+  /// credential, such as `Authorization` or `X-Api-Key`.
+  std::string header{};
 
   bool operator==(const Secret&) const = default;
 };
+
+/// `VAR@URL`, or `VAR:HEADER@URL` if it names a header.
+std::string to_string(const Secret& secret);
 
 /// A URL that the broker makes requests to, and the keys that may go along.
 struct Route {
@@ -53,6 +90,8 @@ struct Route {
   std::string url{};
   /// By any name of letters, digits and `_`.
   Env keys{};
+  /// As `Secret::header`, by the name of the key.
+  Env headers{};
 };
 
 /// Attempts to reach one destination that were refused for one reason.
@@ -68,6 +107,17 @@ struct Refusal {
   Time last{};
 };
 
+struct ExposeOptions {
+  /// The port of the host's loopback. Default: the one that it already has, or else a free one.
+  std::optional<std::uint16_t> listen{};
+  /// Lets every user of the machine connect. Default: only the caller, root and the caller's other
+  /// sandboxes can.
+  bool any_user = false;
+  /// Closes the port when the sandbox stops. A port that is already exposed stays as it is. It goes
+  /// with neither of the other options.
+  bool until_stop = false;
+};
+
 struct ExposedPort {
   /// In the sandbox.
   std::uint16_t port = 0;
@@ -75,11 +125,14 @@ struct ExposedPort {
   std::string url{};
   /// To send with each request, where the service asks for that. They may hold a token.
   Headers headers{};
+  /// Whether it was exposed with `ExposeOptions::any_user`.
+  bool any_user = false;
+  /// Why the URL does not lead to the sandbox at present. Empty if it does.
+  std::string fault{};
 };
 
-/// Since the sandbox was last started.
 struct NetworkStatus {
-  /// The latest ones, oldest first.
+  /// The latest ones since the sandbox was last started, oldest first.
   std::vector<Refusal> refused{};
   std::vector<ExposedPort> exposed{};
   /// Why the network is closed whatever the policy says. Empty if it is not.
@@ -147,8 +200,13 @@ class Loan {
 
 class Network {
  public:
-  /// Replaces the policy. When it returns, the connections that the new one forbids are reset.
+  /// Replaces the policy, or adds to it if `policy` has only denies. When it returns, the
+  /// connections that the new policy forbids are reset.
   void set_policy(const NetworkPolicy& policy) const;
+  /// Replaces any host port that has the same number inside. The sandbox may be stopped.
+  void add_host_port(const HostPort& port) const;
+  /// Takes the port's number inside, and resets its connections. Succeeds if there is no such port.
+  void remove_host_port(std::uint16_t inside) const;
   NetworkStatus status() const;
   /// Calls `on_request` as each request ends, on one thread of the library's, until the sandbox
   /// stops.
@@ -165,10 +223,13 @@ class Network {
 
 class Ports {
  public:
-  /// Makes a TCP port of the sandbox's loopback reachable until the sandbox stops, under any
-  /// policy. Nothing need listen on it yet. A hosted service may need the server to listen on
+  /// Makes a TCP port of the sandbox's loopback reachable, under any policy. Nothing need listen on
+  /// it yet. A URL on this machine works again after a restart, and no snapshot or fork inherits
+  /// it. A hosted service's URL lasts until the sandbox stops, and may need the server to listen on
   /// every address.
-  ExposedPort expose(std::uint16_t port) const;
+  ExposedPort expose(std::uint16_t port, const ExposeOptions& options = {}) const;
+  /// Undoes `expose`, and resets the port's connections. Succeeds if the port is not exposed.
+  void close(std::uint16_t port) const;
 
  private:
   friend class Sandbox;

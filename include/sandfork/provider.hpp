@@ -38,8 +38,8 @@ struct SandboxInfo {
   std::string user{};
   Env env{};
   Labels labels{};
-  NetworkPolicy network{};
-  std::vector<std::uint16_t> host_ports{};
+  NetworkPolicy network{NetworkMode::deny_all};
+  std::vector<HostPort> host_ports{};
   std::vector<Secret> secrets{};
   Limits limits{};
   bool durable = false;

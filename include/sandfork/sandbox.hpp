@@ -41,10 +41,10 @@ struct CreateOptions {
   Env env{};
   /// `NAME`, `UID`, or either with `:GROUP`. Default: the image's user, or root.
   std::string user{};
-  /// Default: `allow_all`.
+  /// Default: `allow_all`. A policy with only denies adds to that, or to the snapshot's policy.
   std::optional<NetworkPolicy> network{};
   /// TCP ports of the host's loopback that appear on the sandbox's, under any policy.
-  std::optional<std::vector<std::uint16_t>> host_ports{};
+  std::optional<std::vector<HostPort>> host_ports{};
   /// They work under any policy.
   std::optional<std::vector<Secret>> secrets{};
   /// Adds the certificates that this machine trusts to the sandbox's. `SANDFORK_TRUST_HOST_CA=1`

@@ -25,7 +25,7 @@ SANDFORK_RECORD(Change, (), (kind, path, type, patch))
 SANDFORK_RECORD(Diagnosis, (), (id, verdict, found, fix))
 SANDFORK_RECORD(DiskUsage, (), (kind, count, bytes))
 SANDFORK_RECORD(Exit, (), (exit_code, signal, timed_out, out_of_memory, out_of_disk, duration))
-SANDFORK_RECORD(ExposedPort, (), (port, url, headers))
+SANDFORK_RECORD(ExposedPort, (), (port, url, headers, any_user, fault))
 SANDFORK_RECORD(FileEvent, (), (kind, path))
 SANDFORK_RECORD(FileInfo, (), (name, type, size, mode, uid, gid, modified, link_target))
 SANDFORK_RECORD(Finding, (), (id, message))
@@ -50,6 +50,7 @@ BOOST_DESCRIBE_STRUCT(CreateOptions, (),
                        detached, idle, timeout, on_progress))
 BOOST_DESCRIBE_STRUCT(DiffOptions, (), (since, patch, within, paths, binary))
 BOOST_DESCRIBE_STRUCT(ExportOptions, (), (since, with_env, on_progress))
+BOOST_DESCRIBE_STRUCT(ExposeOptions, (), (listen, any_user, until_stop))
 BOOST_DESCRIBE_STRUCT(ForkOptions, (), (count, detached))
 BOOST_DESCRIBE_STRUCT(ImportOptions, (), (name, onto, on_progress))
 BOOST_DESCRIBE_STRUCT(OpenOptions, (),
@@ -143,8 +144,19 @@ struct Convert<Secret> {
   static Secret from(nb::handle value, const char* name) {
     return parse_secret(from_python<std::string>(value, name));
   }
-  static nb::object to(const Secret& secret) {
-    return to_python(secret.variable + "@" + secret.url);
+  static nb::object to(const Secret& secret) { return to_python(to_string(secret)); }
+};
+
+/// A number, or `"HOST:INSIDE"`.
+template <>
+struct Convert<HostPort> {
+  static HostPort from(nb::handle value, const char* name) {
+    if (nb::isinstance<nb::str>(value))
+      return parse_host_port(from_python<std::string>(value, name));
+    return from_python<std::uint16_t>(value, name);
+  }
+  static nb::object to(const HostPort& port) {
+    return port.host == port.inside ? to_python(port.host) : to_python(to_string(port));
   }
 };
 
@@ -154,13 +166,17 @@ struct Convert<NetworkPolicy> {
   static NetworkPolicy from(nb::handle value, const char* name) {
     if (nb::isinstance<nb::str>(value)) return {from_python<NetworkMode>(value, name)};
     using Entries = std::vector<std::string>;
-    return {from_python<NetworkMode>(field_of(value, "mode", name), "mode"),
+    const auto mode =
+        from_python<std::optional<NetworkMode>>(field_of(value, "mode", name), "mode");
+    return {mode.value_or(NetworkMode::unspecified),
             from_python<Entries>(field_of(value, "allow", name), "allow"),
             from_python<Entries>(field_of(value, "deny", name), "deny")};
   }
   static nb::object to(const NetworkPolicy& policy) {
-    return import_from("sandfork", "NetworkPolicy")(to_python(policy.mode), to_python(policy.allow),
-                                                    to_python(policy.deny));
+    const nb::object type = import_from("sandfork", "NetworkPolicy");
+    if (policy.only_adds_denies()) return type(nb::arg("deny") = to_python(policy.deny));
+    return type(to_python(policy.applied_to({}).mode), to_python(policy.allow),
+                to_python(policy.deny));
   }
 };
 

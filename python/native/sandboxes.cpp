@@ -94,8 +94,12 @@ void bind_sandboxes(Binder& module) {
   module.add("sandbox_destroy", &Sandbox::destroy, "self");
   module.add("sandbox_leave", &leave, "self");
   module.add("network_set_policy", kOfNetwork<&Network::set_policy>, "self", "policy");
+  module.add("network_add_host_port", kOfNetwork<&Network::add_host_port>, "self", "port");
+  module.add("network_remove_host_port", kOfNetwork<&Network::remove_host_port>, "self", "inside");
   module.add("network_status", kOfNetwork<&Network::status>, "self");
-  module.add("ports_expose", &Through<&Sandbox::ports, &Ports::expose>::call, "self", "port");
+  module.add("ports_expose", &Through<&Sandbox::ports, &Ports::expose>::call, "self", "port",
+             "options");
+  module.add("ports_close", &Through<&Sandbox::ports, &Ports::close>::call, "self", "port");
   bind_files(module);
   bind_processes(module);
 }

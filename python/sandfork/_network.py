@@ -18,8 +18,23 @@ class Network:
         self._sandbox = sandbox
 
     def set_policy(self, policy: NetworkMode | NetworkPolicy) -> None:
-        """Replaces the policy, and resets the connections that the new one forbids."""
+        """Replaces the policy, or adds to it if `policy` has only `deny`.
+
+        The connections that the new policy forbids are reset.
+        """
         _native.network_set_policy(self._sandbox, policy)
+
+    def add_host_port(self, port: int | str) -> None:
+        """Makes a TCP port of the host's loopback appear on the sandbox's.
+
+        `"HOST:INSIDE"` gives the port another number inside. It replaces any host port that has the
+        same number inside.
+        """
+        _native.network_add_host_port(self._sandbox, port)
+
+    def remove_host_port(self, inside: int) -> None:
+        """Removes the host port that has this number inside, and resets its connections."""
+        _native.network_remove_host_port(self._sandbox, inside)
 
     def status(self) -> NetworkStatus:
         """What was refused, and what is exposed."""
@@ -32,6 +47,26 @@ class Ports:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
 
-    def expose(self, port: int) -> ExposedPort:
-        """Makes a TCP port of its loopback reachable until it stops, under any policy."""
-        return _native.ports_expose(self._sandbox, port)
+    def expose(
+        self,
+        port: int,
+        *,
+        listen: int | None = None,
+        any_user: bool = False,
+        until_stop: bool = False,
+    ) -> ExposedPort:
+        """Makes a TCP port of the sandbox's loopback reachable, under any policy.
+
+        A URL on this machine works again after a restart, and no snapshot or fork inherits it.
+
+        Args:
+            port: The port in the sandbox.
+            listen: The port of the host's loopback. Default: the one it has, or else a free one.
+            any_user: Lets every user of the machine connect, not only you, root and your sandboxes.
+            until_stop: Closes the port when the sandbox stops, unless it was already exposed.
+        """
+        return _native.ports_expose(self._sandbox, port, locals())
+
+    def close(self, port: int) -> None:
+        """Undoes `expose`, and resets the port's connections."""
+        _native.ports_close(self._sandbox, port)

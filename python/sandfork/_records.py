@@ -149,16 +149,27 @@ class Snapshot:
     """Why it cannot be restored. Empty if nothing is known to be wrong."""
 
 
+class _NotGiven(tuple[str, ...]):
+    """An empty list that the caller did not write. `allow=[]` is an allow list, and this is not."""
+
+
 @dataclass(frozen=True)
 class NetworkPolicy:
     """`mode` decides for what no entry names, and `deny` wins over `allow`.
 
     An entry is a name, `*.NAME`, an address or a CIDR, each with `:PORT` if you like.
+
+    A policy with only `deny` has no mode. It adds its entries to the policy in force, so it never
+    opens anything. Any other policy replaces the one in force, and `mode` defaults to `"deny-all"`.
     """
 
-    mode: NetworkMode = "deny-all"
-    allow: Sequence[str] = ()
+    mode: NetworkMode | None = None
+    allow: Sequence[str] = _NotGiven()
     deny: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.mode is None and not (self.deny and isinstance(self.allow, _NotGiven)):
+            object.__setattr__(self, "mode", "deny-all")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,11 +191,14 @@ class ExposedPort:
     port: int
     url: str
     headers: dict[str, str] = field(repr=False)
+    any_user: bool = False
+    fault: str = ""
+    """Why the URL does not lead to the sandbox at present. Empty if it does."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkStatus:
-    """Since the sandbox was last started. `fault` says why the network is closed regardless."""
+    """`refused` is since the last start. `fault` says why the network is closed regardless."""
 
     refused: list[Refusal]
     exposed: list[ExposedPort]
@@ -228,7 +242,7 @@ class SandboxInfo:
     env: dict[str, str]
     labels: dict[str, str]
     network: NetworkPolicy
-    host_ports: list[int]
+    host_ports: list[int | str]
     secrets: list[str]
     limits: Limits
     durable: bool

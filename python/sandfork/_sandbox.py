@@ -177,7 +177,7 @@ def create_sandbox(
     env: Mapping[str, str] | None = None,
     user: str | None = None,
     network: NetworkMode | NetworkPolicy | None = None,
-    host_ports: Sequence[int] | None = None,
+    host_ports: Sequence[int | str] | None = None,
     secrets: Sequence[str] | None = None,
     trust_host_ca: bool = False,
     cpus: float | None = None,
@@ -200,7 +200,8 @@ def create_sandbox(
     Args:
         image: Any OCI image. Default: `default`, which is built on first use.
         network: Default: `allow-all`, which is the internet but not the host or its networks.
-        host_ports: TCP ports of the host's loopback that appear on the sandbox's.
+        host_ports: TCP ports of the host's loopback that appear on the sandbox's. Each is a
+            number, or `"HOST:INSIDE"` to give the port another number inside.
         secrets: Each is `VAR@URL`. The key in the host's `VAR` stays outside, and is added to the
             requests that the sandbox makes to `$VAR_URL`.
         memory: Bytes, or a text such as `512M`. So is `disk`.

@@ -180,6 +180,8 @@ class Network(_Wrapper[sandfork.Network]):
     """`sandfork.Network`."""
 
     set_policy = _awaiting(sandfork.Network.set_policy)
+    add_host_port = _awaiting(sandfork.Network.add_host_port)
+    remove_host_port = _awaiting(sandfork.Network.remove_host_port)
     status = _awaiting(sandfork.Network.status)
 
 
@@ -187,6 +189,7 @@ class Ports(_Wrapper[sandfork.Ports]):
     """`sandfork.Ports`."""
 
     expose = _awaiting(sandfork.Ports.expose)
+    close = _awaiting(sandfork.Ports.close)
 
 
 def _one(sandbox: sandfork.Sandbox) -> Sandbox:

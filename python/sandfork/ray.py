@@ -155,7 +155,7 @@ _Actor: Any = ray.remote(SandboxActor)
 
 def _keys_for(secrets: list[str] | None, start: SharedSnapshot | None) -> dict[str, str]:
     if secrets is not None:
-        names = [secret.partition("@")[0] for secret in secrets]
+        names = [secret.partition("@")[0].partition(":")[0] for secret in secrets]
     else:
         inherited = json.loads(start._shipment)["snapshot"]["settings"]["secrets"] if start else []
         names = [secret["variable"] for secret in inherited]

@@ -9,6 +9,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "environment/limits.hpp"
+#include "sandbox/network_values.hpp"
 #include "sandbox/validate.hpp"
 
 namespace sandfork {
@@ -29,7 +30,7 @@ std::optional<Sandbox> provide_agent(const Experiment& experiment,
     attempt.limits = options.earlier->limits;
   } else if (options.sandbox != nullptr) {
     const SandboxInfo info = options.sandbox->info();
-    const bool is_as_described = settings.network.value_or(info.network) == info.network &&
+    const bool is_as_described = layered(info.network, settings.network) == info.network &&
                                  std::ranges::includes(info.env, settings.env) &&
                                  settings.secrets.size() <= info.secrets.size();
     if (!is_as_described && options.on_progress)

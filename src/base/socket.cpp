@@ -61,7 +61,8 @@ Fd accept_from(const Fd& listener) {
   return Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
 }
 
-Fd connect_to_any(std::span<const IpAddress> addresses, std::uint16_t port, int type) {
+Fd connect_to_any(std::span<const IpAddress> addresses, std::uint16_t port, int type,
+                  const std::function<bool()>& is_wanted) {
   const Deadline deadline = deadline_after(30s);
   std::vector<Fd> sockets;
   std::vector<pollfd> attempts;
@@ -78,7 +79,8 @@ Fd connect_to_any(std::span<const IpAddress> addresses, std::uint16_t port, int 
       sockets.push_back(std::move(socket));
     }
     if (has_passed(deadline)) fail_errno("connect", {}, ETIMEDOUT);
-    wait_for(attempts, {.deadline = addresses.empty() ? deadline : deadline_after(250ms)});
+    if (!wait_for(attempts, {.deadline = deadline_after(250ms)}) && is_wanted && !is_wanted())
+      fail(ErrorCode::cancelled, "the connection is no longer wanted");
     for (Fd& socket : sockets) {
       const auto attempt = std::ranges::find(attempts, socket.get(), &pollfd::fd);
       if (attempt == attempts.end() || attempt->revents == 0) continue;
@@ -94,6 +96,12 @@ void reset_connection(int socket) {
   const sockaddr nowhere{AF_UNSPEC, {}};
   // Older kernels refuse this while another thread is reading.
   if (::connect(socket, &nowhere, sizeof nowhere) < 0) ::shutdown(socket, SHUT_RDWR);
+}
+
+void reset_on_close(int socket, bool resets) {
+  const linger option{.l_onoff = resets ? 1 : 0, .l_linger = 0};
+  check(::setsockopt(socket, SOL_SOCKET, SO_LINGER, &option, sizeof option),
+        "set a socket's option");
 }
 
 }  // namespace sandfork

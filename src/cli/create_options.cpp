@@ -24,9 +24,9 @@ Limits limits_from(const Arguments& arguments) {
 }
 
 void add_grants(CreateOptions& options, const Arguments& arguments) {
-  std::vector<std::uint16_t> ports;
+  std::vector<HostPort> ports;
   for (const std::string& text : arguments.all("--host-port"))
-    ports.push_back(parse_port("--host-port", text));
+    ports.push_back(parse_host_port(text));
   if (!ports.empty()) options.host_ports = ports;
   std::vector<Secret> secrets;
   for (const std::string& text : arguments.all("--secret")) secrets.push_back(parse_secret(text));
@@ -53,9 +53,9 @@ Parameters create_parameters() {
       {"--from", "SNAPSHOT", "The snapshot to start from"},
       {"--name", "NAME", "A name that works wherever the id does"},
       provider_option(),
-      {"--host-port", "PORT", "Make this port of the host's localhost one of the sandbox's",
-       Parameter::Count::any},
-      {"--secret", "VAR@URL",
+      {"--host-port", "PORT[:INSIDE]",
+       "Make this port of the host's localhost one of the sandbox's", Parameter::Count::any},
+      {"--secret", "VAR[:HEADER]@URL",
        "Let requests to $VAR_URL use the key in VAR, which stays on the host",
        Parameter::Count::any},
       trust_host_ca_flag(),
@@ -74,8 +74,7 @@ Parameters create_parameters() {
   return parameters;
 }
 
-CreateOptions create_options_from(const Arguments& arguments,
-                                  const std::function<NetworkPolicy()>& current) {
+CreateOptions create_options_from(const Arguments& arguments) {
   CreateOptions options{
       .provider = chosen_provider(arguments, arguments.find("--from").value_or("")),
       .image = arguments.find("--image"),
@@ -84,7 +83,7 @@ CreateOptions create_options_from(const Arguments& arguments,
       .cwd = arguments.find("--cwd"),
       .env = parse_pairs("--env", arguments.all("--env")),
       .user = arguments.find("--user").value_or(""),
-      .network = policy_from(arguments, current),
+      .network = policy_from(arguments),
       .limits = limits_from(arguments),
       .labels = parse_pairs("--label", arguments.all("--label")),
       .durable = arguments.has("--durable")};
@@ -97,13 +96,7 @@ CreateOptions create_options_from(const Arguments& arguments,
 }
 
 Sandbox create_from(const Arguments& arguments, bool detached) {
-  CreateOptions options = create_options_from(arguments, [&] {
-    if (arguments.has("--from")) {
-      fail(ErrorCode::invalid_input,
-           "with --from, --deny replaces the snapshot's policy; give --network or --allow too");
-    }
-    return NetworkPolicy{NetworkMode::allow_all};
-  });
+  CreateOptions options = create_options_from(arguments);
   ProgressLine progress;
   options.detached = detached;
   options.on_progress = progress.callback();

@@ -12,9 +12,7 @@ Parameters create_parameters();
 Parameters context_parameters();
 Parameter pull_option();
 
-/// `current` is the policy that `--deny` alone adds to.
-CreateOptions create_options_from(const Arguments& arguments,
-                                  const std::function<NetworkPolicy()>& current);
+CreateOptions create_options_from(const Arguments& arguments);
 Sandbox create_from(const Arguments& arguments, bool detached);
 
 }  // namespace sandfork::cli

@@ -46,11 +46,7 @@ Sandbox open_with_progress(const Arguments& arguments) {
   EnvironmentOptions project = current_project();
   if (arguments.has("--provider") || arguments.has("--from"))
     project.provider = chosen_provider(arguments, arguments.find("--from").value_or(""));
-  const CreateOptions given = create_options_from(arguments, [&] {
-    const auto existing = environment(project).find(arguments.find("--parent").value_or(session));
-    return existing ? existing->info().network
-                    : project.network.value_or(NetworkPolicy{NetworkMode::allow_all});
-  });
+  const CreateOptions given = create_options_from(arguments);
   if (arguments.has("--image")) project.image = given.image;
   if (arguments.has("--pull")) project.pull_policy = given.pull_policy;
   ProgressLine progress;

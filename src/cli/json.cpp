@@ -48,16 +48,24 @@ Json usage_json(const Usage& usage) {
 Json port_json(const ExposedPort& exposed) {
   return {{"port", exposed.port},
           {"url", exposed.url},
-          {"headers", Env(exposed.headers.begin(), exposed.headers.end())}};
+          {"headers", Env(exposed.headers.begin(), exposed.headers.end())},
+          {"any_user", exposed.any_user},
+          {"fault", or_null(exposed.fault)}};
 }
 
 Json network_json(const SandboxInfo& info) {
   return {{"mode", to_string(info.network.mode)},
           {"allow", info.network.allow},
           {"deny", info.network.deny},
-          {"host_ports", info.host_ports},
+          {"host_ports", array_of(info.host_ports,
+                                  [](const HostPort& port) -> Json {
+                                    return port.host == port.inside ? Json(port.host)
+                                                                    : Json(to_string(port));
+                                  })},
           {"secrets", array_of(info.secrets, [](const Secret& secret) -> Json {
-             return {{"variable", secret.variable}, {"url", secret.url}};
+             return {{"variable", secret.variable},
+                     {"url", secret.url},
+                     {"header", or_null(secret.header)}};
            })}};
 }
 

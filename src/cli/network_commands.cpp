@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/errors.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
@@ -7,6 +8,7 @@
 #include "cli/network_report.hpp"
 #include "cli/providers.hpp"
 #include "cli/values.hpp"
+#include "sandbox/validate_network.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -23,6 +25,10 @@ void carry_over(const std::vector<std::string>& old, std::vector<std::string>& n
 }
 
 void change_policy(const Sandbox& sandbox, NetworkPolicy policy, const Arguments& arguments) {
+  if (policy.only_adds_denies()) {
+    sandbox.network().set_policy(policy);
+    return;
+  }
   const NetworkPolicy old = sandbox.info().network;
   const bool adds = arguments.has("--add");
   if (adds && !arguments.has("--network")) policy.mode = old.mode;
@@ -36,12 +42,22 @@ void change_policy(const Sandbox& sandbox, NetworkPolicy policy, const Arguments
 }
 
 int network(const Arguments& arguments) {
+  const auto policy = policy_from(arguments);
+  std::vector<HostPort> added;
+  for (const std::string& text : arguments.all("--host-port"))
+    added.push_back(parse_host_port(text));
+  validate_host_ports(added);
+  std::vector<std::uint16_t> removed;
+  for (const std::string& text : arguments.all("--remove-host-port"))
+    removed.push_back(parse_port("--remove-host-port", text));
+
   const Sandbox sandbox = connect(arguments.get("ID"));
-  const auto policy = policy_from(arguments, [&] { return sandbox.info().network; });
   if (policy) change_policy(sandbox, *policy, arguments);
+  for (const std::uint16_t inside : removed) sandbox.network().remove_host_port(inside);
+  for (const HostPort& port : added) sandbox.network().add_host_port(port);
   if (arguments.has("--json")) {
     print_json(sandbox.info(), sandbox.network().status());
-  } else if (!policy) {
+  } else if (!policy && added.empty() && removed.empty()) {
     Table table;
     add_network(table, sandbox.info(), sandbox.network().status());
     print(align(table));
@@ -51,7 +67,16 @@ int network(const Arguments& arguments) {
 
 int port(const Arguments& arguments) {
   const std::uint16_t number = parse_port("PORT", arguments.get("PORT"));
-  const ExposedPort exposed = connect(arguments.get("ID")).ports().expose(number);
+  ExposeOptions options{.any_user = arguments.has("--any-user"),
+                        .until_stop = arguments.has("--until-stop")};
+  if (const auto text = arguments.find("--listen")) options.listen = parse_port("--listen", *text);
+  if (arguments.has("--close")) {
+    if (options.listen || options.any_user || options.until_stop || arguments.has("--json"))
+      fail(ErrorCode::invalid_input, "--close goes with no other option");
+    connect(arguments.get("ID")).ports().close(number);
+    return 0;
+  }
+  const ExposedPort exposed = connect(arguments.get("ID")).ports().expose(number, options);
   arguments.has("--json") ? print_json(exposed) : print(exposed.url + "\n");
   if (!arguments.has("--json") && !exposed.headers.empty())
     print_notice("each request needs the headers that --json shows");
@@ -65,14 +90,24 @@ CommandSpecs network_commands() {
   parameters.insert(
       parameters.end(),
       {{"--add", "", "Add to the policy, as --deny alone does, instead of replacing it"},
+       {"--host-port", "PORT[:INSIDE]",
+        "Make this port of the host's localhost one of the sandbox's", Parameter::Count::any},
+       {"--remove-host-port", "INSIDE", "Remove the host port that has this number in the sandbox",
+        Parameter::Count::any},
        json_flag(),
        sandbox_argument()});
   return {
-      {"network", "Replace a sandbox's network policy, or show it and what was refused", parameters,
-       network},
+      {"network", "Change a sandbox's network policy or host ports, or show what was refused",
+       parameters, network},
       {"port",
        "Print a URL for a server in a sandbox",
-       {sandbox_argument(), positional("PORT", "The port that it listens on"), json_flag()},
+       {sandbox_argument(),
+        positional("PORT", "The port that it listens on"),
+        {"--listen", "PORT", "The port of the host's localhost (default: a free one)"},
+        {"--any-user", "", "Let every user of this machine connect, not only you and root"},
+        {"--until-stop", "", "Close the port when the sandbox stops"},
+        {"--close", "", "Close the port, and reset its connections"},
+        json_flag()},
        port},
   };
 }

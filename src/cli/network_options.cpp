@@ -12,18 +12,11 @@ Parameters policy_parameters() {
           {"--deny", "HOST[:PORT]|CIDR", "Keep it from this, whatever else is allowed", any}};
 }
 
-std::optional<NetworkPolicy> policy_from(const Arguments& arguments,
-                                         const std::function<NetworkPolicy()>& current) {
+std::optional<NetworkPolicy> policy_from(const Arguments& arguments) {
   const auto mode = arguments.find("--network");
-  const std::vector<std::string>& deny = arguments.all("--deny");
-  if (mode || arguments.has("--allow")) {
-    return NetworkPolicy{mode ? parse_network(*mode) : NetworkMode::deny_all,
-                         arguments.all("--allow"), deny};
-  }
-  if (deny.empty()) return std::nullopt;
-  NetworkPolicy policy = current();
-  policy.deny.insert(policy.deny.end(), deny.begin(), deny.end());
-  return policy;
+  if (!mode && !arguments.has("--allow") && !arguments.has("--deny")) return std::nullopt;
+  return NetworkPolicy{mode ? parse_network(*mode) : NetworkMode::unspecified,
+                       arguments.all("--allow"), arguments.all("--deny")};
 }
 
 Parameter trust_host_ca_flag() {

@@ -11,9 +11,8 @@ namespace sandfork::cli {
 
 /// `--network`, `--allow` and `--deny`.
 Parameters policy_parameters();
-/// Returns nothing if none of them is given. `--deny` alone adds to `current`, so it opens nothing.
-std::optional<NetworkPolicy> policy_from(const Arguments& arguments,
-                                         const std::function<NetworkPolicy()>& current);
+/// Returns nothing if none of them is given.
+std::optional<NetworkPolicy> policy_from(const Arguments& arguments);
 
 /// The program turns it into the variable that means the same.
 Parameter trust_host_ca_flag();

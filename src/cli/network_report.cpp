@@ -17,6 +17,11 @@ std::string describe(const Refusal& refusal) {
   return text + "): " + refusal.reason;
 }
 
+std::string describe(const ExposedPort& port) {
+  return std::to_string(port.port) + " at " + port.url + (port.any_user ? ", for any user" : "") +
+         (port.fault.empty() ? "" : " (" + port.fault + ")");
+}
+
 }  // namespace
 
 void add_network(Table& table, const SandboxInfo& info, const NetworkStatus& status) {
@@ -27,12 +32,9 @@ void add_network(Table& table, const SandboxInfo& info, const NetworkStatus& sta
   if (!status.fault.empty()) table.push_back({"fault", status.fault});
   for (const std::string& entry : policy.allow) table.push_back({"allow", entry});
   for (const std::string& entry : policy.deny) table.push_back({"deny", entry});
-  for (const std::uint16_t port : info.host_ports)
-    table.push_back({"host port", std::to_string(port)});
-  for (const auto& [variable, url] : info.secrets)
-    table.push_back({"secret", std::string(variable).append("@").append(url)});
-  for (const auto& [port, url, headers] : status.exposed)
-    table.push_back({"port", std::to_string(port) + " at " + url});
+  for (const HostPort& port : info.host_ports) table.push_back({"host port", to_string(port)});
+  for (const Secret& secret : info.secrets) table.push_back({"secret", to_string(secret)});
+  for (const ExposedPort& port : status.exposed) table.push_back({"port", describe(port)});
   for (const Refusal& refusal : status.refused) table.push_back({"refused", describe(refusal)});
 }
 

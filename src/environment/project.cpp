@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "base/quantities.hpp"
 #include "sandbox/destination.hpp"
+#include "sandbox/network_values.hpp"
 #include "sandbox/validate.hpp"
 #include "sandbox/validate_network.hpp"
 
@@ -28,12 +29,12 @@ std::vector<std::string> read_entries(const Setting& list) {
   return entries;
 }
 
-/// As on the command line, `allow` with no mode is an allow list.
+/// As on the command line, `allow` with no mode is an allow list, and `deny` alone only adds.
 std::optional<NetworkPolicy> read_policy(const Setting& mode, const Setting& allow,
                                          const Setting& deny) {
-  if (!mode && !allow && !deny) return std::nullopt;
+  if (!mode && !allow && read_entries(deny).empty()) return std::nullopt;
   using enum NetworkMode;
-  const NetworkMode implied = allow ? deny_all : allow_all;
+  const NetworkMode implied = allow ? deny_all : unspecified;
   return NetworkPolicy{mode ? choose<NetworkMode>(mode, {allow_all, deny_all}) : implied,
                        read_entries(allow), read_entries(deny)};
 }
@@ -110,8 +111,8 @@ void environments::override_environment(EnvironmentOptions& options, const Setti
     using enum PullPolicy;
     options.pull_policy = choose<PullPolicy>(policy, {if_not_present, always, never});
   }
-  if (auto policy = read_policy(table["network"], table["allow"], table["deny"]))
-    options.network = std::move(policy);
+  options.network =
+      layered(options.network, read_policy(table["network"], table["allow"], table["deny"]));
   if (table["secrets"]) options.secrets = read_secrets(table["secrets"], options.env);
   if (const Setting allow = table["prepare_allow"])
     options.prepare_network = NetworkPolicy{.allow = read_entries(allow)};

@@ -1,11 +1,14 @@
 #include "environment/sessions.hpp"
 
+#include <algorithm>
+
 #include "base/errors.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "environment/cache.hpp"
 #include "environment/limits.hpp"
 #include "environment/template.hpp"
+#include "sandbox/network_values.hpp"
 #include "sandbox/state.hpp"
 #include "sandbox/supported.hpp"
 #include "sandbox/validate.hpp"
@@ -38,7 +41,7 @@ CreateOptions plan_creation(const EnvironmentOptions& environment, const std::st
                        .cwd = options.cwd,
                        .env = options.env,
                        .user = options.user,
-                       .network = options.network ? options.network : environment.network,
+                       .network = layered(environment.network, options.network),
                        .host_ports = options.host_ports,
                        .secrets = options.secrets.value_or(environment.secrets),
                        .trust_host_ca = environment.trust_host_ca,
@@ -62,16 +65,21 @@ void resume(const Sandbox& sandbox, const EnvironmentOptions& environment,
             const OpenOptions& options) {
   const SandboxInfo info = sandbox.info();
   // First, so that nothing runs under a policy that the caller has not asked for.
-  if (options.network && *options.network != info.network) {
+  if (options.network && options.network->applied_to(info.network) != info.network) {
     if (!options.parent.empty())
       fail(ErrorCode::conflict, "the session " + quote(options.parent) +
                                     " has another network policy, which its child cannot change");
     sandbox.network().set_policy(*options.network);
   }
+  for (const HostPort& port : options.host_ports.value_or(std::vector<HostPort>())) {
+    if (options.parent.empty() && std::ranges::count(info.host_ports, port) == 0)
+      sandbox.network().add_host_port(port);
+  }
   info.status == SandboxStatus::paused ? sandbox.resume() : sandbox.start();
   if (!options.on_progress) return;
   if (!info.damage.empty()) options.on_progress({Progress::Kind::notice, info.damage});
-  if (!options.network && environment.network && *environment.network != info.network) {
+  if (!options.network && environment.network &&
+      environment.network->applied_to(info.network) != info.network) {
     options.on_progress({Progress::Kind::notice,
                          "this session keeps its own network policy, which is not the project's; "
                          "`sandfork network` changes it"});

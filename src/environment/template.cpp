@@ -8,6 +8,7 @@
 #include "base/transcript.hpp"
 #include "environment/base_image.hpp"
 #include "environment/shell_script.hpp"
+#include "sandbox/network_values.hpp"
 #include "sandbox/supported.hpp"
 
 namespace sandfork::environments {
@@ -17,7 +18,7 @@ namespace {
 struct Outdated : std::exception {};
 
 std::string policy_as_text(const std::optional<NetworkPolicy>& given) {
-  const NetworkPolicy policy = given.value_or(NetworkPolicy{NetworkMode::allow_all});
+  const NetworkPolicy policy = policy_or_default(given);
   return std::string(to_string(policy.mode)) + " " + join(policy.allow, ",") + " " +
          join(policy.deny, ",");
 }
@@ -65,9 +66,8 @@ class Preparation {
   }
 
   Sandbox run_afresh(CreateOptions options) const {
-    const NetworkPolicy open{NetworkMode::allow_all};
-    const NetworkPolicy last = options.network.value_or(open);
-    const bool changes_policy = last != environment_->prepare_network.value_or(open);
+    const NetworkPolicy last = policy_or_default(options.network);
+    const bool changes_policy = last != policy_or_default(environment_->prepare_network);
     require_supported(provider_, last);
     if (changes_policy)
       require_capability(provider_, Capability::network_change,
@@ -133,7 +133,7 @@ class Preparation {
   Sandbox create(CreateOptions options, const std::optional<NetworkPolicy>& network,
                  const std::vector<Secret>& secrets) const {
     options.provider = provider_;
-    options.network = network.value_or(NetworkPolicy{NetworkMode::allow_all});
+    options.network = policy_or_default(network);
     options.host_ports.emplace();
     options.secrets = secrets;
     options.stop = options_->stop;

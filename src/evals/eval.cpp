@@ -6,6 +6,7 @@
 #include "environment/limits.hpp"
 #include "environment/settings_file.hpp"
 #include "environment/tree_digest.hpp"
+#include "sandbox/network_values.hpp"
 
 namespace sandfork::evals {
 namespace {
@@ -15,7 +16,7 @@ namespace fs = std::filesystem;
 /// Variables count as the files spell them, so that a key which has been rotated is no edit.
 std::string digest_of_environment(const EnvironmentOptions& environment, const std::string& name,
                                   const TaskOptions& options) {
-  const NetworkPolicy network = environment.network.value_or(NetworkPolicy{NetworkMode::allow_all});
+  const NetworkPolicy network = policy_or_default(environment.network);
   const Limits& limits = environment.limits;
   std::vector<std::string> texts{
       Json::array({environment.image, to_string(network.mode), network.allow, network.deny,

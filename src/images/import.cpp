@@ -70,10 +70,10 @@ void drop_grants(store::Settings& settings, store::Reporter& reporter) {
   std::string options;
   for (const std::string& entry : std::exchange(settings.network.allow, {}))
     options += " --allow " + entry;
-  for (const std::uint16_t port : std::exchange(settings.host_ports, {}))
-    options += " --host-port " + std::to_string(port);
+  for (const HostPort& port : std::exchange(settings.host_ports, {}))
+    options += " --host-port " + to_string(port);
   for (const Secret& secret : std::exchange(settings.secrets, {}))
-    options += " --secret " + secret.variable + "@" + secret.url;
+    options += " --secret " + to_string(secret);
   if (!options.empty())
     reporter.notice("an imported snapshot grants nothing, so these are left out:" + options);
 }

@@ -56,7 +56,7 @@ class Uplink {
   int relay_program_;
   Fd network_;
   NetworkPolicy policy_;
-  std::vector<std::uint16_t> host_ports_;
+  std::vector<HostPort> host_ports_;
   std::vector<Secret> secrets_;
   Fd envelope_;
   /// Those that the relay does not have yet.

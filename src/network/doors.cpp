@@ -39,8 +39,9 @@ void add_trap_doors(std::vector<Door>& doors, const std::vector<int>& families) 
   }
 }
 
-void add_host_port_doors(std::vector<Door>& doors, const std::vector<std::uint16_t>& ports) {
-  for (const std::uint16_t port : ports) {
+void add_host_port_doors(std::vector<Door>& doors, const std::vector<HostPort>& ports) {
+  for (const HostPort& each : ports) {
+    const std::uint16_t port = each.inside;
     add_loopback_door(doors, Door::Kind::host_port, AF_INET, port);
     // For programs that take `localhost` to be ::1. The kernel may have no IPv6.
     best_effort([&] { add_loopback_door(doors, Door::Kind::host_port, AF_INET6, port); });

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include <sandfork/network.hpp>
+
 #include "base/fd.hpp"
 
 namespace sandfork::network {
@@ -18,7 +20,7 @@ struct Door {
 
 /// For the families that `install_trap` returned.
 void add_trap_doors(std::vector<Door>& doors, const std::vector<int>& families);
-void add_host_port_doors(std::vector<Door>& doors, const std::vector<std::uint16_t>& ports);
+void add_host_port_doors(std::vector<Door>& doors, const std::vector<HostPort>& ports);
 void add_broker_doors(std::vector<Door>& doors, std::size_t secrets);
 /// On ports that the kernel picks, so that a sandbox can have any number of loans at once.
 void add_lent_doors(std::vector<Door>& doors, std::size_t routes);

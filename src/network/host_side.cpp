@@ -19,8 +19,7 @@ std::string proxy_variable(const std::string& name) {
 }
 
 std::string read_key(const Secret& secret) {
-  const std::string subject =
-      "the secret " + secret.variable + "@" + secret.url + " needs its variable, which";
+  const std::string subject = "the secret " + to_string(secret) + " needs its variable, which";
   const std::string key = environment_variable(secret.variable.c_str()).value_or("");
   if (trimmed(key).empty())
     fail(ErrorCode::invalid_input, subject + " is not set; export " + secret.variable);

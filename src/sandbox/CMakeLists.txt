@@ -1,7 +1,7 @@
 sandfork_library(sandbox
   SOURCES destination.cpp dockerfile.cpp driver.cpp enums.cpp files.cpp home.cpp image_name.cpp
-          network.cpp process.cpp provider.cpp sandbox.cpp state.cpp supported.cpp validate.cpp
-          validate_network.cpp
+          network.cpp network_values.cpp process.cpp provider.cpp sandbox.cpp state.cpp
+          supported.cpp validate.cpp validate_network.cpp
   USES sandfork_base Threads::Threads ${CMAKE_DL_LIBS})
 # Another project's programs may be built anywhere. Ours must not know of the build folder, since
 # they get installed.

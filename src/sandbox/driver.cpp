@@ -42,6 +42,11 @@ void SandboxDriver::resume() { unsupported("pausing a sandbox"); }
 void SandboxDriver::stop() { unsupported("stopping a sandbox"); }
 void SandboxDriver::start() { unsupported("stopping a sandbox"); }
 void SandboxDriver::set_network_policy(const NetworkPolicy&) { unsupported("network policies"); }
+void SandboxDriver::add_denies(const std::vector<std::string>& entries) {
+  set_network_policy(NetworkPolicy{.deny = entries}.applied_to(info().network));
+}
+void SandboxDriver::add_host_port(const HostPort&) { unsupported("host ports"); }
+void SandboxDriver::remove_host_port(std::uint16_t) { unsupported("host ports"); }
 NetworkStatus SandboxDriver::network_status() { unsupported("network policies"); }
 std::unique_ptr<ObservationDriver> SandboxDriver::observe(
     OnBrokeredRequest) {  // NOLINT(performance-unnecessary-value-param): drivers keep it.
@@ -51,6 +56,12 @@ std::unique_ptr<LoanDriver> SandboxDriver::lend(const std::vector<Route>&) {
   unsupported("secrets");
 }
 ExposedPort SandboxDriver::expose(std::uint16_t) { unsupported("exposing ports"); }
+ExposedPort SandboxDriver::expose_with(std::uint16_t port, const ExposeOptions& options) {
+  if (options.listen) unsupported("choosing the host's port");
+  if (options.any_user) unsupported("opening a port to any user");
+  return expose(port);
+}
+void SandboxDriver::close_port(std::uint16_t) { unsupported("closing a port"); }
 
 std::filesystem::path ProviderDriver::home() const { return resolve_home({}); }
 std::vector<Diagnosis> ProviderDriver::diagnose() { unsupported("diagnosis"); }
@@ -62,6 +73,9 @@ bool ProviderDriver::destroy(const std::string&) { unsupported("destroying a san
 std::vector<Snapshot> ProviderDriver::list_snapshots() { unsupported("snapshots"); }
 std::optional<Snapshot> ProviderDriver::find_snapshot(const std::string&) {
   unsupported("snapshots");
+}
+NetworkPolicy ProviderDriver::snapshot_policy(const std::string&) {
+  unsupported("adding denies to a snapshot's network policy");
 }
 bool ProviderDriver::delete_snapshot(const std::string&) { unsupported("snapshots"); }
 std::vector<Change> ProviderDriver::diff(const std::string&, const DiffOptions&) {

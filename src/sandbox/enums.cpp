@@ -61,6 +61,7 @@ std::string_view to_string(NetworkMode mode) {
   switch (mode) {
     case NetworkMode::deny_all: return "deny-all";
     case NetworkMode::allow_all: return "allow-all";
+    case NetworkMode::unspecified: return "unspecified";
   }
   return "unknown";
 }

@@ -14,7 +14,24 @@ void Network::set_policy(const NetworkPolicy& policy) const {
     validate_policy(policy);
     require_capability(sandbox_->provider, Capability::network_change, "changing a network policy");
     require_supported(sandbox_->provider, policy);
-    sandbox_->driver->set_network_policy(policy);
+    policy.only_adds_denies() ? sandbox_->driver->add_denies(policy.deny)
+                              : sandbox_->driver->set_network_policy(policy.applied_to({}));
+  });
+}
+
+void Network::add_host_port(const HostPort& port) const {
+  sandbox_->call("network.add_host_port", [&] {
+    validate_host_ports({port});
+    require_capability(sandbox_->provider, Capability::host_ports, "host ports");
+    sandbox_->driver->add_host_port(port);
+  });
+}
+
+void Network::remove_host_port(std::uint16_t inside) const {
+  sandbox_->call("network.remove_host_port", [&] {
+    validate_port(inside);
+    require_capability(sandbox_->provider, Capability::host_ports, "host ports");
+    sandbox_->driver->remove_host_port(inside);
   });
 }
 
@@ -55,10 +72,21 @@ void Observation::finish() {
 
 Ports::Ports(std::shared_ptr<SandboxState> sandbox) : sandbox_(std::move(sandbox)) {}
 
-ExposedPort Ports::expose(std::uint16_t port) const {
+ExposedPort Ports::expose(std::uint16_t port, const ExposeOptions& options) const {
   return sandbox_->use("ports.expose", [&] {
     validate_port(port);
-    return sandbox_->driver->expose(port);
+    if (options.listen) validate_port(*options.listen);
+    if (options.until_stop && (options.listen || options.any_user))
+      fail(ErrorCode::invalid_input,
+           "a port that closes at the next stop can be neither chosen nor opened to any user");
+    return sandbox_->driver->expose_with(port, options);
+  });
+}
+
+void Ports::close(std::uint16_t port) const {
+  sandbox_->call("ports.close", [&] {
+    validate_port(port);
+    sandbox_->driver->close_port(port);
   });
 }
 

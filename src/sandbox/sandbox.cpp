@@ -10,9 +10,11 @@
 #include "base/errors.hpp"
 #include "base/wait.hpp"
 #include "sandbox/capture.hpp"
+#include "sandbox/network_values.hpp"
 #include "sandbox/state.hpp"
 #include "sandbox/supported.hpp"
 #include "sandbox/validate.hpp"
+#include "sandbox/validate_network.hpp"
 
 namespace sandfork {
 namespace {
@@ -37,6 +39,19 @@ void create_many(const CreateOptions& options, std::size_t count, std::vector<Sa
   for (auto& other : others) other.get();
 }
 
+/// Returns the options with a policy that has a mode, which is the only kind that drivers get.
+CreateOptions with_whole_policy(CreateOptions options, ProviderDriver& driver) {
+  if (!options.network) return options;
+  if (options.from && options.network->only_adds_denies()) {
+    // By its id, since a name could pass to a snapshot with a narrower policy meanwhile.
+    if (const auto found = driver.find_snapshot(options.from->id_or_name)) options.from = *found;
+    options.network = options.network->applied_to(driver.snapshot_policy(options.from->id_or_name));
+  }
+  options.network = policy_or_default(options.network);
+  validate_policy(*options.network);
+  return options;
+}
+
 }  // namespace
 
 Sandbox create_sandbox(const CreateOptions& options) {
@@ -50,7 +65,8 @@ Sandbox create_sandbox(const CreateOptions& options) {
     require_supported(options);
     try {
       patience.require();
-      Sandbox sandbox(options.provider, options.provider.driver_->create(checked),
+      ProviderDriver& driver = *options.provider.driver_;
+      Sandbox sandbox(options.provider, driver.create(with_whole_policy(checked, driver)),
                       options.detached);
       sandbox.state_->is_session = options.labels.contains(kSessionLabel);
       ScopeGuard too_late([&] { sandbox.destroy(); });

@@ -1,5 +1,6 @@
 #include "sandbox/validate_network.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "base/errors.hpp"
@@ -25,6 +26,9 @@ void validate_secret(const Secret& secret) {
         "a secret takes the name of a variable, such as API_KEY, and not its value: up to 128 "
         "letters, digits and '_'");
   }
+  // Not quoted either, since `VAR:KEY@URL` is an easy mistake.
+  if (secret.header.size() > kMaxVariable || !is_alphanumeric(secret.header, "-_"))
+    refuse("the header of the secret " + name + " takes up to 128 letters, digits, '-' and '_'");
   try {
     BaseUrl::parse(secret.url);
   } catch (const Error& error) {
@@ -45,9 +49,24 @@ void validate_port(std::uint16_t port) {
   if (port == 0) refuse("a port is a number from 1 to 65535, not 0");
 }
 
-void validate_host_ports(const std::vector<std::uint16_t>& ports) {
+void validate_host_ports(const std::vector<HostPort>& ports) {
   if (ports.size() > kMaxHostPorts) refuse("a sandbox can have at most 32 host ports");
-  for (const std::uint16_t port : ports) validate_port(port);
+  for (const HostPort& port : ports) {
+    validate_port(port.host);
+    validate_port(port.inside);
+    if (std::ranges::find(ports, port.inside, &HostPort::inside)->host != port.host)
+      refuse("two host ports are mapped to the sandbox's port " + std::to_string(port.inside));
+  }
+}
+
+HostPort parse_host_port(const std::string& text) {
+  const auto parts = split(text, ':');
+  const bool has_shape = parts.size() == 1 || parts.size() == 2;
+  const auto host = has_shape ? parse_number<std::uint16_t>(parts.front()) : std::nullopt;
+  const auto inside = has_shape ? parse_number<std::uint16_t>(parts.back()) : std::nullopt;
+  if (!host || !inside || *host == 0 || *inside == 0)
+    refuse(quote(text) + " is not a host port: give PORT or HOST:INSIDE, each from 1 to 65535");
+  return HostPort::mapped(*host, *inside);
 }
 
 Secret parse_secret(const std::string& text) {
@@ -55,7 +74,10 @@ Secret parse_secret(const std::string& text) {
   // Not quoted, since it may hold the key.
   if (at == std::string::npos)
     refuse("a secret is VAR@URL, such as API_KEY@https://api.example.com");
-  return {text.substr(0, at), text.substr(at + 1)};
+  const std::size_t colon = std::min(text.find(':'), at);
+  return {.variable = text.substr(0, colon),
+          .url = text.substr(at + 1),
+          .header = colon == at ? "" : text.substr(colon + 1, at - colon - 1)};
 }
 
 void validate_secrets(const std::vector<Secret>& secrets, const Env& env) {
@@ -95,8 +117,14 @@ std::vector<Route> validated(std::vector<Route> routes) {
   if (routes.size() > kMaxSecrets) refuse("a loan can have at most 32 routes");
   for (Route& route : routes) {
     trying_to("use a route's URL", [&] { BaseUrl::parse(without_query(route.url)); });
+    for (const auto& [name, header] : route.headers) {
+      if (!route.keys.contains(name))
+        refuse("a route names a header for " + quote(name) + ", which is not one of its keys");
+    }
     for (auto& [name, key] : route.keys) {
-      validate_secret({name, without_query(route.url)});
+      const auto header = route.headers.find(name);
+      validate_secret(
+          {name, without_query(route.url), header == route.headers.end() ? "" : header->second});
       key = validated_key(std::string("the key ").append(name), key);
     }
   }

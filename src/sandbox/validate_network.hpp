@@ -9,8 +9,10 @@ inline constexpr std::size_t kMaxSecrets = 32;
 
 void validate_policy(const NetworkPolicy& policy);
 void validate_port(std::uint16_t port);
-void validate_host_ports(const std::vector<std::uint16_t>& ports);
-/// From `VAR@URL`, as users write it.
+void validate_host_ports(const std::vector<HostPort>& ports);
+/// From `PORT` or `HOST:INSIDE`, as users write it.
+HostPort parse_host_port(const std::string& text);
+/// From `VAR@URL` or `VAR:HEADER@URL`, as users write it.
 Secret parse_secret(const std::string& text);
 /// `env` is what the same call sets.
 void validate_secrets(const std::vector<Secret>& secrets, const Env& env);

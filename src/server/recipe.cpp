@@ -142,7 +142,7 @@ Settings settings_of(const Origin& origin, const Provider& provider, const TaskO
   const SandboxInfo info = create_sandbox({.provider = provider,
                                            .from = origin.snapshot,
                                            .network = NetworkPolicy{},
-                                           .host_ports = std::vector<std::uint16_t>(),
+                                           .host_ports = std::vector<HostPort>(),
                                            .secrets = std::vector<Secret>()})
                                .info();
   return {info.user.empty() ? "root" : info.user, origin.startup.workdir, info.env};

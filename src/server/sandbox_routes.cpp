@@ -83,7 +83,7 @@ LeaseView open_session(const Call& call, const Fields& request, const Origin& or
                        const NetworkPolicy& policy) {
   OpenOptions options{.from = origin.snapshot,
                       .env = request.pairs("envVars"),
-                      .host_ports = std::vector<std::uint16_t>(),
+                      .host_ports = std::vector<HostPort>(),
                       .limits = limits_in(request),
                       .stop = call.exchange->stop()};
   if (origin.startup.takes_time())
@@ -121,7 +121,7 @@ void create(const Call& call) {
                  .env = request.pairs("envVars"),
                  .network = policy,
                  // What a snapshot of the store was granted is not for clients.
-                 .host_ports = std::vector<std::uint16_t>(),
+                 .host_ports = std::vector<HostPort>(),
                  .secrets = std::vector<Secret>(),
                  .limits = limits_in(request),
                  .stop = call.exchange->stop()},

@@ -46,6 +46,31 @@ struct nlohmann::adl_serializer<sandfork::NetworkPolicy> {
   }
 };
 
+/// A number, or `[HOST, INSIDE]` if the two differ.
+template <>
+struct nlohmann::adl_serializer<sandfork::HostPort> {
+  static void to_json(json& out, const sandfork::HostPort& port) {
+    out = port.host == port.inside ? json(port.host) : json::array({port.host, port.inside});
+  }
+  static void from_json(const json& in, sandfork::HostPort& port) {
+    port.host = (in.is_array() ? in.at(0) : in).get<std::uint16_t>();
+    port.inside = (in.is_array() ? in.at(1) : in).get<std::uint16_t>();
+  }
+};
+
+template <>
+struct nlohmann::adl_serializer<sandfork::Secret> {
+  static void to_json(json& out, const sandfork::Secret& secret) {
+    out = {{"variable", secret.variable}, {"url", secret.url}};
+    if (!secret.header.empty()) out["header"] = secret.header;
+  }
+  static void from_json(const json& in, sandfork::Secret& secret) {
+    in.at("variable").get_to(secret.variable);
+    in.at("url").get_to(secret.url);
+    secret.header = in.value("header", "");
+  }
+};
+
 namespace sandfork {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessIdentity, boot, pid, started)
 // NOLINTNEXTLINE(modernize-avoid-c-arrays,modernize-type-traits): in the macro.
@@ -53,7 +78,6 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Image::Origin, {{Image::Origin::imported, "imported
                                              {Image::Origin::pulled, "pulled"},
                                              {Image::Origin::built, "built"},
                                              {Image::Origin::recipe, "recipe"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Secret, variable, url)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, cpus, memory, pids, disk, ttl)
 }  // namespace sandfork
 
@@ -64,6 +88,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdRange, first_uid, first_gid)
 namespace sandfork::store {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoreRecord, ids)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PortRecord, port, host_port, any_user)
 // What is missing has its default, which is the closed choice.
 // NOLINTBEGIN(misc-const-correctness): in the macro.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Settings, image, cwd, user, env, network,
@@ -72,7 +97,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ImageRecord, id, name, created, 
                                                 size, user, env, origin, is_cached, working_dir,
                                                 entrypoint, oci_config)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SandboxRecord, id, name, created, from, settings,
-                                                labels, durable, owner, idle)
+                                                labels, durable, owner, idle, exposed)
 // NOLINTEND(misc-const-correctness)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SnapshotRecord, id, name, created, source, settings, owner)
 

@@ -1,5 +1,5 @@
-// The JSON records of the store. Once a record is published, only a sandbox's network policy can
-// change.
+// The JSON records of the store. Once a record is published, only a sandbox's network policy and
+// ports can change.
 #pragma once
 
 #include <cstdint>
@@ -35,8 +35,8 @@ struct Settings {
   std::string cwd{};
   std::string user{};
   Env env{};
-  NetworkPolicy network{};
-  std::vector<std::uint16_t> host_ports{};
+  NetworkPolicy network{NetworkMode::deny_all};
+  std::vector<HostPort> host_ports{};
   std::vector<Secret> secrets{};
   Limits limits{};
   bool rename_assist = true;
@@ -60,6 +60,13 @@ struct ImageRecord {
   std::string oci_config{};
 };
 
+/// A port of a sandbox that is exposed on the host's loopback whenever the sandbox runs.
+struct PortRecord {
+  std::uint16_t port = 0;
+  std::uint16_t host_port = 0;
+  bool any_user = false;
+};
+
 struct SandboxRecord {
   static constexpr Kind kKind{"sandboxes", "sandbox", "sb"};
   std::string id{};
@@ -73,6 +80,8 @@ struct SandboxRecord {
   /// The process that the sandbox ends with. A detached sandbox has none.
   std::optional<ProcessIdentity> owner{};
   Timeout idle{};
+  /// These are not among the settings, so no snapshot or fork inherits them.
+  std::vector<PortRecord> exposed{};
 };
 
 /// Temporary snapshots have a prefix of their own, so they are found without reading any record.

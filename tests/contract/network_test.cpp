@@ -31,8 +31,7 @@ TEST_P(Contract, ACopyHasTheNetworkOfItsSourceUnlessThatIsOverridden) {
   EXPECT_EQ(same.network, narrow);
   EXPECT_THAT(same.host_ports, ElementsAre(80, 5432));
   const SandboxInfo other =
-      create(
-          {.from = saved, .network = NetworkPolicy{}, .host_ports = std::vector<std::uint16_t>()})
+      create({.from = saved, .network = NetworkPolicy{}, .host_ports = std::vector<HostPort>()})
           .info();
   EXPECT_EQ(other.network, NetworkPolicy{});
   EXPECT_THAT(other.host_ports, IsEmpty());

@@ -1,8 +1,7 @@
 #include "providers/common/records.hpp"
 
-#include <set>
-
 #include "base/certificates.hpp"
+#include "sandbox/network_values.hpp"
 #include "sandbox/validate_network.hpp"
 
 namespace sandfork::providers {
@@ -19,8 +18,9 @@ store::Settings overridden(store::Settings settings, const CreateOptions& option
       [&](auto... limit) { (lay_over(limit), ...); },
       std::tuple(&Limits::cpus, &Limits::memory, &Limits::pids, &Limits::disk, &Limits::ttl));
   if (options.host_ports) {
-    const std::set ports(options.host_ports->begin(), options.host_ports->end());
-    settings.host_ports.assign(ports.begin(), ports.end());
+    settings.host_ports.clear();
+    for (const HostPort& port : *options.host_ports)
+      settings.host_ports = with_host_port(std::move(settings.host_ports), port);
   }
   if (options.secrets) settings.secrets = *options.secrets;
   validate_secrets(settings.secrets, options.env);

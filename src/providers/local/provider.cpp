@@ -88,6 +88,13 @@ class LocalProvider final : public ProviderDriver, public WorkspaceDiffDriver {
     return record ? std::optional(to_snapshot(*store(), *record)) : std::nullopt;
   }
 
+  NetworkPolicy snapshot_policy(const std::string& id) override {
+    const store::Snapshots snapshots(*store());
+    const auto record = snapshots.find(id);
+    if (!record) snapshots.fail_not_found(id);
+    return record->settings.network;
+  }
+
   bool delete_snapshot(const std::string& id) override {
     return remove(store::Snapshots(*store()), id);
   }

@@ -222,6 +222,10 @@ std::optional<Snapshot> RemoteProvider::find_snapshot(const std::string& id) {
   return entry ? std::optional(providers::to_snapshot(entry->record)) : std::nullopt;
 }
 
+NetworkPolicy RemoteProvider::snapshot_policy(const std::string& id) {
+  return find_origin({.from = id}, {}).settings.network;
+}
+
 std::optional<Finding> RemoteProvider::collect(const SandboxEntry& entry,
                                                const TaskOptions& options) const {
   const std::string& id = entry.record.id;

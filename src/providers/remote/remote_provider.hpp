@@ -22,6 +22,7 @@ class RemoteProvider : public ProviderDriver {
 
   std::vector<Snapshot> list_snapshots() override;
   std::optional<Snapshot> find_snapshot(const std::string& id) override;
+  NetworkPolicy snapshot_policy(const std::string& id) override;
   bool delete_snapshot(const std::string& id) override { return fleet_->delete_snapshot(id); }
 
   std::vector<Finding> collect_garbage(const TaskOptions& options) override;
