@@ -50,6 +50,8 @@ class Easy {
 
   void require(CURLcode code) const {
     if (code == CURLE_OK) return;
+    if (code == CURLE_ABORTED_BY_CALLBACK)
+      fail(ErrorCode::cancelled, "the connection is no longer wanted");
     // libcurl's words would quote the proxy's URL, with its password.
     if (code == CURLE_COULDNT_RESOLVE_PROXY)
       fail(ErrorCode::unavailable, "the proxy's URL is malformed, or its name is unknown");
@@ -61,6 +63,27 @@ class Easy {
   std::array<char, CURL_ERROR_SIZE> detail_{};
   Owned<CURL, curl_easy_cleanup> handle_{curl_easy_init()};
 };
+
+/// Makes the head describe the body that libcurl passes on, which is plain.
+void drop_encodings(Headers& headers) {
+  bool is_compressed = false;
+  for (const auto& [name, value] : headers) {
+    const bool is_of_content = lower_case(name) == "content-encoding";
+    if (!is_of_content && lower_case(name) != "transfer-encoding") continue;
+    const std::string codings = lower_case(value);
+    for (const std::string_view item : split(codings, ',')) {
+      const std::string_view coding = trimmed(item);
+      if (coding.empty() || coding == "identity" || (!is_of_content && coding == "chunked"))
+        continue;
+      if (!is_of_content || (coding != "gzip" && coding != "x-gzip" && coding != "deflate"))
+        fail(ErrorCode::unavailable,
+             "the response has an encoding other than gzip or deflate, so it cannot be read");
+      is_compressed = true;
+    }
+  }
+  if (!is_compressed) return;
+  for (const char* name : {"content-encoding", "content-length"}) erase_header(headers, name);
+}
 
 /// What libcurl calls back during one request.
 class Transfer {
@@ -131,6 +154,7 @@ class Transfer {
       // Chunks win over a length, and libcurl undoes them.
       if (find_header(head_.headers, "transfer-encoding"))
         erase_header(head_.headers, "content-length");
+      if (request_->decompresses) drop_encodings(head_.headers);
       (*on_head_)(std::move(head_));
     }
     return bytes.size();
@@ -239,6 +263,8 @@ void Client::send(const Request& request, const std::function<void(ResponseHead)
   easy.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   if (!request.unix_socket.empty()) easy.set(CURLOPT_UNIX_SOCKET_PATH, request.unix_socket.c_str());
   easy.set(CURLOPT_PATH_AS_IS, 1L);
+  // An `Accept-Encoding` among the request's headers replaces this one.
+  if (request.decompresses) easy.set(CURLOPT_ACCEPT_ENCODING, "gzip, deflate");
   easy.set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   easy.set(CURLOPT_HTTPHEADER, headers.get());
   easy.set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
@@ -335,12 +361,21 @@ Fd open_connection(const std::string& url, const std::string& unix_socket) {
   return socket_of(easy);
 }
 
-Fd open_tunnel(const std::string& proxy, const std::string& host, std::uint16_t port) {
+Fd open_tunnel(const std::string& proxy, const std::string& host, std::uint16_t port,
+               const std::function<bool()>& is_wanted) {
   // The socket of such a proxy would be of no use without its TLS session.
   if (lower_case(proxy).starts_with("https://"))
     fail(ErrorCode::unsupported, "its URL must start with http:// or socks5h://, not https://");
   Easy easy("http://" + host_in_url(host) + ":" + std::to_string(port), proxy);
   easy.set(CURLOPT_HTTPPROXYTUNNEL, 1L);
+  easy.set(CURLOPT_NOPROGRESS, 0L);
+  easy.set(CURLOPT_XFERINFODATA, &is_wanted);
+  easy.set(
+      CURLOPT_XFERINFOFUNCTION, +[](void* asked, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+        bool goes_on = false;
+        best_effort([&] { goes_on = (*static_cast<const std::function<bool()>*>(asked))(); });
+        return goes_on ? 0 : 1;
+      });
   return socket_of(easy);
 }
 

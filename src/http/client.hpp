@@ -43,6 +43,9 @@ struct Request {
   /// A socket whose peer's leaving cancels the request.
   int requester = -1;
   Patience patience{};
+  /// Undoes the response's `Content-Encoding`, and takes it and `Content-Length` out of the head.
+  /// Fails before the head if the body is encoded in any way but gzip or deflate.
+  bool decompresses = false;
 };
 
 /// Makes one request at a time, and keeps connections for the next. Follows no redirect, and
@@ -96,7 +99,9 @@ std::string url_encoded(std::string_view text);
 /// A connection to the server of an `http://` URL, or to `unix_socket` if that is given.
 Fd open_connection(const std::string& url, const std::string& unix_socket);
 
-/// A TCP connection through a proxy that speaks plain HTTP or SOCKS.
-Fd open_tunnel(const std::string& proxy, const std::string& host, std::uint16_t port);
+/// A TCP connection through a proxy that speaks plain HTTP or SOCKS. It asks `is_wanted` about once
+/// a second, and gives up at a no.
+Fd open_tunnel(const std::string& proxy, const std::string& host, std::uint16_t port,
+               const std::function<bool()>& is_wanted);
 
 }  // namespace sandfork::http

@@ -5,6 +5,7 @@
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/socket.hpp"
+#include "base/user_name.hpp"
 
 namespace sandfork::http {
 namespace {
@@ -42,8 +43,10 @@ void send(ServerConnection& connection, Response response) {
 LoopbackServer::LoopbackServer(Handler handler)
     : handler_(std::move(handler)),
       path_("/" + random_id("at")),
+      peers_(own_user_name()),
       listener_(make_socket(AF_INET, SOCK_STREAM)) {
   bind_to(listener_, {IpAddress::loopback(AF_INET), 0});
+  OwnPeers::require_available(listener_);
   thread_ = std::jthread([this](const std::stop_token& stop) {
     block_signals();
     accept_until(stop, listener_, {.most = kMaxConnections},
@@ -56,6 +59,10 @@ std::string LoopbackServer::url() const {
 }
 
 void LoopbackServer::serve(Visit& visit) const {
+  if (peers_.stranger_at(visit.socket())) {
+    reset_connection(visit.socket());
+    return;
+  }
   ServerConnection connection(visit.socket());
   while (auto head = connection.next_request()) {
     visit.set_busy(true);

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/fd.hpp"
+#include "base/own_peers.hpp"
 #include "http/acceptor.hpp"
 #include "http/server_connection.hpp"
 
@@ -17,8 +18,9 @@ struct Response {
   Headers headers{};
 };
 
-/// A server on the host's loopback, for requests and responses that fit in memory. Any user of the
-/// machine can connect to it, so it answers only below a random path.
+/// A server on the host's loopback, for requests and responses that fit in memory. It answers only
+/// root, the caller and the caller's sandboxes. To keep web pages out, it answers only below a
+/// random path.
 class LoopbackServer {
  public:
   /// Called on a thread for each connection. The target lacks the random path. An `Error` that it
@@ -39,6 +41,7 @@ class LoopbackServer {
 
   Handler handler_;
   std::string path_;
+  OwnPeers peers_;
   Fd listener_;
   std::jthread thread_;
 };

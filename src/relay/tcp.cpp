@@ -18,7 +18,7 @@ Fd connect(Gate& gate, const Passage& passage) {
   if (passage.proxy.empty()) return connect_to_any(passage.addresses(), passage.port);
   if (passage.is_plain_http) return {};
   try {
-    return http::open_tunnel(passage.proxy, passage.host, passage.port);
+    return http::open_tunnel(passage.proxy, passage.host, passage.port, [] { return true; });
   } catch (const Error& error) {
     if (passage.port == kHttpPort && error.code() == ErrorCode::unavailable) return {};
     gate.refuse(passage, std::string("the host's proxy: ") + error.what());

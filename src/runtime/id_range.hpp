@@ -10,10 +10,11 @@
 #include <string_view>
 
 #include "base/files.hpp"
+#include "base/subordinate_ids.hpp"
 
 namespace sandfork::runtime {
 
-inline constexpr std::uint32_t kIdCount = 65536;
+inline constexpr std::uint32_t kIdCount = kSubordinateIdCount;
 
 /// What the outer namespace calls a sandbox's user or group id.
 constexpr std::uint32_t outer_id(std::uint32_t inner) { return inner + 1; }
@@ -30,10 +31,6 @@ struct IdRange {
 
 /// The caller's range from `/etc/subuid` and `/etc/subgid`. Root has one without being listed.
 IdRange callers_id_range(const std::string& user_name);
-
-/// The first range in the text of such a file that belongs to the user and is large enough.
-std::optional<std::uint32_t> find_subordinate_range(std::string_view text,
-                                                    const std::string& user_name, uid_t uid);
 
 /// The command that gives the user a range which nobody else has.
 std::string id_range_fix(const std::string& user_name);

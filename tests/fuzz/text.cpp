@@ -29,7 +29,7 @@ void try_input(std::string_view input) {
   short_image_name(text);
   allowing_errors(
       [&] { replace_images("ARG A=b\nFROM " + text, [](const auto& name) { return name; }); });
-  require(runtime::find_subordinate_range(text, "user", 1000) != 0U);
+  require(find_subordinate_range(text, "user", 1000) != 0U);
   store::to_text(store::from_text<store::SnapshotRecord>(text, "the input"));
 }
 

@@ -12,6 +12,7 @@
 #include "base/ids.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "base/user_name.hpp"
 #include "images/default_image.hpp"
 #include "providers/local/host.hpp"
 #include "runtime/cgroup.hpp"
