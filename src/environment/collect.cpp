@@ -1,11 +1,13 @@
 #include <sandfork/environment.hpp>
+#include <sandfork/error.hpp>
 
 #include "environment/cache.hpp"
 #include "environment/downloads.hpp"
 
 namespace sandfork {
+namespace {
 
-std::vector<Finding> collect_templates(const Provider& provider) {
+std::vector<Finding> remove_unused(const Provider& provider) {
   using namespace environments;
   const Cache cache(provider);
   const auto unused = cache.begin_collection();
@@ -29,6 +31,20 @@ std::vector<Finding> collect_templates(const Provider& provider) {
     if (is_ours && !needed.contains(image.name) && provider.delete_image(image.id))
       removed.push_back({image.id, "the image " + image.name + ", which is no longer used"});
   }
+  return removed;
+}
+
+}  // namespace
+
+std::vector<Finding> collect_templates(const Provider& provider) {
+  try {
+    return remove_unused(provider);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::exhausted) throw;
+  }
+  // The disk is too full to make the folders that are locked. The provider can make room.
+  std::vector<Finding> removed = provider.collect_garbage();
+  for (Finding& finding : remove_unused(provider)) removed.push_back(std::move(finding));
   return removed;
 }
 

@@ -145,7 +145,7 @@ void Machine::open_files(const std::string& user, Channel& caller) {
   workers_.fork(client, {}, [&] {
     // It starts no process, so its failure is no reason to hunt for strays.
     try {
-      init::serve_file_request(client, user);
+      init::serve_file_request(client, user, own_names_, own_names_.new_file());
       client.send(Done{});
     } catch (const Error&) {
       report_current_error(client);

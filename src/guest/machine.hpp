@@ -5,6 +5,7 @@
 
 #include "guest/inputs.hpp"
 #include "guest/protocol.hpp"
+#include "init/own_names.hpp"
 #include "init/workers.hpp"
 
 namespace sandfork::guest {
@@ -42,6 +43,7 @@ class Machine final : jobs::LimitWatch {
 
   uid_t login_;
   Env variables_;
+  init::OwnNames own_names_;
   init::Workers workers_;
   /// The workers that are no part of any command.
   std::set<pid_t> bridges_;

@@ -1,7 +1,7 @@
 sandfork_library(init
   SOURCES account.cpp child_events.cpp descendants.cpp file_watch.cpp file_worker.cpp freezer.cpp
           init.cpp launch_command.cpp prepare.cpp privileges.cpp rebuild.cpp rename_assist.cpp
-          supervisor.cpp tracees.cpp workers.cpp
+          standstill.cpp supervisor.cpp tracees.cpp workers.cpp
   USES sandfork_base)
 
 if(SANDFORK_SANITIZE)

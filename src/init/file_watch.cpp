@@ -10,7 +10,6 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
-#include "base/replacement.hpp"
 
 namespace sandfork::init {
 namespace {
@@ -29,8 +28,9 @@ constexpr std::uint32_t kWanted =
 
 class Watches {
  public:
-  Watches(Channel& client, const FileRequest& request)
+  Watches(Channel& client, const FileRequest& request, const OwnNames& own_names)
       : client_(&client),
+        own_names_(&own_names),
         root_(request.path + "/"),
         is_recursive_(request.recursive),
         inotify_(
@@ -80,7 +80,7 @@ class Watches {
       folders_[check(watch, "watch", root_ + folder)] = folder;
       if (!is_recursive_) return;
       for (const std::string& name : list_dir(dir.get())) {
-        if (is_new && !is_temporary_name(name)) report(Kind::created, folder + name);
+        if (is_new && !own_names_->has(name)) report(Kind::created, folder + name);
         const auto status = stat_at(dir.get(), name);
         if (status && S_ISDIR(status->st_mode)) folders.push_back(folder + name + "/");
       }
@@ -108,7 +108,7 @@ class Watches {
       drop_tree("");
     }
     if (name.empty()) return;
-    if (is_temporary_name(name)) {
+    if (own_names_->has(name)) {
       if ((event.mask & IN_MOVED_FROM) != 0) replacement_ = event.cookie;
       return;
     }
@@ -124,6 +124,7 @@ class Watches {
   }
 
   Channel* client_;
+  const OwnNames* own_names_;
   std::string root_;
   bool is_recursive_;
   Fd inotify_;
@@ -135,8 +136,8 @@ class Watches {
 
 }  // namespace
 
-void watch_files(Channel& client, const FileRequest& request) {
-  Watches watches(client, request);
+void watch_files(Channel& client, const FileRequest& request, const OwnNames& own_names) {
+  Watches watches(client, request, own_names);
   client.send(Done{});
   for (;;) {
     std::array fds{pollfd{client.fd(), POLLIN, 0}, pollfd{watches.fd(), POLLIN, 0}};

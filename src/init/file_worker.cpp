@@ -59,7 +59,8 @@ std::string follow_symlinks(std::string path) {
   fail_errno("open", path, ELOOP);
 }
 
-void receive_content(Channel& client, const FileRequest& request, const std::string& user) {
+void receive_content(Channel& client, const FileRequest& request, const std::string& user,
+                     const std::string& temporary) {
   const std::string path = follow_symlinks(request.path);
   const PathParts parts = split_path(path);
   if (path.ends_with('/') || !is_plain_name(parts.leaf)) {
@@ -69,7 +70,7 @@ void receive_content(Channel& client, const FileRequest& request, const std::str
   const Fd dir = make_dirs(AT_FDCWD, parts.parent, dirs);
   const Fd old = stat_at(AT_FDCWD, path) ? open_regular(AT_FDCWD, path, kResolve) : Fd();
 
-  Replacement replacement(dir.get(), parts.leaf);
+  Replacement replacement(dir.get(), parts.leaf, temporary);
   const Fd file = try_open(dir.get(), replacement.temporary(), {O_WRONLY | O_CREAT | O_EXCL, 0644});
   check(file.get(), "write", path);
   if (old) {
@@ -160,13 +161,14 @@ void remove(const FileRequest& request) {
 
 }  // namespace
 
-void serve_file_request(Channel& client, const std::string& sandbox_user) {
+void serve_file_request(Channel& client, const std::string& sandbox_user, const OwnNames& own_names,
+                        const std::string& temporary) {
   using enum FileRequest::Operation;
   const auto request = client.expect<FileRequest>();
   const std::string& user = request.owner.empty() ? sandbox_user : request.owner;
   switch (request.operation) {
     case read: send_content(client, request); return;
-    case write: receive_content(client, request, user); return;
+    case write: receive_content(client, request, user, temporary); return;
     case list: send_listing(client, request.path); return;
     case stat:
       if (const auto entry = describe(request.path)) client.queue(FileEntries{{*entry}});
@@ -176,10 +178,10 @@ void serve_file_request(Channel& client, const std::string& sandbox_user) {
     case remove: init::remove(request); return;
     case upload:
       receive_tree(client, follow_symlinks(request.path),
-                   {.owner = find_account(user).ids, .trusted = true});
+                   {.owner = find_account(user).ids, .trusted = true, .temporary = temporary});
       return;
     case download: send_tree(client, request.path, kResolve); return;
-    case watch: watch_files(client, request); return;
+    case watch: watch_files(client, request, own_names); return;
   }
   wire::fail_malformed();
 }

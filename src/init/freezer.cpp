@@ -68,12 +68,12 @@ void visit(const Procfs& proc, pid_t thread, Survey& survey) {
   }
 }
 
-Survey take_survey(const Procfs& proc, pid_t spared) {
+Survey take_survey(const Procfs& proc, const std::set<pid_t>& spared) {
   Survey survey;
   for (const pid_t pid : proc.pids()) {
     if (pid == 1) continue;
     for (const pid_t thread : proc.threads(pid)) {
-      if (thread != spared) visit(proc, thread, survey);
+      if (!spared.contains(thread)) visit(proc, thread, survey);
     }
   }
   return survey;
@@ -81,7 +81,7 @@ Survey take_survey(const Procfs& proc, pid_t spared) {
 
 }  // namespace
 
-void Freezer::freeze(pid_t spared) {
+void Freezer::freeze(const std::set<pid_t>& spared) {
   const Procfs proc;
   const Deadline deadline = deadline_after(kFreezeLimit);
   // A survey takes time, so only two quiet ones in a row show that nothing slipped through.

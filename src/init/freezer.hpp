@@ -1,19 +1,20 @@
 // Holding every process of the sandbox still.
 //
 // It is done with ptrace, which needs no cgroup, and which a parent does not notice as it would
-// SIGSTOP. A traced thread stays stopped until init waits for it, and hands it to `Tracees`.
+// SIGSTOP. A traced thread stays stopped until init hands it to `Tracees`.
 #pragma once
 
 #include <sys/types.h>
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "base/wait.hpp"
 
 namespace sandfork::init {
 
-/// Init must wait for no child while one of these lives.
+/// Init must hand no thread to `Tracees` while one of these lives.
 class Freezer {
  public:
   Freezer() = default;
@@ -21,8 +22,8 @@ class Freezer {
   Freezer& operator=(const Freezer&) = delete;
   ~Freezer();
 
-  /// Returns once no thread can run but ours and `spared`, which is one that waits for us.
-  void freeze(pid_t spared = 0);
+  /// Returns once no thread can run but ours and those that are spared.
+  void freeze(const std::set<pid_t>& spared = {});
 
  private:
   void stop_by_signal(pid_t thread);

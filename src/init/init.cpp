@@ -33,7 +33,7 @@ class Init {
       std::array fds{pollfd{keeper_->fd(), POLLIN, 0}, pollfd{workers_.fd(), POLLIN, 0},
                      pollfd{renames_.get(), POLLIN, 0}};
       wait_for(fds, {.deadline = workers_.next_look()});
-      if (fds[2].revents != 0) assist_rename(renames_);
+      if (fds[2].revents != 0) assist_rename(renames_, own_names_, {keeper_, &workers_, &tracees_});
       if (fds[0].revents != 0 && !keeper_->fill()) return;
       while (const auto frame = keeper_->take()) obey(*frame);
 
@@ -44,7 +44,12 @@ class Init {
 
  private:
   void obey(const Frame& frame) {
-    if (frame.is<Freeze>()) {
+    if (frame.is<Begin>()) {
+      own_names_ = OwnNames(frame.as<Begin>().token);
+      // If these fail, every file is still in one of two directories, and the sandbox must start.
+      best_effort([&] { undo_unfinished_rebuild(own_names_); });
+      best_effort(undo_rebuild_of_old_version);
+    } else if (frame.is<Freeze>()) {
       stay_frozen();  // Each thread that it stopped has sent a SIGCHLD, so `reap` is next.
     } else if (frame.is<ForkSupervisor>()) {
       Channel channel(keeper_->take_fd());
@@ -56,8 +61,8 @@ class Init {
       fork_worker(client, {busy.fd()}, request.limits, [&] {
         {
           // Before the answer, so that a snapshot which follows it finds no transfer.
-          const ScopeGuard idle([&] { busy.finish_sending(); });
-          serve_file_request(client, request.user);
+          const ScopeGuard idle([&] { busy.send(Done{}); });
+          serve_file_request(client, request.user, own_names_, request.temporary);
         }
         client.send(Done{});
       });
@@ -78,6 +83,8 @@ class Init {
       report_current_error(*keeper_);
       return;
     }
+    // An earlier attempt may have failed on a full disk. The keeper checks the outcome.
+    best_effort([&] { undo_unfinished_rebuild(own_names_); });
     keeper_->send(Done{});
     keeper_->expect<Thaw>();
   }
@@ -97,6 +104,7 @@ class Init {
 
   Channel* keeper_;
   Fd renames_;
+  OwnNames own_names_;
   Workers workers_;
   Tracees tracees_;
   bool terminating_ = false;
@@ -108,8 +116,6 @@ int run(int argc, char** argv) {
   Channel keeper{Fd(kKeeperFd)};
   try {
     shield_init();
-    // If this fails, the files are still there under both names, and the sandbox must start.
-    best_effort(undo_unfinished_rebuild);
     keeper.send(Done{});
     const bool assists = argc > 1 && argv[1] == kAssistRenames;
     Init(keeper, assists ? Fd(kRenamesFd) : Fd()).run();

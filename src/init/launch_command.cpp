@@ -150,7 +150,7 @@ pid_t launch_command(const Execute& request, Channel& keeper) {
     fail_errno("enter the working directory", request.cwd, plan.error);
   }
 
-  const Started started{pid};
+  const Started started{pid, ::getpid()};
   if (request.terminal) {
     keeper.send(started, {stdio.out.get()});
   } else if (request.open_stdin) {

@@ -23,6 +23,15 @@ inline constexpr std::string_view kHostname = "sandbox";
 
 // From the keeper to init, which says `Done` once it has started.
 
+/// The first message. Init undoes a rebuild that an earlier init left unfinished, and does not
+/// answer.
+struct Begin {
+  static constexpr std::uint32_t kType = 106;
+  /// For `OwnNames`.
+  std::string token{};
+  static auto fields(auto& m) { return std::tie(m.token); }
+};
+
 /// Readies a new sandbox. Answer: `Done`.
 struct Prepare {
   static constexpr std::uint32_t kType = 100;
@@ -53,13 +62,15 @@ struct ForkSupervisor {
   static auto fields(auto& m) { return std::tie(m.limits); }
 };
 
-/// Comes with the channel on which the new worker gets a file request, and one that it shuts down
-/// once it will touch no more files.
+/// Comes with the channel on which the new worker gets a file request, and one on which it says
+/// `Done` once it has cleaned up and will touch no more files.
 struct ForkFileWorker {
   static constexpr std::uint32_t kType = 102;
   std::string user{};
   WorkerLimits limits{};
-  static auto fields(auto& m) { return std::tie(m.user, m.limits); }
+  /// The name that each file has while the worker writes it.
+  std::string temporary{};
+  static auto fields(auto& m) { return std::tie(m.user, m.limits, m.temporary); }
 };
 
 /// Sends SIGTERM to every process, and exits when none is left.
@@ -74,6 +85,21 @@ struct Freeze {
 
 struct Thaw {
   static constexpr std::uint32_t kType = 105;
+};
+
+// From init to the keeper, unasked.
+
+/// Init is about to freeze the commands and rebuild a directory for a rename. It reads no message
+/// until it has said `Rebuilt`.
+struct Rebuilding {
+  static constexpr std::uint32_t kType = 107;
+  /// The supervisor of the command that asked for the rename, or the file worker that did.
+  std::int32_t worker = 0;
+  static auto fields(auto& m) { return std::tie(m.worker); }
+};
+
+struct Rebuilt {
+  static constexpr std::uint32_t kType = 108;
 };
 
 // Between the keeper and the supervisor of one command.
@@ -102,7 +128,8 @@ struct Execute {
 struct Started {
   static constexpr std::uint32_t kType = 111;
   std::int32_t pid = 0;
-  static auto fields(auto& m) { return std::tie(m.pid); }
+  std::int32_t supervisor = 0;
+  static auto fields(auto& m) { return std::tie(m.pid, m.supervisor); }
 };
 
 struct Exited {

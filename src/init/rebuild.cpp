@@ -13,13 +13,10 @@
 #include "base/files.hpp"
 #include "base/replacement.hpp"
 #include "base/tree_stream.hpp"
-#include "init/freezer.hpp"
 
 namespace sandfork::init {
 namespace {
 
-/// A symlink to PARENT/NEW/OLD, which is not a path but holds the three.
-constexpr const char* kJournal = "/.sandfork-rebuild";
 constexpr std::uint64_t kSameMount = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV;
 
 void set_times(const Fd& dir, const Stat& status) {
@@ -31,7 +28,10 @@ void set_times(const Fd& dir, const Stat& status) {
 /// first.
 class Mover {
  public:
-  explicit Mover(int to_parent) : top_(to_parent) {}
+  /// `between_files` may throw to stop the work. It is told whether stopping would part two names
+  /// of one file.
+  explicit Mover(int to_parent, std::function<void(bool would_part_links)> between_files = {})
+      : top_(to_parent), between_files_(std::move(between_files)) {}
 
   void run(int from_parent, const std::string& from, const std::string& to) {
     merge(from_parent, from, top_, to, to, 0);
@@ -52,9 +52,12 @@ class Mover {
     }
     const Stat times = stat_of(to.get());
 
+    ScopeGuard keep_times([&] { set_times(is_new ? from : to, times); });
     for (const std::string& name : list_dir(from.get())) {
+      if (between_files_) between_files_(names_left_ > 0);
       move(from.get(), to.get(), name, std::string(to_path).append("/").append(name), depth + 1);
     }
+    keep_times.dismiss();
     set_times(to, times);
     check(::unlinkat(from_parent, from_name.c_str(), AT_REMOVEDIR), "move", from_name);
   }
@@ -79,26 +82,70 @@ class Mover {
                     const std::string& to_path) {
     if (status.st_nlink < 2) return false;
     const auto [twin, is_first] = moved_.try_emplace(status.st_ino, to_path);
+    names_left_ += is_first ? static_cast<std::int64_t>(status.st_nlink) - 1 : -1;
     if (is_first || ::linkat(top_, twin->second.c_str(), to, name.c_str(), 0) < 0) return false;
     check_unless(ENOENT, ::unlinkat(from, name.c_str(), 0), "move", name);
     return true;
   }
 
   int top_;
+  std::function<void(bool)> between_files_;
   std::map<ino_t, std::string> moved_;
+  /// How many names of the files in `moved_` have not been met.
+  std::int64_t names_left_ = 0;
 };
 
-/// The journal's coming and going is no change to the root directory.
-void keeping_root_times(const std::function<long()>& action) {
-  const Fd root = open_dir(AT_FDCWD, "/");
-  const Stat before = stat_of(root.get());
-  check(action(), "write", kJournal);
-  set_times(root, before);
-}
+/// A symlink in the root directory to PARENT/NEW/OLD, which is not a path but holds the three.
+class Journal {
+ public:
+  explicit Journal(const std::string& name) : path_("/" + name) {}
 
-void close_journal() {
-  keeping_root_times([] { return ::unlink(kJournal); });
-}
+  struct Entry {
+    std::string parent;
+    std::string temporary;
+    std::string name;
+  };
+
+  void open(const Entry& entry) const {
+    const std::string text = entry.parent + "/" + entry.temporary + "/" + entry.name;
+    keeping_root_times([&] { return ::symlink(text.c_str(), path_.c_str()); });
+  }
+
+  void close() const {
+    keeping_root_times([&] { return ::unlink(path_.c_str()); });
+  }
+
+  std::optional<Entry> read() const {
+    const auto text = read_link(AT_FDCWD, path_);
+    if (!text) return std::nullopt;
+    const auto [temporary_path, name] = split_path(*text);
+    const auto [parent, temporary] = split_path(temporary_path);
+    return Entry{parent, temporary, name};
+  }
+
+  void undo(const std::function<void(bool)>& between_files = {}) const {
+    const auto entry = read();
+    if (!entry) return;
+    const auto& [parent_path, temporary, name] = *entry;
+    if (stat_at(AT_FDCWD, parent_path + "/" + temporary)) {
+      const Fd parent = open_dir(AT_FDCWD, parent_path, RESOLVE_NO_SYMLINKS);
+      if (rename_directly(parent.get(), temporary, parent.get(), name, RENAME_NOREPLACE) < 0)
+        Mover(parent.get(), between_files).run(parent.get(), temporary, name);
+    }
+    close();
+  }
+
+ private:
+  /// The journal's coming and going is no change to the root directory.
+  void keeping_root_times(const std::function<long()>& action) const {
+    const Fd root = open_dir(AT_FDCWD, "/");
+    const Stat before = stat_of(root.get());
+    check(action(), "write", path_);
+    set_times(root, before);
+  }
+
+  std::string path_;
+};
 
 /// A directory that spans layers has a link count of 1, and any change makes a read-only one span
 /// them. On Btrfs every directory has that count, so it only rules out.
@@ -114,38 +161,39 @@ void move_entry_by_entry(int from_parent, const std::string& from, int to_parent
   Mover(to_parent).run(from_parent, from, to);
 }
 
-void make_renamable(int parent, const std::string& name, pid_t caller) {
+void make_renamable(int parent, const std::string& name, const OwnNames& own_names,
+                    Standstill& standstill) {
   if (!may_span_layers(open_dir(parent, name, kSameMount))) return;
   // Another process could otherwise find a file missing, and make an empty one in its place.
-  Freezer freezer;
-  freezer.freeze(caller);
-  undo_unfinished_rebuild();
-  const std::string temporary = temporary_name();
-  const std::string entry =
-      read_link(AT_FDCWD, proc_path(parent)).value_or("") + "/" + temporary + "/" + name;
-  keeping_root_times([&] { return ::symlink(entry.c_str(), kJournal); });
-  ScopeGuard undo(undo_unfinished_rebuild);
+  standstill.begin();
+  const Journal journal(own_names.journal());
+  const auto undo = [&] { journal.undo([&](bool) { standstill.attend(); }); };
+  undo();
+  const std::string temporary = own_names.new_directory();
+  journal.open({read_link(AT_FDCWD, proc_path(parent)).value_or(""), temporary, name});
+  ScopeGuard unless_finished(undo);
 
   if (!check_unless(EXDEV, rename_directly(parent, name, parent, temporary), "move", name)) {
-    move_entry_by_entry(parent, name, parent, temporary);
+    Mover(parent, [&](bool would_part_links) {
+      standstill.attend();
+      if (standstill.has_caller_died() && !would_part_links)
+        fail(ErrorCode::cancelled, "the process that asked for the rename has ended");
+    }).run(parent, name, temporary);
   }
   check(rename_directly(parent, temporary, parent, name), "move", name);
-  undo.dismiss();
-  close_journal();
+  unless_finished.dismiss();
+  journal.close();
 }
 
-void undo_unfinished_rebuild() {
-  const auto entry = read_link(AT_FDCWD, kJournal);
-  if (!entry) return;
-  const auto [temporary_path, name] = split_path(*entry);
-  const auto [parent_path, temporary] = split_path(temporary_path);
-  if (is_temporary_name(temporary) && stat_at(AT_FDCWD, temporary_path)) {
-    const Fd parent = open_dir(AT_FDCWD, parent_path, RESOLVE_NO_SYMLINKS);
-    if (rename_directly(parent.get(), temporary, parent.get(), name, RENAME_NOREPLACE) < 0) {
-      move_entry_by_entry(parent.get(), temporary, parent.get(), name);
-    }
-  }
-  close_journal();
+void undo_unfinished_rebuild(const OwnNames& own_names) { Journal(own_names.journal()).undo(); }
+
+void undo_rebuild_of_old_version() {
+  const Journal journal(".sandfork-rebuild");
+  const auto entry = journal.read();
+  if (!entry || !is_temporary_name(entry->temporary)) return;
+  // Anything else with the journal's name is a user's.
+  const auto status = stat_at(AT_FDCWD, entry->parent + "/" + entry->temporary);
+  if (status && S_ISDIR(status->st_mode)) journal.undo();
 }
 
 }  // namespace sandfork::init

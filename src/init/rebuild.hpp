@@ -2,23 +2,27 @@
 // replaces it, under the same name, with one that lies wholly in the writable layer.
 #pragma once
 
-#include <sys/types.h>
-
 #include <string>
+
+#include "init/own_names.hpp"
+#include "init/standstill.hpp"
 
 namespace sandfork::init {
 
-/// Does nothing if the directory can be renamed as it is. A failure leaves its files where they
-/// were.
-/// Every thread but `caller`, which must be waiting for us, is frozen meanwhile.
-void make_renamable(int parent, const std::string& name, pid_t caller);
+/// Does nothing if the directory can be renamed as it is. Otherwise it begins the standstill, and
+/// gives up if the caller of the rename dies. A failure leaves the files where they were.
+void make_renamable(int parent, const std::string& name, const OwnNames& own_names,
+                    Standstill& standstill);
 
 /// Where nothing helps with renames. As with `mv`, others can see it half done, and no file is
 /// lost.
 void move_entry_by_entry(int from_parent, const std::string& from, int to_parent,
                          const std::string& to);
 
-/// Puts the files back if the sandbox was killed in the middle of that.
-void undo_unfinished_rebuild();
+/// Puts the files back if a rebuild was cut short. No other process may be running.
+void undo_unfinished_rebuild(const OwnNames& own_names);
+/// The same for earlier releases, whose journal had one name in all sandboxes and could be in
+/// snapshots.
+void undo_rebuild_of_old_version();
 
 }  // namespace sandfork::init

@@ -113,7 +113,7 @@ bool may_reach_overlay(const Rename& rename, const Place& from, const Place& to)
 }
 
 /// Returns the error to answer with, or 0 to let the kernel go on.
-int prepare(const Rename& rename) {
+int prepare(const Rename& rename, const OwnNames& own_names, Standstill::Parts parts) {
   const bool is_exchange = (rename.flags & RENAME_EXCHANGE) != 0;
   const Place from(rename.caller, rename.from);
   if (!from.is_directory() && !is_exchange) return 0;
@@ -123,9 +123,12 @@ int prepare(const Rename& rename) {
   if (to.status && !is_exchange &&
       !list_dir(open_dir(to.open_parent().get(), to.path.leaf).get()).empty())
     return ENOTEMPTY;
-  if (from.is_directory()) make_renamable(from.open_parent().get(), from.path.leaf, rename.caller);
-  if (to.is_directory() && is_exchange)
-    make_renamable(to.open_parent().get(), to.path.leaf, rename.caller);
+  const auto rebuild = [&](const Place& place) {
+    Standstill standstill(parts, rename.caller);
+    make_renamable(place.open_parent().get(), place.path.leaf, own_names, standstill);
+  };
+  if (from.is_directory()) rebuild(from);
+  if (to.is_directory() && is_exchange) rebuild(to);
   return 0;
 }
 
@@ -138,7 +141,7 @@ void tune_rename_listener(const Fd& listener) {
   ::ioctl(listener.get(), kSetFlags, kSyncWakeUp);
 }
 
-void assist_rename(const Fd& listener) {
+void assist_rename(const Fd& listener, const OwnNames& own_names, Standstill::Parts parts) {
   seccomp_notif request{};
   // ENOENT, here and below: a signal took the caller away.
   if (!check_unless(ENOENT, ::ioctl(listener.get(), SECCOMP_IOCTL_NOTIF_RECV, &request),
@@ -148,7 +151,7 @@ void assist_rename(const Fd& listener) {
   seccomp_notif_resp response{};
   response.id = request.id;
   try {
-    response.error = -prepare(decode(request));
+    response.error = -prepare(decode(request), own_names, parts);
   } catch (const Error& error) {
     // The kernel gives the right answer to anything else that went wrong.
     if (error.code() == ErrorCode::exhausted) response.error = -ENOSPC;

@@ -4,6 +4,8 @@
 #pragma once
 
 #include "base/fd.hpp"
+#include "init/own_names.hpp"
+#include "init/standstill.hpp"
 
 namespace sandfork::init {
 
@@ -11,6 +13,6 @@ namespace sandfork::init {
 void tune_rename_listener(const Fd& listener);
 
 /// Serves one rename. The listener must be readable.
-void assist_rename(const Fd& listener);
+void assist_rename(const Fd& listener, const OwnNames& own_names, Standstill::Parts parts);
 
 }  // namespace sandfork::init

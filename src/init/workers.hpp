@@ -18,6 +18,7 @@ class Workers {
   /// Readable when `reap` has work.
   int fd() const { return children_.fd(); }
   std::size_t count() const { return pids_.size(); }
+  bool has(pid_t pid) const { return pids_.contains(pid); }
 
   /// The worker keeps only `channel`, `keep` and the standard streams. A failure goes to `channel`.
   pid_t fork(Channel& channel, std::vector<int> keep, const std::function<void()>& work);

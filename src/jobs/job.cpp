@@ -153,6 +153,7 @@ void Job::on_started(const init::Started& started) {
   if (started.pid <= 0) wire::fail_malformed();
   streams_ = ProcessStreams(supervisor_, request_.command);
   entry_.pid = started.pid;
+  supervisor_pid_ = started.supervisor;
   if (request_.foreground || request_.follow) {
     starter_.queue(ProcessStarted{id()});
     followers_.emplace_back(std::exchange(starter_, {}), request_.foreground);

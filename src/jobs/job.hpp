@@ -23,6 +23,8 @@ class Job {
   ProcessStreams& streams() { return streams_; }
 
   bool has_started() const { return entry_.pid != 0; }
+  /// It is 0 until the command has started.
+  pid_t supervisor_pid() const { return supervisor_pid_; }
   /// Whether any of its processes is left.
   bool is_alive() const { return static_cast<bool>(supervisor_); }
   /// Nothing runs, and nobody is waiting for anything.
@@ -56,6 +58,7 @@ class Job {
   StartProcess request_;
   ProcessEntry entry_;
   Channel supervisor_;
+  pid_t supervisor_pid_ = 0;
   Channel starter_;
   ProcessStreams streams_;
   OutputLog log_;

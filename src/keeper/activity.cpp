@@ -23,11 +23,14 @@ void Activity::start_process(jobs::StartProcess request, Channel& caller) {
 void Activity::open_files(Channel& caller) {
   const auto [for_client, for_worker] = make_socket_pair();
   auto [busy, workers_busy] = make_socket_pair();
-  instance_->tell_init(init::ForkFileWorker{instance_->record().settings.user, admit_worker()},
+  const init::WorkerLimits limits = admit_worker();
+  instance_->ensure_init();  // Starting one forgets the transfers of the last.
+  std::string temporary = instance_->begin_transfer();
+  instance_->tell_init(init::ForkFileWorker{instance_->record().settings.user, limits, temporary},
                        {for_worker.get(), workers_busy.get()});
   caller.queue(Done{}, {for_client.get()});
   caller.flush();
-  transfers_.push_back({std::move(busy), std::exchange(caller, {})});
+  transfers_.push_back({Channel(std::move(busy)), std::move(temporary), std::exchange(caller, {})});
 }
 
 init::WorkerLimits Activity::admit_worker() {
@@ -47,12 +50,30 @@ bool Activity::is_idle() {
 
 void Activity::suspend() {
   is_suspended_ = true;
-  for (Job& job : jobs_) job.stop_clock();
+  set_clocks();
 }
 
 void Activity::resume() {
   is_suspended_ = false;
-  for (Job& job : jobs_) job.start_clock();
+  set_clocks();
+}
+
+// A rename counts against the command that asked for it, and not against those that it freezes.
+void Activity::set_clocks() {
+  const auto renamer = instance_->rebuilding_for();
+  for (Job& job : jobs_) {
+    const bool waits = is_suspended_ || (renamer && *renamer != job.supervisor_pid());
+    // While init copies one large file, it cannot hand killed processes to their supervisor.
+    // Starting a clock again renews the time that a kill may take.
+    if (waits || (renamer && job.defies_kill())) job.stop_clock();
+    if (!waits) job.start_clock();
+  }
+}
+
+void Activity::cancel_rename() {
+  for (Job& job : jobs_) {
+    if (job.supervisor_pid() == instance_->rebuilding_for()) job.kill();
+  }
 }
 
 void Activity::interrupt(const Error& error) {
@@ -64,16 +85,18 @@ void Activity::interrupt(const Error& error) {
 void Activity::watch(jobs::PollSet& set) {
   for (Job& job : jobs_) job.watch(set);
   for (const Transfer& transfer : transfers_) {
-    set.watch(transfer.busy.get(), POLLIN, [] {});
+    set.watch(transfer.busy.fd(), POLLIN, [] {});
   }
   if (needs_look_ && !is_suspended_) set.wake_at(instance_->limiter().next_look());
 }
 
 void Activity::advance() {
+  set_clocks();
   if (needs_look_ && !is_suspended_) enforce_limits();
   for (Job& job : jobs_) job.advance();
   // The last resort, for processes that fork faster than they can be found.
-  if (std::ranges::any_of(jobs_, &Job::defies_kill)) instance_->end_init();
+  if (!instance_->rebuilding_for() && std::ranges::any_of(jobs_, &Job::defies_kill))
+    instance_->end_init();
   forget_finished_transfers();
   jobs_.forget_old();
 }
@@ -101,8 +124,13 @@ void Activity::enforce_disk(bool at_once) {
 }
 
 void Activity::forget_finished_transfers() {
-  transfers_.remove_if(
-      [](const Transfer& transfer) { return is_ready(transfer.busy.get(), POLLIN); });
+  transfers_.remove_if([&](Transfer& transfer) {
+    const bool is_open = transfer.busy.fill();
+    const bool has_cleaned_up = transfer.busy.take().has_value();
+    if (is_open && !has_cleaned_up) return false;
+    instance_->end_transfer(transfer.temporary, has_cleaned_up);
+    return true;
+  });
 }
 
 }  // namespace sandfork::keeper

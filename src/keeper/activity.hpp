@@ -21,6 +21,8 @@ class Activity {
   /// While the processes are frozen, their timeouts stand still. Each of the two can be repeated.
   void suspend();
   void resume();
+  /// Kills the command, if there is one, for which init is rebuilding a directory.
+  void cancel_rename();
   /// For when the sandbox's processes are gone.
   void interrupt(const Error& error);
 
@@ -30,12 +32,14 @@ class Activity {
  private:
   struct Transfer {
     /// Readable once the worker is done with the files.
-    Fd busy;
+    Channel busy;
+    std::string temporary;
     /// Stays open until then, so that a client which gives up can wait for it.
     Channel caller;
   };
 
   init::WorkerLimits admit_worker();
+  void set_clocks();
   void enforce_limits();
   void enforce_disk(bool at_once);
   void forget_finished_transfers();

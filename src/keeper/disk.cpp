@@ -1,9 +1,16 @@
 #include "keeper/disk.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
+
 #include "base/errors.hpp"
 #include "base/remove_tree.hpp"
 #include "store/merge.hpp"
+#include "store/reserve.hpp"
 #include "store/sizes.hpp"
+#include "store/tidy.hpp"
+#include "store/view.hpp"
 
 namespace sandfork::keeper {
 namespace {
@@ -56,11 +63,16 @@ runtime::Overlay Disk::prepare_overlay(const char* link) {
 void Disk::release() {
   if (mounted_.empty()) return;
   mounted_.clear();
+  forget_captures();
+}
+
+void Disk::forget_captures() {
   manifest_ = {};
   best_effort([&] { store::drop_link(*store_, path_, kCaptured); });
 }
 
 void Disk::require_room() const {
+  if (!store::has_room(*store_)) fail_errno("snapshot", {}, ENOSPC);
   if (depth_ <= runtime::kMaxLayers) return;
   fail(ErrorCode::exhausted,
        "cannot snapshot: the sandbox stands on 500 layers, the kernel's limit, and they could not "
@@ -68,18 +80,18 @@ void Disk::require_room() const {
        "merged; is the disk full?");
 }
 
-std::string Disk::seal() {  // NOLINT(readability-make-member-function-const)
-  std::string top = store::require_layer(*store_, path_);
-  store::seal_layer(*store_, top);
-  return top;
+std::string Disk::seal() {
+  std::string layer = top();
+  if (store::is_sealed(*store_, layer)) return layer;
+  store::seal_layer(*store_, layer);
+  return undoable_ = layer;
 }
 
-std::string Disk::capture(std::set<ino_t> mapped) {
-  const bool has_last = manifest_.type != 0;
-  std::string base = has_last
+std::string Disk::capture(std::set<ino_t> untimed, std::set<std::string> unfinished) {
+  std::string base = has_capture()
                          ? store::require_layer(*store_, path_, kCaptured)
                          : store::require_layer(*store_, store::layer_path(mounted_.at(0).layer));
-  store::Capture capture(upper(), manifest_, std::move(mapped));
+  store::Capture capture(upper(), manifest_, std::move(untimed), std::move(unfinished));
   if (capture.found_changes()) {
     store::LayerDraft layer(*store_);
     layer.stand_on(base);
@@ -88,10 +100,40 @@ std::string Disk::capture(std::set<ino_t> mapped) {
     layer.publish(path_, kNext);
     store::seal_layer(*store_, layer.id());
     store::promote_next(*store_, path_, kCaptured);
-    base = layer.id();
+    undoable_ = base = layer.id();
   }
   manifest_ = capture.take_manifest();
   return base;
+}
+
+void Disk::undo_snapshot() {
+  const std::string layer = std::exchange(undoable_, {});
+  if (layer == store::linked_layer(*store_, path_, kCaptured)) forget_captures();
+  // What was half made takes space, and holds the layer, until the trash is emptied.
+  store::empty_trash(*store_);
+  if (layer == top()) store::unseal_if_unshared(*store_, layer, path_);
+}
+
+bool Disk::has_in_root(const std::string& name) const {
+  return stat_at(store_->fd(), store::tree_path(top()) + "/" + name).has_value();
+}
+
+void Disk::remove_files(const std::function<bool(const std::string&)>& is_wanted, int root) const {
+  const store::Pin layer = store::pin_tree(*store_, top());
+  if (store::is_sealed(*store_, layer.layer)) return;
+  store::compare({}, store::View({&layer, 1}), [&](const store::Difference& difference) {
+    const auto& [path, name, before, entry] = difference;
+    if (!entry) return false;
+    if (S_ISDIR(entry->status.st_mode))
+      return std::ranges::count(path, '/') < std::ptrdiff_t{store::kMaxDepth};
+    if (!is_wanted(name)) return false;
+    const Fd mounted = root < 0 ? Fd()
+                                : open_dir(root, "." + split_path(path).parent,
+                                           RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+    check_unless(ENOENT, ::unlinkat(mounted ? mounted.get() : entry->dir, name.c_str(), 0),
+                 "remove", path);
+    return false;
+  });
 }
 
 std::uint64_t Disk::bytes_changed() const {

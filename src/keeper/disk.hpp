@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 
@@ -31,10 +32,23 @@ class Disk {
 
   /// Nothing may be able to write any more.
   std::string seal();
-  /// The processes must be frozen. `mapped` has the inodes of files that they have mapped shared.
-  std::string capture(std::set<ino_t> mapped);
-  /// Fails if one more layer could not be mounted.
+  /// The processes must be frozen. The arguments are as for `store::Capture`.
+  std::string capture(std::set<ino_t> untimed, std::set<std::string> unfinished);
+  bool has_capture() const { return manifest_.type != 0; }
+  /// Fails if the disk is full, or if one more layer could not be mounted.
   void require_room() const;
+  /// For when a snapshot that anyone can find has the latest of those layers.
+  void keep_snapshot() { undoable_.clear(); }
+  /// Otherwise, this unseals the layer that was sealed, or drops the copy that was captured.
+  void undo_snapshot();
+
+  /// The layer that shows the sandbox's files. It is the writable one, unless it is sealed.
+  std::string top() const { return store::require_layer(*store_, path_); }
+  /// Whether that layer has this name in its root directory.
+  bool has_in_root(const std::string& name) const;
+  /// Deletes the files with such names from the writable layer. While the sandbox runs, that must
+  /// be done through its `root`; otherwise `root` is -1.
+  void remove_files(const std::function<bool(const std::string& name)>& is_wanted, int root) const;
 
   /// The writable layer's files, while it is mounted.
   int upper() const { return mounted_.at(0).lock.fd(); }
@@ -48,6 +62,10 @@ class Disk {
   std::size_t depth_ = 0;
   /// Of the link `captured`.
   store::Manifest manifest_;
+  /// The layer that `seal` or `capture` last made, while `undo_snapshot` may take it back.
+  std::string undoable_;
+
+  void forget_captures();
 };
 
 }  // namespace sandfork::keeper

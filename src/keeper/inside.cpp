@@ -1,5 +1,6 @@
 #include "keeper/inside.hpp"
 
+#include <cstdlib>
 #include <map>
 
 #include "base/errors.hpp"
@@ -18,9 +19,25 @@ std::string read_from_a_live_thread(const Procfs& proc, pid_t pid, const std::st
   return text;
 }
 
+/// The descriptors that a process has open for direct writes, as paths from /proc.
+std::vector<std::string> direct_descriptors(const Procfs& proc, pid_t pid) {
+  std::vector<std::string> paths;
+  for (const pid_t thread : proc.threads(pid)) {
+    const std::vector<std::string> fds = proc.list(thread, "fd");
+    for (const std::string& fd : fds) {
+      const std::string info = proc.read(thread, "fdinfo/" + fd);
+      const long flags = std::strtol(std::string(value_of(info, "flags:")).c_str(), nullptr, 8);
+      if ((flags & O_DIRECT) != 0 && (flags & O_ACCMODE) != O_RDONLY)
+        paths.push_back(std::to_string(thread) + "/fd/" + fd);
+    }
+    if (!fds.empty()) break;  // Threads share their descriptors, but one that has ended shows none.
+  }
+  return paths;
+}
+
 }  // namespace
 
-std::set<ino_t> find_mapped_files(const Procfs& proc, int upper) {
+std::set<ino_t> find_untimed_files(const Procfs& proc, int upper) {
   std::set<ino_t> inodes;
   std::set<std::string> paths;
   for (const pid_t pid : proc.pids()) {
@@ -32,6 +49,11 @@ std::set<ino_t> find_mapped_files(const Procfs& proc, int upper) {
       if (path == std::string_view::npos || line[mode + 3] != 's') continue;
       inodes.insert(parse_number<ino_t>(split(line, ' ').at(4)).value_or(0));
       paths.emplace(line.substr(path + 1));
+    }
+    // Only a process that has mapped the kernel's ring can have asynchronous writes in flight.
+    if (maps.find("/[aio]") == std::string::npos) continue;
+    for (const std::string& link : direct_descriptors(proc, pid)) {
+      best_effort([&] { paths.insert(read_link(proc.fd(), link).value_or("/").substr(1)); });
     }
   }
   // For a file that was copied up, overlayfs goes on showing the inode of the original.

@@ -9,9 +9,10 @@
 
 namespace sandfork::keeper {
 
-/// The inodes in `upper` of the files that processes have mapped shared. A write through such a
-/// mapping need not set a time.
-std::set<ino_t> find_mapped_files(const Procfs& proc, int upper);
+/// The inodes in `upper` of the files whose content can change while their times do not. A write
+/// through a shared mapping need not set a time. An asynchronous direct write sets it when it is
+/// submitted, and a freeze does not wait for its data to land.
+std::set<ino_t> find_untimed_files(const Procfs& proc, int upper);
 
 /// Fills in the CPU time and the count of processes.
 Usage count_processes(const Procfs& proc);

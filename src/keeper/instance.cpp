@@ -1,5 +1,6 @@
 #include "keeper/instance.hpp"
 
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <utility>
@@ -12,6 +13,7 @@
 #include "store/collect.hpp"
 #include "store/durability.hpp"
 #include "store/remains.hpp"
+#include "store/reserve.hpp"
 
 namespace sandfork::keeper {
 namespace {
@@ -19,6 +21,21 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTerminateGrace = 2s;
+
+/// Every keeper of a sandbox must have the same token, so it comes from the sandbox's random id. It
+/// is a hash, FNV-1a, since programs inside can see it.
+std::string token_of(const std::string& id) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : id) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return std::to_string(hash);
+}
+
+/// Overlayfs mounts read-only, and reports no error, if it cannot fill its work folder.
+void require_writable(const Fd& root) {
+  struct statvfs status{};
+  check(::fstatvfs(root.get(), &status), "inspect the sandbox's overlay");
+  if ((status.f_flag & ST_RDONLY) != 0) fail_errno("mount the sandbox's overlay", {}, ENOSPC);
+}
 
 }  // namespace
 
@@ -28,7 +45,8 @@ Instance::Instance(const store::Store& store, Programs programs, store::SandboxR
       programs_(std::move(programs)),
       record_(std::move(record)),
       lock_(std::move(lock)),
-      disk_(store, std::move(path)) {}
+      disk_(store, std::move(path)),
+      own_names_(token_of(record_.id)) {}
 
 Instance Instance::create(const store::Store& store, Programs programs, store::SandboxRecord record,
                           Makings makings, const std::function<void(int)>& on_folder) {
@@ -73,12 +91,16 @@ std::optional<Instance> Instance::adopt(const store::Store& store, Programs prog
   store::SandboxRecord record = store::Sandboxes(store).get(id);
   if (!lock) return std::nullopt;
   store::clear_after_keeper(store, id);
-  return Instance(store, std::move(programs), std::move(record), path, std::move(*lock));
+  store::make_room(store);  // For the keeper's socket and marks.
+  Instance instance(store, std::move(programs), std::move(record), path, std::move(*lock));
+  instance.follows_crash_ = store::has_note_of_init(instance.folder());
+  return instance;
 }
 
 Patience Instance::patience() { return {.deadline = deadline_after(60s)}; }
 
 void Instance::start(Fd envelope) {
+  store::make_room(*store_);
   if (!record_.durable) {
     store::mark_unflushed(*store_, disk_.path());
     check(::fsync(folder()), "write to the store");  // Before anything that the mark is about.
@@ -101,6 +123,7 @@ void Instance::set_policy(const NetworkPolicy& policy, const TakeEnvelope& take_
   const auto record = [&] {
     store::SandboxRecord changed = record_;
     changed.settings.network = policy;
+    store::make_room(*store_);
     store::Sandboxes(*store_).rewrite(changed);
     record_.settings.network = policy;
   };
@@ -117,9 +140,14 @@ void Instance::stop() {
   }
   uplink_.reset();
   running_.network.reset();
+  ipc_namespace_.reset();
   unmount_if_ended();
   limiter_.reset();
   store::clear_remains(folder());
+  best_effort([&] {  // Otherwise the next keeper finds the note, and tries again.
+    remove_unfinished_files();
+    store::forget_init(folder());
+  });
   store::sync_filesystem(*store_);
   store::mark_flushed(*store_, disk_.path());
   store::flush_queued(*store_);
@@ -143,8 +171,15 @@ void Instance::ensure_init() {
 // NOLINTNEXTLINE(misc-no-recursion)
 void Instance::launch_init(const char* link) {
   unmount_if_ended();  // Or the new process would hold the old mount and its layers too.
-  runtime::Launch launch(programs_.init.get(), running_.network.get());
+  best_effort([&] { remove_unfinished_files(); });
+  store::make_room(*store_);
+  runtime::Launch launch(programs_.init.get(), running_.network.get(), ipc_namespace_.get());
   launch_init(launch, link, [] {});
+  ipc_namespace_.reset();
+  if (!disk_.has_in_root(own_names_.journal())) return;
+  // Init has a rename to undo, and the time that takes must not count against a command.
+  freeze();
+  thaw();
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): only when a janitor has just merged the layers.
@@ -160,9 +195,12 @@ void Instance::launch_init(runtime::Launch& launch, const char* link,
   has_unflushed_links_ = record_.durable;
   try {
     running_ = launch.finish();
+    require_writable(running_.root);
+    running_.init.queue(init::Begin{token_of(record_.id)});  // It goes with the next message.
     if (disk_.is_current()) return;
     end_init();
   } catch (const Error&) {
+    end_init();
     launch.abandon();
     if (disk_.is_current()) throw;
   }
@@ -183,12 +221,26 @@ void Instance::send_prepare(bool from_image, const std::string& certificates) {
                      {}, patience());
 }
 
+bool Instance::take_news(const Frame& frame) {
+  if (frame.is<init::Rebuilding>()) rebuilding_for_ = frame.as<init::Rebuilding>().worker;
+  if (frame.is<init::Rebuilt>()) rebuilding_for_.reset();
+  return frame.is<init::Rebuilding>() || frame.is<init::Rebuilt>();
+}
+
+void Instance::hear_init() {
+  if (!running_.init) return;
+  const bool is_open = running_.init.fill();
+  while (const auto frame = running_.init.take()) take_news(*frame);
+  if (!is_open) end_init();
+}
+
 void Instance::end_init() {
   if (!running_.process) return;
   runtime::kill_and_wait(running_.process);
   running_.process.reset();
   running_.init = {};
   is_frozen_ = false;
+  rebuilding_for_.reset();
 }
 
 void Instance::unmount_if_ended() {
@@ -197,11 +249,34 @@ void Instance::unmount_if_ended() {
   disk_.release();
 }
 
+std::string Instance::begin_transfer() { return *unfinished_.insert(own_names_.new_file()).first; }
+
+void Instance::end_transfer(const std::string& temporary, bool has_cleaned_up) {
+  // If this fails, the name stays hidden from snapshots, and the file goes when init has ended.
+  best_effort([&] {
+    if (!has_cleaned_up) {
+      disk_.remove_files([&](const std::string& name) { return name == temporary; },
+                         running_.process ? running_.root.get() : -1);
+    }
+    unfinished_.erase(temporary);
+  });
+}
+
+void Instance::remove_unfinished_files() {
+  if (unfinished_.empty() && !follows_crash_) return;
+  disk_.remove_files([&](const std::string& name) { return own_names_.has_file(name); }, -1);
+  unfinished_.clear();
+  follows_crash_ = false;
+}
+
 void Instance::freeze() {
   if (!running_.process || is_frozen_) return;
   try {
     running_.init.send(init::Freeze{});
-    running_.init.expect<Done>();  // It may first have a large directory to finish rebuilding.
+    // It may first have a large directory to finish rebuilding.
+    Frame answer = running_.init.receive();
+    while (take_news(answer)) answer = running_.init.receive();
+    answer.as<Done>();
     is_frozen_ = true;
   } catch (const Hangup&) {
     end_init();
@@ -214,13 +289,43 @@ void Instance::thaw() {
   running_.init.flush();
 }
 
+void Instance::undo_unfinished_rename() {
+  const bool is_stopped = !limiter_;
+  if (is_stopped) {
+    store::mark_unflushed(*store_, disk_.path());
+    limiter_.emplace(Limits{}, record_.id, folder());
+  }
+  const ScopeGuard leave_as_it_was([&] {
+    end_init();
+    if (!is_stopped) return;
+    limiter_.reset();
+    store::flush_item(*store_, disk_.path());
+  });
+  launch_init(store::kBase);
+}
+
+void Instance::come_to_rest() {
+  freeze();
+  if (!running_.process) remove_unfinished_files();
+  if (!disk_.has_in_root(own_names_.journal())) return;
+  if (!running_.process) undo_unfinished_rename();
+  if (!disk_.has_in_root(own_names_.journal())) return;
+  fail(ErrorCode::exhausted,
+       "the rename of a directory was cut short, and its files cannot be put back yet; free some "
+       "disk space, and try again");
+}
+
 std::string Instance::seal() {
   disk_.require_room();
-  freeze();  // For the rename that a killed command may have left init with.
-  if (const auto proc = procfs()) past_cpu_time_ += count_processes(*proc).cpu_time;
+  come_to_rest();
+  if (const auto proc = procfs()) {
+    past_cpu_time_ += count_processes(*proc).cpu_time;
+    ipc_namespace_ = try_open(AT_FDCWD, "/proc/" + std::to_string(running_.pid) + "/ns/ipc");
+  }
   // With init the last process goes, and we hand out no descriptor of a file: nothing can write
   // now.
   end_init();
+  remove_unfinished_files();
   return disk_.seal();
 }
 
@@ -229,16 +334,25 @@ std::string Instance::capture() {
   const ScopeGuard carry_on([this, was_frozen = is_frozen_] {
     if (!was_frozen) thaw();
   });
-  freeze();
+  come_to_rest();
   const auto proc = procfs();
-  return proc ? disk_.capture(find_mapped_files(*proc, disk_.upper())) : seal();
+  return proc ? disk_.capture(find_untimed_files(*proc, disk_.upper()), unfinished_) : seal();
+}
+
+store::FilesHeld Instance::hold_files() {
+  come_to_rest();
+  return {disk_.top(),
+          store::require_layer(*store_, disk_.path(), store::kOrigin),
+          {unfinished_.begin(), unfinished_.end()}};
 }
 
 void Instance::roll_back(const std::string& layer) {
   const ScopeGuard drop_unused([&] { store::drop_link(*store_, disk_.path(), store::kNext); });
+  store::make_room(*store_);
   disk_.add_layer(layer, store::kNext);
   if (const auto proc = procfs()) past_cpu_time_ += count_processes(*proc).cpu_time;
   end_init();
+  ipc_namespace_.reset();
 
   // The snapshot may be another sandbox's, which lacks our directory or even our user.
   const bool is_stopped = !limiter_;

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "base/lock.hpp"
+#include "init/own_names.hpp"
 #include "keeper/disk.hpp"
 #include "keeper/limiter.hpp"
 #include "keeper/uplink.hpp"
 #include "runtime/launch.hpp"
 #include "store/catalog.hpp"
+#include "store/protocol.hpp"
 
 namespace sandfork::keeper {
 
@@ -49,6 +52,7 @@ class Instance {
   void destroy();
   void set_policy(const NetworkPolicy& policy, const TakeEnvelope& take_envelope);
 
+  void ensure_init();
   template <wire::Message M>
   void tell_init(const M& message, std::initializer_list<int> fds = {}) {
     ensure_init();
@@ -61,9 +65,19 @@ class Instance {
   /// Readable when init has ended; -1 if there is none.
   int init_process() const { return running_.process.get(); }
   pid_t init_pid() const { return running_.process ? running_.pid : 0; }
+  /// Readable when `hear_init` has work; -1 if there is no init.
+  int init_channel() const { return running_.init.fd(); }
+  void hear_init();
+  /// While init rebuilds a directory for a rename, the supervisor or file worker that it is for.
+  std::optional<pid_t> rebuilding_for() const { return rebuilding_for_; }
   void end_init();
   /// Unmounting takes time for each cached file, so it is a step of its own, for after an answer.
   void unmount_if_ended();
+
+  /// Returns the name under which a new file worker is to write. Snapshots leave that name out.
+  std::string begin_transfer();
+  /// A worker that was killed has not cleaned up.
+  void end_transfer(const std::string& temporary, bool has_cleaned_up);
 
   /// These two can be repeated.
   void freeze();
@@ -72,6 +86,12 @@ class Instance {
   /// These two return a sealed layer that shows the files as they are now. The first ends init.
   std::string seal();
   std::string capture();
+  bool has_capture() const { return disk_.has_capture(); }
+  /// These two are as in `Disk`.
+  void keep_snapshot() { disk_.keep_snapshot(); }
+  void undo_snapshot() { disk_.undo_snapshot(); }
+  /// Freezes the sandbox until `thaw`, so that another process can read its files where they are.
+  store::FilesHeld hold_files();
   /// Ends init. Leaves the files as they were if it fails.
   void roll_back(const std::string& layer);
 
@@ -87,7 +107,13 @@ class Instance {
            std::string path, Lock lock);
 
   static Patience patience();
-  void ensure_init();
+  /// Returns false for a message that is an answer.
+  bool take_news(const Frame& frame);
+  /// Freezes the processes, and clears away what a killed rename or file call has left.
+  void come_to_rest();
+  void undo_unfinished_rename();
+  /// There must be no init.
+  void remove_unfinished_files();
   void launch_init(const char* link);
   void launch_init(runtime::Launch& launch, const char* link,
                    const std::function<void()>& meanwhile);
@@ -100,6 +126,14 @@ class Instance {
   /// On the sandbox's folder, and held by its one keeper.
   Lock lock_;
   Disk disk_;
+  init::OwnNames own_names_;
+  /// The temporary names of the file workers that have not said that they have cleaned up.
+  std::set<std::string> unfinished_;
+  /// Whether an earlier keeper was killed, whose workers may have left such files.
+  bool follows_crash_ = false;
+  /// From a seal until the next init starts, this keeps the sandbox's IPC objects.
+  Fd ipc_namespace_;
+  std::optional<pid_t> rebuilding_for_;
   std::optional<Limiter> limiter_;
   runtime::Launched running_;
   std::optional<Uplink> uplink_;

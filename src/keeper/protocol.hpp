@@ -82,6 +82,12 @@ struct SnapshotTaken {
   static auto fields(auto& m) { return std::tie(m.record); }
 };
 
+/// Takes back what temporary snapshots did to the sandbox, if nothing that was made from them is
+/// left.
+struct UndoSnapshot {
+  static constexpr std::uint32_t kType = 260;
+};
+
 /// `Done` comes with a channel to a file worker.
 struct OpenFiles {
   static constexpr std::uint32_t kType = 215;
@@ -124,6 +130,7 @@ struct AskTimelines {
   static constexpr std::uint32_t kType = 242;
 };
 
-// The requests of jobs/protocol.hpp come here too, and a client's of network/protocol.hpp.
+// The requests of jobs/protocol.hpp come here too, as do a client's of network/protocol.hpp and
+// `store::HoldFiles`.
 
 }  // namespace sandfork::keeper

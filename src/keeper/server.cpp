@@ -14,6 +14,7 @@
 #include "sandbox/status_errors.hpp"
 #include "store/durability.hpp"
 #include "store/layers.hpp"
+#include "store/reserve.hpp"
 
 namespace sandfork::keeper {
 namespace {
@@ -51,7 +52,7 @@ Server::Server(const store::Store& store, Instance& instance, Fd listener, Sandb
 void Server::add_caller(Channel caller) { calls_.push_back({std::move(caller)}); }
 
 bool Server::is_needed() const {
-  if (!calls_.empty()) return true;
+  if (!calls_.empty() || reader_) return true;
   return status_ && (status_ != stopped || (lifetime_.is_limited() && !is_leaving_));
 }
 
@@ -63,7 +64,9 @@ void Server::run() {
 void Server::turn() {
   jobs::PollSet set;
   activity_.watch(set);
+  set.watch(instance_->init_channel(), POLLIN, [this] { instance_->hear_init(); });
   set.watch(instance_->init_process(), POLLIN, [this] { instance_->end_init(); });
+  set.watch(reader_.fd(), POLLIN, [] {});
   if (auto& uplink = instance_->uplink()) uplink->watch(set);
   if (status_) lifetime_.watch(set, [this] { destroy(); });
   set.watch(terminate_signal_.get(), POLLIN, [this] {
@@ -73,12 +76,17 @@ void Server::turn() {
     lifetime_.is_scoped() ? destroy() : stop();
   });
   for (Call& call : calls_) {
+    if (call.waiting) continue;
     set.watch(call.caller.fd(), call.answered ? POLLOUT : POLLIN, [&] { attend(call); });
   }
   set.watch(listener_.get(), POLLIN, [this] { accept_callers(); });
-  set.wake_at(idle_stop_);
+  if (!reader_) set.wake_at(idle_stop_);
   set.dispatch();
 
+  release_files_if_read();
+  for (Call& call : calls_) {
+    if (call.waiting) attend(call);
+  }
   activity_.advance();
   calls_.remove_if([](const Call& call) { return !call.caller; });
   instance_->unmount_if_ended();
@@ -92,7 +100,7 @@ void Server::stop_if_idle() {
     idle_stop_.reset();
   } else if (!idle_stop_) {
     idle_stop_ = deadline_after(idle);
-  } else if (has_passed(idle_stop_)) {
+  } else if (!reader_ && has_passed(idle_stop_)) {
     idle_stop_.reset();
     best_effort([this] { stop(); });
   }
@@ -111,9 +119,13 @@ void Server::attend(Call& call) {
   Channel& caller = call.caller;
   if (!call.answered) {
     try {
-      const bool is_open = caller.fill();
-      const auto request = caller.take();
+      const bool is_open = call.waiting || caller.fill();
+      const auto request = call.waiting ? std::exchange(call.waiting, {}) : caller.take();
       if (!request && is_open) return;
+      if (request && must_wait(*request)) {
+        call.waiting = request;
+        return;
+      }
       call.answered = true;
       if (request) dispatch(*request, caller);
     } catch (const std::exception&) {
@@ -122,6 +134,19 @@ void Server::attend(Call& call) {
     }
   }
   if (caller && (!caller.flush() || !caller.has_backlog())) caller = {};
+}
+
+bool Server::must_wait(const Frame& request) const {
+  const bool freezes =
+      request.is<TakeSnapshot>() || request.is<store::HoldFiles>() || request.is<Pause>();
+  const bool may_change_files = request.is<jobs::StartProcess>() || request.is<OpenFiles>() ||
+                                request.is<Start>() || request.is<Stop>() || request.is<Resume>() ||
+                                request.is<RollBack>();
+  if (!status_) return false;
+  if (reader_) return freezes || may_change_files;
+  // Waiting for init instead would keep us from timeouts and kills for as long as the rebuild
+  // lasts.
+  return freezes && instance_->rebuilding_for().has_value();
 }
 
 void Server::dispatch(const Frame& request, Channel& caller) {
@@ -143,6 +168,8 @@ void Server::dispatch(const Frame& request, Channel& caller) {
     require_uplink().lend(request.as<network::Lend>(), caller);
   } else if (request.is<TakeSnapshot>()) {
     caller.queue(SnapshotTaken{store::to_text(snapshot(request.as<TakeSnapshot>()))});
+  } else if (request.is<store::HoldFiles>()) {
+    hold_files(request.as<store::HoldFiles>(), caller);
   } else if (request.is<AskUsage>()) {
     const Usage usage = instance_->usage();
     caller.queue(Used{usage.cpu_time.count(), usage.memory, usage.pids, usage.disk,
@@ -185,6 +212,8 @@ bool Server::obey(const Frame& request, Channel& caller) {
     resume();
   } else if (request.is<RollBack>()) {
     roll_back(request.as<RollBack>().layer);
+  } else if (request.is<UndoSnapshot>()) {
+    instance_->undo_snapshot();
   } else if (request.is<Destroy>()) {
     destroy();
   } else {
@@ -209,6 +238,7 @@ Uplink& Server::require_uplink() const {
 }
 
 void Server::set_status(SandboxStatus status) {
+  if (status != running) store::make_room(*store_);
   mark_status(instance_->folder(), status);
   status_ = status;
 }
@@ -229,6 +259,7 @@ void Server::stop() {
     activity_.resume();
     activity_.interrupt(stopped_error(instance_->record().id));
   });
+  activity_.cancel_rename();  // Otherwise init may not pass SIGTERM on in time.
   instance_->stop();
 }
 
@@ -288,16 +319,54 @@ store::SnapshotRecord Server::snapshot(const TakeSnapshot& request) {
 
   for_janitor_.emplace();
   activity_.suspend();
-  const ScopeGuard carry_on([&] {
-    if (status_ != paused) activity_.resume();
+  const ScopeGuard carry_on([&] { thaw_unless_paused(); });
+  ScopeGuard undo([&] {
+    for_janitor_.emplace();
+    instance_->undo_snapshot();
   });
   for_janitor_ = activity_.is_idle() ? instance_->seal() : instance_->capture();
   snapshot.created = std::chrono::system_clock::now();
   store::publish_snapshot(
       *store_, snapshot, *for_janitor_,
       store::require_layer(*store_, store::Sandboxes::path_of(source.id), store::kOrigin));
+  undo.dismiss();
+  if (!request.owner) instance_->keep_snapshot();
+
+  ScopeGuard unless_flushed([&] { store::Snapshots(*store_).remove(snapshot.id); });
   if (request.sync) store::flush_queued(*store_);
+  unless_flushed.dismiss();
   return snapshot;
+}
+
+void Server::hold_files(const store::HoldFiles& request, Channel& caller) {
+  activity_.suspend();
+  ScopeGuard unless_held([&] { thaw_unless_paused(); });
+  const bool is_busy = !activity_.is_idle();
+  store::FilesHeld held = instance_->hold_files();
+  // A snapshot of a busy sandbox holds copies, which would all have to be read and compared with
+  // the originals. One more capture shares its layers instead, and lets the processes go on sooner.
+  if (is_busy && request.since_snapshot && instance_->has_capture()) {
+    best_effort([&] {
+      for_janitor_.emplace();
+      for_janitor_ = held.layer = instance_->capture();
+      thaw_unless_paused();
+    });
+  }
+  caller.send(held);
+  reader_ = std::exchange(caller, {});
+  unless_held.dismiss();
+}
+
+void Server::release_files_if_read() {
+  if (!reader_ || !is_ready(reader_.fd(), POLLIN)) return;
+  reader_ = {};
+  thaw_unless_paused();
+}
+
+void Server::thaw_unless_paused() {
+  if (status_ == paused) return;
+  instance_->thaw();
+  activity_.resume();
 }
 
 }  // namespace sandfork::keeper

@@ -23,6 +23,8 @@ class Server {
   struct Call {
     Channel caller;
     bool answered = false;
+    /// A request that has to wait for its turn. The channel is not read meanwhile.
+    std::optional<Frame> waiting{};
   };
 
   bool is_needed() const;
@@ -30,6 +32,7 @@ class Server {
   void stop_if_idle();
   void accept_callers();
   void attend(Call& call);
+  bool must_wait(const Frame& request) const;
   void dispatch(const Frame& request, Channel& caller);
   /// For requests whose answer is `Done`. Returns false for any other.
   bool obey(const Frame& request, Channel& caller);
@@ -45,6 +48,9 @@ class Server {
   void destroy();
   void roll_back(const std::string& layer);
   store::SnapshotRecord snapshot(const TakeSnapshot& request);
+  void hold_files(const store::HoldFiles& request, Channel& caller);
+  void release_files_if_read();
+  void thaw_unless_paused();
 
   const store::Store* store_;
   Instance* instance_;
@@ -58,6 +64,8 @@ class Server {
   /// Unset while it is in use, or is to run for ever.
   Deadline idle_stop_;
   std::list<Call> calls_;
+  /// The store helper that is reading the sandbox's files, if one is.
+  Channel reader_;
   /// If a janitor is needed, the layer that it may merge.
   std::optional<std::string> for_janitor_;
 };

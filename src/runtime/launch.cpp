@@ -80,10 +80,12 @@ void detach_from_keeper() {
   fail_errno("start", argv[0]);
 }
 
-void enter_namespaces(int network) {
-  check(::unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | (network < 0 ? CLONE_NEWNET : 0)),
+void enter_namespaces(int network, int ipc) {
+  check(::unshare(CLONE_NEWNS | CLONE_NEWUTS | (ipc < 0 ? CLONE_NEWIPC : 0) |
+                  (network < 0 ? CLONE_NEWNET : 0)),
         "make the sandbox's namespaces");
   if (network >= 0) check(::setns(network, CLONE_NEWNET), "join the network namespace");
+  if (ipc >= 0) check(::setns(ipc, CLONE_NEWIPC), "join the IPC namespace");
   check(::sethostname(init::kHostname.data(), init::kHostname.size()), "set the host name");
 }
 
@@ -94,11 +96,11 @@ void accept_limits(const Resources& resources) {
   if (!resources.cpus.empty()) pin_to_cpus(resources.cpus);
 }
 
-[[noreturn]] void become_init(int program, int network, Channel& keeper) noexcept {
+[[noreturn]] void become_init(int program, int network, int ipc, Channel& keeper) noexcept {
   try {
     Timeline timeline;
     timeline.finished("start");
-    enter_namespaces(network);
+    enter_namespaces(network, ipc);
     timeline.finished("make namespaces");
     const Stage stage = enter_stage();
     mount_dev();
@@ -137,14 +139,14 @@ void map_sandbox_ids(pid_t pid) {
 
 }  // namespace
 
-Launch::Launch(int program, int network) {
+Launch::Launch(int program, int network, int ipc) {
   finished("start");
   auto [ours, theirs] = make_socket_pair();
   launched_.pid = fork_with(CLONE_NEWPID, "make the sandbox's namespaces", &launched_.process);
   if (launched_.pid == 0) {
     ours.reset();
     Channel keeper(std::move(theirs));
-    become_init(program, network, keeper);
+    become_init(program, network, ipc, keeper);
   }
   launched_.init = Channel(std::move(ours));
   finished("fork init");

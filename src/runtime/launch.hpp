@@ -40,8 +40,9 @@ struct Launched {
 /// have no other threads, and ignore SIGCHLD.
 class Launch {
  public:
-  /// `program` is init, open. `network` is the namespace of an earlier init of this sandbox, or -1.
-  Launch(int program, int network);
+  /// `program` is init, open. `network` and `ipc` are namespaces of an earlier init of this
+  /// sandbox, or -1 for new ones.
+  Launch(int program, int network, int ipc = -1);
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;
   ~Launch() { abandon(); }

@@ -148,6 +148,7 @@ void enter_overlay(const Stage& stage, const Overlay& overlay) {
 
   check(::chdir("/proc/self/fd"), "enter", "/proc/self/fd");
   if (::mount("overlay", work.c_str(), "overlay", MS_NODEV, options.c_str()) < 0) {
+    if (errno == ENOSPC || errno == EDQUOT) fail_errno("mount the sandbox's overlay");
     const std::string reason = std::generic_category().message(errno);
     fail(ErrorCode::unsupported,
          "cannot mount the sandbox's overlay: " + reason + "; `sandfork doctor` shows the fix");

@@ -85,12 +85,7 @@ bool Provider::delete_snapshot(const SnapshotRef& snapshot) const {
 std::vector<Change> Provider::diff(const SnapshotRef& snapshot, const DiffOptions& options) const {
   return call(driver_, "diff", [&](ProviderDriver& driver) {
     validate_reference("snapshot", snapshot.id_or_name);
-    if (options.since) validate_reference("snapshot", options.since->id_or_name);
-    validate_path(options.within);
-    for (const std::string& path : options.paths) validate_path(path);
-    if (!options.within.starts_with('/'))
-      fail(ErrorCode::invalid_input,
-           "`within` must be an absolute path, not " + quote(options.within));
+    validate(options);
     return driver.diff(snapshot.id_or_name, options);
   });
 }

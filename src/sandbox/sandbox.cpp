@@ -179,6 +179,7 @@ std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
     Labels labels = driver().info().labels;
     labels.erase(kSessionLabel);
     const Snapshot instant = driver().temporary_snapshot();
+    ScopeGuard undo([&] { driver().undo_temporary_snapshot(); });
     const ScopeGuard delete_instant([&] { provider().delete_snapshot(instant); });
     std::vector<Sandbox> forks;
     ScopeGuard all_or_none([&] {
@@ -191,6 +192,7 @@ std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
                  .stop = options.stop},
                 options.count, forks);
     all_or_none.dismiss();
+    undo.dismiss();
     return forks;
   });
 }
@@ -205,6 +207,8 @@ void Sandbox::rollback(const SnapshotRef& snapshot) const {
 std::vector<Change> Sandbox::diff(const DiffOptions& options) const {
   return state()->call("diff", [&] {
     require_capability(provider(), Capability::diff, "comparing files");
+    validate(options);
+    if (auto changes = driver().diff(options)) return std::move(*changes);
     const Snapshot instant = driver().temporary_snapshot();
     const ScopeGuard delete_instant([&] { provider().delete_snapshot(instant); });
     return provider().diff(instant, options);

@@ -196,4 +196,13 @@ CreateOptions validated(CreateOptions options) {
   return options;
 }
 
+void validate(const DiffOptions& options) {
+  if (options.since) validate_reference("snapshot", options.since->id_or_name);
+  validate_path(options.within);
+  for (const std::string& path : options.paths) validate_path(path);
+  if (!options.within.starts_with('/'))
+    fail(ErrorCode::invalid_input,
+         "`within` must be an absolute path, not " + quote(options.within));
+}
+
 }  // namespace sandfork

@@ -42,5 +42,6 @@ Options validated(const Command& command, Options options, const std::string& sa
   options.cwd = options.cwd.empty() ? sandbox_cwd : absolute_path(sandbox_cwd, options.cwd);
   return options;
 }
+void validate(const DiffOptions& options);
 
 }  // namespace sandfork

@@ -9,7 +9,6 @@
 #include "base/attributes.hpp"
 #include "base/content.hpp"
 #include "base/errors.hpp"
-#include "base/replacement.hpp"
 #include "store/view.hpp"
 
 namespace sandfork::store {
@@ -66,9 +65,11 @@ bool is_unchanged(const Manifest& node, const Manifest* last) {
 
 }  // namespace
 
-Capture::Capture(int tree, const Manifest& last, std::set<ino_t> mapped)
+Capture::Capture(int tree, const Manifest& last, std::set<ino_t> untimed,
+                 std::set<std::string> unfinished)
     : tree_(tree),
-      mapped_(std::move(mapped)),
+      untimed_(std::move(untimed)),
+      unfinished_(std::move(unfinished)),
       has_true_times_(!is_tmpfs(tree)),
       manifest_(describe("", stat_of(tree))) {
   scan_directory(tree, manifest_, &last, 0);
@@ -89,8 +90,7 @@ void Capture::scan_directory(int dir, Manifest& node, const Manifest* last, std:
   node.children.reserve(names.size());
   for (std::string& name : names) {
     const auto status = stat_at(dir, name);
-    // With such a name, a file call is half way through writing it.
-    if (!status || (is_temporary_name(name) && !S_ISDIR(status->st_mode))) continue;
+    if (!status || unfinished_.contains(name)) continue;
     Manifest& child = node.children.emplace_back(describe(std::move(name), *status));
     const Manifest* before = find_child(last, child.name);
     if (before != nullptr && before->type != child.type) before = nullptr;
@@ -113,7 +113,7 @@ void Capture::scan_file(int dir, const Stat& status, Manifest& node, const Manif
     node.is_changed = hash_file(dir, node.name) != *last->hash;
     if (can_change_unseen(node)) node.hash = last->hash;
   } else {
-    node.is_changed = mapped_.contains(node.inode);
+    node.is_changed = untimed_.contains(node.inode);
   }
   if (node.is_changed && status.st_nlink > 1 && !is_whiteout(status)) linked_.insert(node.inode);
 }
@@ -140,13 +140,15 @@ void Capture::write_directory(int from, int to, Manifest& node, const Copier& co
       write_directory(open_entry(from, child.name).get(), make_directory(to, child.name).get(),
                       child, copier);
     } else if (const auto status = stat_at(from, child.name)) {
-      copier.copy(from, child.name, *status, to);
-      if (!can_change_unseen(child)) continue;
-      if (S_ISREG(child.type)) {
-        child.hash = hash_file(from, child.name);
-      } else {
-        child.changed = 0;
+      // The hash comes first, so that the next capture sees a write which lands between the two.
+      if (can_change_unseen(child)) {
+        if (S_ISREG(child.type)) {
+          child.hash = hash_file(from, child.name);
+        } else {
+          child.changed = 0;
+        }
       }
+      copier.copy(from, child.name, *status, to);
     }
   }
   if (node.is_opaque && node.starts_afresh) make_opaque(to);
@@ -157,7 +159,7 @@ void Capture::write_directory(int from, int to, Manifest& node, const Copier& co
 
 bool Capture::can_change_unseen(const Manifest& node) const {
   return is_too_recent(node.changed) ||
-         (S_ISREG(node.type) && (!has_true_times_ || mapped_.contains(node.inode)));
+         (S_ISREG(node.type) && (!has_true_times_ || untimed_.contains(node.inode)));
 }
 
 }  // namespace sandfork::store

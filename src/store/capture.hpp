@@ -37,8 +37,11 @@ struct Manifest {
 
 class Capture {
  public:
-  /// Looks at every entry of `tree`. `mapped` has the inodes that processes have mapped shared.
-  Capture(int tree, const Manifest& last, std::set<ino_t> mapped);
+  /// Looks at every entry of `tree` but those with a name in `unfinished`, which file calls are
+  /// still writing. `untimed` has the inodes of files that can be written to without getting a new
+  /// ctime.
+  Capture(int tree, const Manifest& last, std::set<ino_t> untimed,
+          std::set<std::string> unfinished);
 
   bool found_changes() const { return manifest_.holds_changes; }
   /// Fills a layer so that, on top of the last capture, it shows what `tree` does.
@@ -53,7 +56,8 @@ class Capture {
   bool can_change_unseen(const Manifest& node) const;
 
   int tree_;
-  std::set<ino_t> mapped_;
+  std::set<ino_t> untimed_;
+  std::set<std::string> unfinished_;
   /// On tmpfs no write through a mapping sets a time, even one that is long unmapped.
   bool has_true_times_;
   /// Changed files that have several names.

@@ -11,6 +11,7 @@
 #include "store/durability.hpp"
 #include "store/layers.hpp"
 #include "store/remains.hpp"
+#include "store/reserve.hpp"
 #include "store/tidy.hpp"
 
 namespace sandfork::store {
@@ -57,6 +58,7 @@ void clear_after_keeper(const Store& store, const std::string& id) {
 
 std::vector<Finding> collect_garbage(const Store& store,
                                      const std::function<void(const std::string&)>& on_step) {
+  make_room(store);
   on_step("Looking for what crashes left behind");
   std::vector<Finding> removed = discard_abandoned(store);
   for (std::string& id : sweep_drafts(store))
@@ -85,6 +87,7 @@ std::vector<Finding> collect_garbage(const Store& store,
   if (!stuck.empty())
     fail(ErrorCode::unavailable, "cannot delete " + stuck[0].id + ": " + stuck[0].message);
   sweep_chains(store);
+  fill_reserve(store);
   return removed;
 }
 

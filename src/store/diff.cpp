@@ -91,13 +91,17 @@ class Comparison {
 }  // namespace
 
 std::vector<FileDiff> find_changes(const Store& store, const Diff& request,
-                                   const std::function<void()>& require_wanted) {
+                                   const std::function<void()>& require_wanted,
+                                   const std::set<std::string>& left_out) {
   const std::string folder = diff::normal_path(request.within);
   diff::PathSet wanted;
   if (request.paths.empty()) wanted.insert(folder);
   for (const std::string& path : request.paths)
     wanted.insert(diff::normal_path(std::filesystem::path(request.within) / path));
-  const auto is_listed = [&](const std::string& path) { return wanted.covers(folder + path); };
+  const auto is_listed = [&](const std::string& path) {
+    return wanted.covers(folder + path) &&
+           (left_out.empty() || !left_out.contains(split_path(path).leaf));
+  };
   const Comparison comparison(store, request.before, request.after, folder, require_wanted);
   const std::vector<diff::Delta> deltas =
       comparison.find_deltas(is_listed, [&](const std::string& path) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <vector>
 
 #include "sandbox/workspace_diff.hpp"
@@ -12,9 +13,10 @@ namespace sandfork::store {
 
 // `require_wanted` throws if the caller has given up. Only the store helper has these functions.
 
-/// The changes have absolute paths.
+/// The changes have absolute paths. Files with a name in `left_out` are not listed.
 std::vector<FileDiff> find_changes(const Store& store, const Diff& request,
-                                   const std::function<void()>& require_wanted);
+                                   const std::function<void()>& require_wanted,
+                                   const std::set<std::string>& left_out = {});
 std::vector<FileDiff> find_changes(const Store& store, const DiffWorkspace& request,
                                    const std::function<void()>& require_wanted);
 

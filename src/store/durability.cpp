@@ -76,10 +76,10 @@ void publish_snapshot(const Store& store, const SnapshotRecord& snapshot, const 
   Snapshots(store).publish(draft, snapshot);
   if (snapshot.owner) return;
 
-  ScopeGuard undo([&] { Snapshots(store).remove(snapshot.id); });
+  // Others may be using the snapshot already, so a full disk must not fail the call any more.
   const std::string entry = "unflushed/" + snapshot.id;
-  check(::mknodat(store.fd(), entry.c_str(), S_IFREG | 0600, 0), "write to the store");
-  undo.dismiss();
+  if (::mknodat(store.fd(), entry.c_str(), S_IFREG | 0600, 0) < 0)
+    best_effort([&] { flush_item(store, Snapshots::path_of(snapshot.id)); });
 }
 
 void flush_queued(const Store& store) {

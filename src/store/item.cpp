@@ -8,6 +8,7 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "store/reserve.hpp"
 
 namespace sandfork::store {
 
@@ -55,8 +56,13 @@ void release_layer(const Store& store, const std::string& layer, const std::stri
 
 void discard(const Store& store, const std::string& path) {
   const std::string to = "trash/" + split_path(path).leaf;
-  check_unless(ENOENT, ::renameat(store.fd(), path.c_str(), store.fd(), to.c_str()), "delete",
-               path);
+  const auto move = [&] { return ::renameat(store.fd(), path.c_str(), store.fd(), to.c_str()); };
+  int result = move();
+  if (result < 0 && errno == ENOSPC) {  // The trash may need another block for the name.
+    make_room(store);
+    result = move();
+  }
+  check_unless(ENOENT, result, "delete", path);
 }
 
 Draft::Draft(const Store& store, std::string id) : store_(&store), id_(std::move(id)) {

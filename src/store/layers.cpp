@@ -6,6 +6,7 @@
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/ids.hpp"
+#include "store/sizes.hpp"
 #include "store/stack.hpp"
 
 namespace sandfork::store {
@@ -62,6 +63,14 @@ bool is_sealed(const Store& store, const std::string& layer) {
 void seal_layer(const Store& store, const std::string& layer) {
   const std::string mark = layer_path(layer) + "/sealed";
   check_unless(EEXIST, ::mknodat(store.fd(), mark.c_str(), S_IFREG | 0600, 0), "seal", layer);
+}
+
+void unseal_if_unshared(const Store& store, const std::string& layer, const std::string& item) {
+  const Lock no_merges = Lock::acquire(store.fd(), "layers");
+  if (list_folder(store, layer_path(layer) + "/holders") != std::vector{split_path(item).leaf})
+    return;
+  check(::unlinkat(store.fd(), (layer_path(layer) + "/sealed").c_str(), 0), "unseal", layer);
+  forget_size(store, layer);
 }
 
 }  // namespace sandfork::store

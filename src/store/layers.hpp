@@ -44,5 +44,8 @@ std::string origin_of(const Store& store, const std::string& item);
 bool is_sealed(const Store& store, const std::string& layer);
 /// Nothing may write to the layer any more.
 void seal_layer(const Store& store, const std::string& layer);
+/// Makes the layer writable again, if only this item holds it. The caller must know that nobody is
+/// about to add a holder.
+void unseal_if_unshared(const Store& store, const std::string& layer, const std::string& item);
 
 }  // namespace sandfork::store

@@ -1,4 +1,5 @@
 // The store helper: work on layers that belongs to no one sandbox.
+#include "base/errors.hpp"
 #include "runtime/outer_namespace.hpp"
 #include "store/collect.hpp"
 #include "store/diff.hpp"
@@ -31,6 +32,26 @@ void send_changes(const std::vector<FileDiff>& changes, Channel& client) {
   }
 }
 
+/// Returns nothing if the keeper has gone.
+std::optional<std::vector<FileDiff>> compare_sandbox(const Store& store, Diff request,
+                                                     Channel keeper, const Reporter& reporter,
+                                                     const std::function<void()>& require_wanted) {
+  // The sandbox goes on before the changes are sent, so a slow client does not hold it up.
+  const ScopeGuard release([&] { keeper.finish_sending(); });
+  FilesHeld held;
+  try {
+    keeper.send(HoldFiles{!request.before.empty()});
+    reporter.wait(keeper.fd());
+    held = keeper.expect<FilesHeld>();
+  } catch (const Hangup&) {
+    return std::nullopt;
+  }
+  request.after = held.layer;
+  if (request.before.empty()) request.before = held.origin;
+  return find_changes(store, request, require_wanted,
+                      {held.unfinished.begin(), held.unfinished.end()});
+}
+
 void serve(Channel& client, const Store& store) {
   runtime::continue_in_outer_namespace(store.ids());
   Reporter reporter(client);
@@ -55,6 +76,11 @@ void serve(Channel& client, const Store& store) {
       client.send(Measured{usage.kind, usage.count, usage.bytes});
   } else if (request.is<Graft>()) {
     graft(store, request.as<Graft>(), require_wanted);
+  } else if (request.is<DiffSandbox>()) {
+    const auto changes = compare_sandbox(store, request.as<DiffSandbox>().diff,
+                                         Channel(client.take_fd()), reporter, require_wanted);
+    if (!changes) return;
+    send_changes(*changes, client);
   } else if (request.is<DiffWorkspace>()) {
     send_changes(find_changes(store, request.as<DiffWorkspace>(), require_wanted), client);
   } else if (!request.is<Tidy>()) {

@@ -93,6 +93,8 @@ bool merge_one_run(const Store& store, const std::string& top) {
 void merge_deep_layers(const Store& store, const std::string& top, IfBusy policy) {
   const std::optional<Lock> lock = policy == IfBusy::wait ? Lock::acquire(store.fd(), "layers")
                                                           : Lock::try_acquire(store.fd(), "layers");
+  // The snapshot that sealed it may have been undone since the merge was asked for.
+  if (!is_sealed(store, top)) return;
   while (lock && merge_one_run(store, top)) {
   }
 }

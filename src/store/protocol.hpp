@@ -68,6 +68,33 @@ struct Diff {
   }
 };
 
+/// Of a sandbox's files as they are now. It comes with a connection to the sandbox's keeper, and is
+/// answered as `Diff` is. If that keeper has gone, the helper hangs up.
+struct DiffSandbox {
+  static constexpr std::uint32_t kType = 412;
+  /// Its `after` is empty. So is its `before`, to compare with what the sandbox was created from.
+  Diff diff{};
+  static auto fields(auto& m) { return std::tie(m.diff); }
+};
+
+/// From the helper to that keeper. Answer: `FilesHeld`. The files then stay as they are until the
+/// helper stops sending.
+struct HoldFiles {
+  static constexpr std::uint32_t kType = 413;
+  /// Whether they are to be compared with a snapshot.
+  bool since_snapshot = false;
+  static auto fields(auto& m) { return std::tie(m.since_snapshot); }
+};
+
+struct FilesHeld {
+  static constexpr std::uint32_t kType = 414;
+  std::string layer{};
+  std::string origin{};
+  /// The names of the files that file calls are still writing.
+  std::vector<std::string> unfinished{};
+  static auto fields(auto& m) { return std::tie(m.layer, m.origin, m.unfinished); }
+};
+
 /// It is answered as `Diff` is.
 struct DiffWorkspace {
   static constexpr std::uint32_t kType = 409;

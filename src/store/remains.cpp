@@ -43,6 +43,10 @@ void note_init(int folder, pid_t pid) {
   check(::symlinkat(note.c_str(), folder, kInitNote), "write to the store");
 }
 
+bool has_note_of_init(int folder) { return stat_at(folder, kInitNote).has_value(); }
+
+void forget_init(int folder) { forget(folder, kInitNote); }
+
 void note_cgroup(int folder, const std::string& path) {
   check(::symlinkat(path.c_str(), folder, random_id(kCgroupNote).c_str()), "write to the store");
 }

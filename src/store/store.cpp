@@ -14,6 +14,7 @@
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "store/records.hpp"
+#include "store/reserve.hpp"
 
 namespace sandfork::store {
 namespace {
@@ -35,6 +36,7 @@ void create(int home, const runtime::IdRange& ids) {
   }
   create_file(dir.get(), kStoreRecord, to_text(StoreRecord{ids}));
   check(::fsync(open_at(dir.get(), kStoreRecord).get()), "flush", kStoreRecord);
+  fill_reserve(Store(duplicate(dir.get())));
   check_unless(ENOTEMPTY, ::renameat(home, temporary.c_str(), home, kStoreFolder),
                "make the store");
 }

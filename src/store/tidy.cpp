@@ -11,6 +11,7 @@
 #include "store/durability.hpp"
 #include "store/item.hpp"
 #include "store/remains.hpp"
+#include "store/reserve.hpp"
 
 namespace sandfork::store {
 namespace {
@@ -117,6 +118,7 @@ void tidy(const Store& store) {
   });
   Trash trash(store);
   drain(store, "trash", [&] { return !trash.pending().empty(); }, [&] { trash.empty(); });
+  fill_reserve(store);
 }
 
 bool needs_tidying(const Store& store) {

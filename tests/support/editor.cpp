@@ -47,6 +47,7 @@ int apply(const std::string& operation, const char* path, const std::string& oth
   if (operation == "write") return write_text(path, other, O_TRUNC);
   if (operation == "append") return write_text(path, other, O_APPEND);
   if (operation == "mkdir") return ::mkdir(path, 0755);
+  if (operation == "link") return ::link(path, other.c_str());
   if (operation == "symlink") return ::symlink(other.c_str(), path);
   if (operation == "chmod") return ::chmod(path, 0700 | (std::stoul(other) % 0100));
   if (operation == "rename") return ::rename(path, other.c_str());

@@ -1,11 +1,14 @@
 // A static program, for images that hold nothing else, and for making raw system calls.
 //   probe cat FILE               copies the file to stdout
+//   probe direct FILE            sets up asynchronous direct writes to it, says so, and sleeps
 //   probe sleep                  waits for a signal
 //   probe syscall NUMBER ARG...  prints `ok` or the error's name; arguments are numbers
 //   probe i386 NUMBER ARG        the same for a 32-bit call
 //   probe trace PROGRAM ARG...   runs it under ptrace, as a debugger would
 #include <fcntl.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,12 +38,23 @@ int trace(char** argv) {
   return WEXITSTATUS(status);
 }
 
+int set_up_direct_writes(const char* path) {
+  unsigned long context = 0;
+  if (::fchmod(::open(path, O_WRONLY | O_DIRECT), 0666) < 0 ||
+      ::syscall(SYS_io_setup, 1, &context) < 0)
+    return 1;
+  std::puts("ready");
+  std::fflush(stdout);
+  return ::pause();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::span words(argv, static_cast<std::size_t>(argc));
   const std::string_view mode = argc > 1 ? words[1] : "";
   if (mode == "sleep") return ::pause();
+  if (mode == "direct" && argc == 3) return set_up_direct_writes(words[2]);
   if (mode == "trace") return trace(argv + 2);
   if (mode == "cat" && argc == 3) {
     std::array<char, 4096> buffer{};

@@ -96,6 +96,12 @@ Snapshot LocalSandboxDriver::temporary_snapshot() {
   return take_snapshot(keeper_, {.owner = ::getpid()});
 }
 
+void LocalSandboxDriver::undo_temporary_snapshot() { order(keeper_, keeper::UndoSnapshot{}); }
+
+std::optional<std::vector<Change>> LocalSandboxDriver::diff(const DiffOptions& options) {
+  return local_provider::diff(keeper_, options);
+}
+
 void LocalSandboxDriver::rollback(const std::string& snapshot) {
   order(keeper_, keeper::RollBack{open_snapshot(keeper_.store(), snapshot).layer});
 }

@@ -26,6 +26,8 @@ class LocalSandboxDriver final : public SandboxDriver, public LocalSandbox {
   std::vector<ProcessInfo> list_processes() override;
   Snapshot snapshot(const SnapshotOptions& options) override;
   Snapshot temporary_snapshot() override;
+  void undo_temporary_snapshot() override;
+  std::optional<std::vector<Change>> diff(const DiffOptions& options) override;
   void rollback(const std::string& snapshot) override;
   Usage usage() override;
   void pause() override;

@@ -26,6 +26,21 @@ void fetch_files(const store::Store& store, const std::string& id, const Patienc
             [&] { ask_image_helper<Done>(store, images::Fetch{id}, patience, on_progress); });
 }
 
+std::vector<FileDiff> receive_changes(HelperProcess& helper, const Patience& patience) {
+  std::vector<FileDiff> changes;
+  helper.receive_until(patience, {}, [&](const Frame& frame) {
+    if (frame.is<Done>()) return true;
+    if (frame.is<Data>()) {
+      changes.at(changes.size() - 1).patch += frame.as<Data>().bytes;
+    } else {
+      auto [kind, path, type, omission, ignored_length] = frame.as<store::Changed>();
+      changes.push_back({kind, std::move(path), type, omission, ignored_length});
+    }
+    return false;
+  });
+  return changes;
+}
+
 /// Fills in the request's layers, and has the store helper answer it.
 template <wire::Message Request>
 std::vector<FileDiff> compare(const store::Store& store, const std::string& since,
@@ -40,17 +55,22 @@ std::vector<FileDiff> compare(const store::Store& store, const std::string& sinc
                        : open_snapshot(store, since, patience).layer;
   HelperProcess helper = HelperProcess::start_store_helper(store);
   helper.channel().send(request);
-  std::vector<FileDiff> changes;
-  helper.receive_until(patience, {}, [&](const Frame& frame) {
-    if (frame.is<Done>()) return true;
-    if (frame.is<Data>()) {
-      changes.at(changes.size() - 1).patch += frame.as<Data>().bytes;
-    } else {
-      auto [kind, path, type, omission, ignored_length] = frame.as<store::Changed>();
-      changes.push_back({kind, std::move(path), type, omission, ignored_length});
-    }
-    return false;
-  });
+  return receive_changes(helper, patience);
+}
+
+store::Diff to_request(const DiffOptions& options) {
+  return {.with_patches = options.patch,
+          .within = options.within,
+          .paths = options.paths,
+          .binary = options.binary,
+          .max_patch_bytes = options.max_patch_bytes};
+}
+
+std::vector<Change> to_changes(std::vector<FileDiff> files) {
+  std::vector<Change> changes;
+  changes.reserve(files.size());
+  for (FileDiff& file : files)
+    changes.push_back({file.kind, std::move(file.path), file.type, std::move(file.patch)});
   return changes;
 }
 
@@ -86,16 +106,30 @@ std::vector<Snapshot> list_snapshots(const store::Store& store) {
 
 std::vector<Change> diff(const store::Store& store, const std::string& snapshot,
                          const DiffOptions& options) {
-  const store::Diff request{.with_patches = options.patch,
-                            .within = options.within,
-                            .paths = options.paths,
-                            .binary = options.binary,
-                            .max_patch_bytes = options.max_patch_bytes};
-  std::vector<Change> changes;
-  for (FileDiff& file :
-       compare(store, options.since.value_or("").id_or_name, snapshot, request, options.stop))
-    changes.push_back({file.kind, std::move(file.path), file.type, std::move(file.patch)});
-  return changes;
+  return to_changes(compare(store, options.since.value_or("").id_or_name, snapshot,
+                            to_request(options), options.stop));
+}
+
+std::optional<std::vector<Change>> diff(const KeeperClient& keeper, const DiffOptions& options) {
+  const Patience patience{.stop = options.stop};
+  patience.require();
+  store::DiffSandbox request{to_request(options)};
+  if (options.since)
+    request.diff.before = open_snapshot(keeper.store(), options.since->id_or_name, patience).layer;
+  std::vector<FileDiff> files;
+  try {
+    keeper.manage([&](Channel& connection) {
+      const ScopeGuard release([&] { connection.finish_sending(); });  // If the helper is killed.
+      HelperProcess helper = HelperProcess::start_store_helper(keeper.store());
+      helper.channel().send(request, {connection.fd()});
+      files = receive_changes(helper, patience);
+    });
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::unsupported) return std::nullopt;
+    keeper.status();  // If the sandbox has been destroyed meanwhile, this reports that instead.
+    throw;
+  }
+  return to_changes(std::move(files));
 }
 
 std::vector<FileDiff> diff_workspace(const store::Store& store, const std::string& since,

@@ -8,6 +8,7 @@
 #include <sandfork/storage.hpp>
 
 #include "base/wait.hpp"
+#include "providers/local/keeper_client.hpp"
 #include "sandbox/workspace_diff.hpp"
 #include "store/records.hpp"
 #include "store/store.hpp"
@@ -29,6 +30,9 @@ std::vector<Snapshot> list_snapshots(const store::Store& store);
 
 std::vector<Change> diff(const store::Store& store, const std::string& snapshot,
                          const DiffOptions& options);
+/// Compares a sandbox's files where they are. Returns nothing if its keeper is too old to allow
+/// that.
+std::optional<std::vector<Change>> diff(const KeeperClient& keeper, const DiffOptions& options);
 std::vector<FileDiff> diff_workspace(const store::Store& store, const std::string& since,
                                      const std::string& snapshot,
                                      const WorkspaceDiffOptions& options,

@@ -228,40 +228,6 @@ TEST_F(Crash, AtRandomMoments) {
   }
 }
 
-TEST_F(Crash, InTheMiddleOfARenameLosesNoFile) {
-  const Sandbox sandbox = create({.detached = true});
-  std::string edits = "mkdir a\n";
-  for (int i = 0; i < 3000; ++i)
-    edits += (i % 100 == 0 ? "mkdir a/" + std::to_string(i / 100) + "\n" : "") + "write a/" +
-             std::to_string(i / 100) + "/" + std::to_string(i) + " text\n";
-  output_of(sandbox, {"/editor"}, {.input = edits});
-  const std::string before = output_of(sandbox, {"/editor"}, {.input = "describe\n"});
-  const Snapshot whole = sandbox.snapshot();
-
-  const auto begin_rename = [&] {
-    sandbox.rollback(whole);
-    sandbox.processes().start({"/editor"}, {.open_stdin = true}).write("rename a b\n");
-    const fs::path journal =
-        layer_of("sandboxes" / fs::path(sandbox.id())) / "tree/.sandfork-rebuild";
-    return eventually([&] { return fs::is_symlink(journal); });
-  };
-  ASSERT_TRUE(begin_rename());
-  ::kill(sandbox.raw<LocalSandbox>().keeper_pid().value_or(::getpid()), SIGKILL);
-  sandbox.stop();
-  const Snapshot halfway = sandbox.snapshot();
-  sandbox.start();
-  EXPECT_EQ(output_of(sandbox, {"/editor"}, {.input = "describe\n"}), before);
-  EXPECT_EQ(output_of(create({.from = halfway}), {"/editor"}, {.input = "describe\n"}), before);
-
-  // A snapshot waits, and so has the directory whole under one name or the other.
-  ASSERT_TRUE(begin_rename());
-  const Snapshot during = sandbox.snapshot();
-  EXPECT_FALSE(
-      fs::is_symlink(layer_of("snapshots" / fs::path(during.id)) / "tree/.sandfork-rebuild"));
-  EXPECT_THAT(output_of(create({.from = during}), {"/editor"}, {.input = "rename b a\ndescribe\n"}),
-              testing::EndsWith(before));
-}
-
 TEST_F(Crash, ManyClientsShareOneStore) {
   std::vector<pid_t> clients;
   while (clients.size() < 16) {

@@ -16,10 +16,12 @@ class SmallDisk : public testing::Test {
   }
 
   std::string run(const std::string& script) const {
-    write_tar(dir_ / "image.tar", {probe_entry()});
+    write_tar(dir_ / "image.tar",
+              {probe_entry(),
+               {"editor", read_host_file(built_program("sandfork-editor")), S_IFREG | 0755}});
     write_host_file(dir_ / "script", R"sh(set -eu
       trap 'sandfork rm $(sandfork ls --json | jq -r .[].id) 2> /dev/null || true' EXIT
-      truncate -s 48M disk; mkfs.ext4 -q -m 0 -b 4096 disk; mkdir first; mount -o loop disk first
+      truncate -s 48M disk; mkfs.ext4 -q -m 0 -b 4096 -N 2000 disk; mkdir first; mount -o loop disk first
       export SANDFORK_HOME=$PWD/first; sandfork image import image.tar tiny > /dev/null
       create() { sandfork create --image tiny --name "$@" > /dev/null; }
       put() { echo $2 | sandfork cp - $1:file; }
@@ -81,6 +83,55 @@ TEST_F(SmallDisk, AFullDiskFailsCallsAndLosesNothing) {
     sandfork rm spare; sandfork gc > /dev/null; sandfork check 2>&1; rm first/filler
     save box --name second; restored first; restored second; sandfork ps box | grep -c running)sh"),
               "sandfork: the store is whole\nfirst\nsecond\n1\n");
+}
+
+class FullDisk : public SmallDisk, public testing::WithParamInterface<const char*> {
+ protected:
+  /// The script has `box`, in which `big` takes blocks and inodes, and `fill`.
+  std::string run_with_box(const std::string& script) const {
+    return run("kind="s + GetParam() + R"sh(
+      edit() { printf '%s\n' "${@:2}" | sandfork exec -i $1 -- /editor | sort -u; }
+      fill() {
+        while find first/store/{trash,unflushed} -mindepth 1 | grep -q .; do sleep 0.01; done
+        if [ $kind = blocks ]; then for pass in 1 2; do cat /dev/zero >> first/filler/0 || sync -f first; done
+        else while true > first/filler/$((++count)); do :; done; fi 2> /dev/null
+      }
+      fails() { ! sandfork "$@" > /dev/null 2> error && grep -q 'No space left' error || { echo "$@"; cat error; }; }
+      count=0; mkdir first/filler; create box; put box first; save box --name first --sync
+      head -c 8M /dev/zero | sandfork cp - box:big/0
+      edit box "write a 1" "link a b" "$(seq -f 'write big/%g x' 600)" > /dev/null
+      )sh" + script);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, FullDisk, testing::Values("blocks", "inodes"),
+                         [](const auto& each) { return each.param; });
+
+TEST_P(FullDisk, ASnapshotOrAForkThatFailsChangesNothing) {
+  EXPECT_EQ(run_with_box(R"sh(
+    fill; fails snapshot create box; fails fork box; fails create --image tiny
+    sandfork diff box first -- a
+    # Now there is room for the fork's snapshot, and for some of its sandboxes.
+    if [ $kind = blocks ]; then truncate -s -300K first/filler/0; else rm first/filler/{1..60}; fi
+    sync -f first; fails fork box --count 12
+    edit box "append a 2" "remove big"; sandfork cp box:b -; echo
+    sync -f first; sandfork fork box --count 12 | wc -l; sandfork check 2>&1)sh"),
+            "A /workspace/a\nok\n12\n12\nsandfork: the store is whole\n");
+}
+
+TEST_P(FullDisk, EveryWayToFreeSpaceWorks) {
+  EXPECT_EQ(run_with_box(R"sh(
+    create sealed; save sealed --name spare --sync; create stopped; sandfork stop stopped
+    fill; sandfork gc 2> /dev/null
+    fill; sandfork stop box
+    fill; sandfork diff box first -- a
+    fill; sandfork start box; edit box "append a 2"; sandfork cp box:b -; echo
+    fill; sandfork exec sealed -- /probe cat /etc/hosts | grep -c sandbox
+    fill; sandfork snapshot rm spare
+    fill; sandfork rm stopped sealed
+    fill; sandfork rollback box first; sandfork cp box:file -
+    sandfork gc 2> /dev/null; ls first/store/reserve | wc -l; sandfork check 2>&1)sh"),
+            "A /workspace/a\nok\n12\n1\nfirst\n9\nsandfork: the store is whole\n");
 }
 
 }  // namespace
