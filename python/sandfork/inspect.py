@@ -4,9 +4,10 @@ import errno
 import os
 import shlex
 from pathlib import Path
-from typing import Literal, overload
+from typing import Literal, NoReturn, overload
 
 from inspect_ai.util import (
+    ComposeConfig,
     ExecResult,
     OutputLimitExceededError,
     SandboxConnection,
@@ -16,6 +17,8 @@ from inspect_ai.util import (
     SandboxTimeoutError,
     SandboxUnavailableError,
     SandboxUserUnsupportedError,
+    is_compose_yaml,
+    is_dockerfile,
     sandboxenv,
 )
 
@@ -25,6 +28,13 @@ from sandfork import aio
 __all__ = ["SandforkEnvironment"]
 
 _PROJECT_FILE = "sandfork.toml"
+# The others are those that Inspect's Docker sandbox looks for. They are here to be refused, since to
+# ignore one would be to score the task in the wrong image.
+_CONFIG_FILES = [
+    _PROJECT_FILE,
+    *("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml", "Dockerfile"),
+    ".compose.yaml",
+]
 # Inspect wants files read and written with a user's rights, where `Files` has root's. As root, our
 # own commands must not come from a folder on the image's PATH that the agent can write to.
 _OWN_ENV = {"PATH": "/usr/bin:/bin", "LC_ALL": "C"}
@@ -40,7 +50,23 @@ _FILE_ERRORS = {
 }
 
 
+def _refuse_dockers(config: str) -> NoReturn:
+    raise sandfork.UnsupportedError(
+        f"sandfork cannot run a task from {config}: it does not build a task's Dockerfile or read "
+        f"Compose files. Describe the sandbox in a {_PROJECT_FILE} beside the task, or name an "
+        'image, as in sandbox=("sandfork", IMAGE)'
+    )
+
+
 def _environment_of(config: SandboxEnvironmentConfigType | None) -> aio.Environment:
+    if config is None:
+        # Inspect looks for no file if only a sample names the sandbox. Its Docker sandbox then
+        # looks in the working folder.
+        config = next((name for name in _CONFIG_FILES if os.path.isfile(name)), None)
+    if isinstance(config, ComposeConfig):
+        _refuse_dockers("a ComposeConfig")
+    if is_dockerfile(config) or is_compose_yaml(config):
+        _refuse_dockers(config)
     if config is not None and not isinstance(config, str):
         raise TypeError(f"the configuration is an image, or the path of a {_PROJECT_FILE}")
     if config is None or Path(config).name != _PROJECT_FILE:
@@ -64,7 +90,9 @@ class SandforkEnvironment(SandboxEnvironment):
 
     @classmethod
     def config_files(cls) -> list[str]:
-        return [_PROJECT_FILE]
+        # Inspect takes the first that exists. With Docker's names here, it also hands over the
+        # Dockerfile or Compose file of a task or a sample that was written for another sandbox.
+        return list(_CONFIG_FILES)
 
     @classmethod
     async def task_init(cls, task_name: str, config: SandboxEnvironmentConfigType | None) -> None:

@@ -1,5 +1,7 @@
 """Inspect's own checks of a sandbox environment, and a whole task."""
 
+import re
+
 import inspect_ai
 import pytest
 import sandfork
@@ -8,6 +10,8 @@ from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import includes
 from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import bash
+from inspect_ai.util import ComposeConfig, ComposeService
+from inspect_ai.util._sandbox.docker.docker import DockerSandboxEnvironment
 from inspect_ai.util._sandbox.self_check import *
 from sandfork.inspect import SandforkEnvironment
 
@@ -57,3 +61,56 @@ def test_a_task_runs_its_tool_in_a_closed_sandbox(tmp_path, unique, monkeypatch)
     assert (log.status, log.error) == ("success", None)
     assert log.results.scores[0].metrics["accuracy"].value == 1
     assert sandfork.Provider().list_sandboxes({"inspect": unique}) == []
+
+
+@pytest.fixture
+def evaluate(tmp_path, monkeypatch):
+    """Runs a task in `tmp_path`, which is then the task's folder. Returns its log."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+
+    def run(of_task="sandfork", of_sample=None, of_eval=None):
+        task = inspect_ai.Task([Sample("Go", sandbox=of_sample)], solver=[], sandbox=of_task)
+        options = {"log_dir": str(tmp_path / "logs"), "display": "none", "sandbox": of_eval}
+        return inspect_ai.eval(task, model="mockllm/model", **options)[0]
+
+    return run
+
+
+def assert_refused(log, name):
+    assert (log.status, log.results) == ("error", None)
+    assert re.search(f"cannot run a task from .*{name}:", log.error.message)
+
+
+@pytest.mark.parametrize("name", [*DockerSandboxEnvironment.config_files(), ".compose.yaml"])
+def test_a_file_for_docker_beside_the_task_is_refused_by_name(evaluate, tmp_path, name):
+    (tmp_path / name).write_text("")
+    assert_refused(evaluate(), name)
+
+
+COMPOSE = ComposeConfig(services={"default": ComposeService(image="python")})
+
+
+@pytest.mark.parametrize(
+    ("keywords", "name"),
+    [
+        ({"of_task": ("sandfork", "sub/web.Dockerfile")}, "web.Dockerfile"),
+        ({"of_task": ("sandfork", "absent-compose.yaml")}, "absent-compose.yaml"),
+        ({"of_task": ("sandfork", COMPOSE)}, "ComposeConfig"),
+        ({"of_task": ("docker", "sub/web.Dockerfile"), "of_eval": "sandfork"}, "web.Dockerfile"),
+        ({"of_task": ("docker", COMPOSE), "of_eval": "sandfork"}, "ComposeConfig"),
+        ({"of_sample": ("docker", "sub/web.Dockerfile")}, "web.Dockerfile"),
+    ],
+)
+def test_a_configuration_for_docker_is_refused_by_name(evaluate, tmp_path, keywords, name):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/web.Dockerfile").write_text("FROM python")
+    assert_refused(evaluate(**keywords), name)
+
+
+def test_only_a_sandfork_toml_or_an_image_takes_the_place_of_a_dockerfile(evaluate, tmp_path):
+    (tmp_path / "Dockerfile").write_text("FROM python")
+    assert_refused(evaluate(of_task=None, of_sample="sandfork"), "Dockerfile")
+    assert evaluate(("sandfork", "default")).status == "success"
+    (tmp_path / "sandfork.toml").write_text("[environment]\nnetwork = 'deny-all'")
+    assert evaluate().status == "success"
