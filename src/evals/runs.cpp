@@ -36,19 +36,27 @@ std::optional<Attempt> read_listing(const fs::path& folder) {
   }
 }
 
-std::string resolve(const std::vector<std::string>& ids, const std::string& given) {
+/// It reads no other run's record, unless it is to find the latest.
+std::string resolve(const Runs& runs, const fs::path& project, const std::string& given) {
+  const auto is_a_run = [](const fs::path& folder) {
+    std::error_code missing;
+    return !fs::is_symlink(folder, missing) && fs::exists(folder / kRunFile, missing);
+  };
+  if (is_plain_name(given) && is_a_run(runs_folder(project) / given)) return given;
+  std::vector<std::string> fitting;
+  for (const fs::path& folder : folders_in(runs_folder(project))) {
+    if (folder.filename().native().starts_with(given) && is_a_run(folder))
+      fitting.push_back(folder.filename());
+  }
+  if (fitting.size() == 1) return fitting[0];
+  if (!fitting.empty() && !given.empty())
+    fail(ErrorCode::invalid_input, quote(given) + " is the start of several runs' ids");
+  const std::vector<std::string> ids = runs.ids();
   if (ids.empty())
     fail(ErrorCode::not_found, "this project has no run yet; make one with `sandfork eval`");
   if (given.empty()) return ids.back();
-  std::vector<std::string> fitting;
-  std::ranges::copy_if(ids, std::back_inserter(fitting),
-                       [&](const std::string& id) { return id.starts_with(given); });
-  if (fitting.empty())
-    fail(ErrorCode::not_found,
-         "this project has no run " + quote(given) + "; see `sandfork runs ls`");
-  if (fitting.size() > 1)
-    fail(ErrorCode::invalid_input, quote(given) + " is the start of several runs' ids");
-  return fitting[0];
+  fail(ErrorCode::not_found,
+       "this project has no run " + quote(given) + "; see `sandfork runs ls`");
 }
 
 std::set<std::string> snapshots_of(const Run& run) {
@@ -120,7 +128,7 @@ std::vector<std::string> Runs::ids() const {
 }
 
 Run Runs::read(const std::string& run) const {
-  return evals::read_run_in(runs_folder(project_) / resolve(ids(), run));
+  return evals::read_run_in(runs_folder(project_) / resolve(*this, project_, run));
 }
 
 Attempt Runs::attempt(const Attempt& listed) const {
@@ -133,7 +141,7 @@ Attempt Runs::attempt(const Attempt& listed) const {
 
 void Runs::remove(const std::string& run) const {
   if (run.empty()) fail(ErrorCode::invalid_input, "name the run to remove");
-  const std::string id = resolve(ids(), run);
+  const std::string id = resolve(*this, project_, run);
   const Lock held = evals::hold_run(project_, id);
   std::set<std::string> ours;
   std::set<std::string> provider_names{provider_.name()};
