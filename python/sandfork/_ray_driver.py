@@ -6,7 +6,8 @@ and then as many bytes as its `size` says:
     out  {"nodes", "cpus"}               once it is connected
     in   {"files": N}                    files that several orders need
     in   {"order": N, "files", "start"}  an attempt to make
-    out  {"order": N, "notices"}         its outcome; or none, and the reason as "lost"
+    out  {"order": N}                    its outcome; or none, and the reason as "lost"
+    out  {"order": N, "notice"}          something that the user should know meanwhile
     out  {"failure"}                     no more orders can be carried out
 
 When the line closes, it cancels what is under way.
@@ -17,14 +18,20 @@ import json
 import logging
 import socket
 import sys
+import time
+from collections import Counter
 from typing import Any
 
 import ray
 
-from sandfork._ray_node import KilledError, Reply, make_attempt, near
+from sandfork._ray_node import KilledError, Reply, Status, make_attempt, near
+from sandfork._ray_refusals import TRIES, Refusals
 
 _RETRIES = 3
 _SECONDS_TO_CANCEL = 20
+_SECONDS_BETWEEN_LOOKS = 1
+# It is long, since an autoscaler adds nodes only for tasks that are waiting.
+_SECONDS_WITHOUT_NODES = 600
 # What Ray raises when it has used up its retries.
 _LOSSES = (
     KilledError,
@@ -35,8 +42,8 @@ _LOSSES = (
 )
 
 
-class _OutageError(Exception):
-    pass
+class _NotMadeError(Exception):
+    """It errors one attempt."""
 
 
 def _connect(address: str) -> None:
@@ -67,14 +74,21 @@ class _Driver:
         self._files: dict[int, object] = {}
         # For each snapshot that attempts start from, a node that has its layers.
         self._holders: dict[str, str] = {}
-        self._unfit: set[str] = set()
-        self._running: set[Any] = set()
+        self._nodes: set[str] = set()
+        self._refusals = Refusals()
+        # The latest reason for which a node has refused an order with these files.
+        self._reasons: dict[int, str] = {}
+        self._reported: set[str] = set()
+        # Each task that Ray has, with the nodes that it avoids and what waits for it.
+        self._running: dict[Any, tuple[set[str], asyncio.Future[Reply]]] = {}
 
     async def send(self, body: bytes = b"", **head: object) -> None:
         self._writer.write(json.dumps({**head, "size": len(body)}).encode() + b"\n" + body)
         await self._writer.drain()
 
     async def serve(self) -> None:
+        self._nodes = set(_nodes_with_cpus())
+        watcher = asyncio.create_task(self._watch_nodes())
         orders: set[asyncio.Task[None]] = set()
         try:
             while line := await self._reader.readline():
@@ -87,6 +101,7 @@ class _Driver:
                 order.add_done_callback(orders.discard)
         except (ConnectionError, asyncio.IncompleteReadError):
             pass  # The command was killed.
+        watcher.cancel()
         running = list(self._running)
         for order in orders:
             order.cancel()
@@ -95,47 +110,101 @@ class _Driver:
         if running:
             ray.wait(running, num_returns=len(running), timeout=_SECONDS_TO_CANCEL)
 
-    async def _answer(self, head: dict[str, Any], order: bytes) -> None:
-        notices: list[str] = []
+    async def _watch_nodes(self) -> None:
+        """Ray would let a task wait for ever for a node that is gone."""
+        last_had_nodes = time.monotonic()
         try:
-            while not (reply := await self._submit(head, order)).is_fit:
-                notices += self._leave_out(reply)
+            while time.monotonic() - last_had_nodes < _SECONDS_WITHOUT_NODES:
+                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+                self._nodes = set(await asyncio.to_thread(_nodes_with_cpus))
+                if self._nodes or not self._running:
+                    last_had_nodes = time.monotonic()
+                for avoided, reply in self._running.values():
+                    if self._nodes and self._nodes <= avoided:
+                        reply.cancel()
+            failure = f"the cluster has had no node with a CPU for {_SECONDS_WITHOUT_NODES} seconds"
+        except Exception as error:  # noqa: BLE001
+            failure = f"cannot list the nodes of the cluster: {_last_line(error)}"
+        await self.send(failure=failure)
+
+    async def _answer(self, head: dict[str, Any], order: bytes) -> None:
+        try:
+            outcome = await self._carry_out(head, order)
         except _LOSSES as error:
             cause = type(getattr(error, "cause", error)).__name__
             lost = f"it was lost {1 + _RETRIES} times, the last with Ray's {cause}"
-            await self.send(order=head["order"], notices=notices, lost=lost)
-        except _OutageError as error:
-            await self.send(failure=str(error))
+            await self.send(order=head["order"], lost=lost)
+        except _NotMadeError as error:
+            await self.send(order=head["order"], lost=str(error))
         except Exception as error:  # noqa: BLE001
             await self.send(failure=f"Ray cannot run sandfork on a node: {_last_line(error)}")
         else:
-            self._holders[head["start"]] = reply.node
-            await self.send(reply.output, order=head["order"], notices=notices)
+            await self.send(outcome, order=head["order"])
 
-    async def _submit(self, head: dict[str, Any], order: bytes) -> Reply:
+    async def _carry_out(self, head: dict[str, Any], order: bytes) -> bytes:
+        brief = head["files"]
+        # Refusals can take longer than their pauses, so each order has a limit of its own too.
+        tries: Counter[str] = Counter()
+        while True:
+            spent = {node for node, count in tries.items() if count >= TRIES}
+            reply = await self._submit(head, order, await self._await_turn(brief, spent))
+            if reply is None:
+                continue
+            if reply.status == Status.MADE:
+                self._refusals.note_made(brief, reply.node)
+                self._holders[head["start"]] = reply.node
+                return reply.output
+            if reply.status == Status.BROKEN:
+                raise _NotMadeError(f"it failed on the node {reply.reason}")
+            self._reasons[brief] = reply.reason
+            tries[reply.node] += 1
+            if reply.status == Status.UNREADABLE:
+                tries[reply.node] = TRIES
+                self._refusals.note_unreadable(brief, reply.node, time.monotonic())
+                continue
+            self._refusals.note_unfit(brief, reply.node, time.monotonic())
+            if reply.node not in self._reported:
+                self._reported.add(reply.node)
+                await self.send(
+                    order=head["order"], notice=f"for now, left out the node {reply.reason}"
+                )
+
+    async def _await_turn(self, brief: int, spent: set[str]) -> set[str]:
+        """Waits until some node may be asked, and returns those that may not."""
+        while True:
+            left = self._nodes - spent
+            avoided = spent | self._refusals.to_avoid(brief, left, time.monotonic())
+            if not self._nodes or not self._nodes <= avoided:
+                return avoided
+            if self._refusals.is_hopeless(brief, left):
+                raise _NotMadeError(f"no node can make it; the last was {self._reasons[brief]}")
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    async def _submit(self, head: dict[str, Any], order: bytes, avoided: set[str]) -> Reply | None:
+        """Returns nothing if all the nodes that could have taken it are gone."""
         holder = self._holders.get(head["start"])
-        others = {"ray.io/node-id": f"!in({','.join(self._unfit)})"} if self._unfit else None
         task = self._task.options(
-            scheduling_strategy=near(None if holder in self._unfit else holder),
-            label_selector=others,
+            scheduling_strategy=near(None if holder in avoided else holder),
+            label_selector={"ray.io/node-id": f"!in({','.join(avoided)})"} if avoided else None,
             max_retries=_RETRIES,
             retry_exceptions=[KilledError],
         ).remote(order, self._files[head["files"]])
-        self._running.add(task)
+        reply: asyncio.Future[Reply] = asyncio.ensure_future(_result_of(task))
+        self._running[task] = avoided, reply
         try:
-            reply: Reply = await task
-            return reply
+            await asyncio.wait([reply])
         finally:
-            self._running.discard(task)
+            del self._running[task]
+            reply.cancel()
+        if not reply.cancelled():
+            return reply.result()
+        ray.cancel(task)
+        return None
 
-    def _leave_out(self, reply: Reply) -> list[str]:
-        """It fails fast, so it is always free, and would take every attempt of the run."""
-        is_news = reply.node not in self._unfit
-        self._unfit.add(reply.node)
-        why = f"{reply.host} ({reply.node[:8]}): {reply.output.decode(errors='replace')}"
-        if _nodes_with_cpus().keys() <= self._unfit:
-            raise _OutageError(f"no node can make attempts; the last was {why}")
-        return [f"left out the node {why}"] if is_news else []
+
+async def _result_of(task: Any) -> Reply:
+    reply: Reply = await task
+    return reply
 
 
 async def _main(address: str) -> None:

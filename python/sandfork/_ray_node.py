@@ -6,6 +6,7 @@ import struct
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
 
 import ray
@@ -18,13 +19,26 @@ class KilledError(Exception):
     """The node program ended without a word, as it does when its machine is going down."""
 
 
+class Status(IntEnum):
+    """`NodeStatus` of src/cluster/protocol.hpp, which says what each means."""
+
+    MADE = 0
+    UNFIT = 1
+    UNREADABLE = 3
+    BROKEN = 4
+
+
 @dataclass(frozen=True)
 class Reply:
     node: str
     host: str
-    # False if this node cannot make attempts. `output` then says why.
-    is_fit: bool
+    status: Status
+    # The outcome, or else the reason why there is none.
     output: bytes
+
+    @property
+    def reason(self) -> str:
+        return f"{self.host} ({self.node[:8]}): {self.output.decode(errors='replace')}"
 
 
 def _run(order: bytes, files: bytes) -> tuple[int, bytes]:
@@ -56,10 +70,10 @@ def make_attempt(order: bytes, files: bytes) -> Reply:
     try:
         status, output = _run(order, files)
     except OSError as error:
-        status, output = 1, str(error).encode()
-    if status not in (0, 1):
+        status, output = Status.UNFIT, str(error).encode()
+    if status not in list(Status):
         raise KilledError(f"the node program on {host} ended with the status {status}")
-    return Reply(node, host, status == 0, output)
+    return Reply(node, host, Status(status), output)
 
 
 def near(node: str | None) -> object:

@@ -17,6 +17,7 @@
 #include "base/text.hpp"
 #include "base/wait.hpp"
 #include "cluster/project_files.hpp"
+#include "cluster/retrying.hpp"
 #include "cluster/snapshots.hpp"
 #include "cluster/variables.hpp"
 #include "environment/cache.hpp"
@@ -99,14 +100,16 @@ class Node {
   Node& operator=(const Node&) = delete;
   ~Node() = default;
 
-  Outcome run(const ProjectFiles& files) {
+  /// Keeps `if_it_fails` at what an exception would mean at each point.
+  Outcome run(const ProjectFiles& files, NodeStatus& if_it_fails) {
     lay_out(files, place_.fd());
+    if_it_fails = NodeStatus::unreadable;
+    const Task task = with_orders_variables([this] { return read_task(); });
+    if_it_fails = NodeStatus::unfit;
     const Lock no_gc = environments::Cache(provider_).begin_use(task_);
     const std::string start = fetch_start();
-    // Only meanwhile, since skopeo needs this machine's own.
-    const Variables own = exchange_variables(order_.variables);
-    make_attempt(start);
-    exchange_variables(own);
+    if_it_fails = NodeStatus::broken;
+    with_orders_variables([&] { make_attempt(task, start); });
     std::vector<std::string> snapshots;
     std::ranges::transform(attempt_.turns, std::back_inserter(snapshots), &SavedTurn::snapshot);
     std::erase(snapshots, "");
@@ -115,11 +118,39 @@ class Node {
     });
     Patience{.stop = task_.stop}.require();
     ship_turns();
-    read_record();
+    try {
+      read_record();
+    } catch (const std::exception& error) {
+      // The node's disk may be full. Grading again would need the transcript and the patch.
+      attempt_.is_regradable = false;
+      outcome_.record.clear();
+      outcome_.result = agents::to_json(attempt_).dump();
+      outcome_.notices.push_back("attempt " + std::to_string(attempt_.number) +
+                                 " keeps its verdict, but not its transcript: " + error.what());
+    }
     return std::move(outcome_);
   }
 
  private:
+  struct Task {
+    evals::Candidate candidate;
+    std::shared_ptr<const evals::Eval> eval;
+    EnvironmentOptions environment;
+  };
+
+  /// They are set only meanwhile, since skopeo needs this machine's own.
+  template <class Action>
+  std::invoke_result_t<Action> with_orders_variables(const Action& action) const {
+    const Variables own = exchange_variables(order_.variables);
+    const ScopeGuard restore([&] { exchange_variables(own); });
+    return action();
+  }
+
+  /// A path in a message is to be the user's own.
+  std::string without_mirror(const std::string& text) const {
+    return replace_all(text, place_.mirror("/").native(), "/");
+  }
+
   /// Creating a sandbox fetches the files. It also shows that sandboxes work here: if they did not,
   /// this node would take attempt after attempt, and error each at once.
   std::string fetch_start() const {
@@ -143,34 +174,46 @@ class Node {
     return candidate;
   }
 
-  void make_attempt(const std::string& snapshot) {
-    const ProviderNamed here = [this](const std::string&) { return provider_; };
-    const evals::Candidate candidate = read_candidate(here);
+  Task read_task() const {
+    const ProviderNamed here = [provider = provider_](const std::string&) { return provider; };
     const auto is_it = [this](const std::string& name) { return name == attempt_.eval; };
-    const auto eval =
-        (order_.task.empty() ? evals::read_evals(place_.mirror(order_.project), here, is_it)
-                             : evals::read_tasks(place_.mirror(order_.task), is_it))
-            .at(0);
-    const evals::Start start{.environment = eval->environment_for(candidate.experiment),
+    try {
+      const evals::Candidate candidate = read_candidate(here);
+      const auto eval =
+          (order_.task.empty() ? evals::read_evals(place_.mirror(order_.project), here, is_it)
+                               : evals::read_tasks(place_.mirror(order_.task), is_it))
+              .at(0);
+      return {candidate, eval, eval->environment_for(candidate.experiment)};
+    } catch (const Error& error) {
+      fail(error.code(), without_mirror(error.what()));
+    }
+  }
+
+  void make_attempt(const Task& task, const std::string& snapshot) {
+    const evals::Start start{.environment = task.environment,
                              .snapshot = snapshot,
                              .image = {.user = order_.image_user, .entrypoint = order_.entrypoint}};
 
     const std::string run = std::exchange(attempt_.run, place_.name());
     attempt_.setup = order_.setup;
     attempt_.started = std::chrono::system_clock::now();
-    evals::make_attempt(*eval, candidate, start, attempt_, task_);
-    attempt_.reason = replace_all(attempt_.reason, place_.mirror("/").native(), "/");
+    evals::make_attempt(*task.eval, task.candidate, start, attempt_, task_);
+    attempt_.reason = without_mirror(attempt_.reason);
     attempt_.duration = std::chrono::system_clock::now() - attempt_.started;
     attempt_.run = run;
   }
 
   /// The verdict is paid for, so it is kept even if a snapshot cannot be.
   void ship_turns() {
+    Backoff backoff = backoff_for_registry();
     for (SavedTurn& turn : attempt_.turns) {
       if (turn.snapshot.empty()) continue;
       try {
-        outcome_.shipments.push_back(ship_away(provider_, turn.snapshot, order_.repository, task_));
-      } catch (const Error& error) {
+        outcome_.shipments.push_back(retrying(backoff, task_, [&] {
+          return ship_away(provider_, turn.snapshot, order_.repository, task_);
+        }));
+      } catch (const std::exception&) {
+        const Error error = current_error();
         if (error.code() == ErrorCode::cancelled) throw;
         outcome_.notices.push_back("a turn of attempt " + std::to_string(attempt_.number) +
                                    " cannot be opened: " + error.what());
@@ -196,7 +239,7 @@ class Node {
   TaskOptions task_;
 };
 
-Outcome serve() {
+Outcome serve(NodeStatus& if_it_fails) {
   const std::string order = read_piece();
   const std::string files = read_piece();
   if (const auto release = wire::Decoder(order).next<std::string>(); release != SANDFORK_VERSION)
@@ -209,19 +252,20 @@ Outcome serve() {
     });
   });
   return Node(wire::decode<Order>(order), wanted.get_token())
-      .run(wire::decode<ProjectFiles>(files));
+      .run(wire::decode<ProjectFiles>(files), if_it_fails);
 }
 
 }  // namespace
 
 int run_node() noexcept {
   std::signal(SIGPIPE, SIG_IGN);
+  NodeStatus if_it_fails = NodeStatus::unfit;
   try {
-    write_all(STDOUT_FILENO, wire::encode(serve()), "the outcome");
-    return 0;
+    write_all(STDOUT_FILENO, wire::encode(serve(if_it_fails)), "the outcome");
+    return static_cast<int>(NodeStatus::made);
   } catch (...) {
     best_effort([why = current_error()] { write_all(STDOUT_FILENO, why.what(), "the outcome"); });
-    return 1;
+    return static_cast<int>(if_it_fails);
   }
 }
 

@@ -9,8 +9,8 @@ namespace sandfork::cluster {
 inline constexpr std::string_view kNodeMode = "--node";
 
 /// A `main`. Reads an `Order` and `ProjectFiles` from stdin, each after its length in eight bytes,
-/// and gives up when stdin ends. Prints an `Outcome`, whatever the verdict; or, with the status 1,
-/// why this machine cannot make the attempt.
+/// and gives up when stdin ends. Prints an `Outcome`, whatever the verdict; or else the reason
+/// why there is none. Returns a `NodeStatus`.
 int run_node() noexcept;
 
 }  // namespace sandfork::cluster

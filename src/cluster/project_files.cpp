@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "environment/settings_file.hpp"
+#include "evals/grading.hpp"
 
 namespace sandfork::cluster {
 namespace {
@@ -33,9 +34,12 @@ class Gatherer {
     folders_.try_emplace(path_for_node(path), ProjectFile{S_IFDIR | 0755});
   }
 
-  /// With all that is in it, if it exists. It may be a symlink to that.
+  /// With all that is in it, if it exists. It may be a symlink to that. A symlink inside it is sent
+  /// as it is, without what it leads to, since that is how it is copied to a sandbox too.
   void add(const fs::path& path) {
-    if (!path.empty()) add_as(path_for_node(path), path);
+    std::error_code missing;
+    const fs::path real = fs::canonical(path, missing);
+    if (!missing) add_entry(path_for_node(path), real);
   }
 
   ProjectFiles finish() {
@@ -45,12 +49,6 @@ class Gatherer {
 
  private:
   // NOLINTBEGIN(misc-no-recursion): bounded by the length of a path.
-  void add_as(const fs::path& name, const fs::path& path) {
-    std::error_code missing;
-    const fs::path real = fs::canonical(path, missing);
-    if (!missing) add_entry(name, real);
-  }
-
   void add_entry(const fs::path& name, const fs::path& path) {
     const auto status = stat_at(AT_FDCWD, path);
     if (!status || type_of(status->st_mode) == FileType::other) return;
@@ -63,8 +61,6 @@ class Gatherer {
         add_entry(name / inner.filename(), inner);
     } else if (S_ISLNK(status->st_mode)) {
       content = fs::read_symlink(path);
-      // An absolute one is meant for the sandbox.
-      if (!content.starts_with('/')) add_as(path_for_node(name.parent_path() / content), path);
     } else {
       bytes_ += static_cast<std::size_t>(status->st_size);
       if (bytes_ > kMostBytes)
@@ -88,13 +84,29 @@ fs::path file_of(const fs::path& project, const Experiment& experiment) {
 /// What is read to check `[agent]`. Plugins are installed already, and need only exist.
 void add_agents_files(Gatherer& gatherer, const fs::path& project, const fs::path& file) {
   visit_settings(file, [&](const std::string& key, const Json& value) {
-    if (!value.is_text()) return;
+    // A node reads an absolute path from its own disk.
+    if (!value.is_text() || value.text().starts_with('/')) return;
     if (key == "path" || key == "settings_file" || key == "config_file" || key == "script" ||
         key == "replay")
       gatherer.add(project / value.text());
     if ((key == "source" || key == "package") && value.text().starts_with('.'))
       gatherer.add_empty_folder(project / value.text());
   });
+}
+
+/// The files and folders of an eval that an attempt may read, in Harbor's format and in ours.
+std::vector<fs::path> parts_of(const fs::path& eval) {
+  std::vector<fs::path> parts{eval / "environment/Dockerfile"};
+  const auto add_parts_in = [&](const fs::path& folder) {
+    for (const char* name : {"instruction.md", "tests", "solution"}) parts.push_back(folder / name);
+  };
+  add_parts_in(eval);
+  std::error_code missing;
+  for (const fs::path& step : fs::directory_iterator(eval / "steps", missing)) {
+    add_parts_in(step);
+    parts.push_back(step / "workdir");
+  }
+  return parts;
 }
 
 }  // namespace
@@ -119,6 +131,21 @@ void visit_settings(const fs::path& file,
     visit_members(Json::parse(top.json()), visit);
 }
 
+void require_contained(const fs::path& eval, const std::vector<fs::path>& folders) {
+  std::error_code missing;
+  std::vector<std::string> allowed{fs::canonical(eval)};
+  for (const fs::path& folder : folders) {
+    if (!folder.empty()) allowed.push_back(fs::canonical(folder));
+  }
+  for (const fs::path& part : parts_of(eval)) {
+    const fs::path real = fs::canonical(part, missing);
+    if (!missing && !evals::is_within_any(allowed, real))
+      fail(ErrorCode::invalid_input,
+           quote(part.native()) + " leads out of the project by a symlink, to " +
+               quote(real.native()) + ", and --ray would send that to the nodes; copy it instead");
+  }
+}
+
 ProjectFiles gather_files(const fs::path& project, const evals::Plan::Pairing& pairing) {
   const Experiment& experiment = pairing.candidate->experiment;
   Gatherer gatherer;
@@ -127,10 +154,7 @@ ProjectFiles gather_files(const fs::path& project, const evals::Plan::Pairing& p
   gatherer.add(experiment.model.script);
   gatherer.add(experiment.model.replay);
   add_agents_files(gatherer, project, file_of(project, experiment));
-  // Of Harbor's format, and of ours.
-  for (const char* part :
-       {"instruction.md", "environment/Dockerfile", "steps", "tests", "solution"})
-    gatherer.add(pairing.eval->folder() / part);
+  for (const fs::path& part : parts_of(pairing.eval->folder())) gatherer.add(part);
   return gatherer.finish();
 }
 

@@ -21,6 +21,10 @@ std::vector<std::filesystem::path> settings_files(const std::filesystem::path& p
 void visit_settings(const std::filesystem::path& file,
                     const std::function<void(const std::string& key, const Json& value)>& visit);
 
+/// Fails if a part of the eval, such as `tests`, is a symlink to something outside both the eval's
+/// own folder and these. The eval may be a stranger's.
+void require_contained(const std::filesystem::path& eval,
+                       const std::vector<std::filesystem::path>& folders);
 ProjectFiles gather_files(const std::filesystem::path& project,
                           const evals::Plan::Pairing& pairing);
 /// Each goes to its whole path below `root`, so that `..` and symlinks between them still work.

@@ -58,13 +58,27 @@ struct Order {
   }
 };
 
+/// The exit status of the node program, which python/sandfork/_ray_node.py reads. With any but
+/// `made`, its output is the reason.
+enum class NodeStatus {
+  made = 0,
+  /// These two say that no attempt was begun, so another node may be asked. After the first, the
+  /// node may well fail other orders too. After the second, it cannot read this order's settings.
+  unfit = 1,
+  unreadable = 3,
+  /// The attempt was begun, and may have been paid for, so no other node is to make it.
+  broken = 4,
+};
+
 struct Outcome {
   /// The files of the attempt's record, by name.
   std::map<std::string, std::string> record{};
+  /// In their place, the attempt as JSON, if the node could not write them.
+  std::string result{};
   /// Of the snapshots that the record names.
   std::vector<std::string> shipments{};
   std::vector<std::string> notices{};
-  static auto fields(auto& m) { return std::tie(m.record, m.shipments, m.notices); }
+  static auto fields(auto& m) { return std::tie(m.record, m.result, m.shipments, m.notices); }
 };
 
 }  // namespace sandfork::cluster

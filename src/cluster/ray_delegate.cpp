@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "cluster/project_files.hpp"
 #include "cluster/ray_driver.hpp"
+#include "cluster/retrying.hpp"
 #include "cluster/snapshots.hpp"
 #include "cluster/variables.hpp"
 #include "evals/once.hpp"
@@ -40,6 +41,7 @@ class RayDelegate final : public evals::Delegate {
     has_tasks_ = !options.tasks.empty();
     for (const Pairing& pairing : plan.pairings) {
       require_portable(pairing);
+      require_contained(pairing.eval->folder(), {project_ / ".", options.tasks});
       briefs_[&pairing];
     }
     const auto tell = [&](Progress::Kind kind, const std::string& text) {
@@ -65,8 +67,22 @@ class RayDelegate final : public evals::Delegate {
         ray_->carry_out(wire::encode(order), brief.files, start.snapshot, options));
     for (const std::string& notice : outcome.notices)
       options.on_progress({Progress::Kind::notice, printable(notice)});
-    for (const std::string& shipment : outcome.shipments)
-      adopt(start.environment.provider, shipment, agents::new_snapshot_name(begun.run));
+    for (const std::string& shipment : outcome.shipments) {
+      try {
+        adopt(start.environment.provider, shipment, agents::new_snapshot_name(begun.run));
+      } catch (const Error& error) {
+        // The verdict is paid for, so it is kept even if a snapshot cannot be.
+        options.on_progress({Progress::Kind::notice, "a turn of attempt " +
+                                                         std::to_string(begun.number) +
+                                                         " cannot be opened: " + error.what()});
+      }
+    }
+    if (outcome.record.empty()) {
+      Attempt attempt = agents::attempt_from_json(Json::parse(outcome.result));
+      attempt.setup = begun.setup;
+      agents::write_attempt(project_, attempt);
+      return attempt;
+    }
     return keep(outcome.record, agents::folder_of(project_, begun));
   }
 
@@ -96,7 +112,10 @@ class RayDelegate final : public evals::Delegate {
 
   std::string ship_start(const evals::Start& start, const TaskOptions& options) const {
     try {
-      return ship(start.environment.provider, start.snapshot, options_.repository, options);
+      Backoff backoff = backoff_for_registry();
+      return retrying(backoff, options, [&] {
+        return ship(start.environment.provider, start.snapshot, options_.repository, options);
+      });
     } catch (const Error& error) {
       // Those are about this template's files. Any other would error every attempt of the run.
       using enum ErrorCode;

@@ -107,18 +107,27 @@ void RayDriver::pass_on_answers(const std::stop_token& stop) {
         return;
       }
       const std::size_t number = next.head["order"].count();
-      settle(number, std::move(next));
+      next.head["notice"].is_text() ? tell(number, next.head["notice"].text())
+                                    : settle(number, std::move(next));
     }
   });
   const std::scoped_lock lock(mutex_);
   failure_ = printable(failure);
-  for (auto& [number, promise] : std::exchange(awaited_, {}))
-    promise.set_exception(std::make_exception_ptr(evals::Outage(ErrorCode::unavailable, failure_)));
+  for (auto& [number, order] : std::exchange(awaited_, {}))
+    order.answer.set_exception(
+        std::make_exception_ptr(evals::Outage(ErrorCode::unavailable, failure_)));
 }
 
 void RayDriver::settle(std::size_t number, Message answer) {
   const std::scoped_lock lock(mutex_);
-  if (auto entry = awaited_.extract(number)) entry.mapped().set_value(std::move(answer));
+  if (auto entry = awaited_.extract(number)) entry.mapped().answer.set_value(std::move(answer));
+}
+
+void RayDriver::tell(std::size_t number, const std::string& notice) {
+  // The lock keeps the order's caller waiting, and so its callback valid.
+  const std::scoped_lock lock(mutex_);
+  if (const auto order = awaited_.find(number); order != awaited_.end())
+    order->second.on_progress({Progress::Kind::notice, printable(notice)});
 }
 
 std::size_t RayDriver::put_files(const std::string& files) {
@@ -135,15 +144,14 @@ std::string RayDriver::carry_out(const std::string& order, std::size_t files,
   std::unique_lock lock(mutex_);
   if (!failure_.empty()) throw evals::Outage(ErrorCode::unavailable, failure_);
   const std::size_t number = ++last_number_;
-  std::future<Message> future = awaited_[number].get_future();
+  awaited_[number].on_progress = options.on_progress;
+  std::future<Message> future = awaited_[number].answer.get_future();
   lock.unlock();
   const std::stop_callback give_up(options.stop, [&] { settle(number, {}); });
   send(Json::object({{"order", number}, {"files", files}, {"start", start}}), order);
 
   Message answer = future.get();
   if (answer.head.is_null()) fail(ErrorCode::cancelled, "cancelled");
-  for (const std::string& notice : answer.head["notices"].texts())
-    options.on_progress({Progress::Kind::notice, printable(notice)});
   if (answer.head["lost"].is_text())
     fail(ErrorCode::unavailable, printable(answer.head["lost"].text()));
   return std::move(answer.body);

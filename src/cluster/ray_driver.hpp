@@ -31,7 +31,8 @@ class RayDriver {
   /// Keeps them for all orders that name the number which it returns.
   std::size_t put_files(const std::string& files);
   /// Waits until a node has made it, and returns the outcome. Ray prefers a node that has made one
-  /// with the same `start`. Throws `evals::Outage` if no node can.
+  /// with the same `start`. Throws `evals::Outage` if the cluster is lost, and another error if no
+  /// node has made this order.
   std::string carry_out(const std::string& order, std::size_t files, const std::string& start,
                         const TaskOptions& options);
 
@@ -41,12 +42,18 @@ class RayDriver {
     std::string body{};
   };
 
+  struct Awaited {
+    std::promise<Message> answer;
+    OnProgress on_progress;
+  };
+
   RayDriver(const std::string& address, std::pair<Fd, Fd> line);
   /// Returns a null head at the end.
   Message receive(const Patience& patience);
   void send(const Json& head, const std::string& body);
   void pass_on_answers(const std::stop_token& stop);
   void settle(std::size_t number, Message answer);
+  void tell(std::size_t number, const std::string& notice);
 
   Fd line_;
   Child python_;
@@ -56,7 +63,7 @@ class RayDriver {
   std::mutex sending_;
   std::mutex mutex_;
   std::size_t last_number_ = 0;
-  std::map<std::size_t, std::promise<Message>> awaited_;
+  std::map<std::size_t, Awaited> awaited_;
   /// Why no more answers will come.
   std::string failure_;
   std::jthread reader_;

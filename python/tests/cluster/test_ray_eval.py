@@ -316,9 +316,7 @@ def test_a_turn_that_no_image_can_hold_keeps_its_verdict(project):
     assert "cannot be opened" in project.stderr
 
 
-def test_without_a_registry_or_a_fit_node_the_run_ends_and_can_be_resumed(
-    project, registry, cluster
-):
+def test_without_a_login_the_run_ends_and_can_be_resumed(project, registry):
     project.write({"experiments/shell.toml": a_shell(2), "evals/a/eval.toml": an_eval("true")})
     project.variables["REGISTRY_AUTH_FILE"] = registry.login("stranger")
     project.run("eval", *project.on_ray, status=2)
@@ -326,11 +324,81 @@ def test_without_a_registry_or_a_fit_node_the_run_ends_and_can_be_resumed(
     run = re.search(r"--resume (\S+)", project.stderr)[1]
 
     del project.variables["REGISTRY_AUTH_FILE"]
-    with registry.shutting_out("head", "second"):
-        project.run("eval", "--resume", run, *project.on_ray, status=2)
-    assert "no node can make attempts" in project.stderr
-    assert project.records() == []
     assert len(project.eval("--resume", run, *project.on_ray)["attempts"]) == 2
+
+
+def test_a_short_outage_of_every_node_costs_no_attempt(project, registry, model):
+    project.write({"experiments/shell.toml": a_shell(4), "evals/a/eval.toml": an_eval(ASK)})
+    with registry.shutting_out("head", "second"):
+        process = project.start("eval", "--json", *project.on_ray)
+        wait_until(lambda: "left out the node" in project.stderr or process.poll() is not None)
+    run = json.loads(project.finish(process))
+    assert [each["verdict"] for each in run["attempts"]] == ["passed"] * 4
+    assert model.requests == 4
+
+
+def test_an_experiment_that_no_node_can_read_errors_alone(project, model):
+    # The command's /proc/self/cwd is the project, and no node's is.
+    script = "/proc/self/cwd/judge.toml"
+    project.write(
+        {
+            "judge.toml": """[[reply]]\nsay = '{"score": 1, "reason": "Good."}'""",
+            "experiments/bad.toml": a_shell(3, f"[judge]\nscript = '{script}'"),
+            "experiments/good.toml": a_shell(3),
+            "evals/a/eval.toml": an_eval(ASK),
+        }
+    )
+    run = project.eval(*project.on_ray, status=2)
+    for each in run, project.eval("--resume", run["run"], *project.on_ray, status=2):
+        assert [attempt["verdict"] for attempt in each["attempts"]] == ["errored"] * 3 + [
+            "passed"
+        ] * 3
+        assert script in each["attempts"][0]["reason"]
+    assert model.requests == 3
+    assert "left out the node" not in project.stderr
+
+
+def test_an_order_does_not_wait_for_a_node_that_has_gone(
+    project, cluster, add_node, registry, model
+):
+    third = add_node("third")
+    project.write({"experiments/shell.toml": a_shell(3), "evals/a/eval.toml": an_eval(ASK)})
+    model.hold_after = 0
+    with registry.shutting_out("head", "second"):
+        process = project.start("eval", "--json", *project.on_ray)
+        # Two attempts fill the only fit node. The third, which the others refuse, is kept for it.
+        wait_until(lambda: model.requests == 2)
+        cluster.kill(third)
+    model.released.set()
+    run = json.loads(project.finish(process))
+    assert [each["verdict"] for each in run["attempts"]] == ["passed"] * 3
+
+
+def test_no_symlink_takes_a_file_out_of_the_project(project, cluster, model):
+    project.write(
+        {
+            "../private/key": "only on this machine",
+            ".env": "only on this machine",
+            "experiments/shell.toml": a_shell(1),
+            "evals/a/task.toml": "[environment]\ndocker_image = 'base'",
+            "evals/a/instruction.md": ASK,
+            "evals/a/tests/test.sh": "echo 1 >/logs/verifier/reward.txt",
+        }
+    )
+    (project.folder / "evals/a/tests/out").symlink_to("../../../../private")
+    (project.folder / "evals/a/tests/in").symlink_to("../../../.env")
+    model.hold_after = 0
+    process = project.start("eval", *project.on_ray)
+    wait_until(lambda: model.requests == 1 or process.poll() is not None)
+    sent = b"".join(content_of(node.home / "attempts") for node in cluster.nodes)
+    model.released.set()
+    project.finish(process)
+    assert b"reward.txt" in sent
+    assert b"only on this machine" not in sent
+
+    (project.folder / "evals/a/solution").symlink_to("../../../private")
+    project.run("eval", *project.on_ray, status=2)
+    assert "solution' leads out of the project by a symlink" in project.stderr
 
 
 @pytest.mark.parametrize(
