@@ -14,6 +14,12 @@ BOOST_DESCRIBE_STRUCT(NewEnvironment, (),
 
 Environment make_environment(const NewEnvironment& options) { return environment(options); }
 
+Environment with_steps(const Environment& of, std::vector<PrepareStep> steps) {
+  EnvironmentOptions options = of.options();
+  options.prepare = std::move(steps);
+  return environment(std::move(options));
+}
+
 Env capabilities_of(const Provider& provider) {
   Env modes;
   for (const auto& [capability, mode] : provider.capabilities()) {
@@ -62,6 +68,7 @@ Sandbox copy_of_template(const Environment& of, CreateOptions options) {
 
 void bind_environments(Binder& module) {
   module.add("make_environment", &make_environment, "options");
+  module.add_quick("environment_with_steps", &with_steps, "self", "prepare");
   module.add("read_project", &environment_of, "project", "options");
   module.add_quick("environment_provider", &provider_of, "self");
   module.add("environment_prepare", &Environment::prepare, "self", "options");

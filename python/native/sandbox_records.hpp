@@ -192,7 +192,8 @@ struct Convert<PrepareStep> {
   static PrepareStep from(nb::handle value, const char* name) {
     if (nb::isinstance<nb::str>(value)) return from_python<std::string>(value, name);
     return {from_python<std::string>(field_of(value, "revision", name), "revision"),
-            from_python<PrepareStep::Callback>(field_of(value, "function", name), name)};
+            from_python<PrepareStep::Callback>(field_of(value, "function", name), name),
+            from_python<std::string>(field_of(value, "nonce", name), "nonce")};
   }
 };
 

@@ -6,7 +6,7 @@ import json
 import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 from . import _native
 from ._environment import Environment
@@ -15,6 +15,8 @@ from ._events import OnEvent, Turn
 from ._records import AnyPath, Duration, OnProgress, Snapshot
 from ._sandbox import Sandbox
 from ._threads import alone
+
+_T = TypeVar("_T")
 
 Hook: TypeAlias = str | Callable[[Sandbox], object]
 
@@ -118,6 +120,15 @@ def _close_conversations() -> None:
 class Agent:
     """From `claude_code_agent`, `codex_agent`, `bub_agent`, `define_agent` and the like."""
 
+    _handle: _native.Handle
+
+    def _use(self, action: Callable[["Agent"], _T], on_progress: OnProgress | None) -> _T:
+        """An agent whose `install` has functions replaces this, to give them their revisions."""
+        return action(self)
+
+    def _keyed(self, on_progress: OnProgress | None) -> "Agent":
+        return self._use(lambda keyed: keyed, on_progress)
+
     @property
     def name(self) -> str:
         return _native.agent_name(self)
@@ -126,11 +137,23 @@ class Agent:
         self, environment: Environment, *, on_progress: OnProgress | None = None
     ) -> PreparedAgent:
         """The environment's template with the agent installed, which is cached as that is."""
-        return _native.agent_prepare(self, environment, locals())
+        options = dict(locals())
+        if not isinstance(environment, Environment):
+            raise TypeError(f"`environment`: expected a sandfork.Environment, not {environment!r}")
+
+        def prepare(agent: Agent) -> PreparedAgent:
+            return environment._use(
+                lambda keyed: _native.agent_prepare(agent, keyed, options), on_progress
+            )
+
+        return self._use(prepare, on_progress)
 
     def install(self, sandbox: Sandbox, *, on_progress: OnProgress | None = None) -> Any:
         """Into a sandbox that exists, unless exactly this is there. Returns the manifest."""
-        return json.loads(_native.agent_install(self, sandbox, locals()))
+        options = dict(locals())
+        return json.loads(
+            self._use(lambda keyed: _native.agent_install(keyed, sandbox, options), on_progress)
+        )
 
     def start(
         self,

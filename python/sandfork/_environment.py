@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from . import _native
 from ._errors import InvalidInputError
@@ -19,7 +20,9 @@ from ._records import (
     Snapshot,
 )
 from ._sandbox import Sandbox, with_limits
-from ._steps import Steps, steps_of
+from ._steps import KeyedSteps, Steps
+
+_T = TypeVar("_T")
 
 _FROM_THE_ENVIRONMENT = dict.fromkeys(
     ["provider", "image", "pull_policy", "from_snapshot", "trust_host_ca", "rename_assist"]
@@ -40,6 +43,8 @@ class Environment:
     """
 
     _handle: _native.Handle
+    # Those of `_handle` match no entry of the cache, so prepare through `_use` or `_keyed`.
+    _steps = KeyedSteps((), "prepare")
 
     def __init__(
         self,
@@ -63,8 +68,19 @@ class Environment:
         if project is not None and Path(project, "sandfork.toml").exists():
             raise InvalidInputError(f"{project} has a sandfork.toml; use Environment.from_project")
         provider = provider_of(provider)
-        prepare = steps_of(prepare)
-        self._handle = _native.make_environment(with_limits(locals() | {"ttl": None}))._handle
+        self._steps = KeyedSteps(prepare, "prepare")
+        options = locals() | {"prepare": self._steps.unkeyed(), "ttl": None}
+        self._handle = _native.make_environment(with_limits(options))._handle
+
+    def _keyed(self, on_progress: OnProgress | None) -> Environment:
+        return self._use(lambda keyed: keyed, on_progress)
+
+    def _use(self, action: Callable[[Environment], _T], on_progress: OnProgress | None) -> _T:
+        if not self._steps.has_functions:
+            return action(self)
+        return self._steps.use(
+            lambda steps: action(_native.environment_with_steps(self, steps)), on_progress
+        )
 
     @staticmethod
     def from_project(
@@ -82,7 +98,8 @@ class Environment:
 
     def prepare(self, *, on_progress: OnProgress | None = None) -> Snapshot:
         """Makes the steps that are not cached, and returns the template."""
-        return _native.environment_prepare(self, locals())
+        options = dict(locals())
+        return self._use(lambda keyed: _native.environment_prepare(keyed, options), on_progress)
 
     def create_sandbox(
         self,
@@ -107,7 +124,8 @@ class Environment:
         on_progress: OnProgress | None = None,
     ) -> Sandbox:
         """A copy of the template. The keywords are those of `sandfork.create_sandbox`."""
-        return _native.environment_create(self, with_limits(locals() | _FROM_THE_ENVIRONMENT))
+        options = with_limits(locals() | _FROM_THE_ENVIRONMENT)
+        return self._use(lambda keyed: _native.environment_create(keyed, options), on_progress)
 
     def open_session(
         self,
@@ -135,7 +153,8 @@ class Environment:
         It is detached and durable. It stops when `idle`, and the next call starts it again. With
         `parent`, it is that session's sandbox. All but `network` matter only for a new session.
         """
-        return _native.session_open(self, session, with_limits(locals()))
+        options = with_limits(locals())
+        return self._use(lambda keyed: _native.session_open(keyed, session, options), on_progress)
 
     def find_session(self, session: str) -> Sandbox | None:
         """A session's sandbox, without starting it."""

@@ -78,9 +78,14 @@ def _define_eval(given: Eval | Callable[[Trial], object]) -> dict[str, object]:
     return vars(task) | {"name": name, "run": functools.partial(conduct, task.function)}
 
 
-def _define_experiment(experiment: Experiment, project: Environment) -> dict[str, object]:
-    environment = experiment.environment or project
-    return vars(experiment) | {"model": model_of(experiment.model), "environment": environment}
+def _define_experiment(
+    experiment: Experiment, project: Environment, on_progress: OnProgress | None
+) -> dict[str, object]:
+    given = vars(experiment) | {"environment": experiment.environment or project}
+    # The native module refuses a value of any other type by its name.
+    with_steps = {key: each for key, each in given.items() if isinstance(each, Agent | Environment)}
+    keyed = {key: each._keyed(on_progress) for key, each in with_steps.items()}
+    return given | keyed | {"model": model_of(experiment.model)}
 
 
 def run_evals(
@@ -115,11 +120,13 @@ def run_evals(
             raise InvalidInputError(f"`{name}`: expected a list of one or more, or None")
     if resume is not None and regrade is not None:
         raise InvalidInputError("give `resume` or `regrade`, not both")
-    folder = project_of(project)
+    folder = project_of(project)._keyed(on_progress)
     chosen = list(experiments or ())
     options["experiments"] = [each if isinstance(each, str) else each.name for each in chosen]
     options["defined_experiments"] = [
-        _define_experiment(each, folder) for each in chosen if not isinstance(each, str)
+        _define_experiment(each, folder, on_progress)
+        for each in chosen
+        if not isinstance(each, str)
     ]
     options["defined_evals"] = [_define_eval(each) for each in evals or ()]
     if resume is not None:

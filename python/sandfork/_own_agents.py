@@ -1,17 +1,21 @@
 """Agents of your own, and turning what an SDK sends into events."""
 
+import copy
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from . import _native
 from ._agent import Agent, Hook
 from ._errors import require_sync
 from ._events import Ending, Event, OnEvent, TokenUsage, Turn, TurnStatus
+from ._records import OnProgress
 from ._sandbox import Sandbox
-from ._steps import Steps, steps_of
+from ._steps import KeyedSteps, NativeSteps, Steps
 from ._threads import alone
+
+_T = TypeVar("_T")
 
 Json: TypeAlias = str | bytes | Mapping[str, Any]
 
@@ -121,6 +125,21 @@ def define_agent(name: str, send: Send) -> Agent:
     return _native.define_agent(name, _with_status(send))
 
 
+class _AgentWithFunctions(Agent):
+    """One whose `install` has functions, which are examined whenever it is installed."""
+
+    def __init__(self, options: dict[str, object], steps: KeyedSteps) -> None:
+        self._options = options
+        self._steps = steps
+        self._handle = self._with_steps(steps.unkeyed())._handle
+
+    def _with_steps(self, steps: NativeSteps) -> Agent:
+        return _native.define_sandbox_agent(self._options | {"install": steps})
+
+    def _use(self, action: Callable[[Agent], _T], on_progress: OnProgress | None) -> _T:
+        return self._steps.use(lambda steps: action(self._with_steps(steps)), on_progress)
+
+
 def define_sandbox_agent(
     name: str,
     send: Send,
@@ -131,8 +150,12 @@ def define_sandbox_agent(
     pre_teardown: Sequence[Hook] = (),
 ) -> Agent:
     """The same for one that works in a sandbox. `install` is cached, as `prepare` is."""
-    wrapped = {"send": _with_status(send), "install": steps_of(install)}
-    return _native.define_sandbox_agent(locals() | wrapped)
+    options = locals() | {"send": _with_status(send)}
+    steps = KeyedSteps(install, "install")
+    if not steps.has_functions:
+        return _native.define_sandbox_agent(options | {"install": steps.unkeyed()})
+    hooks = {name: copy.copy(options[name]) for name in ("post_setup", "pre_teardown")}
+    return _AgentWithFunctions(options | hooks, steps)
 
 
 def ui_message_stream_agent(

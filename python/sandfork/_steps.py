@@ -1,24 +1,31 @@
-"""Functions as steps of `prepare`, and how a change to one is noticed."""
+"""Functions as steps of `prepare`, and when the cached result of one may be reused.
 
-import dis
+A function is examined each time that its template is needed, since that is when it would run.
+"""
+
 import functools
-import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from collections.abc import Set as AbstractSet
-from dataclasses import dataclass, is_dataclass
-from enum import Enum
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
-from typing import NoReturn, TypeAlias
+import itertools
+import secrets
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
 
+from ._errors import ConflictError, SandforkError, require_sync
+from ._fingerprint import fingerprint_of, innermost
+from ._records import OnProgress, Progress, log_progress
 from ._sandbox import Sandbox
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
 class Step:
     """A step that runs again only when `revision` changes.
 
-    A bare function runs again when its code changes, or a value, function or class of its module
-    that it names. Use this where it depends on more: another module, `os.environ` or a file.
+    A bare function runs again when its code changes, or any of your own code or data that it reads.
+    If it may depend on more, such as `os.environ`, a file of the host or a library, it runs again
+    for each `Environment`, and so in each process. Use this class to cache such a function.
     """
 
     function: Callable[[Sandbox], object]
@@ -29,72 +36,154 @@ AnyStep: TypeAlias = str | Step | Callable[[Sandbox], object]
 Steps: TypeAlias = AnyStep | Sequence[AnyStep]
 
 
-def steps_of(given: Steps) -> list[str | Step]:
-    steps = [given] if isinstance(given, str | Step) or callable(given) else given
-    return [step if isinstance(step, str | Step) else _with_revision(step) for step in steps]
+@dataclass(frozen=True)
+class _Callback:
+    """The members of the library's `PrepareStep`."""
+
+    function: Callable[[Sandbox], object]
+    revision: str
+    nonce: str = ""
 
 
-def _with_revision(step: Callable[[Sandbox], object]) -> Step:
-    function = step.func if isinstance(step, functools.partial) else step
-    if not isinstance(function, FunctionType):
-        _refuse(step)
-    digest = hashlib.sha256(repr(_essence(step, function.__module__, [])).encode())
-    return Step(step, f"{function.__name__} {digest.hexdigest()[:20]}")
+NativeSteps: TypeAlias = list[str | _Callback]
 
 
-def _refuse(value: object) -> NoReturn:
-    raise TypeError(
-        f"cannot tell when a {type(value).__name__} changes, which a step of `prepare` is or reads; "
-        "give that step as Step(function, revision)"
-    )
+class _ChangedError(ConflictError):
+    """Keeps a step's result out of the cache, since its revision no longer describes it."""
+
+    steps: object = None
 
 
-def _essence(value: object, module: str, within: list[int]) -> object:
-    """What is the same in each process that has this value, wherever its source lies."""
-    if id(value) in within:
-        return "itself"
-    of = functools.partial(_essence, module=module, within=[*within, id(value)])
-    is_own = getattr(value, "__module__", None) == module
-    match value:
-        case None | str() | bytes() | int() | float() | range():
-            return value
-        case Enum():
-            return of([value.name, value.value])
-        case Sequence():
-            return [of(item) for item in value]
-        case AbstractSet():
-            return sorted(repr(of(item)) for item in value)
-        case Mapping():
-            return of(list(value.items()))
-        case functools.partial():
-            return of([value.func, value.args, value.keywords])
-        case CodeType():
-            return of([value.co_code, value.co_names, value.co_consts])
-        case FunctionType() if is_own:
-            captured = [
-                cell.cell_contents for cell in value.__closure__ or () if cell != CellType()
-            ]
-            read = list(_globals_read(value.__code__, value.__globals__))
-            return of([value.__code__, value.__defaults__, value.__kwdefaults__, captured, read])
-        case type() if is_own:
-            return of([value.__bases__, {k: v for k, v in vars(value).items() if k[0] != "_"}])
-        case ModuleType() | type() | FunctionType() | BuiltinFunctionType():
-            return value.__name__
-        case MethodType():
-            return of([value.__func__, value.__self__])
-        case property():
-            return of(value.fget)
-    if hasattr(value, "__wrapped__"):
-        return of(value.__wrapped__)
-    if hasattr(value, "__dict__") and (is_own or is_dataclass(value)):
-        return of([type(value), vars(value)])
-    # Such as a path, a pattern or a logger.
-    return repr(value) if " at 0x" not in repr(value) else _refuse(value)
+@dataclass
+class _Function:
+    function: Callable[[Sandbox], object]
+    # These two key it.
+    digest: str = ""
+    nonce: str = ""
+    # The digest that it has for as long as that key holds. None if it has no key.
+    seen: str | None = None
+    # Whether what it reads has ever changed between examining it and the end of its run.
+    is_unstable: bool = False
+
+    @property
+    def name(self) -> str:
+        function = innermost(self.function)
+        return str(getattr(function, "__name__", type(function).__name__))
+
+    def examine(self) -> str:
+        """Gives it a new key if it has changed. Returns a notice if that has its first nonce."""
+        fingerprint = fingerprint_of(self.function)
+        if fingerprint.digest == self.seen:
+            return ""
+        gap = fingerprint.gap or ("a value that it reads changes" if self.is_unstable else "")
+        is_news = gap and not self.nonce
+        self.digest = self.seen = fingerprint.digest
+        self.nonce = secrets.token_hex(16) if gap else ""
+        if not is_news:
+            return ""
+        return (
+            f"the step `{self.name}` runs again in each process, since {gap}; "
+            "to cache it, give it as Step(function, revision)"
+        )
 
 
-def _globals_read(code: CodeType, known: Mapping[str, object]) -> Iterator[object]:
-    for instruction in dis.get_instructions(code):
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            yield known.get(instruction.argval)
-        elif isinstance(instruction.argval, CodeType):
-            yield from _globals_read(instruction.argval, known)
+class KeyedSteps:
+    """The steps of one environment or agent."""
+
+    def __init__(self, given: Steps, name: str) -> None:
+        steps = [given] if isinstance(given, str | Step) or callable(given) else given
+        self._steps = [_read_step(step, name) for step in steps]
+        self._functions = [step for step in self._steps if isinstance(step, _Function)]
+        self._running = 0
+        self._lock = threading.RLock()
+
+    @property
+    def has_functions(self) -> bool:
+        """If not, `unkeyed` and `keyed` give the same."""
+        return bool(self._functions)
+
+    def unkeyed(self) -> NativeSteps:
+        """Steps in which no function matches an entry of the cache."""
+        return [
+            _Callback(step.function, step.name, secrets.token_hex(16))
+            if isinstance(step, _Function)
+            else step
+            for step in self._steps
+        ]
+
+    def keyed(self, on_progress: OnProgress | None = None) -> NativeSteps:
+        """Steps whose revisions describe the functions as they are now."""
+        with self._lock:
+            # A step that is running may be halfway through changing what it reads.
+            due = [each for each in self._functions if not self._running or each.seen is None]
+            notices = [step.examine() for step in due]
+            keyed = self._with_revisions()
+        for notice in filter(None, notices):
+            (on_progress or log_progress)(Progress(kind="notice", text=notice))
+        return keyed
+
+    def use(self, action: Callable[[NativeSteps], _T], on_progress: OnProgress | None) -> _T:
+        """Calls `action` with the keyed steps, and again if a revision was overtaken meanwhile."""
+        while True:
+            try:
+                return action(self.keyed(on_progress))
+            except SandforkError as error:
+                cause = error.__cause__ or error
+                if not isinstance(cause, _ChangedError) or cause.steps is not self:
+                    raise
+
+    def _with_revisions(self) -> NativeSteps:
+        keyed: NativeSteps = []
+        # The key of a step covers those before it, so no step after a nonce is shared either.
+        is_shared = True
+        for step in self._steps:
+            if not isinstance(step, _Function):
+                keyed.append(step)
+                continue
+            is_shared = is_shared and not step.nonce
+            run = (
+                functools.partial(self._run_shared, step, step.digest)
+                if is_shared
+                else functools.partial(self._run_private, step)
+            )
+            keyed.append(_Callback(run, f"{step.name} {step.digest}", step.nonce))
+        return keyed
+
+    def _run_shared(self, step: _Function, digest: str, sandbox: Sandbox) -> None:
+        self._require_unchanged(step, digest)
+        step.function(sandbox)
+        self._require_unchanged(step, digest)
+
+    def _require_unchanged(self, step: _Function, digest: str) -> None:
+        if fingerprint_of(step.function).digest == digest:
+            return
+        with self._lock:
+            # It gets a nonce now, so it cannot fail in this way again.
+            if not step.is_unstable:
+                step.is_unstable, step.seen = True, None
+        error = _ChangedError(f"a value that the step `{step.name}` reads has changed meanwhile")
+        error.steps = self
+        raise error
+
+    def _run_private(self, step: _Function, sandbox: Sandbox) -> None:
+        with self._lock:
+            self._running += 1
+        try:
+            step.function(sandbox)
+        finally:
+            with self._lock:
+                self._running -= 1
+                # What a step has changed itself is no reason to run it, or a later one, again.
+                for each in itertools.dropwhile(lambda each: not each.nonce, self._functions):
+                    each.seen = each.seen and fingerprint_of(each.function).digest
+
+
+def _read_step(step: AnyStep, name: str) -> str | _Callback | _Function:
+    if isinstance(step, str):
+        return step
+    if isinstance(step, Step):
+        return _Callback(step.function, step.revision)
+    if not callable(step):
+        raise TypeError(f"`{name}`: expected a command, a function or a Step, not {step!r}")
+    require_sync(step, name)
+    return _Function(step)

@@ -1,4 +1,6 @@
 import functools
+import os
+import subprocess
 
 import pytest
 import sandfork
@@ -19,59 +21,6 @@ def test_a_function_prepares_once(unique, capsys):
     assert capsys.readouterr().out == "preparing\n"
 
 
-SOURCE = """
-import collections, dataclasses, enum, functools, pathlib, re
-PACKAGES = {"a", "b", "c"}
-class Kind(enum.Enum): ONE = "member"
-@dataclasses.dataclass
-class Config:
-    version: str
-    LIMIT = "limit"
-OTHERS = Config("field"), Kind.ONE, collections.deque(["item"]), pathlib.Path("path"), re.compile("re")
-@functools.cache
-def helper(box): box.files.write("x", "1")
-def make(captured):
-    def install(box, flag="-q"):
-        return helper(box), [PACKAGES for _ in "x"], captured, "constant", OTHERS
-    return install
-step = make("one")
-"""
-
-
-def revision_of(source):
-    names = {"__name__": "theirs"}
-    exec(source, names)  # noqa: S102
-    return sandfork._steps.steps_of(names["step"])[0].revision
-
-
-@pytest.mark.parametrize(
-    "part",
-    [
-        '"c"',
-        '"1"',
-        '"-q"',
-        '"constant"',
-        '"one"',
-        "write",
-        '"member"',
-        '"limit"',
-        '"field"',
-        '"item"',
-        '"path"',
-        '"re"',
-    ],
-)
-def test_a_function_has_another_revision_when_what_it_reads_changes(part):
-    assert revision_of(SOURCE.replace(part, part.upper().replace("1", "2"))) != revision_of(SOURCE)
-
-
-def test_a_revision_is_the_same_in_another_place_and_process(program):
-    assert revision_of("# moved\n\n" + SOURCE) == revision_of(SOURCE)
-    source = f"names = {{'__name__': 'theirs'}}; exec({SOURCE!r}, names)\n"
-    child = program(source + "print(sandfork._steps.steps_of(names['step'])[0].revision)")
-    assert child.communicate()[0].strip() == revision_of(SOURCE)
-
-
 def test_steps_with_arguments_or_a_revision(unique):
     def write(text, box):
         box.files.write("a", text)
@@ -82,9 +31,128 @@ def test_steps_with_arguments_or_a_revision(unique):
 
     assert [content(functools.partial(write, text)) for text in "12"] == ["1", "2"]
     assert [content(sandfork.Step(functools.partial(write, n), "v1")) for n in "34"] == ["3", "3"]
-    for opaque in (print, functools.partial(write, object())):
-        with pytest.raises(TypeError, match="Step"):
-            sandfork.Environment(prepare=opaque)
+    with pytest.raises(TypeError, match="Step"):
+        sandfork.Environment(prepare=[1])
+
+
+def content_of(environment, **keywords):
+    with environment.create_sandbox(**keywords) as box:
+        return box.files.read_text("v")
+
+
+def test_a_function_is_keyed_by_what_it_sees_when_it_runs(unique):
+    def writing(v):
+        return lambda b: b.files.write("v", v)
+
+    env = {"A": unique}
+    late = [sandfork.Environment(prepare=lambda b: b.files.write("v", v), env=env) for v in "12"]  # noqa: B023
+    assert [content_of(each) for each in late] == ["2", "2"]
+    assert [content_of(sandfork.Environment(prepare=writing(v), env=env)) for v in "12"] == [
+        "1",
+        "2",
+    ]
+
+    environment = sandfork.Environment(prepare=lambda b: b.files.write("v", later), env=env)
+    for later in "343":
+        assert content_of(environment) == later
+
+
+PROGRAM = """
+    import os
+    class Files:
+        def __init__(self): self._text = "{}"
+        def _all(self): return self._text + "{}" + BELOW
+        def write(self, box): print("ran"); box.files.write("v", self._all() + {})
+    environment = sandfork.Environment(prepare=Files().write, env={{"A": sys.argv[1]}})
+    BELOW = "{}"
+    for _ in range(2):
+        with environment.create_sandbox() as box: print(box.files.read_text("v"))
+"""
+
+
+def test_another_process_reuses_a_template_only_if_that_is_sound(program, unique, monkeypatch):
+    def output(*parts):
+        stdout, stderr = program(PROGRAM.format(*parts), unique).communicate()
+        return " ".join(stdout.split()), stderr
+
+    assert output("a", "b", "''", "c") == ("ran abc abc", "")
+    assert output("a", "b", "''", "c") == ("abc abc", "")
+    assert output("A", "b", "''", "c") == ("ran Abc Abc", "")
+    assert output("a", "B", "''", "c") == ("ran aBc aBc", "")
+    assert output("a", "b", "''", "C") == ("ran abC abC", "")
+    for value in "12":
+        monkeypatch.setenv("VALUE", value)
+        stdout, stderr = output("a", "b", "os.environ['VALUE']", "c")
+        assert stdout == f"ran abc{value} abc{value}"
+        assert stderr.count("the step `write` runs again in each process") == 1
+
+
+def test_a_value_that_changes_after_it_was_examined_gets_no_entry(unique):
+    value = {"v": "old"}
+
+    def make():
+        return sandfork.Environment(
+            prepare=[f": {unique}", lambda b: b.files.write("v", value["v"])]
+        )
+
+    assert content_of(make(), on_progress=lambda _: value.update(v="new")) == "new"
+    value["v"] = "old"
+    assert content_of(make()) == "old"
+
+
+def test_steps_that_share_state_run_together_and_once(unique):
+    def make():
+        found = []
+        steps = [
+            lambda box: found.append(box.run("echo x").stdout),
+            lambda box: box.files.write("v", "".join(found)),
+        ]
+        return sandfork.Environment(prepare=steps, env={"A": unique}), found
+
+    for environment, found in make(), make():
+        assert [content_of(environment), content_of(environment), *found] == ["x\n"] * 3
+
+
+def test_gc_keeps_no_template_that_no_other_process_can_use(provider, tmp_path, unique):
+    (tmp_path / "v").write_text("1")
+    steps = [f": {unique}", lambda box: box.files.upload(tmp_path / "v", "v")]
+    environment = sandfork.Environment(prepare=steps)
+    template = environment.prepare()
+    subprocess.run(["sandfork", "gc"], check=True, capture_output=True)
+    assert provider.find_snapshot(template) is None
+    assert content_of(environment) == "1"
+
+
+def test_an_agents_install_is_keyed_in_the_same_way(box, tmp_path, unique):
+    def installed(agent):
+        prepared = agent.prepare(sandfork.Environment(env={"A": unique}))
+        agent.install(box)
+        with sandfork.create_sandbox(from_snapshot=prepared.snapshot) as copy:
+            return copy.files.read_text("v") + box.files.read_text("v")
+
+    def define(install):
+        return sandfork.define_sandbox_agent("mine", lambda _: None, install=install)
+
+    agent = define(lambda sandbox: sandbox.files.write("v", version))
+    for version in "12":
+        assert installed(agent) == version * 2
+    for text in "34":
+        (tmp_path / "v").write_text(text)
+        assert installed(define(lambda b: b.files.upload(tmp_path / "v", "v"))) == text * 2
+
+
+def test_a_run_can_be_resumed_though_its_steps_run_again(tmp_path, unique):
+    def run(attempts, **keywords):
+        def step(box):
+            box.files.write("v", os.environ["PATH"])
+
+        agent = sandfork.define_sandbox_agent("mine", lambda _: None, install=step)
+        environment = sandfork.Environment(prepare=step, env={"A": unique})
+        experiment = sandfork.Experiment("a", agent, environment=environment, attempts=attempts)
+        task = sandfork.Eval(lambda trial: trial.send("Go"), name="b")
+        return sandfork.run_evals([experiment], [task], project=tmp_path, **keywords)
+
+    assert [each.verdict for each in run(2, resume=run(1).id).attempts] == ["passed"] * 2
 
 
 def test_a_step_that_raises_is_the_cause_and_its_sandbox_is_gone():

@@ -16,7 +16,8 @@ agents::Part part_for(const PrepareStep& step) {
           [step](const agents::Site& site) {
             step.callback() ? step.callback()(site.sandbox())
                             : void(site.run("run " + quote(step.text()), step.text()));
-          }};
+          },
+          step.nonce()};
 }
 
 }  // namespace

@@ -19,6 +19,8 @@ struct Part {
   /// Differs if anything that it installs does.
   std::string key{};
   std::function<void(Site&)> install{};
+  /// As that of a `PrepareStep`. It keys the cache, and is no part of the manifest.
+  std::string nonce{};
 };
 
 /// What to install, with every repository fetched and every file hashed.

@@ -23,6 +23,12 @@ std::string key_of(const std::string& start, const std::vector<Part>& parts) {
   return hash.finish();
 }
 
+/// A program that was installed by a step with another nonce is not the same program.
+std::string with_nonces(std::string key, const std::vector<Part>& parts) {
+  for (const Part& part : parts) key += part.nonce;
+  return key;
+}
+
 Plan plan_of(const Definition& definition, const Provider& provider, const TaskOptions& options) {
   if (!definition.plan)
     fail(ErrorCode::invalid_input,
@@ -50,8 +56,8 @@ Installation::Installation(const Definition& definition, const Provider& provide
                            const TaskOptions& options)
     : agent_(definition.name),
       plan_(plan_of(definition, provider, options)),
-      program_key_(key_of(agent_ + " " + kRecipe, plan_.program)),
-      fingerprint_(key_of(program_key_, plan_.extensions)) {}
+      program_key_(with_nonces(key_of(agent_ + " " + kRecipe, plan_.program), plan_.program)),
+      fingerprint_(key_of(key_of(agent_ + " " + kRecipe, plan_.program), plan_.extensions)) {}
 
 JsonText Installation::manifest() const {
   return Json::object(
@@ -68,7 +74,8 @@ environments::Extension Installation::added_to(environments::Extension extension
             [this, &options, install = part.install](const Sandbox& sandbox) {
               Site site(sandbox, agent_, options);
               install(site);
-            }};
+            },
+            part.nonce};
   };
   auto& first = extension.early_stages.empty() ? extension.stages : extension.early_stages;
   std::ranges::transform(plan_.program, std::inserter(first, first.begin()), stage_for);
@@ -95,10 +102,11 @@ Sandbox Installation::prepare_afresh(const EnvironmentOptions& environment,
 }
 
 void Installation::install(const Sandbox& sandbox, const TaskOptions& options) const {
-  if (read_mark(sandbox, kExtensionsMark)["fingerprint"] == fingerprint_) return;
+  const bool has_program = read_mark(sandbox, program_mark(agent_)) == program_key_;
+  if (has_program && read_mark(sandbox, kExtensionsMark)["fingerprint"] == fingerprint_) return;
   Site site(sandbox, agent_, options);
   sandbox.files().remove(kExtensionsMark);
-  if (read_mark(sandbox, program_mark(agent_)) != program_key_) {
+  if (!has_program) {
     sandbox.files().remove(program_mark(agent_));
     sandbox.files().remove(program_folder_of(agent_), {.recursive = true});
     const bool may_be_closed = sandbox.capabilities().supports(Capability::network) &&
