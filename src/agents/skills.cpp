@@ -228,8 +228,12 @@ void plan_skills(Plan& plan, const std::vector<Skill>& skills, const fs::path& p
   plan.manifest.emplace_back("skills", described);
   for (const FoundSkill& found : all) {
     const Json key = Json::array({"skill", found.digest, found.skill.text, found.is_the_projects});
-    plan.extensions.push_back(
-        {key.dump(), [found, layout](Site& site) { install(site, found, layout); }});
+    plan.extensions.push_back({key.dump(), [found, layout, provider](Site& site) {
+                                 install(site, found, layout);
+                                 if (!found.path.empty() && !found.folder.empty())
+                                   environments::require_same_tree(found.folder, found.digest,
+                                                                   provider);
+                               }});
     if (layout == SkillLayout::agents || !found.skill.is_hidden)
       plan.skills.push_back(found.skill.name);
   }

@@ -94,4 +94,11 @@ std::string tree_digest(const std::filesystem::path& folder, const Cache& cache,
   });
 }
 
+void require_same_tree(const std::filesystem::path& folder, const std::string& digest,
+                       const Provider& provider) {
+  if (tree_digest(folder, Cache(provider), {}) != digest)
+    fail(ErrorCode::conflict,
+         quote(folder.native()) + " changed while a template was being prepared from it");
+}
+
 }  // namespace sandfork::environments

@@ -12,4 +12,9 @@ namespace sandfork::environments {
 std::string tree_digest(const std::filesystem::path& folder, const Cache& cache,
                         const TaskOptions& options);
 
+/// A step whose key is a folder's digest calls this after it has copied the folder. Otherwise an
+/// edit in between would put the new files in the cache under the key of the old ones.
+void require_same_tree(const std::filesystem::path& folder, const std::string& digest,
+                       const Provider& provider);
+
 }  // namespace sandfork::environments

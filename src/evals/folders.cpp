@@ -71,10 +71,11 @@ std::string digest_of_folder(const fs::path& folder, const Provider& provider,
 
 environments::Stage stage_for_files(const fs::path& folder, bool keeps_head,
                                     const Provider& provider, const TaskOptions& options) {
-  return {(keeps_head ? "files over a clone " : "committed files ") +
-              digest_of_folder(folder, provider, options),
-          [from = fs::absolute(folder), keeps_head](const Sandbox& sandbox) {
+  const std::string digest = digest_of_folder(folder, provider, options);
+  return {(keeps_head ? "files over a clone " : "committed files ") + digest,
+          [from = fs::absolute(folder), keeps_head, digest, provider](const Sandbox& sandbox) {
             copy_files(from, keeps_head, sandbox);
+            environments::require_same_tree(from, digest, provider);
           }};
 }
 

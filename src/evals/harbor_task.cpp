@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "environment/limits.hpp"
 #include "environment/settings_file.hpp"
+#include "environment/tree_digest.hpp"
 #include "evals/folders.hpp"
 #include "evals/task_trial.hpp"
 #include "sandbox/supported.hpp"
@@ -165,10 +166,13 @@ class HarborTask final : public Eval {
                 "0")};
     // With no Dockerfile to use them, they are the files to work on.
     const fs::path context = fs::absolute(task_.context);
-    if (fs::exists(context) && !fs::exists(context / "Dockerfile"))
-      all.push_back(
-          {digest_of_folder(context, provider, options),
-           [context](const Sandbox& sandbox) { sandbox.files().upload(context, sandbox.cwd()); }});
+    if (fs::exists(context) && !fs::exists(context / "Dockerfile")) {
+      const std::string digest = digest_of_folder(context, provider, options);
+      all.push_back({digest, [context, digest, provider](const Sandbox& sandbox) {
+                       sandbox.files().upload(context, sandbox.cwd());
+                       environments::require_same_tree(context, digest, provider);
+                     }});
+    }
     if (!task_.skills_dir.empty())
       all.push_back(running(
           {"/bin/sh", "-ec",

@@ -187,6 +187,40 @@ TEST_F(Runner, AnInterruptionThatComesTwiceStillEndsWithASummary) {
               AllOf(HasSubstr("slow has no [[check]]"), HasSubstr("to carry on")));
 }
 
+TEST_F(Runner, ARunIsFoundWithoutReadingAnyOther) {
+  const auto add = [&](const std::string& id, int started) {
+    write(".sandfork/runs/" + id + "/run.json",
+          Json::object({{"format", 2}, {"started_ms", started}}).dump());
+  };
+  add("a-1", 3);
+  add("a-12", 1);
+  add("b-1", 2);
+  write(".sandfork/runs/b-2/no-record", "");
+  const Runs runs(settings());
+  EXPECT_EQ(runs.read().id, "a-1");
+  EXPECT_FAILS(not_found, "has no run '..'", runs.read(".."));
+  EXPECT_FAILS(not_found, "has no run 'b-2'", runs.read("b-2"));
+
+  fs::create_directories(project() / ".sandfork/runs/unreadable/run.json");
+  EXPECT_THROW(runs.ids(), Error);
+  EXPECT_EQ(runs.read("a-1").id, "a-1");
+  EXPECT_EQ(runs.read("b").id, "b-1");
+  EXPECT_FAILS(invalid_input, "several runs", runs.read("a"));
+}
+
+TEST_F(Runner, AWorkspaceThatIsEditedWhileItIsPreparedIsNotCachedAsTheOldOne) {
+  write("evals/x/workspace/file", "old");
+  eval("x", "true", "[[check]]\nrun = 'grep old file'");
+  write("sandfork.toml", "[environment]\nprepare = [': " + project().native() + "']");
+  EvalOptions editing = options();
+  editing.on_progress = [&](const Progress& progress) {
+    if (progress.text.find("Step 1") != std::string::npos) write("evals/x/workspace/file", "new");
+  };
+  EXPECT_THAT(verdicts(run_evals(editing)), ElementsAre(HasSubstr("changed while a template")));
+  write("evals/x/workspace/file", "old");
+  EXPECT_THAT(verdicts(run_evals(options())), ElementsAre("x passed"));
+}
+
 TEST_F(Runner, RemovingACopyOfARunLeavesTheOriginalWhole) {
   eval("x", "echo 1 > made");
   const sandfork::Run run = run_evals(options());
