@@ -6,8 +6,9 @@ foreach(name IN ITEMS sandfork_runner_guard.py sitecustomize.py)
 endforeach()
 
 sandfork_library(evals
-  SOURCES blame.cpp budget.cpp check.cpp check_kinds.cpp comparison.cpp defined_eval.cpp eval.cpp
-          eval_file.cpp excerpt.cpp folders.cpp grading.cpp harbor_task.cpp inspection.cpp
+  SOURCES blame.cpp budget.cpp check.cpp check_kinds.cpp comparison.cpp defined_eval.cpp
+          download_failure.cpp eval.cpp eval_file.cpp excerpt.cpp folders.cpp grading.cpp
+          harbor_task.cpp hidden_status.cpp inspection.cpp
           intervals.cpp jobs.cpp judge.cpp junit.cpp junit_results.cpp matcher.cpp
           missing_programs.cpp outside_changes.cpp own_eval.cpp own_grading.cpp patch_files.cpp
           plan.cpp preparations.cpp python_modules.cpp regrade.cpp report.cpp report_attempt.cpp

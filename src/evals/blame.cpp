@@ -3,6 +3,7 @@
 #include "agents/agent_table.hpp"
 #include "agents/ending.hpp"
 #include "base/errors.hpp"
+#include "evals/download_failure.hpp"
 #include "evals/verdict.hpp"
 
 namespace sandfork::evals {
@@ -32,7 +33,11 @@ class Blame {
     try {
       action();
     } catch (const LateFault& fault) {
-      fault.is_hang() ? judge_hang(fault) : judge_teardown(fault);
+      switch (fault.kind()) {
+        case LateFault::Kind::hang: judge_hang(fault); break;
+        case LateFault::Kind::download: judge_download(fault); break;
+        case LateFault::Kind::teardown: judge_teardown(fault); break;
+      }
     } catch (const std::exception& error) {
       judge(error);
     }
@@ -84,6 +89,20 @@ class Blame {
     if (!stop_.stop_requested()) attempt_->reason += ", and so it does with the eval's solution";
   }
 
+  void judge_download(const LateFault& fault) const {
+    if (can_make_controls()) {
+      // In this order, so that an outage which ends in between is not taken for a harmless one.
+      const bool is_solvable = eval_->has_solution() && works_for("oracle", false);
+      const bool can_download = works_for("nop", false);
+      // That download always fails, and the solution has no need of it.
+      if (is_solvable && !can_download) return;
+      // The outage is over, or the agent's files are its cause, so a second verdict holds.
+      if (can_download && works_on_a_second_try()) return;
+    }
+    attempt_->reason.clear();
+    note_outside_fault(*attempt_, fault);
+  }
+
   void judge_teardown(const LateFault& fault) const {
     // A hook that needs the task's result fails for every failed attempt, and for the controls too.
     const bool has_lost = attempt_->verdict == Verdict::failed;
@@ -100,7 +119,7 @@ class Blame {
     try {
       eval_->grade(*candidate_, *start_, *attempt_, {.stop = stop_});
     } catch (const LateFault&) {
-      return true;  // The tests hang, and the control has shown that they need not.
+      return true;  // It has a verdict, and the control has shown that the fault need not be.
     } catch (const std::exception&) {
       return false;
     }
@@ -109,7 +128,9 @@ class Blame {
 
   void judge(const std::exception& error) const {
     // Where the work cannot be graded again, a retryable error counts as an outside fault.
-    const bool is_transient = is_retryable(error) && !eval_->can_grade_again(*attempt_);
+    const bool is_download = dynamic_cast<const SetupOutage*>(&error) != nullptr;
+    const bool is_transient =
+        (is_download || is_retryable(error)) && !eval_->can_grade_again(*attempt_);
     // A set-up may have nothing to do on the untouched workspace. The eval's inspection has seen it
     // work after the solution.
     const bool needs_solution = dynamic_cast<const environments::StepFailure*>(&error) != nullptr &&
@@ -118,7 +139,9 @@ class Blame {
         !is_transient && can_make_controls() &&
         (needs_solution ? works_for("oracle", false) : works_without_the_agent(false));
     if (is_agents && works_on_a_second_try()) return;
-    if (!is_agents || stop_.stop_requested()) {
+    // Without a solution, no control has had to download anything.
+    const bool may_be_outage = is_download && !eval_->has_solution();
+    if (!is_agents || may_be_outage || stop_.stop_requested()) {
       if (!attempt_->checks.empty()) attempt_->reason.clear();
       note_outside_fault(*attempt_, error);
       return;
@@ -148,7 +171,7 @@ void tear_down(agents::Proceedings& proceedings) {
   try {
     proceedings.finish();
   } catch (const Error& error) {
-    throw LateFault(error.what(), false);
+    throw LateFault(error.what(), LateFault::Kind::teardown);
   }
 }
 

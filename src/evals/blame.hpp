@@ -19,14 +19,19 @@ namespace sandfork::evals {
 /// What an eval throws when the attempt has its verdict, and that stands if the agent is to blame.
 class LateFault : public Error {
  public:
-  /// `is_hang` says that the tests ran out of time or of memory.
-  LateFault(const std::string& message, bool is_hang)
-      : Error(ErrorCode::step_failed, message), is_hang_(is_hang) {}
+  enum class Kind {
+    hang,      ///< The tests ran out of time or of memory.
+    download,  ///< A verifier gave less than the full reward, after a download had failed.
+    teardown,  ///< A `pre_teardown` hook failed.
+  };
 
-  bool is_hang() const { return is_hang_; }
+  LateFault(const std::string& message, Kind kind)
+      : Error(ErrorCode::step_failed, message), kind_(kind) {}
+
+  Kind kind() const { return kind_; }
 
  private:
-  bool is_hang_;
+  Kind kind_;
 };
 
 /// Runs the `pre_teardown` hooks of an attempt that has its verdict.

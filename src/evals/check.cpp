@@ -55,8 +55,8 @@ CheckResult Check::make(const Evidence& evidence, std::exception_ptr* breakdown)
     result.out = std::move(found.out);
     result.err = std::move(found.err);
     if (found.is_exhausted && breakdown != nullptr && !*breakdown)
-      *breakdown = std::make_exception_ptr(
-          LateFault("the check " + quote(label) + " failed: " + result.reason, true));
+      *breakdown = std::make_exception_ptr(LateFault(
+          "the check " + quote(label) + " failed: " + result.reason, LateFault::Kind::hang));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) throw;
     result.reason = error.what();

@@ -9,6 +9,7 @@
 #include "base/errors.hpp"
 #include "base/quantities.hpp"
 #include "base/text.hpp"
+#include "evals/download_failure.hpp"
 #include "evals/folders.hpp"
 #include "evals/runner_guard.hpp"
 #include "sandbox/validate.hpp"
@@ -34,15 +35,22 @@ void run_setup(const Sandbox& sandbox, const GradingRules& rules, const std::sto
     sandbox.network().set_policy(wider);
   }
   const RunResult result = sandbox.run(rules.setup, {.timeout = rules.setup_timeout, .stop = stop});
+  const std::string output = result.out + result.err;
+  const auto run_again = [&](const Env& env) {
+    const RunResult again =
+        sandbox.run(rules.setup, {.env = env, .timeout = rules.setup_timeout, .stop = stop});
+    return again.out + again.err;
+  };
+  const std::string outage = result.ok() ? "" : find_outage(sandbox, output, run_again);
   if (usual) sandbox.network().set_policy(*usual);
   if (result.ok()) return;
-  const std::string words = agents::last_words(result.out + result.err);
-  throw environments::StepFailure(
+  const std::string failure =
       "the set-up for grading, " + quote(rules.setup) + ", " +
-          (result.timed_out ? "took over " + format_duration(rules.setup_timeout)
-                            : agents::describe_exit(result)) +
-          (words.empty() ? "" : ": " + words),
-      result.out + result.err);
+      (result.timed_out ? "took over " + format_duration(rules.setup_timeout)
+                        : agents::describe_exit(result));
+  if (!outage.empty()) throw SetupOutage(failure + " after a failed download: " + outage, output);
+  const std::string words = agents::last_words(output);
+  throw environments::StepFailure(failure + (words.empty() ? "" : ": " + words), output);
 }
 
 }  // namespace

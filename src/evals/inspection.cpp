@@ -6,6 +6,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "environment/shell_script.hpp"
+#include "evals/download_failure.hpp"
 #include "evals/folders.hpp"
 #include "evals/missing_programs.hpp"
 
@@ -90,6 +91,8 @@ class Inspection {
   void require_set_up() const {
     try {
       set_up_grading(sandbox(), file_->grading, untouched_, options_->stop);
+    } catch (const SetupOutage&) {
+      throw;  // It is no mistake in the eval.
     } catch (const environments::StepFailure& failure) {
       refuse(file_->top["grading"]["setup"],
              is_solved_

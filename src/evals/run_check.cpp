@@ -4,6 +4,7 @@
 #include "base/errors.hpp"
 #include "base/quantities.hpp"
 #include "base/text.hpp"
+#include "evals/hidden_status.hpp"
 #include "evals/junit_results.hpp"
 #include "evals/matcher.hpp"
 #include "sandbox/validate.hpp"
@@ -75,6 +76,10 @@ Check read_run_check(const Setting& table, const Setting& subject) {
   if (table["status"]) check.status = static_cast<int>(table["status"].integer(0, 255));
   if (table["timeout"]) check.timeout = table["timeout"].duration();
   if (table["output"]) check.output.emplace(table["output"]);
+  if (!table["status"] && !table["output"] && !table["junit"]) {
+    if (const std::string problem = find_hidden_status(check.command); !problem.empty())
+      subject.refuse(problem + ". If you do mean that status, add `status = 0`");
+  }
   return {.label = check.command,
           .find = check,
           .needs_sandbox = true,

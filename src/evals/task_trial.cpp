@@ -7,6 +7,7 @@
 #include "base/errors.hpp"
 #include "base/quantities.hpp"
 #include "evals/blame.hpp"
+#include "evals/download_failure.hpp"
 #include "evals/folders.hpp"
 #include "evals/grading.hpp"
 #include "evals/rewards.hpp"
@@ -38,7 +39,8 @@ class Verification {
     attempt.checks.clear();
   }
 
-  const Rewards& verify(const TaskStep& step, TaskSandbox& task_sandbox, const Files& files) {
+  const Rewards& verify(const TaskStep& step, TaskSandbox& task_sandbox, const Sandbox& sandbox) {
+    const Files files = sandbox.files();
     const std::string prefix = step.name.empty() ? "" : step.name + ": ";
     // It stays if the agent's files turn out to have broken the verifier.
     attempt_->score = 0;
@@ -60,6 +62,7 @@ class Verification {
                                   .err = result.err});
       throw;
     }
+    look_for_outage(step, task_sandbox, sandbox, result.out);
     for (const auto& [key, value] : steps_.back()) {
       attempt_->checks.push_back(
           {.label = prefix + key,
@@ -73,11 +76,31 @@ class Verification {
     }
     conclude();
     if (!trouble.empty()) set_failed(trouble, *attempt_);
-    if (result.timed_out) throw LateFault(trouble, true);
+    if (result.timed_out) {
+      require_downloads();
+      throw LateFault(trouble, LateFault::Kind::hang);
+    }
     return steps_.back();
   }
 
+  /// Most verifiers install their test runner first, and give no reward if that fails.
+  void require_downloads() const {
+    if (attempt_->verdict == Verdict::failed && !failed_download_.empty())
+      throw LateFault("the verifier could not download what it needs: " + failed_download_,
+                      LateFault::Kind::download);
+  }
+
  private:
+  void look_for_outage(TaskStep step, const TaskSandbox& task_sandbox, const Sandbox& sandbox,
+                       const std::string& output) {
+    const auto is_full = [](const auto& reward) { return reward.second >= 1; };
+    if (!failed_download_.empty() || std::ranges::all_of(deciding(steps_.back()), is_full)) return;
+    failed_download_ = find_outage(sandbox, output, [&](const Env& env) {
+      step.verifier.env.insert(env.begin(), env.end());
+      return task_sandbox.run_verifier(step).out;
+    });
+  }
+
   /// By the steps so far.
   void conclude() const {
     Rewards total;
@@ -100,6 +123,7 @@ class Verification {
   const TaskFile* task_;
   Attempt* attempt_;
   std::vector<Rewards> steps_;
+  std::string failed_download_;
 };
 
 /// The latest step whose instruction the agent was given.
@@ -163,7 +187,7 @@ void attempt_task(const TaskFile& task, const Candidate& candidate, const Start&
     std::optional<TaskSandbox> in_copy;
     if (copy) in_copy.emplace(task, start.image, *copy, stop).start();
     const Rewards& rewards =
-        verification.verify(step, in_copy ? *in_copy : live, (copy ? *copy : sandbox).files());
+        verification.verify(step, in_copy ? *in_copy : live, copy ? *copy : sandbox);
     const auto falls_short = [&](const auto& least) {
       return !rewards.contains(least.first) || rewards.at(least.first) < least.second;
     };
@@ -171,6 +195,7 @@ void attempt_task(const TaskFile& task, const Candidate& candidate, const Start&
     if (!candidate.is_control && std::ranges::any_of(step.min_rewards, falls_short)) break;
   }
   if (proceedings) tear_down(*proceedings);
+  verification.require_downloads();
 }
 
 void grade_task(const TaskFile& task, const Start& start, Attempt& attempt,
@@ -181,7 +206,9 @@ void grade_task(const TaskFile& task, const Start& start, Attempt& attempt,
                                : copy.emplace(copy_of_last_turn(start, attempt, options.stop));
   TaskSandbox task_sandbox(task, start.image, sandbox, options.stop);
   task_sandbox.start();
-  Verification(task, attempt).verify(last_step_of(task, attempt), task_sandbox, sandbox.files());
+  Verification verification(task, attempt);
+  verification.verify(last_step_of(task, attempt), task_sandbox, sandbox);
+  verification.require_downloads();
 }
 
 GradingSandbox open_task_for_grading(const TaskFile& task, const Start& start,

@@ -1,4 +1,5 @@
 // Where checks run, and what the agent can and cannot do to them.
+#include "evals/download_failure.hpp"
 #include "evals/lab.hpp"
 #include "http/server.hpp"
 
@@ -98,6 +99,52 @@ TEST_F(Grading, ASetUpThatTheAgentBreaksFailsItAndOneThatBreaksByItselfErrors) {
                           StartsWith("c-deleted failed: the agent's files broke the grading"),
                           StartsWith("d-outage errored: the set-up for grading")));
   EXPECT_EQ(whole(run, 1).setup_output, "no such package\n");
+}
+
+TEST_F(Grading, ARegistryThatIsDownIsNotHeldAgainstAnAgentWithoutASolution) {
+  const http::LoopbackServer registry([&](const http::RequestHead& head, const std::string&) {
+    return http::Response{head.target.find("/down/") != std::string::npos ? 504 : 404};
+  });
+  const std::string grading = "[environment]\nsecrets = ['REGISTRY@" + registry.url() +
+                              "']\n[grading]\nsetup = 'test ! -e wanted || python3 -m pip download "
+                              "-q --retries 0 -i $REGISTRY_URL -r wanted'\n[[check]]\nrun = 'true'";
+  eval("down", "echo down > wanted", grading);
+  eval("misspelt", "echo misspelt > wanted", grading);
+  shell("REGISTRY=a-made-up-key sandfork eval");
+  EXPECT_THAT(verdicts(Runs(settings()).read()),
+              ElementsAre(AllOf(StartsWith("down errored"), HasSubstr("504")),
+                          StartsWith("misspelt failed: the agent's files broke the grading")));
+}
+
+// These lines are from pip 23, uv, npm, apt, git and curl.
+TEST(FailedDownloads, OnlyAServerThatIsDownCounts) {
+  for (const char* output : {
+           "WARNING: Retrying (Retry(total=0, connect=None, read=None, redirect=None, "
+           "status=None)) after connection broken by 'NewConnectionError(",
+           "Could not fetch URL http://a.test/b/: HTTPConnectionPool(host='a.test', port=80): Max "
+           "retries exceeded with url: /b/ (Caused by ResponseError('too many 503 error "
+           "responses'))",
+           "  cause: HTTP status server error (503 Service Unavailable) for url (http://a.test/)",
+           "  cause: error sending request for url (http://a.test/b/)",
+           "npm error code E503",
+           "npm error code ECONNREFUSED",
+           "W: Failed to fetch http://a.test/InRelease  503  Service Unavailable\nE: Unable to",
+           "fatal: unable to access 'http://a.test/b/': The requested URL returned error: 504",
+           "curl: (7) Failed to connect to a.test port 1 after 0 ms: Couldn't connect to server",
+       })
+    EXPECT_THAT(evals::find_failed_download("first\n"s + output), Not(IsEmpty())) << output;
+  for (const char* output : {
+           "Could not fetch URL http://a.test/b/: 404 Client Error: Not Found for url",
+           "npm error code E404",
+           "W: Failed to fetch http://a.test/InRelease  503  Service Unavailable",
+           "E: Failed to fetch http://a.test/./Packages  404  Not Found",
+           "fatal: repository 'http://a.test/b/' not found",
+           "curl: (7) Failed to connect to localhost port 8000 after 0 ms",
+           "curl: (7) Failed to connect to 127.0.0.1 port 8000 after 0 ms",
+           "curl: (22) The requested URL returned error: 500",
+           "E   AssertionError: npm error code E503",
+       })
+    EXPECT_THAT(evals::find_failed_download("first\n"s + output), IsEmpty()) << output;
 }
 
 TEST_F(Grading, TestsThatCannotFinishForAnyoneAreNotHeldAgainstTheAgent) {

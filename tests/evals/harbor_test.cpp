@@ -1,5 +1,8 @@
 // Tasks of our own in Harbor's format.
+#include <atomic>
+
 #include "evals/lab.hpp"
+#include "http/server.hpp"
 
 namespace sandfork::test {
 namespace {
@@ -127,6 +130,30 @@ TEST_F(Harbor, AVerifierThatStopsAtAWrongAnswerFailsIt) {
   fs::remove_all(project() / "tasks/without-solution/solution");
   EXPECT_THAT(verdicts(run("nop")),
               ElementsAre(HasSubstr("solvable failed"), HasSubstr("without-solution failed")));
+}
+
+TEST_F(Harbor, AVerifierThatCannotDownloadItsToolsGivesNoVerdict) {
+  std::atomic<int> requests_to_flaky = 0;
+  const http::LoopbackServer registry([&](const http::RequestHead& head, const std::string&) {
+    const bool is_up = head.target.find("/flaky") != std::string::npos && ++requests_to_flaky > 1;
+    return http::Response{is_up ? 200 : 503};
+  });
+  write("sandfork.toml", "[environment]\nsecrets = ['REGISTRY@" + registry.url() + "']");
+  const std::string offline = plain + "allow_internet = false\n";
+  const auto fetch = [](const std::string& name) { return "git ls-remote $REGISTRY_URL/" + name; };
+  task("a-stops", offline, "", "set -e; " + fetch("down") + "; " + reward_if("true"));
+  task("b-gives-0", offline, "", reward_if(fetch("down")));
+  task("c-recovers", offline, "", reward_if(fetch("flaky")));
+  for (const char* name : {"a-stops", "b-gives-0", "c-recovers"})
+    fs::remove_all(project() / "tasks" / name / "solution");
+  task("d-solvable", offline, "", reward_if(fetch("down")));
+  task("e-needs-none", offline, "touch ok", fetch("down") + "; " + reward_if("test -e ok"));
+  shell("REGISTRY=a-made-up-key sandfork eval sh --tasks tasks");
+  const std::string outage = " errored: the verifier could not download";
+  EXPECT_THAT(verdicts(Runs(settings()).read()),
+              ElementsAre(HasSubstr("a-stops" + outage), HasSubstr("b-gives-0" + outage),
+                          "c-recovers passed", HasSubstr("d-solvable" + outage),
+                          HasSubstr("e-needs-none failed")));
 }
 
 TEST_F(Harbor, AQuestionIsAnsweredAndDoesNotRenewTheTime) {

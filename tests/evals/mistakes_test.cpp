@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "environment/shell_script.hpp"
+#include "evals/hidden_status.hpp"
 #include "evals/lab.hpp"
 #include "evals/tool_names.hpp"
 
@@ -27,7 +28,8 @@ class Mistakes : public Lab {
 TEST_F(Mistakes, WhatACheckNamesMustBeThere) {
   for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
            {"run = 'pytset /tests'", "eval.toml:5: check.run: there is no program 'pytset'"},
-           {"run = 'cd /tests && A=1 timeout 9 pyhton3 x 2>&1 | cat'", "did you mean 'python3'?"},
+           {"run = 'cd /tests && A=1 timeout 9 pyhton3 x 2>&1 | grep y'",
+            "did you mean 'python3'?"},
            {"run = 'python3 calc.py && pytset'", "no program 'pytset'"},
            {"run = 'python3 calc.py'\n[[check]]\nrun = '/tests/plain.sh'", "is not executable"},
            {"run = '/tests/none.sh'", "no program '/tests/none.sh'"},
@@ -43,6 +45,7 @@ TEST_F(Mistakes, WhatACheckNamesMustBeThere) {
            {"run = 'true'\n[grading]\nsetup = 'cat requirements.txt'",
             "grading.setup: it must work"},
            {"run = 'true'\n[grading]\ncarry = 'opt'", "must start with / or ~/"},
+           {"run = 'python3 calc.py | tail'", "with '| tail' a failure before it would pass"},
            {"run = 'true'\nmust_pass = 'a'", "it goes with `junit`"},
            {"file_unchanged = 'clac.py'", "the workspace has no 'clac.py'"},
            {"file_changed = '/etc/passwd'", "is outside the workspace"},
@@ -69,6 +72,8 @@ TEST_F(Mistakes, WhatTheAgentOrAnEarlierCommandMaySupplyIsNone) {
            "run = 'cat mine > /tmp/a; chmod +x /tmp/a; /tmp/a'",
            "run = 'sudo install -dm777 /tests; echo true >/tests/new.sh; sh /tests/new.sh'",
            "run = 'missing || true'",
+           "run = 'false | tail'\nstatus = 0",
+           "run = 'echo a | tail'\noutput = 'a'",
            "run = 'if missing; then false; fi'",
            "run = 'missing'\nstatus = 127",
            "file_unchanged = ['*.orig', 'clac.p[y]']",
@@ -100,6 +105,37 @@ TEST_F(Mistakes, AScriptWithWindowsLineEndsIsNamed) {
                                              replace_all(script, "\r", "") + "'''\n",
                                          "\n", "\r\n"));
   EXPECT_THAT(verdicts(run_evals(options())), ElementsAre(testing::StartsWith("x failed")));
+}
+
+TEST(HiddenStatus, ACommandThatOnlyPassesTextOnMustNotDecide) {
+  for (const char* script :
+       {"pytest | tail", "pytest -q 2>&1 | tail -n 20\n", "pytest|tee log 2>&1", "a && b | cat;",
+        "pytest $(ls /tests) | head -50  # enough", "pytest \\\n  | tail", "pytest |\n  tail",
+        "pytest | sed 's/a|b;/c/'", "pytest | tail -3 && mypy .", "set -e; pytest | tail",
+        "pytest; echo done", "pytest\necho \"status: $?\"\n"})
+    EXPECT_THAT(evals::find_hidden_status(script), Not(IsEmpty())) << script;
+  for (const char* script : {"pytest",
+                             "a | grep -q b",
+                             "a | tail -1 | grep ok",
+                             "grep -E 'head|tail' f",
+                             "a || cat log",
+                             "grep \"a | tail\" f",
+                             "grep a\\|tail",
+                             "test $(a | wc -l) = 3",
+                             "a # | tail",
+                             "a | tailor",
+                             "test `a | wc -l` = 3",
+                             "a | head >first && cmp first b",
+                             "a | sort -c",
+                             "a && echo ok",
+                             "a &&\n  echo ok",
+                             "set -eu; a; echo ok",
+                             "a || exit 1; echo ok",
+                             "echo a; b",
+                             "echo a",
+                             "bash -o pipefail -c 'a | tail'",
+                             "if a; then echo ok; else false; fi"})
+    EXPECT_THAT(evals::find_hidden_status(script), IsEmpty()) << script;
 }
 
 TEST(ToolNames, OneThatNoCallCanMatchIsRefused) {
