@@ -39,7 +39,7 @@ _IGNORED_MEMBERS = {
     *("__annotate_func__", "__annotations__", "__annotations_cache__", "__dataclass_fields__"),
     *("__dataclass_params__", "__dict__", "__doc__", "__firstlineno__", "__module__"),
     *("__orig_bases__", "__parameters__", "__slotnames__", "__type_params__", "__weakref__"),
-    "_abc_impl",
+    *("__classdictcell__", "_abc_impl"),
 }
 _NAMED_TUPLE_MEMBERS = {
     *("__getnewargs__", "__new__", "__replace__", "__repr__"),
