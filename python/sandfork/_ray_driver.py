@@ -149,6 +149,7 @@ class _Driver:
             spent = {node for node, count in tries.items() if count >= TRIES}
             reply = await self._submit(head, order, await self._await_turn(brief, spent))
             if reply is None:
+                tries.clear()  # It may have waited for long, and those nodes are all that is left.
                 continue
             if reply.status == Status.MADE:
                 self._refusals.note_made(brief, reply.node)

@@ -367,8 +367,8 @@ def test_an_order_does_not_wait_for_a_node_that_has_gone(
     with registry.shutting_out("head", "second"):
         process = project.start("eval", "--json", *project.on_ray)
         # Two attempts fill the only fit node. The third, which the others refuse, is kept for it.
-        wait_until(lambda: model.requests == 2)
-        cluster.kill(third)
+        wait_until(lambda: model.requests == 2 and project.stderr.count("left out the node") == 2)
+    cluster.kill(third)
     model.released.set()
     run = json.loads(project.finish(process))
     assert [each["verdict"] for each in run["attempts"]] == ["passed"] * 3
