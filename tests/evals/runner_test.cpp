@@ -211,14 +211,12 @@ TEST_F(Runner, ARunIsFoundWithoutReadingAnyOther) {
 TEST_F(Runner, AWorkspaceThatIsEditedWhileItIsPreparedIsNotCachedAsTheOldOne) {
   write("evals/x/workspace/file", "old");
   eval("x", "true", "[[check]]\nrun = 'grep old file'");
-  write("sandfork.toml", "[environment]\nprepare = [': " + project().native() + "']");
   EvalOptions editing = options();
-  editing.on_progress = [&](const Progress& progress) {
-    if (progress.text.find("Step 1") != std::string::npos) write("evals/x/workspace/file", "new");
-  };
+  editing.project.prepare = {
+      {project(), [&](const Sandbox&) { write("evals/x/workspace/file", "new"); }}};
   EXPECT_THAT(verdicts(run_evals(editing)), ElementsAre(HasSubstr("changed while a template")));
   write("evals/x/workspace/file", "old");
-  EXPECT_THAT(verdicts(run_evals(options())), ElementsAre("x passed"));
+  EXPECT_THAT(verdicts(run_evals(editing)), ElementsAre("x passed"));
 }
 
 TEST_F(Runner, RemovingACopyOfARunLeavesTheOriginalWhole) {
