@@ -242,6 +242,24 @@ def test_ports_both_ways():
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             assert direct.open(exposed.url).read() == b"inside"
             assert box.network.status().exposed == [exposed]
+            assert box.ports.expose(8000, any_user=True).any_user
+            box.ports.close(8000)
+            assert box.network.status().exposed == []
+            box.network.add_host_port(f"{port}:81")
+            assert box.info().host_ports == [f"{port}:81", port]
+            box.network.remove_host_port(port)
+            assert box.info().host_ports == [f"{port}:81"]
+
+
+def test_a_policy_of_denies_alone_adds_to_the_one_in_force():
+    policy = sandfork.NetworkPolicy
+    with sandfork.create_sandbox(network=policy(deny=["x.test"])) as box:
+        assert box.info().network == policy("allow-all", [], ["x.test"])
+        box.network.set_policy(policy(allow=["*.test"]))
+        box.network.set_policy(policy(deny=["y.test"]))
+        assert box.info().network == policy("deny-all", ["*.test"], ["y.test"])
+        box.network.set_policy(policy(allow=[], deny=["z.test"]))
+        assert box.info().network == policy("deny-all", [], ["z.test"])
 
 
 def test_a_policy_is_changed_and_its_refusals_are_listed(box):

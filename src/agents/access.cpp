@@ -1,5 +1,6 @@
 #include "agents/access.hpp"
 
+#include "agents/codex_login.hpp"
 #include "agents/mcp.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
@@ -41,7 +42,12 @@ ModelSource ModelSource::read(const Definition& definition, const ModelOptions& 
 
 std::optional<Route> Access::open_model(const Definition& definition, const ModelSource& model,
                                         const std::string& prompt, Position& position) {
-  if (!model.is_scripted()) return model.real;
+  if (!model.is_scripted()) {
+    std::optional<Route> route = model.real;
+    if (route && route->keys.contains(kChatGptAccount))
+      route->headers[kChatGptAccount] = kChatGptAccountHeader;
+    return route;
+  }
   if (model.script) stand_in_.emplace(model.script->answerer(prompt));
   if (model.replay) stand_in_.emplace(model.replay->answerer(prompt, position));
   Route route{stand_in_.value().url()};  // NOLINT(*-unchecked-optional-access): it is scripted.

@@ -40,11 +40,11 @@ std::vector<std::string> provider_settings(const TurnContext& context, const Cod
                   {table + "base_url=" + url, table + "env_key=" + Json(kCodexKey).dump()});
   // The built-in provider would read the token itself, and go to chatgpt.com past the broker.
   if (id == kChatGptProvider)
-    settings.insert(
-        settings.end(),
-        {table + R"(name="OpenAI")", table + "supports_websockets=true",
-         table + "http_headers={version=" + Json(launch.version).dump() + "}",
-         table + "env_http_headers={ChatGPT-Account-ID=" + Json(kChatGptAccount).dump() + "}"});
+    settings.insert(settings.end(),
+                    {table + R"(name="OpenAI")", table + "supports_websockets=true",
+                     table + "http_headers={version=" + Json(launch.version).dump() + "}",
+                     table + "env_http_headers={" + kChatGptAccountHeader + "=" +
+                         Json(kChatGptAccount).dump() + "}"});
   return settings;
 }
 

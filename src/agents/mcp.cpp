@@ -93,8 +93,9 @@ Env McpVariables::plain_values() const {
 Route McpVariables::route() const {
   Route route{server_->url};
   for (const auto& [name, variable] : names()) {
-    if (is_key(name))
-      route.keys[variable] = trimmed(given().at(name)).substr(scheme_of(name).size());
+    if (!is_key(name)) continue;
+    route.keys[variable] = trimmed(given().at(name)).substr(scheme_of(name).size());
+    route.headers[variable] = name;
   }
   return route;
 }

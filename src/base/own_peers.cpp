@@ -4,6 +4,8 @@
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +14,7 @@
 #include "base/errors.hpp"
 #include "base/socket.hpp"
 #include "base/subordinate_ids.hpp"
+#include "base/text.hpp"
 
 namespace sandfork {
 namespace {
@@ -59,6 +62,22 @@ std::optional<inet_diag_msg> describe_socket(int kernel, const Endpoint& near,
   return answer.body;
 }
 
+/// Before Linux 6.17, the kernel says that any socket which its process has closed is root's.
+bool keeps_owners_of_closed_sockets() {
+  utsname system{};
+  if (::uname(&system) < 0) return false;
+  const auto parts = split(system.release, '.');
+  return parts.size() > 2 && std::pair(parse_number<int>(parts[0]).value_or(0),
+                                       parse_number<int>(parts[1]).value_or(0)) >= std::pair(6, 17);
+}
+
+bool has_true_owner(const inet_diag_msg& socket) {
+  if (socket.idiag_inode != 0) return true;
+  // It has been closed. Once our side acknowledges that, some milliseconds later, only a timer is
+  // left of it, and every kernel says that the timer is root's.
+  return socket.idiag_state == TCP_FIN_WAIT1 && keeps_owners_of_closed_sockets();
+}
+
 std::optional<std::uint32_t> owner_of_peer(int kernel, int connection) {
   SocketAddress ours;
   SocketAddress theirs;
@@ -66,8 +85,7 @@ std::optional<std::uint32_t> owner_of_peer(int kernel, int connection) {
       ::getpeername(connection, theirs.get(), &theirs.size) < 0)
     return std::nullopt;
   const auto found = describe_socket(kernel, theirs.endpoint(), ours.endpoint());
-  // A socket that its process has closed has no inode, and the kernel may call it root's.
-  if (!found || found->idiag_inode == 0 || ntohs(found->id.idiag_dport) != ours.endpoint().port)
+  if (!found || !has_true_owner(*found) || ntohs(found->id.idiag_dport) != ours.endpoint().port)
     return std::nullopt;
   // If our connection has been reset meanwhile, a later one may have the same two ends.
   if (::getpeername(connection, theirs.get(), &theirs.size) < 0) return std::nullopt;

@@ -114,22 +114,6 @@ void Instance::start(Fd envelope) {
   undo.dismiss();
 }
 
-void Instance::attach_network(Fd envelope) {
-  uplink_.emplace(programs_.relay.get(), running_.network.get(), record_.settings,
-                  std::move(envelope));
-}
-
-void Instance::set_policy(const NetworkPolicy& policy, const TakeEnvelope& take_envelope) {
-  const auto record = [&] {
-    store::SandboxRecord changed = record_;
-    changed.settings.network = policy;
-    store::make_room(*store_);
-    store::Sandboxes(*store_).rewrite(changed);
-    record_.settings.network = policy;
-  };
-  uplink_ ? uplink_->set_policy(policy, record, take_envelope) : record();
-}
-
 void Instance::stop() {
   if (running_.process) {
     thaw();

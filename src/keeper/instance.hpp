@@ -19,6 +19,9 @@ namespace sandfork::keeper {
 struct Programs {
   Fd init;
   Fd relay;
+  /// For the relay. It is made before the keeper enters its user namespace, where it could not tell
+  /// root from other users.
+  OwnPeers peers;
 };
 
 /// What a new sandbox is made from, beside its record.
@@ -51,6 +54,11 @@ class Instance {
   void stop();
   void destroy();
   void set_policy(const NetworkPolicy& policy, const TakeEnvelope& take_envelope);
+  /// Removes the port if `host` is unset.
+  void set_host_port(std::uint16_t inside, std::optional<std::uint16_t> host);
+  /// The sandbox must not be stopped.
+  store::PortRecord expose(std::uint16_t port, const ExposeOptions& options);
+  void close_port(std::uint16_t port);
 
   void ensure_init();
   template <wire::Message M>
@@ -119,6 +127,8 @@ class Instance {
                    const std::function<void()>& meanwhile);
   void send_prepare(bool from_image, const std::string& certificates = {});
   void attach_network(Fd envelope);
+  /// Changes nothing if it fails.
+  void change_record(const std::function<void(store::SandboxRecord&)>& change);
 
   const store::Store* store_;
   Programs programs_;

@@ -89,7 +89,8 @@ void adopt_and_serve(const Adopt& request, Programs programs, Channel& client,
 void keep(const std::string& own_path, Channel& client, const store::Store& store) {
   const std::string folder = split_path(own_path).parent + "/";
   Programs programs{open_init_program(folder + init::kProgramName),
-                    open_at(AT_FDCWD, folder + network::kRelayProgram, {.flags = O_PATH})};
+                    open_at(AT_FDCWD, folder + network::kRelayProgram, {.flags = O_PATH}),
+                    OwnPeers(store.ids().first_uid)};
   runtime::continue_in_outer_namespace(store.ids());
   std::signal(SIGCHLD, SIG_IGN);  // Children are watched by descriptor, and reaped by the kernel.
 

@@ -10,6 +10,7 @@
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "keeper/janitor.hpp"
+#include "keeper/network_protocol.hpp"
 #include "keeper/status.hpp"
 #include "sandbox/status_errors.hpp"
 #include "store/durability.hpp"
@@ -153,19 +154,8 @@ void Server::dispatch(const Frame& request, Channel& caller) {
   if (!status_ && !request.is<Destroy>()) throw destroyed_error(instance_->record().id);
   if (obey(request, caller)) {
     caller.queue(Done{});
-  } else if (request.is<network::AskStatus>()) {
-    auto& uplink = instance_->uplink();
-    if (uplink && uplink->has_relay()) {
-      uplink->refer(network::AskStatus{}, caller);
-    } else {
-      caller.queue(network::Status{.fault = uplink ? uplink->fault() : ""});
-    }
-  } else if (request.is<network::Expose>()) {
-    require_uplink().refer(request.as<network::Expose>(), caller);
-  } else if (request.is<network::Observe>()) {
-    require_uplink().refer(network::Observe{}, caller);
-  } else if (request.is<network::Lend>()) {
-    require_uplink().lend(request.as<network::Lend>(), caller);
+  } else if (serve_network(request, caller)) {
+    return;
   } else if (request.is<TakeSnapshot>()) {
     caller.queue(SnapshotTaken{store::to_text(snapshot(request.as<TakeSnapshot>()))});
   } else if (request.is<store::HoldFiles>()) {
@@ -198,12 +188,44 @@ void Server::dispatch(const Frame& request, Channel& caller) {
   }
 }
 
+bool Server::serve_network(const Frame& request, Channel& caller) {
+  if (request.is<network::AskStatus>()) {
+    auto& uplink = instance_->uplink();
+    if (uplink && uplink->has_relay()) {
+      uplink->refer(network::AskStatus{}, caller);
+    } else {
+      caller.queue(network::Status{.fault = uplink ? uplink->fault() : ""});
+    }
+  } else if (request.is<OpenPort>()) {
+    const auto [port, listen, any_user, until_stop] = request.as<OpenPort>();
+    const store::PortRecord opened = instance_->expose(port, {listen, any_user, until_stop});
+    caller.queue(PortOpened{opened.host_port, opened.any_user});
+  } else if (request.is<network::Observe>()) {
+    require_uplink().refer(network::Observe{}, caller);
+  } else if (request.is<network::Lend>()) {
+    require_uplink().lend({std::vector<Env>(request.as<network::Lend>().routes)}, caller);
+  } else if (request.is<network::LendToHeaders>()) {
+    require_uplink().lend(request.as<network::LendToHeaders>(), caller);
+  } else {
+    return false;
+  }
+  return true;
+}
+
 bool Server::obey(const Frame& request, Channel& caller) {
   if (request.is<Start>()) {
     start(envelope_from(caller, request.as<Start>().lack));
   } else if (request.is<SetPolicy>()) {
     const auto [lack, policy] = request.as<SetPolicy>();
     instance_->set_policy(policy, envelope_from(caller, lack));
+  } else if (request.is<AddDenies>()) {
+    const auto [lack, entries] = request.as<AddDenies>();
+    instance_->set_policy({.deny = entries}, envelope_from(caller, lack));
+  } else if (request.is<SetHostPort>()) {
+    const auto [inside, host] = request.as<SetHostPort>();
+    instance_->set_host_port(inside, host);
+  } else if (request.is<ClosePort>()) {
+    instance_->close_port(request.as<ClosePort>().port);
   } else if (request.is<Stop>()) {
     stop();
   } else if (request.is<Pause>()) {

@@ -36,6 +36,8 @@ class Server {
   void dispatch(const Frame& request, Channel& caller);
   /// For requests whose answer is `Done`. Returns false for any other.
   bool obey(const Frame& request, Channel& caller);
+  /// Returns false if the request is not one that the network's side answers.
+  bool serve_network(const Frame& request, Channel& caller);
   void require_started() const;
   void require_running() const;
   Uplink& require_uplink() const;

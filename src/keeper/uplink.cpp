@@ -12,24 +12,41 @@
 namespace sandfork::keeper {
 namespace {
 
-/// What a sandbox would call 65535, which means "no user" to much software and so goes unused.
-constexpr std::uint32_t kRelayId = runtime::outer_id(runtime::kIdCount - 1);
+constexpr std::uint32_t kRelayId = runtime::outer_id(kRelayIdOffset);
 
 using network::is_open;
 
+network::HostPortMap to_map(const std::vector<HostPort>& ports) {
+  network::HostPortMap map;
+  for (const HostPort& port : ports) map.emplace_back(port.inside, port.host);
+  return map;
+}
+
+bool has_port_inside(const std::vector<HostPort>& ports, std::uint16_t inside) {
+  return std::ranges::count(ports, inside, &HostPort::inside) > 0;
+}
+
 }  // namespace
 
-Uplink::Uplink(int relay_program, int network, const store::Settings& settings, Fd envelope)
+Uplink::Uplink(int relay_program, const OwnPeers& peers, int network,
+               const store::SandboxRecord& record, Fd envelope)
     : relay_program_(relay_program),
+      peers_(&peers),
       network_(duplicate(network)),
-      policy_(settings.network),
-      host_ports_(settings.host_ports),
-      secrets_(settings.secrets),
+      policy_(record.settings.network),
+      host_ports_(record.settings.host_ports),
+      secrets_(record.settings.secrets),
       envelope_(std::move(envelope)) {
-  if (!is_open(policy_) && host_ports_.empty() && secrets_.empty()) return;
-  network::in_namespace(network_.get(), [this] { open_doors(); });
-  // Now, so that it has read its certificates by the first request.
-  if (!secrets_.empty()) with_relay([] {});
+  for (const store::PortRecord& port : record.exposed) {
+    best_effort([&] {
+      exposed_.emplace(port.port, Exposure{network::PortListener(port.host_port), port.any_user});
+    });
+  }
+  if (is_open(policy_) || !host_ports_.empty() || !secrets_.empty())
+    network::in_namespace(network_.get(), [this] { open_doors(); });
+  // Now, so that it has read its certificates by the first request, and sees who connects to a port
+  // before they close.
+  if (!secrets_.empty() || !exposed_.empty()) with_relay([] {});
 }
 
 Patience Uplink::patience() { return {.deadline = deadline_after(std::chrono::seconds(30))}; }
@@ -64,21 +81,74 @@ void Uplink::set_policy(const NetworkPolicy& policy, const std::function<void()>
   record();
   policy_ = policy;
   fault_.clear();
-  if (relay_) {
-    with_relay([this] {
-      channel_.send(network::UsePolicy{{policy_}}, {}, patience());
-      channel_.expect<Done>(patience());
-    });
-  }
+  if (relay_) with_relay([this] { order(network::UsePolicy{{policy_}}); });
   closing_on_failure([&] {
     network::in_namespace(network_.get(), [&] { is_closed ? open_doors() : update_routes(); });
   });
+  if (!exposed_.empty()) with_relay([] {});
 }
 
-void Uplink::lend(const network::Lend& request, Channel& caller) {
+void Uplink::set_host_ports(const std::vector<HostPort>& ports,
+                            const std::function<void()>& record) {
+  std::vector<HostPort> added = ports;
+  std::erase_if(added,
+                [&](const HostPort& port) { return has_port_inside(host_ports_, port.inside); });
+  std::vector<network::Door> doors;
+  network::in_namespace(network_.get(), [&] { network::add_host_port_doors(doors, added); });
+  record();
+  host_ports_ = ports;
+  if (!fault_.empty()) return;  // All doors are made again when the network opens.
+  std::erase_if(doors_, [&](const network::Door& door) {
+    return door.kind == network::Door::Kind::host_port &&
+           !has_port_inside(ports, local_endpoint(door.socket).port);
+  });
+  // The relay learns where the new doors lead before it gets them.
+  if (relay_) with_relay([&] { order(network::UseHostPorts{to_map(ports)}); });
+  std::ranges::move(doors, std::back_inserter(doors_));
+  if (relay_) with_relay([] {});
+}
+
+store::PortRecord Uplink::expose(std::uint16_t port, const ExposeOptions& options,
+                                 std::optional<std::uint16_t> earlier,
+                                 const std::function<void(const store::PortRecord&)>& record) {
+  with_relay([] {});
+  const auto found = exposed_.find(port);
+  const Exposure* old = found == exposed_.end() ? nullptr : &found->second;
+  if (old != nullptr && options.until_stop) return {port, old->listener.host_port(), old->any_user};
+  if (old == nullptr && exposed_.size() >= network::kMaxExposedPorts)
+    fail(ErrorCode::exhausted, "a sandbox can have at most 256 exposed ports; close one");
+
+  std::optional<network::PortListener> fresh;
+  if (old == nullptr || (options.listen && options.listen != old->listener.host_port()))
+    fresh.emplace(network::PortListener::at(options.listen, earlier));
+  const network::PortListener& listener = fresh ? *fresh : old->listener;
+  if (!options.any_user) OwnPeers::require_available(listener.socket());
+  const store::PortRecord result{port, listener.host_port(), options.any_user};
+  if (!options.until_stop) record(result);
+
+  if (fresh) {
+    close_port(port);
+    exposed_.emplace(port, Exposure{std::move(*fresh)});
+  } else if (old->any_user == options.any_user) {
+    return result;
+  }
+  Exposure& exposure = exposed_.at(port);
+  exposure.any_user = options.any_user;
+  with_relay([&] { hand_over_port(port, exposure); });
+  return result;
+}
+
+void Uplink::close_port(std::uint16_t port) {
+  // The socket stays open until the relay has stopped waiting on it.
+  const auto closing = exposed_.extract(port);
+  if (closing && relay_) with_relay([&] { order(network::DropPort{port}); });
+}
+
+void Uplink::lend(const network::LendToHeaders& request, Channel& caller) {
   with_relay([] {});
   std::vector<network::Door> doors;
-  network::in_namespace(network_.get(), [&] { network::add_lent_doors(doors, request.routes); });
+  network::in_namespace(network_.get(),
+                        [&] { network::add_lent_doors(doors, request.headers.size()); });
   // From here, so that the client need not wait for the relay to load.
   network::Lent lent;
   for (const network::Door& door : doors) lent.ports.push_back(local_endpoint(door.socket).port);
@@ -94,6 +164,13 @@ void Uplink::watch(jobs::PollSet& set) {
       best_effort([&] { with_relay([&] { channel_.expect<Done>(patience()); }); });
     });
     return;
+  }
+  // Without a relay, the clients of an exposed port would wait for ever.
+  for (const auto& [port, exposure] : exposed_) {
+    set.watch(exposure.listener.socket().get(), POLLIN, [this, inside = port] {
+      const auto found = exposed_.find(inside);
+      if (!relay_ && found != exposed_.end()) accept_from(found->second.listener.socket());
+    });
   }
   for (const network::Door& door : doors_)
     set.watch(door.socket.get(), POLLIN, [this] { best_effort([&] { with_relay([] {}); }); });
@@ -127,9 +204,20 @@ void Uplink::start_relay() {
                                                          .program = proc_path(kProgramFd)}));
   theirs.reset();
   channel_ = Channel(std::move(ours));
-  network::Begin begin{.policy = {policy_}, .id = kRelayId};
-  for (const Secret& secret : secrets_) begin.secrets.emplace_back(secret.variable, secret.url);
-  channel_.send(begin, {std::exchange(envelope_, {}).get(), network_.get()}, patience());
+  network::Begin begin{.policy = {policy_}, .host_ports = to_map(host_ports_), .id = kRelayId};
+  for (const Secret& secret : secrets_) begin.secrets.push_back({secret});
+  const Fd envelope = std::exchange(envelope_, {});
+  if (peers_->kernel() < 0) {
+    channel_.send(begin, {envelope.get(), network_.get()}, patience());
+  } else {
+    begin.own_users = peers_->users();
+    channel_.send(begin, {envelope.get(), network_.get(), peers_->kernel()}, patience());
+  }
+  for (const auto& [port, exposure] : exposed_) hand_over_port(port, exposure);
+}
+
+void Uplink::hand_over_port(std::uint16_t port, const Exposure& exposure) {
+  order(network::TakePort{port, exposure.any_user}, {exposure.listener.socket().get()});
 }
 
 /// We keep no copy, so they close if it dies.

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/errors.hpp"
+#include "base/own_peers.hpp"
 #include "base/process.hpp"
 #include "jobs/poll_set.hpp"
+#include "network/port_listener.hpp"
 #include "network/protocol.hpp"
 #include "store/records.hpp"
 
@@ -15,17 +18,27 @@ namespace sandfork::keeper {
 /// Returns a sealed `HostSide`, or fails with why the client could make none.
 using TakeEnvelope = std::function<Fd()>;
 
-/// The doors of a running sandbox's network namespace, and the relay that serves them. The relay
-/// starts when it is first needed, so a sandbox that uses no network pays for none; until then,
-/// connections wait at the doors. If it dies, the network stays closed until a policy is set.
+/// The doors of a running sandbox's network namespace, its exposed ports, and the relay that serves
+/// them. The relay starts when it is first needed, so a sandbox that uses no network pays for none;
+/// until then, connections wait at the doors. If it dies, the network stays closed until a policy
+/// is set.
 class Uplink {
  public:
-  /// `relay_program` must outlive this. `envelope` is a sealed `HostSide`.
-  Uplink(int relay_program, int network, const store::Settings& settings, Fd envelope);
+  /// `relay_program` and `peers` must outlive this. `envelope` is a sealed `HostSide`. An exposed
+  /// port that another program has taken stays closed.
+  Uplink(int relay_program, const OwnPeers& peers, int network, const store::SandboxRecord& record,
+         Fd envelope);
 
-  /// A failure up to the end of `record` changes nothing. A later one closes the network.
+  /// In these three, a failure up to the end of `record` changes nothing. A later one closes the
+  /// network.
   void set_policy(const NetworkPolicy& policy, const std::function<void()>& record,
                   const TakeEnvelope& take_envelope);
+  void set_host_ports(const std::vector<HostPort>& ports, const std::function<void()>& record);
+  /// `earlier` is the host's port that the sandbox's record has for this port.
+  store::PortRecord expose(std::uint16_t port, const ExposeOptions& options,
+                           std::optional<std::uint16_t> earlier,
+                           const std::function<void(const store::PortRecord&)>& record);
+  void close_port(std::uint16_t port);
 
   /// Why the network is closed. Empty if it is not.
   const std::string& fault() const { return fault_; }
@@ -37,11 +50,17 @@ class Uplink {
     caller = {};
   }
 
-  void lend(const network::Lend& request, Channel& caller);
+  void lend(const network::LendToHeaders& request, Channel& caller);
 
   void watch(jobs::PollSet& set);
 
  private:
+  /// We keep each socket, so that no other program can take its port while the relay is down.
+  struct Exposure {
+    network::PortListener listener;
+    bool any_user = false;
+  };
+
   static Patience patience();
   /// These three act on the namespace of the calling thread.
   void open_doors();
@@ -51,9 +70,16 @@ class Uplink {
   void with_relay(const std::function<void()>& action);
   void start_relay();
   void hand_over_doors();
+  void hand_over_port(std::uint16_t port, const Exposure& exposure);
+  template <wire::Message M>
+  void order(const M& message, std::initializer_list<int> fds = {}) {
+    channel_.send(message, fds, patience());
+    channel_.expect<Done>(patience());
+  }
   void close(const std::string& cause);
 
   int relay_program_;
+  const OwnPeers* peers_;
   Fd network_;
   NetworkPolicy policy_;
   std::vector<HostPort> host_ports_;
@@ -61,6 +87,8 @@ class Uplink {
   Fd envelope_;
   /// Those that the relay does not have yet.
   std::vector<network::Door> doors_;
+  /// By the port inside.
+  std::map<std::uint16_t, Exposure> exposed_;
   /// Those that the trap catches, once there is one.
   std::vector<int> families_;
   std::optional<Child> relay_;

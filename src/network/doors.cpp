@@ -12,6 +12,8 @@ namespace {
 Fd make_stream_socket(int family) {
   Fd socket = make_socket(family, SOCK_STREAM);
   turn_on(socket, SOL_SOCKET, SO_REUSEADDR);  // An earlier relay's connections may linger.
+  // If the relay dies, a client must not take the end of its connection for the end of the data.
+  reset_on_close(socket.get(), true);
   return socket;
 }
 

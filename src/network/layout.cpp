@@ -22,7 +22,9 @@ std::uint16_t broker_port(std::size_t secret_index) {
   return static_cast<std::uint16_t>(kTrapPort + 1 + secret_index);
 }
 
-std::string broker_origin(std::uint16_t port) { return "http://127.0.0.1:" + std::to_string(port); }
+std::string loopback_origin(std::uint16_t port) {
+  return "http://127.0.0.1:" + std::to_string(port);
+}
 
 // It need not be hard to guess: only the sandbox can reach its broker.
 std::string stand_in_for(const std::string& variable) {
@@ -34,7 +36,7 @@ Env variables_for(const std::vector<Secret>& secrets) {
   for (std::size_t i = 0; i < secrets.size(); ++i) {
     env[secrets[i].variable] = stand_in_for(secrets[i].variable);
     env[secrets[i].variable + "_URL"] =
-        broker_origin(broker_port(i)) + BaseUrl::parse(secrets[i].url).path;
+        loopback_origin(broker_port(i)) + BaseUrl::parse(secrets[i].url).path;
   }
   return env;
 }

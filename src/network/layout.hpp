@@ -27,7 +27,7 @@ Endpoint resolver();
 Subnet stand_in_range(int family);
 
 std::uint16_t broker_port(std::size_t secret_index);
-std::string broker_origin(std::uint16_t port);
+std::string loopback_origin(std::uint16_t port);
 std::string stand_in_for(const std::string& variable);
 /// `VAR` and `VAR_URL` for each.
 Env variables_for(const std::vector<Secret>& secrets);

@@ -20,24 +20,59 @@ struct WirePolicy : NetworkPolicy {
   static auto fields(auto& m) { return std::tie(m.mode, m.allow, m.deny); }
 };
 
-// From the keeper. Only `UsePolicy` is answered.
-
-/// Comes with a sealed `HostSide` and the sandbox's network namespace.
-struct Begin {
-  static constexpr std::uint32_t kType = 501;
-  WirePolicy policy{};
-  /// The variable and the URL of each secret.
-  std::vector<std::pair<std::string, std::string>> secrets{};
-  /// The user and group to run as.
-  std::uint32_t id = 0;
-  static auto fields(auto& m) { return std::tie(m.policy, m.secrets, m.id); }
+struct WireSecret : Secret {
+  static auto fields(auto& m) { return std::tie(m.variable, m.url, m.header); }
 };
 
-/// Comes with the socket.
+/// The host's port for each port inside.
+using HostPortMap = std::vector<std::pair<std::uint16_t, std::uint16_t>>;
+
+// From the keeper. These numbers were used once, and are not to be again: 501, 511 and 513.
+
+/// Comes with a sealed `HostSide`, the sandbox's network namespace, and then the socket of an
+/// `OwnPeers` unless `own_users` is empty. It is not answered.
+struct Begin {
+  static constexpr std::uint32_t kType = 504;
+  WirePolicy policy{};
+  std::vector<WireSecret> secrets{};
+  HostPortMap host_ports{};
+  /// The user and group to run as.
+  std::uint32_t id = 0;
+  /// Who may connect to an exposed port.
+  std::vector<std::uint32_t> own_users{};
+  static auto fields(auto& m) {
+    return std::tie(m.policy, m.secrets, m.host_ports, m.id, m.own_users);
+  }
+};
+
+/// Comes with the socket. It is not answered.
 struct TakeDoor {
   static constexpr std::uint32_t kType = 502;
   Door::Kind kind = Door::Kind::tcp_trap;
   static auto fields(auto& m) { return std::tie(m.kind); }
+};
+
+/// Closes the doors of the host ports that it lacks. Answer: `Done`.
+struct UseHostPorts {
+  static constexpr std::uint32_t kType = 505;
+  HostPortMap host_ports{};
+  static auto fields(auto& m) { return std::tie(m.host_ports); }
+};
+
+/// Comes with a socket that listens on the host, and replaces any other for that port of the
+/// sandbox. Answer: `Done`.
+struct TakePort {
+  static constexpr std::uint32_t kType = 506;
+  std::uint16_t port = 0;
+  bool any_user = false;
+  static auto fields(auto& m) { return std::tie(m.port, m.any_user); }
+};
+
+/// Answer: `Done`.
+struct DropPort {
+  static constexpr std::uint32_t kType = 507;
+  std::uint16_t port = 0;
+  static auto fields(auto& m) { return std::tie(m.port); }
 };
 
 /// Answer: `Done`, once it is in force.
@@ -67,7 +102,6 @@ struct Refused {
 };
 
 struct Exposed {
-  static constexpr std::uint32_t kType = 511;
   std::uint16_t port = 0;
   std::uint16_t host_port = 0;
   static auto fields(auto& m) { return std::tie(m.port, m.host_port); }
@@ -79,13 +113,6 @@ struct Status {
   std::vector<Exposed> exposed{};
   std::string fault{};
   static auto fields(auto& m) { return std::tie(m.refused, m.exposed, m.fault); }
-};
-
-/// Answer: `Exposed`.
-struct Expose {
-  static constexpr std::uint32_t kType = 513;
-  std::uint16_t port = 0;
-  static auto fields(auto& m) { return std::tie(m.port); }
 };
 
 /// Answer: `Done`, then an `Observed` for each request. Once the client has finished sending, the
@@ -119,6 +146,14 @@ struct Lend {
   static constexpr std::uint32_t kType = 516;
   std::uint8_t routes = 0;
   static auto fields(auto& m) { return std::tie(m.routes); }
+};
+
+/// `Lend`, for routes that name the header of a key.
+struct LendToHeaders {
+  static constexpr std::uint32_t kType = 519;
+  /// `Route::headers` for each route.
+  std::vector<Env> headers{};
+  static auto fields(auto& m) { return std::tie(m.headers); }
 };
 
 struct Lent {

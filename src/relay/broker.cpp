@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "http/headers.hpp"
 #include "network/layout.hpp"
+#include "relay/key_headers.hpp"
 
 namespace sandfork::relay {
 namespace {
@@ -23,6 +24,28 @@ void insert_into_basic(std::string& value, const std::string& stand_in, const st
   value = "Basic " + encoded;
 }
 
+/// An API may want several keys in one request, so the keys of `other` go along if they are for
+/// this URL too.
+bool is_due(const Broker::Entry& other, const Broker::Entry& entry, const http::RequestHead& head) {
+  return other.url.origin == entry.url.origin && other.url.covers(head.target);
+}
+
+std::string named_header(const Broker::Entry& entry, const std::string& variable) {
+  const auto found = entry.headers.find(variable);
+  return found == entry.headers.end() ? "" : found->second;
+}
+
+std::string explain_misplacement(const Broker::Entry& entry, const std::string& variable,
+                                 const std::string& header) {
+  const std::string named = named_header(entry, variable);
+  const std::string start = "the key " + variable + " cannot go in the header " + quote(header);
+  if (!named.empty()) return start + ", only in " + named;
+  return start + ", which is not known to be for credentials; " +
+         (entry.variable.empty()
+              ? "name the header in the route's `headers`"
+              : "give the secret as " + variable + ":" + printable(header) + "@URL");
+}
+
 }  // namespace
 
 void Broker::serve(const Fd& client) const {
@@ -36,9 +59,7 @@ void Broker::serve(const Fd& client) const {
       continue;
     }
     // A server that follows TRACE sends the headers back.
-    if (entry->url.covers(head->target) && head->method != "TRACE" && head->method != "CONNECT") {
-      pass_on(*entry, connection, std::move(*head));
-    } else {
+    if (!entry->url.covers(head->target) || head->method == "TRACE" || head->method == "CONNECT") {
       const std::string& name = entry->variable;
       const std::string what = name.empty() ? "this port works only for requests to "
                                             : std::string(name)
@@ -47,28 +68,48 @@ void Broker::serve(const Fd& client) const {
                                                   .append("_URL, which is ");
       connection.reply(
           403, "Forbidden",
-          what + network::broker_origin(entry->port) + entry->url.path + ", and below it");
+          what + network::loopback_origin(entry->port) + entry->url.path + ", and below it");
+    } else if (const auto objection = misplaced_stand_in(*entry, *head)) {
+      gate_->note_refusal({"tcp", entry->url.host, entry->url.port}, *objection);
+      connection.reply(403, "Forbidden", *objection);
+    } else {
+      pass_on(*entry, connection, std::move(*head));
     }
   }
+}
+
+std::optional<std::string> Broker::misplaced_stand_in(const Entry& entry,
+                                                      const http::RequestHead& head) const {
+  for (const Entry& each : entries_) {
+    if (!is_due(each, entry, head)) continue;
+    for (const auto& [variable, key] : each.keys) {
+      const std::string stand_in = network::stand_in_for(variable);
+      for (const auto& [name, value] : head.headers) {
+        if (value.find(stand_in) != std::string::npos &&
+            !may_hold_key(name, named_header(each, variable)))
+          return explain_misplacement(each, variable, name);
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 Mask Broker::insert_keys(const Entry& entry, http::RequestHead& head) const {
   Mask mask;
   mask.hide(entry.query);
-  // An API may want several keys in one request.
   for (const Entry& each : entries_) {
-    const bool is_due = each.url.origin == entry.url.origin && each.url.covers(head.target);
     for (const auto& [variable, key] : each.keys) {
       mask.hide(key);
-      if (!is_due) continue;
+      if (!is_due(each, entry, head)) continue;
       const std::string stand_in = network::stand_in_for(variable);
       for (auto& [name, value] : head.headers) {
+        if (!may_hold_key(name, named_header(each, variable))) continue;
         value = replace_all(std::move(value), stand_in, key);
         insert_into_basic(value, stand_in, key, mask);
       }
     }
   }
-  // The mask could not see into a compressed response.
+  // The mask cannot see into a compressed response, so one that comes anyway is decompressed.
   http::erase_header(head.headers, "accept-encoding");
   head.headers.emplace_back("Accept-Encoding", "identity");
   return mask;
@@ -84,7 +125,7 @@ void Broker::pass_on(const Entry& entry, http::ServerConnection& connection,
       // A client that follows this one could not reach the URL by its own name.
       if (lower_case(name) == "location" && value.starts_with(base.origin) &&
           base.covers(std::string_view(value).substr(base.origin.size()))) {
-        value.replace(0, base.origin.size(), network::broker_origin(entry.port));
+        value.replace(0, base.origin.size(), network::loopback_origin(entry.port));
       }
     }
     recording.facts().status = response.status;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,8 @@ class Broker {
     /// Of its door.
     std::uint16_t port;
     Env keys;
+    /// As in `Route`.
+    Env headers{};
     std::string query{};
   };
 
@@ -35,6 +38,9 @@ class Broker {
  private:
   void pass_on(const Entry& entry, http::ServerConnection& connection,
                http::RequestHead head) const;
+  /// Returns why the request may not go on, if a stand-in is in a header that cannot have its key.
+  std::optional<std::string> misplaced_stand_in(const Entry& entry,
+                                                const http::RequestHead& head) const;
   /// Returns what the response must not show.
   Mask insert_keys(const Entry& entry, http::RequestHead& head) const;
 

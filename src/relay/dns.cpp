@@ -8,6 +8,8 @@
 #include <array>
 
 #include "base/errors.hpp"
+#include "network/layout.hpp"
+#include "relay/dns_message.hpp"
 
 namespace sandfork::relay {
 namespace {
@@ -22,11 +24,6 @@ constexpr unsigned kRecursion = 0x0180;
 
 std::string two_bytes(std::size_t number) {
   return {static_cast<char>(number >> 8U), static_cast<char>(number)};
-}
-
-std::uint16_t number_at(std::string_view bytes, std::size_t at) {
-  return static_cast<std::uint16_t>((static_cast<unsigned char>(bytes.at(at)) * 256U) +
-                                    static_cast<unsigned char>(bytes.at(at + 1)));
 }
 
 /// `outcome` is a response code, or a flag.
@@ -44,10 +41,46 @@ std::string respond(const Question& question, unsigned outcome,
   return message.append(bytes.begin(), bytes.end());
 }
 
+/// What the addresses of a name say about it.
+struct Standing {
+  /// It has an address that the sandbox may reach.
+  bool is_open = false;
+  /// Set if it has addresses, and all are in ranges that are closed to the sandbox.
+  Objection objection{};
+};
+
+Standing standing_of(const Gate& gate, const std::string& name,
+                     const std::vector<IpAddress>& addresses) {
+  const auto policy = gate.policy();
+  Objection first;
+  for (const IpAddress& address : addresses) {
+    Objection objection = policy->to_zone({name, address, zone_from_here(address)});
+    if (!objection) return {.is_open = true};
+    if (!first) first = std::move(objection);
+  }
+  return {.objection = first};
+}
+
+/// A name such as `_ldap._tcp.HOST` is judged by its host.
+Standing standing_of(Gate& gate, std::string name) {
+  while (name.starts_with('_') && name.find('.') != std::string::npos)
+    name.erase(0, name.find('.') + 1);
+  return standing_of(gate, name, gate.resolve(name).addresses);
+}
+
+std::string refuse(Gate& gate, const Question& question, const std::string& name,
+                   const std::string& reason) {
+  gate.note_refusal({"dns", name}, reason);
+  return respond(question, ns_r_nxdomain);
+}
+
 std::string answer_with_stand_in(Gate& gate, const Question& question, const std::string& name) {
   const auto [addresses, has_failed] = gate.resolve(name);
   if (addresses.empty() && !gate.is_proxied(name))
     return respond(question, has_failed ? ns_r_servfail : ns_r_nxdomain);
+  // A stand-in would tell the sandbox which private names exist.
+  if (const auto objection = standing_of(gate, name, addresses).objection)
+    return refuse(gate, question, name, *objection);
   // Either stand-in reaches the name by any of its addresses.
   const int family = question.type == ns_t_a ? AF_INET : AF_INET6;
   if (family == AF_INET6 && std::ranges::count(addresses, family, &IpAddress::family) == 0)
@@ -55,35 +88,91 @@ std::string answer_with_stand_in(Gate& gate, const Question& question, const std
   return respond(question, ns_r_noerror, gate.names().stand_in(name, family));
 }
 
-std::string ask_host(const Question& question, const std::string& name) {
+struct HostAnswer {
+  std::optional<DnsAnswer> records{};
+  /// For when there are no records.
+  unsigned outcome = ns_r_servfail;
+  std::vector<std::string> search_domains{};
+};
+
+HostAnswer ask_host(const std::string& name, std::uint16_t type) {
   struct __res_state state{};
-  if (::res_ninit(&state) != 0) return respond(question, ns_r_servfail);
+  if (::res_ninit(&state) != 0) return {};
   const ScopeGuard close([&] { ::res_nclose(&state); });
-  std::string answer(NS_MAXMSG, '\0');
-  const int size = ::res_nquery(&state, name.c_str(), ns_c_in, question.type,
-                                reinterpret_cast<unsigned char*>(answer.data()), NS_MAXMSG);
-  if (size < NS_HFIXEDSZ || size > NS_MAXMSG) {
-    if (state.res_h_errno == NO_DATA) return respond(question, ns_r_noerror);
-    return respond(question, state.res_h_errno == HOST_NOT_FOUND ? ns_r_nxdomain : ns_r_servfail);
+  HostAnswer answer;
+  for (const char* domain : state.dnsrch) {
+    if (domain == nullptr) break;
+    if (const auto normal = normal_host_name(domain)) answer.search_domains.push_back(*normal);
   }
-  answer.resize(static_cast<std::size_t>(size));
-  return answer.replace(0, 2, question.bytes.substr(0, 2));
+  std::string message(NS_MAXMSG, '\0');
+  const int size = ::res_nquery(&state, name.c_str(), ns_c_in, type,
+                                reinterpret_cast<unsigned char*>(message.data()), NS_MAXMSG);
+  if (size >= NS_HFIXEDSZ && size <= NS_MAXMSG) {
+    message.resize(static_cast<std::size_t>(size));
+    answer.records = DnsAnswer::parse(message);
+  } else if (state.res_h_errno == NO_DATA || state.res_h_errno == HOST_NOT_FOUND) {
+    answer.outcome = state.res_h_errno == NO_DATA ? ns_r_noerror : ns_r_nxdomain;
+  }
+  return answer;
+}
+
+/// The host's name server also knows the host's private network. It does not say which records are
+/// private, so we judge by the addresses of the names in them, and else by the domain.
+Objection objection_to_records(Gate& gate, const std::string& name, const HostAnswer& answer) {
+  constexpr std::size_t kMostTargets = 16;
+  if (gate.policy()->lists_name(name)) return std::nullopt;
+  const Standing own = standing_of(gate, name);
+  if (own.objection) return own.objection;
+  bool is_open = own.is_open;
+  std::vector<std::string> targets =
+      answer.records ? answer.records->targets : std::vector<std::string>();
+  targets.resize(std::min(targets.size(), kMostTargets));
+  for (const std::string& text : targets) {
+    const auto target = normal_host_name(text);
+    if (!target) continue;
+    const Standing standing = standing_of(gate, *target);
+    if (standing.objection)
+      return "its records lead to " + *target + ", and " + *standing.objection;
+    is_open = is_open || standing.is_open;
+  }
+  if (!is_open && is_in_private_domain(name, answer.search_domains))
+    return "it is in a domain of the host's private network";
+  return std::nullopt;
+}
+
+std::string answer_with_records(Gate& gate, const Question& question, const std::string& name) {
+  const auto address = address_of_reverse_name(name);
+  if (address) {
+    const Zone zone = zone_from_here(*address);
+    // Programs look up the sandbox's own addresses and the stand-ins all the time.
+    if (const auto objection = gate.policy()->to_zone({name, address, zone}))
+      return Names::is_stand_in(*address) || *address == network::own_address(address->family())
+                 ? respond(question, ns_r_nxdomain)
+                 : refuse(gate, question, name, *objection);
+  }
+  HostAnswer answer = ask_host(name, question.type);
+  if (const auto objection = address ? std::nullopt : objection_to_records(gate, name, answer))
+    return refuse(gate, question, name, *objection);
+  if (!answer.records) return respond(question, answer.outcome);
+  return answer.records->message.replace(0, 2, question.bytes.substr(0, 2));
 }
 
 std::string answer(Gate& gate, const Question& question) {
   const auto name = normal_host_name(question.name);
   if (!name) return respond(question, ns_r_nxdomain);
-  if (const auto objection = gate.policy()->to_lookup(*name)) {
-    gate.note_refusal({"dns", *name}, *objection);
-    return respond(question, ns_r_nxdomain);
-  }
+  if (const auto objection = gate.policy()->to_lookup(*name))
+    return refuse(gate, question, *name, *objection);
   switch (question.type) {
     case ns_t_a:
     case ns_t_aaaa: return answer_with_stand_in(gate, question, *name);
-    // These hold real addresses, and the keys with which TLS would hide its server name.
+    // These hold real addresses, and the first two the keys with which TLS would hide its server
+    // name.
     case kServiceBinding:
-    case kHttpsBinding: return respond(question, ns_r_noerror);
-    default: return ask_host(question, *name);
+    case kHttpsBinding:
+    case ns_t_any:
+    case ns_t_axfr:
+    case ns_t_ixfr: return respond(question, ns_r_noerror);
+    default: return answer_with_records(gate, question, *name);
   }
 }
 

@@ -15,7 +15,8 @@ http::Request outgoing(http::ServerConnection& connection, const http::RequestHe
                         .headers = http::end_to_end(head.headers),
                         .length = head.length,
                         .proxy = how.proxy,
-                        .requester = connection.socket()};
+                        .requester = connection.socket(),
+                        .decompresses = !how.mask.is_empty()};
   for (const char* name : {"host", "content-length"}) http::erase_header(request.headers, name);
   if (head.length == 0 && !http::find_header(head.headers, "content-length")) return request;
   request.body = [&] {

@@ -1,10 +1,8 @@
 #include "relay/loan.hpp"
 
-#include <mutex>
-#include <set>
-
 #include "base/errors.hpp"
 #include "base/socket.hpp"
+#include "relay/connection_group.hpp"
 
 namespace sandfork::relay {
 namespace {
@@ -18,36 +16,20 @@ class ActiveLoan {
         broker_(std::move(entries), gate, forwarder_, observers) {}
 
   void serve(const Fd& connection) {
-    {
-      const std::scoped_lock lock(mutex_);
-      if (is_over_) return;
-      open_.insert(connection.get());
-    }
-    const ScopeGuard forget([&] {
-      const std::scoped_lock lock(mutex_);
-      open_.erase(connection.get());
-    });
-    broker_.serve(connection);
+    connections_.serve(connection, [&] { broker_.serve(connection); });
   }
-
-  void end() {
-    const std::scoped_lock lock(mutex_);
-    is_over_ = true;
-    for (const int connection : open_) reset_connection(connection);
-  }
+  void end() { connections_.end(); }
 
  private:
   Forwarder forwarder_;
   Broker broker_;
-  std::mutex mutex_;
-  std::set<int> open_;
-  bool is_over_ = false;
+  ConnectionGroup connections_;
 };
 
 }  // namespace
 
-void serve_loan(Channel& client, const std::vector<Fd>& doors, Gate& gate, Observers& observers,
-                Workers& workers) {
+void serve_loan(Channel& client, const std::vector<Fd>& doors, const std::vector<Env>& headers,
+                Gate& gate, Observers& observers, Workers& workers) {
   std::vector<pollfd> fds;
   fds.reserve(doors.size() + 1);
   for (const Fd& door : doors) fds.push_back({door.get(), POLLIN, 0});
@@ -60,7 +42,8 @@ void serve_loan(Channel& client, const std::vector<Fd>& doors, Gate& gate, Obser
   for (const auto& [url, keys] : terms.routes) {
     const std::string base = without_query(url);
     entries.push_back({"", BaseUrl::parse(base), local_endpoint(doors.at(entries.size())).port,
-                       keys, url.substr(std::min(base.size() + 1, url.size()))});
+                       keys, headers.at(entries.size()),
+                       url.substr(std::min(base.size() + 1, url.size()))});
   }
   const auto loan =
       std::make_shared<ActiveLoan>(std::move(entries), terms.certificates, gate, observers);

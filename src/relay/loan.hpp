@@ -8,8 +8,8 @@
 namespace sandfork::relay {
 
 /// Serves a client's routes at these doors until the client has had enough, and then resets their
-/// connections.
-void serve_loan(Channel& client, const std::vector<Fd>& doors, Gate& gate, Observers& observers,
-                Workers& workers);
+/// connections. `headers` has `Route::headers` for each.
+void serve_loan(Channel& client, const std::vector<Fd>& doors, const std::vector<Env>& headers,
+                Gate& gate, Observers& observers, Workers& workers);
 
 }  // namespace sandfork::relay

@@ -31,8 +31,9 @@ void serve(Channel& keeper) {
   const auto begin = keeper.expect<network::Begin>();
   const network::HostSide host = network::unseal(keeper.take_fd());
   Fd network = keeper.take_fd();
+  OwnPeers peers(begin.own_users.empty() ? Fd() : keeper.take_fd(), begin.own_users);
   http::start_up();
-  static auto& relay = *new Relay(keeper, begin, host, network.get());
+  static auto& relay = *new Relay(keeper, begin, host, network.get(), std::move(peers));
   network.reset();
   give_up_rights(begin.id);
   relay.run();

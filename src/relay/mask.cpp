@@ -9,8 +9,21 @@ namespace sandfork::relay {
 
 void Mask::hide(const std::string& key) {
   constexpr std::size_t kShortest = 8;
-  if (key.size() < kShortest || std::ranges::count(keys_, key) > 0) return;
-  keys_.push_back(key);
+  // A shorter one may be a word, which ordinary text has in other cases.
+  constexpr std::size_t kShortestInAnyCase = 20;
+  if (key.size() >= kShortest) hide_exactly(key);
+  if (key.size() < kShortestInAnyCase) return;
+  hide_exactly(lower_case(key));
+  std::string upper = key;
+  for (char& c : upper) {
+    if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
+  }
+  hide_exactly(upper);
+}
+
+void Mask::hide_exactly(const std::string& text) {
+  if (std::ranges::count(keys_, text) > 0) return;
+  keys_.push_back(text);
   // One may be part of another.
   std::ranges::sort(keys_, std::greater(), &std::string::size);
 }

@@ -78,6 +78,23 @@ Objection Policy::to_connection(const Destination& destination) const {
   return destination.address->text() + " is " + describe(destination.zone);
 }
 
+Objection Policy::to_zone(const Destination& destination) const {
+  if (destination.zone == Zone::internet || !destination.address) return std::nullopt;
+  const auto opens_it = [&](const Entry& entry) {
+    Destination at_its_port = destination;
+    at_its_port.port = entry.rule.port.value_or(0);
+    return covers(entry.rule, at_its_port) && opens(entry.rule, destination.zone);
+  };
+  if (std::ranges::any_of(allow_, opens_it)) return std::nullopt;
+  return destination.address->text() + " is " + describe(destination.zone);
+}
+
+bool Policy::lists_name(const std::string& name) const {
+  return std::ranges::any_of(allow_, [&](const Entry& entry) {
+    return is_of_names(entry.rule) && entry.rule.covers_name(name);
+  });
+}
+
 bool Policy::pins_site(const Destination& destination) const {
   // Where any name would have got this far, no site is hidden behind this one.
   if (destination.address &&

@@ -32,6 +32,12 @@ class Policy {
   Objection to_lookup(const std::string& name) const;
   Objection to_connection(const Destination& destination) const;
 
+  /// Why the sandbox may reach no port of this address, so that DNS is not to tell of it. The
+  /// destination's port is ignored, and so are the denies.
+  Objection to_zone(const Destination& destination) const;
+  /// Whether an entry other than a catch-all allows this name.
+  bool lists_name(const std::string& name) const;
+
   /// Whether an entry lets this name through, so that a connection must be for that site alone.
   bool pins_site(const Destination& destination) const;
   /// For the TLS server name or `Host`, without a port, on a connection that was allowed.

@@ -24,6 +24,8 @@ class Side {
  public:
   Side(const Fd& socket, Sink inspect) : socket_(socket.get()), inspect_(std::move(inspect)) {
     turn_on(socket, SOL_SOCKET, SO_KEEPALIVE);
+    // Until we pass an end on to it, our death must not look like one.
+    reset_on_close(socket_, true);
   }
 
   bool has_ended() const { return has_ended_; }
@@ -75,7 +77,10 @@ class Side {
     unsent_ = {buffer_->data(), static_cast<std::size_t>(count)};
     if (inspect_) inspect_(unsent_);
     has_ended_ = count == 0;
-    if (has_ended_ && !is_broken_) ::shutdown(other.socket_, SHUT_WR);
+    if (!has_ended_ || is_broken_) return;
+    // All that it is to get is now with the kernel, which delivers that even if we die.
+    reset_on_close(other.socket_, false);
+    ::shutdown(other.socket_, SHUT_WR);
   }
 
   int socket_;

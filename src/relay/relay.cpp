@@ -15,11 +15,12 @@ using network::Door;
 std::vector<Broker::Entry> entries_for(const network::Begin& begin, const network::HostSide& host) {
   std::vector<Broker::Entry> entries;
   entries.reserve(begin.secrets.size());
-  for (const auto& [variable, url] : begin.secrets) {
-    entries.push_back({variable,
-                       BaseUrl::parse(url),
+  for (const Secret& secret : begin.secrets) {
+    entries.push_back({secret.variable,
+                       BaseUrl::parse(secret.url),
                        network::broker_port(entries.size()),
-                       {{variable, host.keys.at(variable)}}});
+                       {{secret.variable, host.keys.at(secret.variable)}},
+                       {{secret.variable, secret.header}}});
   }
   return entries;
 }
@@ -27,15 +28,36 @@ std::vector<Broker::Entry> entries_for(const network::Begin& begin, const networ
 }  // namespace
 
 Relay::Relay(Channel& keeper, const network::Begin& begin, const network::HostSide& host,
-             int network)
+             int network, OwnPeers peers)
     : keeper_(&keeper),
       gate_(begin.policy, Proxies(host)),
       forwarder_(http::parse_roots(read_certificates(host.certificate_files))),
       broker_(entries_for(begin, host), gate_, forwarder_, observers_),
       datagrams_(gate_, network),
-      exposer_(network),
+      exposer_(network, std::move(peers), gate_),
       connections_(most_connections()),
-      clients_(most_connections() / 4) {}
+      for_secrets_(most_connections() / 8, &connections_),
+      for_loans_(most_connections() / 8, &connections_),
+      clients_(most_connections() / 4) {
+  use_host_ports(begin.host_ports);
+}
+
+void Relay::use_host_ports(const network::HostPortMap& ports) {
+  auto old = std::exchange(host_ports_, {});
+  for (const auto& [inside, host] : ports) {
+    const auto same = old.find(inside);
+    if (same != old.end() && same->second.host == host) {
+      host_ports_.insert(old.extract(same));
+    } else {
+      host_ports_[inside] = {host};
+    }
+  }
+  for (const auto& [inside, target] : old) target.connections->end();
+  std::erase_if(doors_, [&](const Door& door) {
+    return door.kind == Door::Kind::host_port &&
+           !host_ports_.contains(local_endpoint(door.socket).port);
+  });
+}
 
 void Relay::run() {
   for (;;) {
@@ -60,6 +82,15 @@ void Relay::obey(const Frame& frame) {
   } else if (frame.is<network::UsePolicy>()) {
     gate_.set_policy(frame.as<network::UsePolicy>().policy);
     keeper_->send(Done{});
+  } else if (frame.is<network::UseHostPorts>()) {
+    use_host_ports(frame.as<network::UseHostPorts>().host_ports);
+    keeper_->send(Done{});
+  } else if (frame.is<network::TakePort>()) {
+    exposer_.take(frame.as<network::TakePort>(), keeper_->take_fd());
+    keeper_->send(Done{});
+  } else if (frame.is<network::DropPort>()) {
+    exposer_.drop(frame.as<network::DropPort>().port);
+    keeper_->send(Done{});
   } else {
     answer(frame, Channel(keeper_->take_fd()));
   }
@@ -77,19 +108,32 @@ void Relay::answer(const Frame& request, Channel client) {
   try {
     if (request.is<network::Observe>()) {
       later([this](Channel& channel) { observers_.serve(std::move(channel)); });
-    } else if (request.is<network::Lend>()) {
-      later([this, doors = std::make_shared<std::vector<Fd>>(std::exchange(doors_to_lend_, {}))](
+    } else if (request.is<network::LendToHeaders>()) {
+      later([this, headers = request.as<network::LendToHeaders>().headers,
+             doors = std::make_shared<std::vector<Fd>>(std::exchange(doors_to_lend_, {}))](
                 Channel& channel) {
-        serve_loan(channel, std::exchange(*doors, {}), gate_, observers_, connections_);
+        serve_loan(channel, std::exchange(*doors, {}), headers, gate_, observers_, for_loans_);
       });
-    } else if (request.is<network::AskStatus>()) {
-      reply(network::Status{gate_.refusals(), exposer_.exposed()});
     } else {
-      reply(exposer_.expose(request.as<network::Expose>().port));
+      reply(network::Status{gate_.refusals(), exposer_.exposed()});
     }
   } catch (const Error& error) {
     reply(Failure::of(error));
   }
+}
+
+bool Relay::start_serving(Door::Kind kind, Fd client, std::uint16_t port) {
+  if (kind == Door::Kind::broker)
+    return for_secrets_.serve(std::move(client), [this](const Fd& from) { broker_.serve(from); });
+  if (kind == Door::Kind::host_port) {
+    return connections_.serve(std::move(client), [this,
+                                                  target = host_ports_.at(port)](const Fd& from) {
+      target.connections->serve(from, [&] { carry_to_loopback(from, target.host, connections_); });
+    });
+  }
+  return connections_.serve(std::move(client), [this](const Fd& from) {
+    carry_connection(gate_, forwarder_, from, connections_);
+  });
 }
 
 void Relay::admit(const Door& door) {
@@ -100,14 +144,7 @@ void Relay::admit(const Door& door) {
   Fd client = accept_from(door.socket);
   if (!client) return;
   const Endpoint wanted = local_endpoint(client);
-  const auto carry = [this, kind = door.kind, port = wanted.port](const Fd& from) {
-    switch (kind) {
-      case Door::Kind::broker: broker_.serve(from); break;
-      case Door::Kind::host_port: carry_to_loopback(from, port); break;
-      default: carry_connection(gate_, forwarder_, from);
-    }
-  };
-  if (connections_.serve(std::move(client), carry)) return;
+  if (start_serving(door.kind, std::move(client), wanted.port)) return;
   const auto name =
       Names::is_stand_in(wanted.address) ? gate_.names().name_of(wanted.address) : std::nullopt;
   gate_.note_refusal({"tcp", name.value_or(wanted.address.text()), wanted.port},

@@ -21,11 +21,15 @@ std::size_t most_connections() {
   return std::min(kMost, (std::max(limit.rlim_cur, 2 * kSpare) - kSpare) / kForEach);
 }
 
-bool Workers::start(std::function<void()> task) {
+bool Workers::start(const std::function<void()>& task) {
+  return start_here(task) || (overflow_ != nullptr && overflow_->start_here(task));
+}
+
+bool Workers::start_here(const std::function<void()>& task) {
   ScopeGuard uncount([this] { --running_; });
   if (++running_ > most_) return false;
   try {
-    std::thread([this, task = std::move(task)] {
+    std::thread([this, task] {
       best_effort(task);
       --running_;
     }).detach();
@@ -41,6 +45,7 @@ bool Workers::serve(Fd connection, std::function<void(const Fd&)> task) {
   const bool has_started = start([shared, task = std::move(task)] {
     ScopeGuard reset([&] { reset_connection(shared->get()); });
     task(*shared);
+    reset_on_close(shared->get(), false);
     reset.dismiss();
   });
   if (!has_started) reset_connection(shared->get());

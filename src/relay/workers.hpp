@@ -15,15 +15,22 @@ std::size_t most_connections();
 /// the process. A task that fails ends quietly.
 class Workers {
  public:
-  explicit Workers(std::size_t most) : most_(most) {}
+  /// `overflow` takes the tasks for which this has no room.
+  explicit Workers(std::size_t most, Workers* overflow = nullptr)
+      : most_(most), overflow_(overflow) {}
 
   /// Returns false if there are too many.
-  bool start(std::function<void()> task);
-  /// Resets the connection if the task fails, or cannot start.
+  bool start(const std::function<void()>& task);
+  /// Resets the connection if the task fails or cannot start, and otherwise closes it in order.
   bool serve(Fd connection, std::function<void(const Fd&)> task);
+  /// Whether more than half of its room is in use.
+  bool is_crowded() const { return running_ > most_ / 2; }
 
  private:
+  bool start_here(const std::function<void()>& task);
+
   std::size_t most_;
+  Workers* overflow_;
   std::atomic<std::size_t> running_ = 0;
 };
 

@@ -85,7 +85,7 @@ void Front::control(Exchange& exchange) {
   exchange.connection().send_body(statistics_.to_text(*services_.leases));
 }
 
-bool Front::answer(Exchange& exchange) {
+bool Front::answer(Exchange& exchange, const http::Visit& visit) {
   const Clock::time_point began = Clock::now();
   Target target;
   bool is_whole = true;
@@ -97,7 +97,9 @@ bool Front::answer(Exchange& exchange) {
     } else if (target.port == kEnvdPort) {
       serve_envd(*services_.leases, exchange, target.sandbox);
     } else {
-      proxy_to_port(*services_.leases, exchange, target.sandbox, target.port);
+      const OwnPeers* peers = services_.own_peers;
+      proxy_to_port(*services_.leases, exchange, target.sandbox, target.port,
+                    peers != nullptr ? peers->stranger_at(visit.socket()) : std::nullopt);
     }
   } catch (const std::exception&) {
     const Rejection rejection = current_rejection();
@@ -126,7 +128,7 @@ void Front::serve(http::Visit& visit, int socket) {
   while (auto head = connection.next_request()) {
     visit.set_busy(true);
     Exchange exchange(connection, std::move(*head), visit.stop());
-    if (!answer(exchange)) return;
+    if (!answer(exchange, visit)) return;
     connection.finish_response();
     visit.set_busy(false);
   }

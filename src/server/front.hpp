@@ -18,7 +18,7 @@ class Front {
   struct Target;
 
   /// Returns whether the response is whole.
-  bool answer(Exchange& exchange);
+  bool answer(Exchange& exchange, const http::Visit& visit);
   Target target_of(const Exchange& exchange) const;
   void control(Exchange& exchange);
 

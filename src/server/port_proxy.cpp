@@ -1,5 +1,7 @@
 #include "server/port_proxy.hpp"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -38,11 +40,12 @@ std::string head_for_sandbox(const Exchange& exchange, const Terms& terms, std::
   return text + "\r\n\r\n";
 }
 
-/// Returns an empty piece at the end, however that came.
-std::string receive(int socket, const std::stop_token& stop) {
+/// Returns an empty piece at the end, and sets `was_reset` if that was a reset.
+std::string receive(int socket, const std::stop_token& stop, bool* was_reset = nullptr) {
   std::string piece(std::size_t{64} << 10U, '\0');
   wait_for(socket, POLLIN, {.stop = stop});
   const ssize_t count = ::recv(socket, piece.data(), piece.size(), 0);
+  if (count < 0 && was_reset != nullptr) *was_reset = true;
   piece.resize(count < 0 ? 0 : static_cast<std::size_t>(count));
   return piece;
 }
@@ -52,13 +55,24 @@ std::string receive(int socket, const std::stop_token& stop) {
 }
 
 Fd connect_to_port(const Sandbox& sandbox, std::uint16_t port) {
-  const std::string url = sandbox.ports().expose(port).url;
+  const std::string url = sandbox.ports().expose(port, {.until_stop = true}).url;
   try {
     return http::open_connection(url, "");
   } catch (const Error& error) {
     if (error.code() != ErrorCode::unavailable) throw;
     reject_closed_port(port);  // The relay's reset can come before we see that it had accepted.
   }
+}
+
+/// A reset discards what the client has not yet taken, so that gets a moment first.
+void reset_after_delivery(int socket) {
+  using namespace std::chrono_literals;
+  const Deadline deadline = deadline_after(10s);
+  int queued = 0;
+  while (::ioctl(socket, SIOCOUTQ, &queued) == 0 && queued > 0 && !has_passed(deadline)) {
+    if (wait_for(socket, 0, {.deadline = deadline_after(5ms)})) break;
+  }
+  reset_connection(socket);
 }
 
 void send_request(int inner, Exchange& exchange, const std::string& head) {
@@ -77,8 +91,14 @@ void send_request(int inner, Exchange& exchange, const std::string& head) {
 
 }  // namespace
 
-void proxy_to_port(Leases& leases, Exchange& exchange, const std::string& id, std::uint16_t port) {
+void proxy_to_port(Leases& leases, Exchange& exchange, const std::string& id, std::uint16_t port,
+                   const std::optional<std::string>& stranger) {
   const LeaseView lease = leases.find(id);
+  // The sandbox's id is no secret on this machine, since the command lines of clients show it.
+  if (lease && stranger && !is_same_secret(exchange.header(kTrafficToken), lease->traffic_token))
+    reject(403,
+           "the sandbox's ports are closed to " + *stranger +
+               " without the header e2b-traffic-access-token; a server with a --domain opens them");
   if (lease && !lease->terms.has_public_ports() &&
       !is_same_secret(exchange.header(kTrafficToken), lease->traffic_token))
     reject(403, "the sandbox's ports need its token in the header e2b-traffic-access-token");
@@ -117,8 +137,11 @@ void proxy_to_port(Leases& leases, Exchange& exchange, const std::string& id, st
     });
   }
   const ScopeGuard wake([&] { ::shutdown(inner.get(), SHUT_RDWR); });
-  for (; !first.empty(); first = receive(inner.get(), exchange.stop()))
+  bool was_reset = false;
+  for (; !first.empty(); first = receive(inner.get(), exchange.stop(), &was_reset))
     http::send_all(outer, first, kStallLimit);
+  // A body that has no length would look whole if we closed in the usual way.
+  if (was_reset) reset_after_delivery(outer);
 }
 
 }  // namespace sandfork::server

@@ -6,6 +6,7 @@
 
 #include <sandfork/environment.hpp>
 
+#include "base/own_peers.hpp"
 #include "server/builds.hpp"
 #include "server/exchange.hpp"
 #include "server/leases.hpp"
@@ -25,6 +26,8 @@ struct Services {
   /// As clients reach the server. The second has a port, and no scheme.
   std::string url;
   std::string domain;
+  /// Who may use a sandbox's ports without its token. Null if the server is meant for others too.
+  const OwnPeers* own_peers;
 };
 
 struct Call : Services {

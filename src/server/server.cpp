@@ -10,6 +10,7 @@
 #include "base/quantities.hpp"
 #include "base/socket.hpp"
 #include "base/text.hpp"
+#include "base/user_name.hpp"
 #include "http/tls.hpp"
 #include "sandbox/destination.hpp"
 #include "sandbox/state.hpp"
@@ -20,15 +21,17 @@
 namespace sandfork::server {
 namespace {
 
+bool is_loopback(const IpAddress& address) {
+  return Subnet::of("127.0.0.0/8").contains(address) || address == IpAddress::loopback(AF_INET6);
+}
+
 Endpoint endpoint_in(const Options& options) {
   const auto [host, port_text] = split_port(options.listen);
   const auto address = IpAddress::parse(host == "localhost" ? "127.0.0.1" : host);
   const auto port = parse_number<std::uint16_t>(port_text.value_or(""));
   if (!address || !port)
     refuse_value("--listen", options.listen, "an address and a port, such as 127.0.0.1:7328");
-  const bool is_loopback =
-      Subnet::of("127.0.0.0/8").contains(*address) || *address == IpAddress::loopback(AF_INET6);
-  if (!is_loopback && options.certificate.empty() && !options.is_insecure) {
+  if (!is_loopback(*address) && options.certificate.empty() && !options.is_insecure) {
     fail(ErrorCode::invalid_input,
          quote(options.listen) + " is open to other machines, and the key would travel in the " +
              "clear; give --tls-cert and --tls-key, or insist with --insecure");
@@ -112,6 +115,8 @@ void serve(const Options& options) {
   const std::string domain = domain_in(options, bound);
   const std::string url =
       (tls ? "https://" : "http://") + (options.domain.empty() ? authority_of(bound) : domain);
+  const bool is_private = is_loopback(bound.address) && options.domain.empty();
+  const OwnPeers own_peers(own_user_name());
   prepare_base(options);
 
   const std::string folder =
@@ -126,7 +131,7 @@ void serve(const Options& options) {
   const LayerFiles layer_files(state.get());
   Builds builds(provider, templates, layer_files);
   Front front({provider, environment(options.project), &leases, &templates, &builds, &layer_files,
-               key, url, domain},
+               key, url, domain, is_private ? &own_peers : nullptr},
               options.log);
 
   options.on_ready({{"E2B_API_KEY", key},

@@ -104,6 +104,10 @@ TEST_F(Configuration, AnExperimentOverridesTheEnvironmentKeyByKey) {
   EXPECT_EQ(result.env, (Env{{"A", "1"}, {"B", "2"}}));
   EXPECT_EQ(result.network, NetworkPolicy{.allow = {"a.test"}});
   EXPECT_EQ(result.prepare.size(), 1U);
+
+  write("experiments/z.toml", "[agent]\nkind = 'codex'\n[environment]\ndeny = ['b.test']");
+  EXPECT_EQ(read_experiment("z", result, {}).environment.network,
+            (NetworkPolicy{.allow = {"a.test"}, .deny = {"b.test"}}));
 }
 
 TEST_F(Configuration, TheFingerprintFollowsWhatIsInstalledAndNoSecret) {

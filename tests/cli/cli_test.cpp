@@ -78,7 +78,7 @@ TEST_F(Cli, AMistakeGetsOneLineThatNamesIt) {
       {"create --host-port 70000", "'70000'"},
       {"create --secret KEY", "VAR@URL"},
       {"create --secret NO_SUCH_KEY@https://a.test", "NO_SUCH_KEY"},
-      {"create --from saved --deny a.test", "--network"},
+      {"port $box 80 --close --any-user", "--close"},
       {"network $box --deny 10.0.0.1/8", "'10.0.0.1/8'"},
       {"port $box http", "'http'"},
       {"create --from no-such-snapshot", "'no-such-snapshot'"},

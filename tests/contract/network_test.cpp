@@ -2,9 +2,31 @@
 #include "base/socket.hpp"
 #include "base/wait.hpp"
 #include "contract/contract.hpp"
+#include "support/stranger.hpp"
 
 namespace sandfork::test {
 namespace {
+
+constexpr const char* kCurl = "curl -sf --noproxy '*' ";
+
+/// What the server of `serve_page` answers at that URL, or nothing.
+std::string page_at(const std::string& url) { return run_on_host(kCurl + url + "/page").out; }
+
+std::string serve_page(const Sandbox& sandbox) {
+  sandbox.files().write("page", "text");
+  return "python3 -u -m http.server --bind 127.0.0.1 8000";
+}
+
+std::uint16_t port_of(const std::string& url) {
+  return static_cast<std::uint16_t>(std::stoi(url.substr(url.rfind(':') + 1)));
+}
+
+Fd listen_on_loopback(std::uint16_t port = 0) {
+  Fd listener = make_socket(AF_INET, SOCK_STREAM);
+  turn_on(listener, SOL_SOCKET, SO_REUSEADDR);
+  bind_to(listener, {IpAddress::loopback(AF_INET), port});
+  return listener;
+}
 
 TEST_P(Contract, AMalformedPolicyIsRefusedWithItsEntry) {
   NEEDS(network);
@@ -37,6 +59,24 @@ TEST_P(Contract, ACopyHasTheNetworkOfItsSourceUnlessThatIsOverridden) {
   EXPECT_THAT(other.host_ports, IsEmpty());
 }
 
+TEST_P(Contract, APolicyOfDeniesAloneAddsToThePolicyInForce) {
+  NEEDS_MODE(network_rules, full);
+  NEEDS(network_change);
+  NEEDS(snapshot);
+  const NetworkPolicy more{.deny = {"198.51.100.7"}};
+  EXPECT_EQ(create({.network = more}).info().network,
+            (NetworkPolicy{NetworkMode::allow_all, {}, more.deny}));
+
+  const Sandbox listed =
+      create({.network = {{.allow = {"198.51.100.0/24"}, .deny = {"198.51.100.6"}}}});
+  const NetworkPolicy both{
+      NetworkMode::deny_all, {"198.51.100.0/24"}, {"198.51.100.6", "198.51.100.7"}};
+  EXPECT_EQ(create({.from = snapshot_of(listed), .network = more}).info().network, both);
+  for (int times = 0; times < 2; ++times) listed.network().set_policy(more);
+  EXPECT_EQ(listed.info().network, both);
+  EXPECT_EQ(listed.info().network.mode, NetworkMode::deny_all);
+}
+
 TEST_P(Contract, AMistakeInASecretIsNamedAndNoKeyIsRepeated) {
   NEEDS(broker);
   const auto with = [&](const std::vector<Secret>& secrets, const Env& env = {}) {
@@ -50,6 +90,7 @@ TEST_P(Contract, AMistakeInASecretIsNamedAndNoKeyIsRepeated) {
   for (const Secret& secret : {Secret{"sk-hush", url},
                                {"KEY=hush", url},
                                {"PATH", "https://u:hush@a.test"},
+                               {"PATH", url, "hush hush"},
                                {"PATH", url + "?key=hush"}}) {
     EXPECT_THAT([&] { with({secret}); }, testing::ThrowsMessage<Error>(Not(HasSubstr("hush"))));
   }
@@ -73,6 +114,123 @@ TEST_P(Contract, AHostPortIsOnLocalhostAndItsNeighbourIsNot) {
   }
   EXPECT_THAT(sandbox.run(read_from("localhost", local_endpoint(listeners[1]).port)).err,
               HasSubstr("refused"));
+}
+
+TEST_P(Contract, AHostPortCanBeMappedAddedAndRemoved) {
+  NEEDS(host_ports);
+  const std::array listeners{listen_on_loopback(), listen_on_loopback()};
+  const std::array ports{local_endpoint(listeners[0]).port, local_endpoint(listeners[1]).port};
+  const Sandbox sandbox = create({.host_ports = {{HostPort::mapped(ports[0], 81)}}});
+  const auto start_reading = [&](int inside) {
+    return sandbox.processes().start(
+        {"bash", "-c", "cat </dev/tcp/127.0.0.1/" + std::to_string(inside)});
+  };
+  const auto accept = [](const Fd& listener) {
+    EXPECT_TRUE(wait_for(listener.get(), POLLIN, {.deadline = deadline_after(60s)}));
+    return accept_from(listener);
+  };
+  const auto expect_way = [&](int inside, const Fd& listener) {
+    Process client = start_reading(inside);
+    write_all(accept(listener).get(), "hello", "a socket");
+    EXPECT_EQ(client.wait().out, "hello") << inside;
+  };
+  sandbox.network().add_host_port(HostPort::mapped(ports[1], 82));  // Before a relay runs.
+  expect_way(81, listeners[0]);
+  expect_way(82, listeners[1]);
+  sandbox.network().add_host_port(HostPort::mapped(ports[1], 81));
+  sandbox.network().add_host_port(HostPort::mapped(ports[0], 83));
+  expect_way(81, listeners[1]);
+  expect_way(83, listeners[0]);
+
+  Process client = start_reading(82);
+  const Fd held = accept(listeners[1]);
+  sandbox.network().remove_host_port(82);
+  EXPECT_THAT(client.wait().err, HasSubstr("reset"));
+  EXPECT_THAT(start_reading(82).wait().err, HasSubstr("refused"));
+
+  const Process server = start_until_ready(sandbox, serve_page(sandbox));
+  EXPECT_THROW(sandbox.network().add_host_port(HostPort::mapped(ports[0], 8000)), Error);
+  sandbox.stop();
+  sandbox.network().remove_host_port(83);
+  sandbox.network().add_host_port(HostPort::mapped(ports[0], 84));
+  sandbox.start();
+  expect_way(84, listeners[0]);
+  EXPECT_THAT(sandbox.info().host_ports,
+              ElementsAre(HostPort::mapped(ports[1], 81), HostPort::mapped(ports[0], 84)));
+  EXPECT_FAILS(invalid_input, "two host ports",
+               create({.host_ports = {{HostPort(1), HostPort::mapped(2, 1)}}}));
+}
+
+TEST_P(Contract, AnExposedPortIsClosedToOtherUsersUnlessItIsForAny) {
+  NEEDS_MODE(ports, loopback);
+  NEEDS_STRANGER();
+  const Sandbox sandbox = create();
+  const Process web = start_until_ready(sandbox, serve_page(sandbox));
+  const std::string url = sandbox.ports().expose(8000).url;
+  const auto for_stranger = [&] { return run_as_stranger(kCurl + url + "/page").out; };
+  EXPECT_EQ(page_at(url), "text");
+  EXPECT_EQ(for_stranger(), "");
+
+  const Sandbox neighbour =
+      create_sandbox({.provider = local(), .host_ports = {{HostPort::mapped(port_of(url), 80)}}});
+  EXPECT_EQ(neighbour.run(kCurl + "localhost/page"s).out, "text");
+
+  EXPECT_EQ(sandbox.ports().expose(8000, {.any_user = true}).url, url);
+  EXPECT_TRUE(sandbox.ports().expose(8000, {.until_stop = true}).any_user);
+  EXPECT_TRUE(sandbox.network().status().exposed.at(0).any_user);
+  EXPECT_EQ(for_stranger(), "text");
+  EXPECT_EQ(sandbox.ports().expose(8000).url, url);
+  EXPECT_EQ(for_stranger(), "");
+  EXPECT_EQ(page_at(url), "text");
+}
+
+TEST_P(Contract, AnExposedPortIsChosenOutlastsARestartAndIsClosed) {
+  NEEDS_MODE(ports, loopback);
+  const Sandbox sandbox = create();
+  const std::string command = serve_page(sandbox);
+  Fd taken = listen_on_loopback();
+  const std::uint16_t chosen = local_endpoint(taken).port;
+  EXPECT_FAILS(conflict, "in use", sandbox.ports().expose(8000, {.listen = chosen}));
+  EXPECT_THAT(sandbox.network().status().exposed, IsEmpty());
+  taken.reset();
+  const std::string first = sandbox.ports().expose(8000).url;
+  const std::string url = sandbox.ports().expose(8000, {.listen = chosen}).url;
+  EXPECT_EQ(port_of(url), chosen);
+  EXPECT_NO_THROW(listen_on_loopback(port_of(first)));
+  sandbox.ports().expose(8001, {.until_stop = true});
+
+  sandbox.stop();
+  const Sandbox copy = create({.from = snapshot_of(sandbox)});
+  EXPECT_THAT(copy.network().status().exposed, IsEmpty());
+  sandbox.start();
+  start_until_ready(sandbox, command);
+  EXPECT_EQ(page_at(url), "text");
+  EXPECT_THAT(sandbox.network().status().exposed,
+              ElementsAre(testing::Field(&ExposedPort::fault, "")));
+
+  // Another program takes the port while the sandbox is stopped.
+  sandbox.stop();
+  taken = listen_on_loopback(chosen);
+  sandbox.start();
+  EXPECT_THAT(sandbox.network().status().exposed.at(0).fault, HasSubstr("expose the port again"));
+  taken.reset();
+  EXPECT_EQ(sandbox.ports().expose(8000).url, url);
+
+  for (int times = 0; times < 2; ++times) sandbox.ports().close(8000);
+  EXPECT_NO_THROW(listen_on_loopback(chosen));
+  sandbox.stop();
+  sandbox.start();
+  EXPECT_THAT(sandbox.network().status().exposed, IsEmpty());
+}
+
+TEST_P(Contract, AServiceRefusesTheOptionsOfALoopbackPort) {
+  NEEDS(ports);
+  if (has(Capability::ports, CapabilityMode::loopback)) GTEST_SKIP() << "it has those options";
+  const Sandbox sandbox = create();
+  EXPECT_FAILS(unsupported, "choosing the host's port",
+               sandbox.ports().expose(8000, {.listen = 8000}));
+  EXPECT_FAILS(unsupported, "any user", sandbox.ports().expose(8000, {.any_user = true}));
+  EXPECT_FAILS(unsupported, "closing a port", sandbox.ports().close(8000));
 }
 
 TEST_P(Contract, AnExposedPortServesHttpAndWebSocket) {

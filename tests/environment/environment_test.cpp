@@ -186,6 +186,21 @@ TEST_F(Environments, ASessionKeepsItsFilesAndStartsAgainWhenItIsUsed) {
   EXPECT_FAILS(invalid_input, "session name", open(""));
 }
 
+TEST_F(Environments, DeniesAloneAddToThePolicyOfTheProjectOrTheSession) {
+  const NetworkPolicy more{.deny = {"b.a.test"}};
+  options.network = more;
+  options.prepare_network = NetworkPolicy{};
+  EXPECT_EQ(open("open").info().network, (NetworkPolicy{NetworkMode::allow_all, {}, more.deny}));
+
+  options.network = NetworkPolicy{.allow = {"*.a.test"}};
+  EXPECT_EQ(open("listed", {.network = more}).info().network,
+            (NetworkPolicy{.allow = {"*.a.test"}, .deny = more.deny}));
+  open("closed", {.network = NetworkPolicy{}});
+  const SandboxInfo closed = open("closed", {.network = more, .host_ports = {{80}}}).info();
+  EXPECT_EQ(closed.network, (NetworkPolicy{NetworkMode::deny_all, {}, more.deny}));
+  EXPECT_THAT(closed.host_ports, ElementsAre(80));
+}
+
 TEST_F(Environments, AnIdleSessionStopsAndABusyOneDoesNot) {
   const Sandbox busy = open("busy", {.idle = 100ms});
   Process process = busy.processes().start({"/probe", "cat", "/dev/stdin"}, {.open_stdin = true});

@@ -26,19 +26,79 @@ class Broker : public World {
   }
 };
 
-TEST_F(Broker, AStandInWorksInAnyHeaderUnderDenyAll) {
+TEST_F(Broker, AStandInWorksInACredentialHeaderUnderDenyAll) {
   for (const char* url :
        {"https://one.test/v1/", "http://private.test:8080", "http://localhost:8080"}) {
     const Sandbox sandbox = create_for(url);
     for (const char* header :
-         {"-H \"Authorization: Bearer $API_KEY\"", "-H \"X-Odd: a=$API_KEY;b\"", "-u user:$API_KEY",
-          "-0 -H \"x-api-key: $API_KEY\""}) {
+         {"-H \"Authorization: Bearer $API_KEY\"", "-H \"Cookie: a=$API_KEY;b\"",
+          "-u user:$API_KEY", "-0 -H \"x-api-key: $API_KEY\""}) {
       EXPECT_EQ(get(sandbox, header + " $API_KEY_URL/guarded"s), "welcome") << url << header;
     }
     EXPECT_EQ(get(sandbox, "$API_KEY_URL/guarded?key=$API_KEY -d $API_KEY"), "no key");
     EXPECT_EQ(get(sandbox, "one.test"), "failed");
   }
   EXPECT_THAT(log("requests.log"), HasSubstr("GET /v1/guarded | Host: one.test |"));
+}
+
+TEST_F(Broker, AnyOtherHeaderGetsTheKeyOnlyIfTheSecretNamesIt) {
+  const std::string odd = "-H \"X-Odd: $API_KEY\" $API_KEY_URL/guarded";
+  const Sandbox usual = create_for("https://one.test");
+  EXPECT_THAT(get(usual, odd), HasSubstr("give the secret as API_KEY:X-Odd@URL"));
+  EXPECT_EQ(get(usual, "-H \"X-Odd: Basic $(printf user:$API_KEY | base64)\" $API_KEY_URL/guarded"),
+            "no key");
+  EXPECT_THAT(log("requests.log"), Not(HasSubstr(key)));
+
+  const Sandbox named = create({.secrets = {{{"API_KEY", "https://one.test", "x-odd"}}}});
+  EXPECT_EQ(get(named, odd), "welcome");
+  EXPECT_EQ(get(named.fork().at(0), odd), "welcome");
+  EXPECT_THAT(call(named, "/guarded"), HasSubstr("only in x-odd"));
+
+  const Loan loan =
+      usual.network().lend({{"https://one.test", {{"KEY", key}}, {{"KEY", "X-Odd"}}}});
+  const Route& route = loan.routes().at(0);
+  const std::string rest = ": " + route.keys.at("KEY") + "' " + route.url + "/guarded";
+  EXPECT_EQ(get(usual, "-H 'X-Odd" + rest), "welcome");
+  EXPECT_THAT(get(usual, "-H 'X-Other" + rest), HasSubstr("only in X-Odd"));
+}
+
+TEST_F(Broker, ACompressedResponseIsMaskedOrRefused) {
+  const Sandbox sandbox = create_for("https://one.test");
+  for (const char* way : {"/packed?as=gzip", "/packed?as=GZip --compressed"}) {
+    EXPECT_THAT(call(sandbox, way), HasSubstr("x-api-key: " + std::string(key.size(), '*') +
+                                              " | Accept-Encoding: identity"))
+        << way;
+  }
+  EXPECT_THAT(call(sandbox, "/packed?as=br -i"), HasSubstr("502 Bad Gateway"));
+}
+
+TEST_F(Broker, SecretsAndLoansWorkWhileTheSandboxHoldsAllItsConnections) {
+  const Sandbox sandbox = create({.secrets = {{{"API_KEY", "http://one.test"}}}});
+  const Loan loan = sandbox.network().lend({{"http://two.test"}});
+  // It fills the common pool, and then the secrets' reserve too.
+  Process holder = sandbox.processes().start({"python3", "-uc", R"(
+import os, socket, urllib.parse
+held = []
+def fill(address, request):
+    try:
+        while len(held) < 1500:
+            s = socket.create_connection(address)
+            s.sendall(request)
+            s.recv(999)
+            held.append(s)
+    except ConnectionError:
+        os.write(1, b"%d" % len(held))
+    input()
+fill(("198.51.100.10", 25), b"")
+fill(("127.0.0.1", urllib.parse.urlparse(os.environ["API_KEY_URL"]).port), b"TRACE / HTTP/1.1\r\nHost: a\r\n\r\n")
+)"},
+                                             {.open_stdin = true});
+  ASSERT_EQ(holder.read().value_or(Output{}).bytes, "1024");
+  EXPECT_EQ(get(sandbox, "198.51.100.10"), "failed");
+  EXPECT_EQ(call(sandbox, "/guarded"), "welcome");
+  holder.write("\n");
+  ASSERT_TRUE(holder.read());
+  EXPECT_EQ(get(sandbox, loan.routes().at(0).url), "198.51.100.11");
 }
 
 TEST_F(Broker, TheKeyIsNowhereToBeFound) {

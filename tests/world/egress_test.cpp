@@ -51,6 +51,34 @@ TEST_F(Egress, NamesAreAnsweredAsOnTheHost) {
             "ENOTFOUND\nshort\n800\nENODATA\n");
 }
 
+TEST_F(Egress, TheHostsPrivateRecordsAreHiddenUntilThePolicyOpensThem) {
+  const Command ask{"node", "-e", R"(
+    const dns = require("dns").promises;
+    (async () => {
+      for (const [name, type] of [
+          ["10.0.7.10.in-addr.arpa", "PTR"], ["_db._tcp.one.test", "SRV"], ["private.test", "TXT"],
+          ["private.test", "A"], ["wiki.corp", "TXT"], ["private.test", "ANY"],
+          ["11.100.51.198.in-addr.arpa", "PTR"], ["_web._tcp.one.test", "SRV"]])
+        process.stdout.write(await dns.resolve(name, type).then(all => all.length ? "y" : "n", () => "n"));
+    })())"};
+  const Sandbox sandbox = create();
+  EXPECT_EQ(output_of(sandbox, ask), "nnnnnnyy");
+  EXPECT_THAT(refusals(sandbox),
+              testing::Contains(HasSubstr("lead to private.test, and 10.7.0.10")));
+  sandbox.network().set_policy({NetworkMode::allow_all, {"10.0.0.0/8:5432", "*.corp"}});
+  EXPECT_EQ(output_of(sandbox, ask), "yyyyynyy");
+
+  // The name server adds the address of an SRV record's host, unasked.
+  EXPECT_EQ(output_of(sandbox, {"python3", "-c", R"(
+import socket
+s = socket.socket(type=socket.SOCK_DGRAM)
+s.sendto(b"id\1\0\0\1" + bytes(6) + b"\3_db\4_tcp\3one\4test\0\0\x21\0\1", ("240.0.0.53", 53))
+answer = s.recv(512)
+print(b"private" in answer, socket.inet_aton("10.7.0.10") in answer)
+)"}),
+            "True False\n");
+}
+
 TEST_F(Egress, AStreamPassesWholeAndItsEndsAreKept) {
   const std::string bytes = random_bytes(20'000'000);
   for (const NetworkPolicy& policy : {open_network, NetworkPolicy{.allow = {"one.test"}}}) {
@@ -116,7 +144,10 @@ TEST_F(Egress, WhatIsNotTheInternetIsClosedUntilItIsAllowed) {
   const Sandbox sandbox = create();
   EXPECT_EQ(get(sandbox, "mixed.test"), "2001:db8::10");
   EXPECT_EQ(echo_udp(sandbox, "private.test", 7, 1), "failed");
-  EXPECT_THAT(refusals(sandbox), ElementsAre("udp private.test:7 10.7.0.10 is a private address"));
+  EXPECT_THAT(refusals(sandbox), ElementsAre("dns private.test:0 10.7.0.10 is a private address"));
+  sandbox.network().set_policy({NetworkMode::allow_all, {"private.test:80"}});
+  EXPECT_EQ(echo_udp(sandbox, "private.test", 7, 1), "failed");
+  EXPECT_EQ(refusals(sandbox).back(), "udp private.test:7 10.7.0.10 is a private address");
 }
 
 TEST_F(Egress, AnotherSandboxIsClosed) {

@@ -8,6 +8,7 @@ Each HTTP request is a line of requests.log.
 import base64
 import contextlib
 import fcntl
+import gzip
 import http.server
 import socket
 import socketserver
@@ -71,6 +72,9 @@ class Site(http.server.BaseHTTPRequestHandler):
                 self.answer(body)
             case "quote":
                 self.answer(headers.encode(), 400, [("X-Quote", headers)])
+            case "packed":
+                packed = gzip.compress(headers.encode())
+                self.answer(packed, 200, [("Content-Encoding", query["as"])])
             case "redirect":
                 self.answer(b"", 307, [("Location", query["to"])])
             case "events":

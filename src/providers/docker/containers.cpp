@@ -261,8 +261,10 @@ void Containers::delete_snapshot(const std::string& snapshot) {
                     {.method = "DELETE", .path = "/images/" + snapshot, .limit = 10min});
 }
 
-remote::Exposure Containers::expose(const std::string& native, std::uint16_t port) {
-  return start_forwarder({engine_.host(), native, port});
+remote::Exposure Containers::forward(const std::string& native, std::uint16_t port,
+                                     const ExposeOptions& options,
+                                     std::optional<std::uint16_t> earlier) {
+  return start_forwarder({engine_.host(), native, port, options.listen, earlier, options.any_user});
 }
 
 Usage Containers::usage(const std::string& native) {

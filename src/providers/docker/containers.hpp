@@ -40,7 +40,9 @@ class Containers final : public remote::Service {
   std::string snapshot(const std::string& native, const std::string& tag) override;
   bool snapshots_when_stopped() const override { return true; }
   void delete_snapshot(const std::string& snapshot) override;
-  remote::Exposure expose(const std::string& native, std::uint16_t port) override;
+  remote::Exposure forward(const std::string& native, std::uint16_t port,
+                           const ExposeOptions& options,
+                           std::optional<std::uint16_t> earlier) override;
   Usage usage(const std::string& native) override;
 
   /// Those of other versions of the guest that no container has. Returns their names.

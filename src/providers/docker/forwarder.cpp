@@ -7,7 +7,11 @@
 #include <thread>
 
 #include "base/errors.hpp"
+#include "base/own_peers.hpp"
 #include "base/socket.hpp"
+#include "base/user_name.hpp"
+#include "network/layout.hpp"
+#include "network/port_listener.hpp"
 #include "providers/docker/engine.hpp"
 #include "providers/remote/warden.hpp"
 
@@ -38,6 +42,8 @@ void serve(const Engine& engine, const Forward& request, const Fd& client) {
   });
   for (std::string bytes; !(bytes = inside.read()).empty();)
     write_all(client.get(), bytes, "a connection");
+  // Until here, a failure or our death resets the connection.
+  reset_on_close(client.get(), false);
 }
 
 }  // namespace
@@ -46,22 +52,33 @@ remote::Exposure start_forwarder(const Forward& request) {
   Channel helper = remote::start_helper();
   helper.send(request);
   const auto [host_port, pid] = helper.expect<Forwarding>();
-  return {{request.port, "http://127.0.0.1:" + std::to_string(host_port)}, identify(pid)};
+  return {{.port = request.port,
+           .url = network::loopback_origin(host_port),
+           .any_user = request.any_user},
+          identify(pid),
+          host_port};
 }
 
 void forward(const Forward& request, Channel& client) {
   const Engine engine(request.host);
-  const Fd listener = make_socket(AF_INET, SOCK_STREAM);
-  bind_to(listener, {IpAddress::loopback(AF_INET), 0});
-  std::exchange(client, {}).send(Forwarding{local_endpoint(listener).port, ::getpid()});
+  const OwnPeers peers(own_user_name());
+  const auto port = network::PortListener::at(request.chosen, request.earlier);
+  const Fd& listener = port.socket();
+  if (!request.any_user) OwnPeers::require_available(listener);
+  std::exchange(client, {}).send(Forwarding{port.host_port(), ::getpid()});
 
   std::counting_semaphore<kMostConnections> room(kMostConnections);
   std::thread([&] {
     for (;;) {
       room.acquire();
       wait_for(listener.get(), POLLIN);
-      std::thread([&, connection = accept_from(listener)] {
-        if (connection) best_effort([&] { serve(engine, request, connection); });
+      Fd accepted = accept_from(listener);
+      if (!accepted || (!request.any_user && peers.stranger_at(accepted.get()))) {
+        room.release();
+        continue;
+      }
+      std::thread([&, connection = std::move(accepted)] {
+        best_effort([&] { serve(engine, request, connection); });
         room.release();
       }).detach();
     }

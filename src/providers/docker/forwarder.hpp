@@ -8,11 +8,17 @@ namespace sandfork::docker {
 
 /// The first message to a forwarder. Answer: `Forwarding`.
 struct Forward {
-  static constexpr std::uint32_t kType = 622;
+  static constexpr std::uint32_t kType = 624;
   std::string host{};
   std::string container{};
   std::uint16_t port = 0;
-  static auto fields(auto& m) { return std::tie(m.host, m.container, m.port); }
+  /// As `PortListener::at` takes them.
+  std::optional<std::uint16_t> chosen{};
+  std::optional<std::uint16_t> earlier{};
+  bool any_user = false;
+  static auto fields(auto& m) {
+    return std::tie(m.host, m.container, m.port, m.chosen, m.earlier, m.any_user);
+  }
 };
 
 remote::Exposure start_forwarder(const Forward& request);

@@ -131,7 +131,7 @@ std::string try_forking(const Sandbox& sandbox) {
 }
 
 std::string try_the_relay(const Sandbox& sandbox) {
-  sandbox.ports().expose(1);
+  sandbox.ports().expose(1, {.until_stop = true});
   return "nftables has TPROXY, and the relay starts";
 }
 

@@ -2,14 +2,18 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <exception>
+#include <map>
 #include <thread>
 
 #include "base/certificates.hpp"
 #include "base/errors.hpp"
+#include "keeper/network_protocol.hpp"
 #include "network/layout.hpp"
 #include "network/protocol.hpp"
 #include "sandbox/destination.hpp"
+#include "store/catalog.hpp"
 
 namespace sandfork::local_provider {
 namespace {
@@ -24,8 +28,33 @@ Answer ask_relay(const KeeperClient& keeper, const M& request) {
   }
 }
 
-ExposedPort to_exposed_port(const network::Exposed& exposed) {
-  return {exposed.port, "http://127.0.0.1:" + std::to_string(exposed.host_port)};
+ExposedPort to_exposed_port(const store::PortRecord& port, std::string fault = {}) {
+  return {.port = port.port,
+          .url = network::loopback_origin(port.host_port),
+          .any_user = port.any_user,
+          .fault = std::move(fault)};
+}
+
+/// The ports that are open now, and those of the record that are not, with `why_closed`.
+std::vector<ExposedPort> list_ports(const KeeperClient& keeper,
+                                    const std::vector<network::Exposed>& open,
+                                    const std::string& why_closed) {
+  std::map<std::uint16_t, ExposedPort> ports;
+  // A damaged record must not keep the rest from being told.
+  best_effort([&] {
+    const store::SandboxRecord record = store::Sandboxes(keeper.store()).get(keeper.id());
+    for (const store::PortRecord& port : record.exposed)
+      ports[port.port] = to_exposed_port(port, why_closed);
+  });
+  for (const auto& [port, host_port] : open) {
+    ExposedPort& known = ports[port];
+    const bool is_as_recorded = known.url == network::loopback_origin(host_port);
+    known = to_exposed_port({port, host_port, is_as_recorded && known.any_user});
+  }
+  std::vector<ExposedPort> all;
+  all.reserve(ports.size());
+  for (auto& [number, port] : ports) all.push_back(std::move(port));
+  return all;
 }
 
 BrokeredRequest receive_request(Channel& relay) {
@@ -104,7 +133,7 @@ class LocalLoan final : public LoanDriver {
 Route as_seen_inside(Route route, std::uint16_t port) {
   route.url = without_query(route.url);
   const std::size_t path = route.url.find('/', route.url.find("://") + 3);
-  route.url.replace(0, path, network::broker_origin(port));
+  route.url.replace(0, path, network::loopback_origin(port));
   for (auto& [name, key] : route.keys) key = network::stand_in_for(name);
   return route;
 }
@@ -112,19 +141,27 @@ Route as_seen_inside(Route route, std::uint16_t port) {
 }  // namespace
 
 NetworkStatus network_status(const KeeperClient& keeper) {
-  if (keeper.status() == SandboxStatus::stopped) return {};
+  if (keeper.status() == SandboxStatus::stopped)
+    return {.exposed = list_ports(keeper, {}, "the sandbox is stopped")};
   const auto answer = ask_relay<network::Status>(keeper, network::AskStatus{});
   NetworkStatus status{.fault = answer.fault};
   for (const auto& [protocol, host, port, reason, count, last_ns] : answer.refused) {
     status.refused.push_back(
         {protocol, host, port, reason, count, Time(std::chrono::nanoseconds(last_ns))});
   }
-  for (const auto& exposed : answer.exposed) status.exposed.push_back(to_exposed_port(exposed));
+  status.exposed =
+      list_ports(keeper, answer.exposed,
+                 answer.fault.empty()
+                     ? "the host's port was in use when the sandbox started; expose the port again"
+                     : "the network is closed");
   return status;
 }
 
-ExposedPort expose(const KeeperClient& keeper, std::uint16_t port) {
-  return to_exposed_port(ask_relay<network::Exposed>(keeper, network::Expose{port}));
+ExposedPort expose(const KeeperClient& keeper, std::uint16_t port, const ExposeOptions& options) {
+  const keeper::OpenPort request{port, options.listen, options.any_user, options.until_stop};
+  const auto opened =
+      keeper.explaining_hangup([&] { return keeper.ask(request).expect<keeper::PortOpened>(); });
+  return to_exposed_port({port, opened.host_port, opened.any_user});
 }
 
 std::unique_ptr<ObservationDriver> observe(const KeeperClient& keeper,
@@ -136,12 +173,16 @@ std::unique_ptr<ObservationDriver> observe(const KeeperClient& keeper,
 
 std::unique_ptr<LoanDriver> lend(const KeeperClient& keeper, std::vector<Route> routes) {
   network::Terms terms;
+  network::LendToHeaders request;
   for (const Route& route : routes) {
     terms.routes.emplace_back(route.url, route.keys);
+    request.headers.push_back(route.headers);
     if (BaseUrl::parse(without_query(route.url)).is_tls && terms.certificates.empty())
       terms.certificates = read_certificates(host_certificate_files());
   }
-  Channel relay = keeper.ask(network::Lend{static_cast<std::uint8_t>(routes.size())});
+  Channel relay = std::ranges::all_of(request.headers, &Env::empty)
+                      ? keeper.ask(network::Lend{static_cast<std::uint8_t>(routes.size())})
+                      : keeper.ask(request);
   keeper.explaining_hangup([&] {
     const auto lent = relay.expect<network::Lent>();
     relay.send(terms);

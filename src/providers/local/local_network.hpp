@@ -9,7 +9,7 @@
 namespace sandfork::local_provider {
 
 NetworkStatus network_status(const KeeperClient& keeper);
-ExposedPort expose(const KeeperClient& keeper, std::uint16_t port);
+ExposedPort expose(const KeeperClient& keeper, std::uint16_t port, const ExposeOptions& options);
 std::unique_ptr<ObservationDriver> observe(const KeeperClient& keeper,
                                            OnBrokeredRequest on_request);
 std::unique_ptr<LoanDriver> lend(const KeeperClient& keeper, std::vector<Route> routes);

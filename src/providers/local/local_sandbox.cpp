@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/lock.hpp"
+#include "keeper/network_protocol.hpp"
 #include "keeper/protocol.hpp"
 #include "network/host_side.hpp"
 #include "providers/common/records.hpp"
@@ -63,9 +64,12 @@ LocalSandboxDriver::LocalSandboxDriver(std::shared_ptr<const store::Store> store
 
 SandboxInfo LocalSandboxDriver::info() {
   SandboxInfo info = providers::to_info(record_, keeper_.status());
-  // Any client may have changed it. A damaged record must not keep the rest from being told.
-  best_effort(
-      [&] { info.network = store::Sandboxes(keeper_.store()).get(record_.id).settings.network; });
+  // Any client may have changed these. A damaged record must not keep the rest from being told.
+  best_effort([&] {
+    store::Settings now = store::Sandboxes(keeper_.store()).get(record_.id).settings;
+    info.network = std::move(now.network);
+    info.host_ports = std::move(now.host_ports);
+  });
   info.damage = store::sandbox_damage(keeper_.store(), record_.id);
   return info;
 }
@@ -135,6 +139,24 @@ void LocalSandboxDriver::set_network_policy(const NetworkPolicy& policy) {
   order_with_envelope(keeper_, record_.settings.secrets, keeper::SetPolicy{.policy = {policy}});
 }
 
+void LocalSandboxDriver::add_denies(const std::vector<std::string>& entries) {
+  try {
+    // The keeper adds them, so that no other client's change is undone.
+    order_with_envelope(keeper_, record_.settings.secrets, keeper::AddDenies{.entries = entries});
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unsupported) throw;
+    SandboxDriver::add_denies(entries);  // The keeper is older than we are.
+  }
+}
+
+void LocalSandboxDriver::add_host_port(const HostPort& port) {
+  order(keeper_, keeper::SetHostPort{port.inside, port.host});
+}
+
+void LocalSandboxDriver::remove_host_port(std::uint16_t inside) {
+  order(keeper_, keeper::SetHostPort{inside});
+}
+
 NetworkStatus LocalSandboxDriver::network_status() {
   return local_provider::network_status(keeper_);
 }
@@ -147,9 +169,11 @@ std::unique_ptr<LoanDriver> LocalSandboxDriver::lend(const std::vector<Route>& r
   return local_provider::lend(keeper_, routes);
 }
 
-ExposedPort LocalSandboxDriver::expose(std::uint16_t port) {
-  return local_provider::expose(keeper_, port);
+ExposedPort LocalSandboxDriver::expose_with(std::uint16_t port, const ExposeOptions& options) {
+  return local_provider::expose(keeper_, port, options);
 }
+
+void LocalSandboxDriver::close_port(std::uint16_t port) { order(keeper_, keeper::ClosePort{port}); }
 
 void destroy_sandbox(const KeeperClient& keeper) {
   try {

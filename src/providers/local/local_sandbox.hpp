@@ -35,10 +35,14 @@ class LocalSandboxDriver final : public SandboxDriver, public LocalSandbox {
   void stop() override;
   void start() override;
   void set_network_policy(const NetworkPolicy& policy) override;
+  void add_denies(const std::vector<std::string>& entries) override;
+  void add_host_port(const HostPort& port) override;
+  void remove_host_port(std::uint16_t inside) override;
   NetworkStatus network_status() override;
   std::unique_ptr<ObservationDriver> observe(OnBrokeredRequest on_request) override;
   std::unique_ptr<LoanDriver> lend(const std::vector<Route>& routes) override;
-  ExposedPort expose(std::uint16_t port) override;
+  ExposedPort expose_with(std::uint16_t port, const ExposeOptions& options) override;
+  void close_port(std::uint16_t port) override;
 
   std::optional<int> keeper_pid() const override { return keeper_.pid(); }
 

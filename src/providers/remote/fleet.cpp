@@ -103,12 +103,17 @@ bool Fleet::is_due(const SandboxEntry& entry) {
 }
 
 void Fleet::close_ports(SandboxEntry& entry) {
-  for (const providers::PortEntry& port : std::exchange(entry.ports, {})) {
-    const Fd process = port.forwarder ? open_process(*port.forwarder) : Fd();
-    if (!process) continue;
-    signal_process(process, SIGKILL);
-    wait_for(process.get(), POLLIN, {deadline_after(5s)});
-  }
+  while (!entry.ports.empty()) close_port(entry, entry.ports.back().port);
+}
+
+void Fleet::close_port(SandboxEntry& entry, std::uint16_t port) {
+  const auto found = std::ranges::find(entry.ports, port, &providers::PortEntry::port);
+  if (found == entry.ports.end()) return;
+  const Fd process = found->forwarder ? open_process(*found->forwarder) : Fd();
+  entry.ports.erase(found);
+  if (!process) return;
+  signal_process(process, SIGKILL);
+  wait_for(process.get(), POLLIN, {deadline_after(5s)});
 }
 
 bool Fleet::delete_snapshot(const std::string& id_or_name) {

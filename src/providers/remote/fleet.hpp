@@ -38,6 +38,7 @@ class Fleet {
   static bool is_due(const providers::SandboxEntry& entry);
   /// Ends the processes that listen for it on this machine.
   static void close_ports(providers::SandboxEntry& entry);
+  static void close_port(providers::SandboxEntry& entry, std::uint16_t port);
 
   /// It is hidden at once. Returns false if there is none.
   bool delete_snapshot(const std::string& id_or_name);

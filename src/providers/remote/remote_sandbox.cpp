@@ -171,6 +171,7 @@ void RemoteSandboxDriver::start(Entry& entry) const {
     fleet_->service().await(entry.native, State::running);
   }
   entry.stage = Stage::running;
+  reopen_ports(entry);
 }
 
 void RemoteSandboxDriver::stop() {
@@ -220,39 +221,6 @@ Snapshot RemoteSandboxDriver::temporary_snapshot() {
   return take({.id = providers::new_id(fleet_->declaration().name, store::kTemporaryPrefix),
                .owner = identify(::getpid())},
               false);
-}
-
-void RemoteSandboxDriver::set_network_policy(const NetworkPolicy& policy) {
-  fleet_->service().require_enforceable(policy);
-  change([&](Entry& entry) {
-    if (entry.stage == Stage::stopped) throw stopped_error(id());
-    fleet_->service().set_network_policy(entry.native, policy);
-    entry.record.settings.network = policy;
-  });
-}
-
-NetworkStatus RemoteSandboxDriver::network_status() {
-  NetworkStatus status;
-  for (const providers::PortEntry& port : current().ports)
-    status.exposed.push_back({port.port, port.url});
-  return status;
-}
-
-ExposedPort RemoteSandboxDriver::expose(std::uint16_t port) {
-  ExposedPort exposed;
-  change([&](Entry& entry) {
-    if (entry.stage == Stage::stopped) throw stopped_error(id());
-    const auto known = std::ranges::find(entry.ports, port, &providers::PortEntry::port);
-    if (known != entry.ports.end()) {
-      exposed = {port, known->url};
-      if (known->forwarder && is_running(*known->forwarder)) return;
-      entry.ports.erase(known);
-    }
-    const Exposure exposure = fleet_->service().expose(entry.native, port);
-    exposed = exposure.port;
-    entry.ports.push_back({port, exposed.url, exposure.forwarder});
-  });
-  return exposed;
 }
 
 RemoteSandbox::Response RemoteSandboxDriver::request(const std::string& method,

@@ -29,8 +29,11 @@ class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox {
   void destroy() override { fleet_->destroy(id()); }
 
   void set_network_policy(const NetworkPolicy& policy) override;
+  void add_denies(const std::vector<std::string>& entries) override;
   NetworkStatus network_status() override;
   ExposedPort expose(std::uint16_t port) override;
+  ExposedPort expose_with(std::uint16_t port, const ExposeOptions& options) override;
+  void close_port(std::uint16_t port) override;
 
   std::string native_id() const override { return entry_.native; }
   bool is_gone() const override { return fleet_->service().state(entry_.native) == State::gone; }
@@ -50,6 +53,10 @@ class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox {
   State settled_state() const;
   void stop(Entry& entry) const;
   void start(Entry& entry) const;
+  /// Whether a process of this machine listens for each exposed port, as with Docker.
+  bool forwards_ports() const;
+  /// Starts the forwarders that the record asks for. A port that is taken stays closed.
+  void reopen_ports(Entry& entry) const;
   Snapshot take(store::SnapshotRecord record, bool sync) const;
 
   std::shared_ptr<Fleet> fleet_;

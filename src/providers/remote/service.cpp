@@ -36,6 +36,10 @@ void Service::set_network_policy(const std::string&, const NetworkPolicy&) {
   unsupported("changing a network policy");
 }
 Exposure Service::expose(const std::string&, std::uint16_t) { unsupported("exposing ports"); }
+Exposure Service::forward(const std::string&, std::uint16_t, const ExposeOptions&,
+                          std::optional<std::uint16_t>) {
+  unsupported("exposing ports");
+}
 Usage Service::usage(const std::string&) { unsupported("measuring a sandbox"); }
 
 void Service::await(const std::string& native, State wanted, const Patience& patience) {

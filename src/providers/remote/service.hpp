@@ -46,6 +46,8 @@ struct Exposure {
   ExposedPort port{};
   /// The process that listens on this machine, if one does. It is ended when the sandbox stops.
   std::optional<ProcessIdentity> forwarder{};
+  /// The port that the forwarder listens on.
+  std::uint16_t host_port = 0;
 };
 
 /// How exchanges suit a service.
@@ -102,6 +104,10 @@ class Service : public Driver {
 
   virtual void set_network_policy(const std::string& native, const NetworkPolicy& policy);
   virtual Exposure expose(const std::string& native, std::uint16_t port);
+  /// In place of `expose`, for a provider whose ports have the mode `loopback`. `earlier` is the
+  /// host's port to try first if none is chosen.
+  virtual Exposure forward(const std::string& native, std::uint16_t port,
+                           const ExposeOptions& options, std::optional<std::uint16_t> earlier);
   /// Without `memory_kills`.
   virtual Usage usage(const std::string& native);
 
