@@ -63,6 +63,7 @@ void bind_processes(Binder& module) {
   module.add("processes_attach", kOfProcesses<&Processes::attach>, "self", "process");
   module.add("processes_list", kOfProcesses<&Processes::list>, "self");
   module.add_quick("process_id", &Process::id, "self");
+  module.add_quick("process_failed_to_start", &Process::failed_to_start, "self");
   module.add("process_write", &write_to, "self", "data");
   module.add("process_close_stdin", &Process::close_stdin, "self");
   module.add("process_resize", &Process::resize, "self", "size");

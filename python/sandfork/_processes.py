@@ -32,6 +32,14 @@ class Process:
     def id(self) -> str:
         return _native.process_id(self)
 
+    @property
+    def failed_to_start(self) -> bool:
+        """Whether `start` found that the program is missing or cannot be run.
+
+        `wait` then returns at once, with 127 or 126 and the reason on stderr.
+        """
+        return _native.process_failed_to_start(self)
+
     def write(self, data: str | bytes) -> None:
         """To its stdin, which needs `open_stdin` or a terminal."""
         _native.process_write(self, data)

@@ -163,6 +163,10 @@ class Process(_Wrapper[sandfork.Process]):
     def id(self) -> str:
         return self.sync.id
 
+    @property
+    def failed_to_start(self) -> bool:
+        return self.sync.failed_to_start
+
     async def __aiter__(self) -> AsyncIterator[sandfork.Output]:
         while (output := await self.read()) is not None:
             yield output

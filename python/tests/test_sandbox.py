@@ -212,6 +212,13 @@ def test_a_process_is_written_to_and_read(box):
     assert box.processes.list()[0].exit.ok
 
 
+def test_a_missing_program_fails_to_start(box):
+    process = box.processes.start(["no-such-program"])
+    assert process.failed_to_start
+    assert process.wait().exit_code == 127
+    assert not box.processes.start("exit 127").failed_to_start
+
+
 def test_a_terminal_and_signals(box):
     process = box.processes.start("read a; stty size; exec cat", terminal=sandfork.TerminalSize())
     process.resize(sandfork.TerminalSize(10, 33))

@@ -52,8 +52,22 @@ Words names_or_ids(const std::vector<Item>& items) {
   return words;
 }
 
-/// For a value that help shows as `placeholder`.
-Words values_for(const std::string& placeholder) {
+/// Those of the sandbox that one of the words names. Asking a stopped session would wake it.
+Words process_ids(const Words& typed) {
+  Words ids;
+  for (const SandboxInfo& info : provider_named().list()) {
+    const bool is_named = std::ranges::count(typed, info.id) > 0 ||
+                          (!info.name.empty() && std::ranges::count(typed, info.name) > 0);
+    if (!is_named || info.status != SandboxStatus::running) continue;
+    for (const ProcessInfo& process : provider_named().connect(info.id).processes().list())
+      ids.push_back(process.id);
+  }
+  return ids;
+}
+
+/// For a value that help shows as `placeholder`, after the words `before`.
+Words values_for(const std::string& placeholder, const Words& before) {
+  if (placeholder == "PROCESS") return process_ids(before);
   if (placeholder == "ID") return names_or_ids(provider_named().list());
   if (placeholder == "SNAPSHOT") return names_or_ids(provider_named().list_snapshots());
   if (placeholder == "IMAGE" || placeholder == "REF") {
@@ -81,10 +95,11 @@ Words candidates(Words before, const std::string& current) {
   if (std::ranges::count(before, "--") > 0) return {};
   for (const Parameter& parameter : command->parameters) {
     if (parameter.name == before.back() && !parameter.value.empty()) {
-      return values_for(parameter.value);
+      return values_for(parameter.value, before);
     }
     if (parameter.is_option() != current.starts_with('-')) continue;
-    const Words more = parameter.is_option() ? Words{parameter.name} : values_for(parameter.name);
+    const Words more =
+        parameter.is_option() ? Words{parameter.name} : values_for(parameter.name, before);
     words.insert(words.end(), more.begin(), more.end());
   }
   return words;

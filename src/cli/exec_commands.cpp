@@ -39,15 +39,26 @@ int run(const Arguments& arguments) {
   return status;
 }
 
+/// Returns the status to exit with, which is the command's own only if it could not be started.
+int run_in_background(const Sandbox& sandbox, const Command& command, const StartOptions& options) {
+  Process process = sandbox.processes().start(command, options);
+  if (process.failed_to_start()) {
+    const RunResult result = process.wait();
+    print_aside(result.out + result.err);  // On a terminal, the reason is in `out`.
+    return result.exit_code;
+  }
+  print(process.id() + "\n");
+  return 0;
+}
+
 int exec(const Arguments& arguments) {
   StartOptions options = stream_options(arguments);
   options.env = parse_pairs("--env", arguments.all("--env"));
   options.cwd = arguments.find("--cwd").value_or("");
   options.user = arguments.find("--user").value_or("");
   const Sandbox sandbox = connect(arguments.get("ID"));
-  if (!arguments.has("--detach")) return run_in_foreground(sandbox, arguments.command, options);
-  print(sandbox.processes().start(arguments.command, options).id() + "\n");
-  return 0;
+  return arguments.has("--detach") ? run_in_background(sandbox, arguments.command, options)
+                                   : run_in_foreground(sandbox, arguments.command, options);
 }
 
 /// The sandbox of that name, or else a copy of the snapshot, which goes when the shell ends.

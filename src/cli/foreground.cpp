@@ -15,8 +15,6 @@
 namespace sandfork::cli {
 namespace {
 
-constexpr int kTimedOut = 124;
-
 /// While it lives, keys reach the sandbox's terminal as they are typed, Ctrl-C included.
 class RawTerminal {
  public:
@@ -87,13 +85,7 @@ TerminalSize own_terminal_size() {
   return {};
 }
 
-int run_in_foreground(const Sandbox& sandbox, const Command& command, StartOptions options) {
-  options.foreground = true;
-  int received = 0;
-  const Exit exit = relay(std::make_shared<Process>(sandbox.processes().start(command, options)),
-                          options, received);
-  // A shell leaves its loop at Ctrl-C only if its child died of it.
-  if (received == SIGINT && exit.exit_code == 128 + SIGINT) return -SIGINT;
+int report_exit(const Exit& exit) {
   if (exit.out_of_memory) print_notice("the command was killed: the sandbox is out of memory");
   if (exit.out_of_disk)
     print_notice(
@@ -102,6 +94,16 @@ int run_in_foreground(const Sandbox& sandbox, const Command& command, StartOptio
   if (!exit.timed_out) return exit.exit_code;
   print_notice("the command was killed at its timeout");
   return kTimedOut;
+}
+
+int run_in_foreground(const Sandbox& sandbox, const Command& command, StartOptions options) {
+  options.foreground = true;
+  int received = 0;
+  const Exit exit = relay(std::make_shared<Process>(sandbox.processes().start(command, options)),
+                          options, received);
+  // A shell leaves its loop at Ctrl-C only if its child died of it.
+  if (received == SIGINT && exit.exit_code == 128 + SIGINT) return -SIGINT;
+  return report_exit(exit);
 }
 
 int open_shell(const Sandbox& sandbox, const Env& env, const std::string& user) {

@@ -4,8 +4,13 @@
 
 namespace sandfork::cli {
 
+inline constexpr int kTimedOut = 124;
+
 /// The size of the user's terminal, or the default if there is none.
 TerminalSize own_terminal_size();
+
+/// Says so on stderr if a limit or a timeout ended the command. Returns the status to exit with.
+int report_exit(const Exit& exit);
 
 /// Runs a command on our stdout and stderr, and on our stdin if `open_stdin` is set, passing on
 /// signals and changes of size. Returns the status to exit with.

@@ -145,6 +145,8 @@ void print_json(const std::vector<std::pair<std::string, SandboxInfo>>& sandboxe
       array_of(sandboxes, [](const auto& each) { return sandbox_json(each.first, each.second); }));
 }
 
+void print_json(const ProcessInfo& process) { print_value(process_json(process)); }
+
 void print_json(const std::vector<ProcessInfo>& processes) {
   print_value(array_of(processes, process_json));
 }

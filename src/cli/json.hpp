@@ -14,6 +14,7 @@ void print_json(const SandboxInfo& info, const NetworkStatus& network);
 void print_json(const ExposedPort& port);
 /// Each with the name of its provider.
 void print_json(const std::vector<std::pair<std::string, SandboxInfo>>& sandboxes);
+void print_json(const ProcessInfo& process);
 void print_json(const std::vector<ProcessInfo>& processes);
 void print_json(const std::vector<Snapshot>& snapshots);
 void print_json(const std::vector<Image>& images);

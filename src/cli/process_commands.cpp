@@ -1,5 +1,10 @@
+#include <ranges>
+
+#include "base/errors.hpp"
 #include "base/text.hpp"
+#include "base/wait.hpp"
 #include "cli/commands.hpp"
+#include "cli/foreground.hpp"
 #include "cli/json.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
@@ -35,15 +40,50 @@ int list(const Arguments& arguments) {
   return 0;
 }
 
+/// By its id or its PID. PIDs are used again, so this is the newest that has it.
+ProcessInfo find_process(const Processes& processes, const std::string& id) {
+  const auto pid = parse_number<int>(id);
+  const std::vector<ProcessInfo> all = processes.list();
+  for (const ProcessInfo& info : std::views::reverse(all)) {
+    if (info.id == id || info.pid == pid) return info;
+  }
+  fail(ErrorCode::not_found, "the sandbox has no process " + quote(id));
+}
+
 Process attach(const Arguments& arguments) {
   const Processes processes = connect(arguments.get("ID")).processes();
-  std::string id = arguments.get("PROCESS");
-  if (const auto pid = parse_number<int>(id)) {
-    for (const ProcessInfo& info : processes.list()) {
-      if (info.pid == pid) id = info.id;  // The newest, since numbers are used again.
+  const std::string& id = arguments.get("PROCESS");
+  return processes.attach(parse_number<int>(id) ? find_process(processes, id).id : id);
+}
+
+/// Returns nothing if the process is still running after `timeout`.
+std::optional<Exit> await_exit(Process process, Timeout timeout) {
+  const Deadline deadline = deadline_after(timeout);
+  try {
+    return process.wait({.timeout = timeout, .max_output = 0});
+  } catch (const Error& error) {
+    // A provider's own request can time out too, and that is a failure.
+    if (error.code() != ErrorCode::timeout || !has_passed(deadline)) throw;
+    return std::nullopt;
+  }
+}
+
+int wait(const Arguments& arguments) {
+  Timeout timeout;
+  if (const auto text = arguments.find("--timeout")) timeout = parse_duration("--timeout", *text);
+  const Processes processes = connect(arguments.get("ID")).processes();
+  ProcessInfo info = find_process(processes, arguments.get("PROCESS"));
+  if (!info.exit) {
+    info.exit = await_exit(processes.attach(info.id), timeout);
+    if (info.exit && arguments.has("--json")) {
+      // Only the list tells whether it left children. A foreground command is no longer in it.
+      best_effort([&] { info = find_process(processes, info.id); });
     }
   }
-  return processes.attach(id);
+  if (arguments.has("--json")) print_json(info);
+  if (info.exit) return report_exit(*info.exit);
+  print_notice("the wait has timed out, and the process is still running");
+  return kTimedOut;
 }
 
 int logs(const Arguments& arguments) {
@@ -78,6 +118,14 @@ CommandSpecs process_commands() {
        "Print the output of a background process",
        {sandbox_argument(), process, {"--follow", "", "Go on until it exits", optional, "-f"}},
        logs},
+      {"wait",
+       "Wait for a background process, and exit with its status",
+       {sandbox_argument(),
+        process,
+        {"--timeout", "DURATION", "Stop waiting after this, and leave the process running"},
+        json_flag()},
+       wait,
+       CommandSpec::Kind::passes_status},
       {"kill",
        "Kill a process and all it started",
        {sandbox_argument(),

@@ -82,7 +82,7 @@ struct Plan {
   std::vector<char*> argv;
   std::string complaint;
 
-  enum class Step : std::uint8_t { none, set_up, enter_cwd };
+  enum class Step : std::uint8_t { none, set_up, enter_cwd, execute };
   volatile Step failed = Step::none;
   volatile int error = 0;
 };
@@ -110,6 +110,7 @@ struct Plan {
   require(::sigprocmask(SIG_SETMASK, &none, nullptr));
 
   ::execvp(plan.argv[0], plan.argv.data());
+  plan.failed = Plan::Step::execute;
   const bool is_missing = errno == ENOENT || errno == ENOTDIR;
   const char* reason = is_missing ? "command not found" : ::strerrordesc_np(errno);
   if (is_missing && std::strchr(plan.argv[0], '/') != nullptr &&
@@ -150,7 +151,7 @@ pid_t launch_command(const Execute& request, Channel& keeper) {
     fail_errno("enter the working directory", request.cwd, plan.error);
   }
 
-  const Started started{pid, ::getpid()};
+  const Started started{pid, ::getpid(), plan.failed == Plan::Step::execute};
   if (request.terminal) {
     keeper.send(started, {stdio.out.get()});
   } else if (request.open_stdin) {

@@ -126,10 +126,12 @@ struct Execute {
 
 /// Comes with the terminal, or else with stdout, stderr and, if it is open, stdin.
 struct Started {
-  static constexpr std::uint32_t kType = 111;
+  static constexpr std::uint32_t kType = 115;  // 111 had only the PID.
   std::int32_t pid = 0;
   std::int32_t supervisor = 0;
-  static auto fields(auto& m) { return std::tie(m.pid, m.supervisor); }
+  /// The program is missing or cannot be run, so the process has said why and is exiting.
+  bool has_failed = false;
+  static auto fields(auto& m) { return std::tie(m.pid, m.supervisor, m.has_failed); }
 };
 
 struct Exited {

@@ -154,11 +154,16 @@ void Job::on_started(const init::Started& started) {
   streams_ = ProcessStreams(supervisor_, request_.command);
   entry_.pid = started.pid;
   supervisor_pid_ = started.supervisor;
-  if (request_.foreground || request_.follow) {
-    starter_.queue(ProcessStarted{id()});
-    followers_.emplace_back(std::exchange(starter_, {}), request_.foreground);
+  Channel starter = std::exchange(starter_, {});
+  if (started.has_failed) {
+    starter.queue(ProcessFailedToStart{id()});
   } else {
-    answer(starter_, ProcessStarted{id()});
+    starter.queue(ProcessStarted{id()});
+  }
+  if (request_.foreground || request_.follow) {
+    followers_.emplace_back(std::move(starter), request_.foreground);
+  } else {
+    starter.flush();
   }
 }
 

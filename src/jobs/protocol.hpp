@@ -10,8 +10,8 @@
 
 namespace sandfork::jobs {
 
-/// Answer: `ProcessStarted`. With either flag it goes on as for `follow`. In the foreground, the
-/// process is killed if the connection ends first.
+/// Answer: `ProcessStarted` or `ProcessFailedToStart`. With either flag it goes on as for `follow`.
+/// In the foreground, the process is killed if the connection ends first.
 struct StartProcess {
   static constexpr std::uint32_t kType = 220;
   init::Execute command{};
@@ -23,6 +23,13 @@ struct StartProcess {
 
 struct ProcessStarted {
   static constexpr std::uint32_t kType = 221;
+  std::string id{};
+  static auto fields(auto& m) { return std::tie(m.id); }
+};
+
+/// The program is missing or cannot be run. The process's stderr and exit status say which.
+struct ProcessFailedToStart {
+  static constexpr std::uint32_t kType = 227;
   std::string id{};
   static auto fields(auto& m) { return std::tie(m.id); }
 };

@@ -125,6 +125,39 @@ TEST_F(Cli, BackgroundProcesses) {
             "running\nup\ndown\n[0,137,143]\n");
 }
 
+TEST_F(Cli, ABackgroundCommandThatCannotStartFailsAsInTheForeground) {
+  const std::vector<std::tuple<std::string, int, std::string>> cases{
+      {"$box -- no-such-program", 127, "no-such-program: command not found"},
+      {"-t $box -- no-such-program", 127, "no-such-program: command not found"},
+      {"$box -- /etc/passwd", 126, "Permission denied"},
+      {"--cwd /missing $box -- true", 125, "'/missing'"},
+      {"--user stranger $box -- true", 125, "'stranger'"}};
+  for (const auto& [arguments, status, reason] : cases) {
+    const HostResult result = shell("sandfork exec -d " + arguments);
+    EXPECT_EQ(result.status, status) << arguments;
+    EXPECT_EQ(result.out, "") << arguments;
+    EXPECT_THAT(result.err, HasSubstr(reason));
+  }
+  EXPECT_THAT(out("sandfork exec -d $box -- sh -c 'exit 127'"), MatchesRegex("proc-.*\n"));
+}
+
+TEST_F(Cli, WaitExitsWithTheStatusOfTheProcess) {
+  EXPECT_EQ(out(R"sh(
+    try() { sandfork wait "$@" > json || echo $?; jq -c '[.status, .exit_code, .timed_out]' json; }
+    p=$(sandfork exec -d $box -- sh -c 'until [ -e go ]; do sleep 0.01; done; seq 999999; exit 3')
+    try --timeout 20ms --json $box $p
+    sandfork completion bash -- wait $box '' | grep -cx $p
+    (sleep 0.1; sandfork exec $box -- touch go) &
+    try --json $box $p
+    try --timeout 1ms $box $(jq .pid json)
+    try $box $(sandfork exec -d $box -- true)
+    try $box $(sandfork exec -d $box -- sh -c 'kill $$')
+    try --json $box $(sandfork exec -d --timeout 50ms $box -- sleep 1000)
+    try $box proc-missing)sh"),
+            "124\n[\"running\",null,false]\n1\n3\n[\"exited\",3,false]\n3\n143\n"
+            "124\n[\"exited\",137,true]\n125\n");
+}
+
 TEST_F(Cli, ListingsCannotSteerTheTerminal) {
   const std::string listings = out(
       R"(sandfork exec -d $box -- echo $'\e[2J\xc2\x9b\xff'; sandfork ps $box; sandfork ps $box --json)");

@@ -16,6 +16,24 @@ std::string read_until(Process& process, const std::string& text) {
   return seen;
 }
 
+TEST_P(Contract, StartTellsWhetherTheProgramCouldBeRun) {
+  NEEDS(processes);
+  const Sandbox sandbox = create();
+  const Processes processes = sandbox.processes();
+  for (const auto& [program, status] : {std::pair("no-such-program", 127), {"/etc/passwd", 126}}) {
+    for (const bool follow : {false, true}) {
+      Process process = processes.start({program}, {.follow = follow});
+      EXPECT_TRUE(process.failed_to_start());
+      const RunResult result = process.wait();
+      EXPECT_EQ(result.exit_code, status);
+      EXPECT_THAT(result.err, HasSubstr(program));
+    }
+  }
+  EXPECT_FALSE(processes.start("exit 127").failed_to_start());
+  EXPECT_FAILS(not_found, "/missing", processes.start("true", {.cwd = "/missing"}));
+  EXPECT_FAILS(not_found, "stranger", processes.start("true", {.user = "stranger"}));
+}
+
 TEST_P(Contract, AnotherClientCanAttachWriteAndWait) {
   NEEDS(processes);
   const Sandbox sandbox = create();

@@ -40,7 +40,10 @@ JobProcess::JobProcess(const Line& line, Channel channel, const Command& command
   id_ = line.explaining_hangup([&] {
     if (!channel) throw Hangup();
     channel.send(message);
-    return channel.expect<jobs::ProcessStarted>().id;
+    const Frame answer = channel.receive();
+    failed_to_start_ = answer.is<jobs::ProcessFailedToStart>();
+    return failed_to_start_ ? answer.as<jobs::ProcessFailedToStart>().id
+                            : answer.as<jobs::ProcessStarted>().id;
   });
   if (options.foreground || options.follow) followed_ = std::move(channel);
   kill_with_handle_ = options.foreground;

@@ -23,6 +23,7 @@ class JobProcess : public ProcessDriver {
   ~JobProcess() override;
 
   std::string id() const override { return id_; }
+  bool failed_to_start() const override { return failed_to_start_; }
   std::variant<Output, Exit> next(const ReadOptions& options) override;
   void kill() override;
   std::vector<Output> logs() override;
@@ -44,6 +45,7 @@ class JobProcess : public ProcessDriver {
   std::string id_;
   /// Carries the output, from the start if the options say so, and otherwise from the first `next`.
   Channel followed_;
+  bool failed_to_start_ = false;
   bool kill_with_handle_ = false;
 };
 
