@@ -181,6 +181,7 @@ void Instance::launch_init(runtime::Launch& launch, const char* link,
     running_ = launch.finish();
     require_writable(running_.root);
     running_.init.queue(init::Begin{token_of(record_.id)});  // It goes with the next message.
+    limiter().show_memory_usage_in(std::move(running_.memory_usage));
     if (disk_.is_current()) return;
     end_init();
   } catch (const Error&) {

@@ -40,6 +40,10 @@ Limiter::Limiter(const Limits& limits, const std::string& id, int folder)
     if (cgroup.cpus) enforcement_["cpus"] = "cgroup";
     if (cgroup.memory) enforcement_["memory"] = "cgroup";
   }
+  resources_.view = {.memory = limits.memory,
+                     .has_memory_cgroup = enforcement_.contains("memory"),
+                     .has_cpu_cgroup = enforcement_.contains("cpus")};
+  if (limits.cpus) resources_.view.cpu_quota = runtime::cpu_quota(*limits.cpus);
   if (limits.cpus && enforcement_.try_emplace("cpus", "affinity").second) pin_cpus(*limits.cpus);
   if (limits.memory && enforcement_.try_emplace("memory", "polling").second)
     memory_due_ = Clock::now();
@@ -121,13 +125,16 @@ void Limiter::look_at_cgroups(bool at_once) {
 void Limiter::look_at_memory(const std::optional<Procfs>& proc) {
   if (!limits_.memory || !has_passed(memory_due_)) return;
   const ScopeGuard reschedule([this, began = Clock::now()] { memory_due_ = next_after(began); });
-  if (!proc || resident_bytes(*proc) <= *limits_.memory) return;
-  const MemoryUse use = measure_memory(*proc);
-  if (use.bytes <= *limits_.memory) return;
-  if (const Fd process = open_if_exists(proc->fd(), std::to_string(use.largest))) {
-    signal_process(process, SIGKILL);
-    ++memory_kills_;
+  if (!proc) return;
+  MemoryUse use{.bytes = resident_bytes(*proc)};
+  if (use.bytes > *limits_.memory) use = measure_memory(*proc);
+  if (use.bytes > *limits_.memory) {
+    if (const Fd process = open_if_exists(proc->fd(), std::to_string(use.largest))) {
+      signal_process(process, SIGKILL);
+      ++memory_kills_;
+    }
   }
+  if (memory_usage_) runtime::show_memory_usage(memory_usage_, use.bytes);
 }
 
 bool Limiter::look_at_disk(const std::function<std::uint64_t()>& measure, bool at_once) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <sandfork/limits.hpp>
@@ -25,6 +26,9 @@ class Limiter final : public jobs::LimitWatch {
   const std::map<std::string, std::string>& enforcement() const { return enforcement_; }
   /// For the user, about each limit that is weaker than a cgroup's.
   std::vector<std::string> notices() const;
+
+  /// Each look at memory is then written to that file, which a new init has made.
+  void show_memory_usage_in(Fd file) { memory_usage_ = std::move(file); }
 
   init::WorkerLimits worker_limits() const;
   std::uint64_t memory_kills() const override;
@@ -55,6 +59,7 @@ class Limiter final : public jobs::LimitWatch {
   Deadline cgroups_due_;
   Deadline memory_due_;
   Deadline disk_due_;
+  Fd memory_usage_;
   std::uint64_t memory_kills_ = 0;
   std::uint64_t disk_used_ = 0;
   bool is_disk_suspect_ = false;

@@ -108,9 +108,7 @@ void set(const Cgroup& cgroup, const std::string& file, const std::string& value
 }
 
 void limit_cpus(const Cgroup& cgroup, double cpus) {
-  constexpr int kPeriod = 100'000;  // The kernel's default, in microseconds.
-  set(cgroup, cgroup.is_v2 ? "cpu.max" : "cpu.cfs_quota_us",
-      std::to_string(std::lround(cpus * kPeriod)));
+  set(cgroup, cgroup.is_v2 ? "cpu.max" : "cpu.cfs_quota_us", std::to_string(cpu_quota(cpus)));
 }
 
 void limit_memory(const Cgroup& cgroup, std::uint64_t bytes) {
@@ -126,6 +124,8 @@ void limit_memory(const Cgroup& cgroup, std::uint64_t bytes) {
 }
 
 }  // namespace
+
+std::int64_t cpu_quota(double cpus) { return std::lround(cpus * kCpuPeriod); }
 
 std::vector<Cgroup> plan_cgroups(const std::string& name, std::optional<double> cpus,
                                  std::optional<std::uint64_t> memory, const std::string& self) {
@@ -155,6 +155,7 @@ void create(const Cgroup& cgroup) {
 
 void keep_in_force(const Cgroup& cgroup) {
   if (!cgroup.is_v2) return;
+  bool has_lapsed = false;
   for (const std::string& controller : controllers_of(cgroup)) {
     // Turned off, the file is gone. Turned off and on again, it has no limit.
     const std::string limit = text_of(cgroup.path + "/" + controller + ".max");
@@ -164,8 +165,9 @@ void keep_in_force(const Cgroup& cgroup) {
            "the host has turned off the " + controller + " controller of " + quote(cgroup.path) +
                ", so the sandbox's limit no longer holds; stop and start it");
     }
-    create(cgroup);
+    has_lapsed = true;
   }
+  if (has_lapsed) create(cgroup);  // It needs all the controllers to be on again.
 }
 
 // On v1, a thread that moves itself avoids a lock that takes milliseconds.

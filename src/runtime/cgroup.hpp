@@ -9,6 +9,11 @@
 
 namespace sandfork::runtime {
 
+/// The kernel's default period for a quota of CPU time, in microseconds.
+inline constexpr int kCpuPeriod = 100'000;
+/// The microseconds of each period that amount to that many CPUs.
+std::int64_t cpu_quota(double cpus);
+
 struct Cgroup {
   std::string path{};
   bool is_v2 = false;

@@ -42,16 +42,23 @@ void set_up_network() {
 struct Isolated {
   static constexpr std::uint32_t kType = 151;
   Timeline timeline{};
-  static auto fields(auto& m) { return std::tie(m.timeline); }
+  /// Whether the file from `mount_cgroup_view` comes with it too.
+  bool has_memory_usage = false;
+  static auto fields(auto& m) { return std::tie(m.timeline, m.has_memory_usage); }
 };
 
 /// Made last, so it owns none of the other namespaces: its root cannot undo a mount or a route.
-void enter_user_namespace(Channel& keeper, Timeline timeline) {
+void enter_user_namespace(Channel& keeper, Timeline timeline, const Fd& memory_usage) {
   const Fd root = open_at(AT_FDCWD, "/", {.flags = O_PATH});
   const Fd network = open_at(AT_FDCWD, "/proc/self/ns/net");
   check(::unshare(CLONE_NEWUSER), "make the sandbox's user namespace");
   timeline.finished("make the user namespace");
-  keeper.send(Isolated{std::move(timeline)}, {root.get(), network.get()});
+  if (memory_usage) {
+    keeper.send(Isolated{std::move(timeline), true},
+                {root.get(), network.get(), memory_usage.get()});
+  } else {
+    keeper.send(Isolated{std::move(timeline)}, {root.get(), network.get()});
+  }
 }
 
 void detach_from_keeper() {
@@ -113,13 +120,14 @@ void accept_limits(const Resources& resources) {
     const auto plan = keeper.expect<LaunchPlan>();
     timeline.finished("wait for the keeper");
     accept_limits(plan.resources);
+    const Fd memory_usage = mount_cgroup_view(plan.resources.view);
     timeline.finished("join cgroups");
     enter_overlay(stage, plan.overlay);
     timeline.finished("mount the overlay");
     move_in_from(stage);
     pivot_to_overlay();
     timeline.finished("change the root");
-    enter_user_namespace(keeper, std::move(timeline));
+    enter_user_namespace(keeper, std::move(timeline), memory_usage);
     const Fd renames = load_seccomp_filter(plan.rename_assist);  // While the keeper maps our ids.
     keeper.expect<Done>();
     become_sandbox_root();
@@ -162,13 +170,15 @@ void Launch::proceed(const LaunchPlan& plan) {
 
 Launched Launch::finish() {
   const Patience patience{.deadline = deadline_after(kStartLimit)};
-  launched_.timelines.init = launched_.init.expect<Isolated>(patience).timeline;
+  auto isolated = launched_.init.expect<Isolated>(patience);
+  launched_.timelines.init = std::move(isolated.timeline);
   finished("wait for init");
   map_sandbox_ids(launched_.pid);
   launched_.init.queue(Done{});
   launched_.init.flush();
   launched_.root = launched_.init.take_fd();
   launched_.network = launched_.init.take_fd();
+  if (isolated.has_memory_usage) launched_.memory_usage = launched_.init.take_fd();
   finished("map ids");
   launched_.init.expect<Done>(patience);
   launched_.timelines.init.finished("load seccomp, and run init's program");

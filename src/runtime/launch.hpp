@@ -2,6 +2,7 @@
 
 #include "base/channel.hpp"
 #include "runtime/cgroup.hpp"
+#include "runtime/cgroup_view.hpp"
 #include "runtime/root_filesystem.hpp"
 #include "runtime/timeline.hpp"
 
@@ -13,7 +14,8 @@ struct Resources {
   std::vector<Cgroup> cgroups{};
   /// Those that it is pinned to, if any.
   std::vector<std::size_t> cpus{};
-  static auto fields(auto& m) { return std::tie(m.processes, m.cgroups, m.cpus); }
+  CgroupView view{};
+  static auto fields(auto& m) { return std::tie(m.processes, m.cgroups, m.cpus, m.view); }
 };
 
 struct LaunchPlan {
@@ -32,6 +34,8 @@ struct Launched {
   /// Keeps the overlay mounted, so that the holder chooses when to pay for unmounting it.
   Fd root;
   Fd network;
+  /// What `mount_cgroup_view` returned.
+  Fd memory_usage;
   Timelines timelines;
 };
 
