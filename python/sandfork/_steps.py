@@ -5,7 +5,7 @@ A function is examined each time that its template is needed, since that is when
 
 import functools
 import itertools
-import secrets
+import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -78,7 +78,7 @@ class _Function:
         gap = fingerprint.gap or ("a value that it reads changes" if self.is_unstable else "")
         is_news = gap and not self.nonce
         self.digest = self.seen = fingerprint.digest
-        self.nonce = secrets.token_hex(16) if gap else ""
+        self.nonce = os.urandom(16).hex() if gap else ""
         if not is_news:
             return ""
         return (
@@ -105,7 +105,7 @@ class KeyedSteps:
     def unkeyed(self) -> NativeSteps:
         """Steps in which no function matches an entry of the cache."""
         return [
-            _Callback(step.function, step.name, secrets.token_hex(16))
+            _Callback(step.function, step.name, os.urandom(16).hex())
             if isinstance(step, _Function)
             else step
             for step in self._steps
