@@ -19,7 +19,8 @@ std::string with_only_operators(std::string script) {
   for (re2::StringPiece found; literal.Match(rest, 0, rest.size(), RE2::UNANCHORED, &found, 1);) {
     plain.append(rest.data(), found.data());
     const bool is_comment = std::string_view(" \t\n;#").find(found[0]) != std::string_view::npos;
-    plain += !is_comment ? 'x' : found[0] == '#' ? ' ' : found[0];
+    // A comment's match starts with the separator before it, unless the script starts with it.
+    if (found[0] != '#') plain += is_comment ? found[0] : 'x';
     rest.remove_prefix(static_cast<std::size_t>(found.data() + found.size() - rest.data()));
   }
   return plain.append(rest.data(), rest.size());
