@@ -42,7 +42,7 @@ std::vector<Finding> discard_abandoned(const Store& store) {
   for (const std::string& id : Snapshots(store).ids()) {
     if (!id.starts_with(kTemporaryPrefix) || !is_abandoned(store, id)) continue;
     Snapshots(store).remove(id);
-    discarded.push_back({id, "a temporary snapshot of a fork or diff that was cut short"});
+    discarded.push_back({id, "a temporary snapshot whose owner had ended"});
   }
   return discarded;
 }

@@ -85,6 +85,7 @@ TEST_F(SmallDisk, AFullDiskFailsCallsAndLosesNothing) {
               "sandfork: the store is whole\nfirst\nsecond\n1\n");
 }
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): this is how GoogleTest adds a parameter to a fixture.
 class FullDisk : public SmallDisk, public testing::WithParamInterface<const char*> {
  protected:
   /// The script has `box`, in which `big` takes blocks and inodes, and `fill`.

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "base/procfs.hpp"
+#include "base/text.hpp"
 #include "support/own_store.hpp"
 
 namespace sandfork::test {
@@ -154,13 +155,11 @@ TEST_F(LongRename, FinishesWhileAnotherCommandIsKilledAndASnapshotWaits) {
   killed.kill();
   EXPECT_EQ(rename.wait().out, "ok\n");
 
-  // The snapshot has the directory whole under one name or the other.
-  EXPECT_THAT(
-      output_of(create({.from = snapshot.get()}), {"/editor"}, {.input = "rename b a\ndescribe\n"}),
-      testing::EndsWith(before));
-  spared.write("rename b a\ndescribe\n");
+  const std::string after = replace_all(before, "./a", "./b");
+  EXPECT_THAT(describe(create({.from = snapshot.get()})), testing::AnyOf(before, after));
+  spared.write("describe\n");
   spared.close_stdin();
-  EXPECT_EQ(spared.wait().out, "ok\n" + before);
+  EXPECT_EQ(spared.wait().out, after);
 }
 
 TEST_F(Interruption, OfARenameInAnEarlierReleaseIsUndoneInARestore) {
