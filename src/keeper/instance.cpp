@@ -114,6 +114,14 @@ void Instance::start(Fd envelope) {
   undo.dismiss();
 }
 
+void Instance::disown() {
+  if (!record_.owner) return;
+  store::SandboxRecord changed = record_;
+  changed.owner.reset();
+  store::Sandboxes(*store_).rewrite(changed, /*durably=*/record_.durable);
+  record_.owner.reset();
+}
+
 void Instance::stop() {
   if (running_.process) {
     thaw();

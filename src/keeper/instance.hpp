@@ -53,6 +53,8 @@ class Instance {
   /// Lets the processes handle SIGTERM for a moment first, and returns when the files are on disk.
   void stop();
   void destroy();
+  /// From now on the sandbox outlives the process that created it.
+  void disown();
   void set_policy(const NetworkPolicy& policy, const TakeEnvelope& take_envelope);
   /// Removes the port if `host` is unset.
   void set_host_port(std::uint16_t inside, std::optional<std::uint16_t> host);

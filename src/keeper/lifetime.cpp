@@ -18,18 +18,29 @@ Fd timer_at(Time time) {
 
 }  // namespace
 
-Lifetime::Lifetime(const store::SandboxRecord& record) : is_scoped_(record.owner.has_value()) {
+Lifetime::Lifetime(const store::SandboxRecord& record, const std::optional<Expiry>& expiry)
+    : is_scoped_(record.owner.has_value()), expiry_(expiry) {
   if (record.owner) owner_ = open_process(*record.owner);
-  if (const Timeout& ttl = record.settings.limits.ttl) expiry_ = timer_at(record.created + *ttl);
+  if (const Timeout& ttl = record.settings.limits.ttl) ttl_timer_ = timer_at(record.created + *ttl);
+  if (expiry) expiry_timer_ = timer_at(expiry->time);
 }
 
-bool Lifetime::has_ended() const {
-  return (is_scoped_ && !owner_) || (expiry_ && is_ready(expiry_.get(), POLLIN));
+bool Lifetime::is_limited() const {
+  return is_scoped_ || ttl_timer_ || (expiry_ && expiry_->action == Expiry::Action::destroy);
 }
 
-void Lifetime::watch(jobs::PollSet& set, const std::function<void()>& on_end) const {
-  set.watch(owner_.get(), POLLIN, on_end);
-  set.watch(expiry_.get(), POLLIN, on_end);
+std::optional<Expiry::Action> Lifetime::due_action() const {
+  const auto has_fired = [](const Fd& fd) { return fd && is_ready(fd.get(), POLLIN); };
+  if ((is_scoped_ && !owner_) || has_fired(owner_) || has_fired(ttl_timer_))
+    return Expiry::Action::destroy;
+  // A timer that was set to a time in the past takes a moment to fire.
+  if (expiry_ && (has_fired(expiry_timer_) || expiry_->time <= std::chrono::system_clock::now()))
+    return expiry_->action;
+  return std::nullopt;
+}
+
+void Lifetime::watch(jobs::PollSet& set, const std::function<void()>& on_due) const {
+  for (const Fd* fd : {&owner_, &ttl_timer_, &expiry_timer_}) set.watch(fd->get(), POLLIN, on_due);
 }
 
 }  // namespace sandfork::keeper

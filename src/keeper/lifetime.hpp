@@ -1,26 +1,34 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "jobs/poll_set.hpp"
+#include "sandbox/expiry.hpp"
 #include "store/records.hpp"
 
 namespace sandfork::keeper {
 
-/// What ends a sandbox with no client present: the death of its owner, and its `ttl`.
+/// What ends a sandbox with no client present: the death of its owner, its `ttl`, and its expiry.
 class Lifetime {
  public:
-  explicit Lifetime(const store::SandboxRecord& record);
+  Lifetime(const store::SandboxRecord& record, const std::optional<Expiry>& expiry);
 
-  bool is_limited() const { return is_scoped_ || expiry_; }
+  /// Whether something will destroy the sandbox, so that it needs a keeper even while it is
+  /// stopped.
+  bool is_limited() const;
   bool is_scoped() const { return is_scoped_; }
-  bool has_ended() const;
-  void watch(jobs::PollSet& set, const std::function<void()>& on_end) const;
+  /// What has to be done to the sandbox now, if anything.
+  std::optional<Expiry::Action> due_action() const;
+  /// Calls `on_due` when `due_action` has an answer.
+  void watch(jobs::PollSet& set, const std::function<void()>& on_due) const;
 
  private:
   bool is_scoped_;
   Fd owner_;
-  Fd expiry_;
+  Fd ttl_timer_;
+  std::optional<Expiry> expiry_;
+  Fd expiry_timer_;
 };
 
 }  // namespace sandfork::keeper

@@ -9,6 +9,7 @@
 
 #include "jobs/protocol.hpp"
 #include "network/protocol.hpp"
+#include "sandbox/expiry.hpp"
 
 namespace sandfork::keeper {
 
@@ -55,6 +56,14 @@ struct SetPolicy {
   std::optional<Failure> lack{};
   network::WirePolicy policy{};
   static auto fields(auto& m) { return std::tie(m.lack, m.policy); }
+};
+
+/// A sandbox that has an owner loses it.
+struct SetExpiry {
+  static constexpr std::uint32_t kType = 260;
+  std::int64_t unix_ms = 0;
+  Expiry::Action action = Expiry::Action::destroy;
+  static auto fields(auto& m) { return std::tie(m.unix_ms, m.action); }
 };
 
 struct Stop {

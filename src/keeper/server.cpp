@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <utility>
 
@@ -14,6 +15,7 @@
 #include "keeper/status.hpp"
 #include "sandbox/status_errors.hpp"
 #include "store/durability.hpp"
+#include "store/expiry.hpp"
 #include "store/layers.hpp"
 #include "store/reserve.hpp"
 
@@ -43,11 +45,11 @@ Server::Server(const store::Store& store, Instance& instance, Fd listener, Sandb
     : store_(&store),
       instance_(&instance),
       activity_(instance),
-      lifetime_(instance.record()),
+      lifetime_(instance.record(), store::read_expiry(store, instance.record().id)),
       listener_(std::move(listener)),
       status_(status),
       terminate_signal_(catch_terminate_signal()) {
-  if (lifetime_.has_ended()) destroy();
+  meet_lifetime_unasked();
 }
 
 void Server::add_caller(Channel caller) { calls_.push_back({std::move(caller)}); }
@@ -69,7 +71,9 @@ void Server::turn() {
   set.watch(instance_->init_process(), POLLIN, [this] { instance_->end_init(); });
   set.watch(reader_.fd(), POLLIN, [] {});
   if (auto& uplink = instance_->uplink()) uplink->watch(set);
-  if (status_) lifetime_.watch(set, [this] { destroy(); });
+  if (has_passed(lifetime_retry_)) lifetime_retry_.reset();
+  set.wake_at(lifetime_retry_);
+  if (status_ && !lifetime_retry_) lifetime_.watch(set, [this] { meet_lifetime_unasked(); });
   set.watch(terminate_signal_.get(), POLLIN, [this] {
     // The machine is shutting down, or someone wants this process gone.
     terminate_signal_.reset();
@@ -104,6 +108,41 @@ void Server::stop_if_idle() {
   } else if (!reader_ && has_passed(idle_stop_)) {
     idle_stop_.reset();
     best_effort([this] { stop(); });
+  }
+}
+
+void Server::set_expiry(const SetExpiry& request) {
+  const Expiry expiry{Time(std::chrono::milliseconds(request.unix_ms)), request.action};
+  store::write_expiry(*store_, instance_->record().id, expiry);
+  instance_->disown();
+  lifetime_ = Lifetime(instance_->record(), expiry);
+  lifetime_retry_.reset();
+  meet_lifetime();
+}
+
+void Server::meet_lifetime() {
+  const auto action = lifetime_.due_action();
+  if (!status_ || !action) return;
+  if (action == Expiry::Action::destroy) {
+    destroy();
+    return;
+  }
+  if (status_ != stopped) {
+    const bool has_processes = std::ranges::any_of(activity_.processes(), &jobs::Job::is_alive);
+    const bool keeps_processes = has_processes && action == Expiry::Action::pause;
+    keeps_processes ? pause() : stop();
+  }
+  store::remove_expiry(*store_, instance_->record().id);
+  lifetime_ = Lifetime(instance_->record(), std::nullopt);
+}
+
+void Server::meet_lifetime_unasked() {
+  try {
+    meet_lifetime();
+  } catch (const std::exception&) {
+    // If the keeper ends, so do the processes, and the next client removes the files.
+    if (lifetime_.due_action() == Expiry::Action::destroy) throw;
+    lifetime_retry_ = deadline_after(std::chrono::seconds(10));
   }
 }
 
@@ -226,6 +265,8 @@ bool Server::obey(const Frame& request, Channel& caller) {
     instance_->set_host_port(inside, host);
   } else if (request.is<ClosePort>()) {
     instance_->close_port(request.as<ClosePort>().port);
+  } else if (request.is<SetExpiry>()) {
+    set_expiry(request.as<SetExpiry>());
   } else if (request.is<Stop>()) {
     stop();
   } else if (request.is<Pause>()) {

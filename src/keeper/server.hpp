@@ -30,6 +30,11 @@ class Server {
   bool is_needed() const;
   void turn();
   void stop_if_idle();
+  void set_expiry(const SetExpiry& request);
+  /// Destroys, pauses or stops the sandbox if its lifetime calls for that now.
+  void meet_lifetime();
+  /// The same, for when no caller could hear of a failure. It is then tried again later.
+  void meet_lifetime_unasked();
   void accept_callers();
   void attend(Call& call);
   bool must_wait(const Frame& request) const;
@@ -58,6 +63,8 @@ class Server {
   Instance* instance_;
   Activity activity_;
   Lifetime lifetime_;
+  /// Set after a failure to do what the lifetime calls for.
+  Deadline lifetime_retry_;
   Fd listener_;
   /// Unset once it is destroyed.
   std::optional<SandboxStatus> status_;

@@ -1,5 +1,5 @@
 sandfork_library(sandbox
-  SOURCES destination.cpp dockerfile.cpp driver.cpp enums.cpp files.cpp home.cpp image_name.cpp
+  SOURCES destination.cpp dockerfile.cpp driver.cpp enums.cpp expiry.cpp files.cpp home.cpp image_name.cpp
           network.cpp network_values.cpp process.cpp provider.cpp sandbox.cpp state.cpp
           supported.cpp validate.cpp validate_network.cpp
   USES sandfork_base Threads::Threads ${CMAKE_DL_LIBS})

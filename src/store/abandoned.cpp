@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "base/wait.hpp"
 #include "store/catalog.hpp"
+#include "store/expiry.hpp"
 
 namespace sandfork::store {
 namespace {
@@ -22,15 +23,24 @@ bool is_abandoned(const Store& store, const std::string& temporary_snapshot) {
   }
 }
 
+bool is_abandoned(const Store& store, const SandboxRecord& sandbox) {
+  const Time now = std::chrono::system_clock::now();
+  const Timeout& ttl = sandbox.settings.limits.ttl;
+  if ((ttl && sandbox.created + *ttl <= now) || (sandbox.owner && has_ended(*sandbox.owner)))
+    return true;
+  const auto expiry = read_expiry(store, sandbox.id);
+  return expiry && expiry->action == Expiry::Action::destroy && expiry->time <= now;
+}
+
 }  // namespace
 
 bool discard_if_abandoned(const Store& store, const SandboxRecord& sandbox) {
-  const Timeout& ttl = sandbox.settings.limits.ttl;
-  const bool is_expired = ttl && sandbox.created + *ttl <= std::chrono::system_clock::now();
-  if (!is_expired && !(sandbox.owner && has_ended(*sandbox.owner))) return false;
+  if (!is_abandoned(store, sandbox)) return false;
   const auto unkept = Lock::try_acquire(store.fd(), Sandboxes::path_of(sandbox.id));
-  if (unkept) Sandboxes(store).remove(sandbox.id);
-  return unkept.has_value();
+  // A keeper that has left since the first look may have changed the expiry.
+  if (!unkept || !is_abandoned(store, sandbox)) return false;
+  Sandboxes(store).remove(sandbox.id);
+  return true;
 }
 
 std::vector<Finding> discard_abandoned(const Store& store) {

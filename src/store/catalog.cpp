@@ -127,9 +127,10 @@ void Catalog<Record>::publish(Draft& draft, const Record& record, IfNameTaken po
 }
 
 template <class Record>
-void Catalog<Record>::rewrite(const Record& record) const {
+void Catalog<Record>::rewrite(const Record& record, bool durably) const {
   const Fd folder = open_dir(store_->fd(), path_of(record.id));
-  replace_file_durably(folder.get(), kRecordFile, to_text(record));
+  const auto replace = durably ? replace_file_durably : replace_file;
+  replace(folder.get(), kRecordFile, to_text(record));
 }
 
 template <class Record>

@@ -38,8 +38,8 @@ class Catalog {
   /// For failing early; `publish` has the last word.
   void require_free_name(const std::string& name) const;
   void publish(Draft& draft, const Record& record, IfNameTaken policy = IfNameTaken::refuse) const;
-  /// In one step, and it is on disk on return. For the process that holds the item.
-  void rewrite(const Record& record) const;
+  /// In one step. For the process that holds the item. `durably`: it is on disk on return.
+  void rewrite(const Record& record, bool durably = true) const;
   /// Moves it to the trash, if it is still there.
   void remove(const std::string& id) const;
   /// Removes the names that lead nowhere.

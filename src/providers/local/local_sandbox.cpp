@@ -157,6 +157,11 @@ void LocalSandboxDriver::remove_host_port(std::uint16_t inside) {
   order(keeper_, keeper::SetHostPort{inside});
 }
 
+void LocalSandboxDriver::set_expiry(const Expiry& expiry) {
+  const auto time = std::chrono::floor<std::chrono::milliseconds>(expiry.time.time_since_epoch());
+  order(keeper_, keeper::SetExpiry{time.count(), expiry.action});
+}
+
 NetworkStatus LocalSandboxDriver::network_status() {
   return local_provider::network_status(keeper_);
 }

@@ -5,12 +5,13 @@
 
 #include "providers/local/keeper_client.hpp"
 #include "providers/local/local_files.hpp"
+#include "sandbox/expiry.hpp"
 #include "store/records.hpp"
 
 namespace sandfork::local_provider {
 
 // NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is, through `SandboxDriver`.
-class LocalSandboxDriver final : public SandboxDriver, public LocalSandbox {
+class LocalSandboxDriver final : public SandboxDriver, public LocalSandbox, public ExpiryDriver {
  public:
   LocalSandboxDriver(std::shared_ptr<const store::Store> store, store::SandboxRecord record);
 
@@ -44,6 +45,7 @@ class LocalSandboxDriver final : public SandboxDriver, public LocalSandbox {
   ExposedPort expose_with(std::uint16_t port, const ExposeOptions& options) override;
   void close_port(std::uint16_t port) override;
 
+  void set_expiry(const Expiry& expiry) override;
   std::optional<int> keeper_pid() const override { return keeper_.pid(); }
 
  private:

@@ -1,0 +1,19 @@
+#include "sandbox/expiry.hpp"
+
+#include "base/errors.hpp"
+#include "sandbox/state.hpp"
+
+namespace sandfork {
+
+void set_expiry(const Sandbox& sandbox, const Expiry& expiry) {
+  SandboxState& state = Internals::state_of(sandbox);
+  state.call("set_expiry", [&] {
+    auto* driver = dynamic_cast<ExpiryDriver*>(state.driver.get());
+    if (driver == nullptr)
+      fail(ErrorCode::unsupported, "the provider " + state.provider_name + " has no deadlines");
+    driver->set_expiry(expiry);
+  });
+  state.owner = 0;
+}
+
+}  // namespace sandfork
