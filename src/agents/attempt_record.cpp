@@ -358,7 +358,7 @@ void agents::rewrite_grading(const fs::path& project, const Attempt& attempt) {
 Json agents::read_record(const fs::path& file) {
   if (!stat_at(AT_FDCWD, file))
     fail(ErrorCode::not_found, "there is no record " + quote(file.native()));
-  Json record = Json::parse(read_part(file));
+  Json record = Json::parse(read_part(file), Json::kAnyNumberOfValues);
   if (record["format"].count() > kRecordFormat)
     fail(ErrorCode::unsupported, quote(file.native()) + " was written by a newer sandfork");
   if (record["format"].count() == 0) fail(ErrorCode::damaged, quote(file.native()) + " is damaged");
@@ -386,7 +386,7 @@ Attempt read_attempt(const fs::path& folder) {
   const std::string events = read_part(folder / kEvents);
   for (const std::string_view line : split(events, '\n')) {
     if (trimmed(line).empty()) continue;
-    const Json json = Json::parse(line);
+    const Json json = Json::parse(line, Json::kAnyNumberOfValues);
     Turn& turn = turn_of(json);
     if (auto event = event_from_json(json)) turn.events.push_back(std::move(*event));
   }

@@ -37,7 +37,7 @@ Dialogue::Dialogue(std::shared_ptr<const Definition> definition, const Sandbox* 
     if (definition_->plan) skills_ = installed_skills(*sandbox, definition_->name);
     return;
   }
-  const Json state = Json::parse(options.resume);
+  const Json state = Json::parse(options.resume, Json::kAnyNumberOfValues);
   if (state["format"] != kStateFormat || state["agent"] != definition_->name)
     fail(ErrorCode::invalid_input,
          "`resume` is not the state of a conversation with " + definition_->name);

@@ -29,14 +29,15 @@ bool asks_a_model(const BrokeredRequest& request) {
           std::ranges::any_of(ends, [&](const char* end) { return url.ends_with(end); }));
 }
 
-/// The whole response, or those events of a stream that may hold a usage or an error.
-std::vector<Json> documents_in(const std::string& body) {
-  if (trimmed(body).starts_with('{')) return {Json::parse(body)};
-  std::vector<Json> events;
+/// The whole response, or those events of a stream that may hold a usage or an error. They are
+/// not parsed yet, so that only one at a time takes that memory.
+std::vector<std::string_view> documents_in(const std::string& body) {
+  if (trimmed(body).starts_with('{')) return {body};
+  std::vector<std::string_view> events;
   for (const std::string_view line : split(body, '\n')) {
     const auto has = [&](std::string_view part) { return line.find(part) != std::string::npos; };
     if (line.starts_with("data:") && (has("_tokens\"") || has("\"error\"")))
-      events.push_back(Json::parse(line.substr(line.find(':') + 1)));
+      events.push_back(line.substr(line.find(':') + 1));
   }
   return events;
 }
@@ -90,7 +91,8 @@ void ModelWatch::note(const BrokeredRequest& request) {
   if (request.status == 0 && request.error == http::kRequesterLeft) return;
   TokenUsage usage;
   Json stream_error;
-  for (const Json& document : documents_in(request.response_body)) {
+  for (const std::string_view text : documents_in(request.response_body)) {
+    const Json document = Json::parse(text);
     for (const Json& part : {document, document["message"], document["response"]}) {
       // A stream reports running totals.
       usage = at_least(usage, usage_on_the_wire(part["usage"]));

@@ -31,7 +31,8 @@ Recording Recording::read(const std::filesystem::path& file) {
   for (const std::string_view line : split(text, '\n')) {
     ++number;
     if (trimmed(line).empty()) continue;
-    const Json& format = recording.turns.emplace_back(Json::parse(line))["format"];
+    const Json& format =
+        recording.turns.emplace_back(Json::parse(line, Json::kAnyNumberOfValues))["format"];
     if (format != kFormat)
       fail(ErrorCode::invalid_input,
            printable(file.native()) + ":" + std::to_string(number) +

@@ -16,11 +16,11 @@ StandInModel::StandInModel(Answerer answerer)
 http::Response StandInModel::serve(const http::RequestHead& head, const std::string& body) {
   // Agents look for lists of models and the like, and do without.
   if (head.method != "POST") return error_response(404, "this is a scripted model");
-  const Json request = Json::parse(body);
   const DelayedResponse response = [&]() -> DelayedResponse {
+    // One at a time, which also bounds the memory that parsing takes.
     const std::scoped_lock lock(mutex_);
     try {
-      return answerer_(without_query(head.target), request);
+      return answerer_(without_query(head.target), Json::parse(body));
     } catch (const Error& error) {
       if (failure_.empty()) failure_ = error.what();
       return error_response(400, error.what());

@@ -112,7 +112,7 @@ class Chunks {
 };
 
 TurnStatus send(const UiMessageStreamOptions& options, TurnContext& context) {
-  Json chat = Json::parse(context.memory);
+  Json chat = Json::parse(context.memory, Json::kAnyNumberOfValues);
   if (chat.is_null()) chat = Json::object({{"id", random_id("chat")}});
   std::vector<Json> history = chat["messages"].items();
   Json body = Json::object({{"id", chat["id"]}, {"trigger", "submit-message"}});

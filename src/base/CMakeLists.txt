@@ -1,6 +1,7 @@
 sandfork_library(base
   SOURCES address.cpp attributes.cpp backoff.cpp certificates.cpp channel.cpp content.cpp errors.cpp
-          fd.cpp files.cpp ids.cpp lock.cpp own_peers.cpp process.cpp procfs.cpp quantities.cpp
+          fd.cpp files.cpp ids.cpp json_shape.cpp
+          lock.cpp own_peers.cpp process.cpp procfs.cpp quantities.cpp
           remove_tree.cpp replacement.cpp socket.cpp subordinate_ids.cpp text.cpp tree_receiver.cpp
           tree_sender.cpp user_name.cpp wait.cpp)
 

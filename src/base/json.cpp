@@ -54,6 +54,22 @@ std::string without_lone_surrogates(std::string text) {
   return text;
 }
 
+/// At an error, the parser quotes all that it has read since the last string or number, with eight
+/// bytes for each line end or tab. So where very many of those come together, they become spaces.
+std::string with_few_line_ends_together(std::string text) {
+  constexpr std::size_t kMost = 1000;
+  std::size_t count = 0;
+  for (char& byte : text) {
+    if (byte == '"' || (byte >= '0' && byte <= '9')) count = 0;
+    if ((byte == '\n' || byte == '\r' || byte == '\t') && ++count > kMost) byte = ' ';
+  }
+  return text;
+}
+
+std::string for_the_parser(std::string_view text) {
+  return with_few_line_ends_together(without_lone_surrogates(std::string(text)));
+}
+
 }  // namespace
 
 Json Json::owning(Node node) { return Json(std::make_shared<const Node>(std::move(node))); }
@@ -81,43 +97,23 @@ Json::Json(const std::vector<Json>& items) {
 
 Json Json::object(const std::vector<Member>& members) { return Json().with(members); }
 
-Json::Shape Json::shape_of(std::string_view text) {
-  Shape shape;
-  std::size_t depth = 0;
-  bool is_in_string = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char byte = text[at];
-    if (byte == '"') {
-      is_in_string = !is_in_string;
-    } else if (is_in_string) {
-      if (byte == '\\') ++at;
-    } else if (byte == ',') {
-      ++shape.values;
-    } else if (byte == '[' || byte == '{') {
-      ++shape.values;
-      shape.depth = std::max(shape.depth, ++depth);
-    } else if ((byte == ']' || byte == '}') && depth > 0) {
-      --depth;
-    }
-  }
-  return shape;
-}
-
 Json Json::parse(std::string_view text, std::size_t most_values) {
   if (!excess_in(text, most_values).empty()) return {};
-  Node node = Node::parse(without_lone_surrogates(std::string(text)), nullptr, false);
+  Node node = Node::parse(for_the_parser(text), nullptr, false);
   return node.is_discarded() ? Json() : owning(std::move(node));
 }
 
 std::string Json::problem_in(std::string_view text, std::size_t most_values) {
   if (std::string excess = excess_in(text, most_values); !excess.empty()) return excess;
   try {
-    const Node node = Node::parse(text);
+    const Node node = Node::parse(for_the_parser(text));
     return "";
   } catch (const Node::exception& error) {
-    const std::string message = error.what();
+    const std::string_view message = error.what();
     const std::size_t start = message.find("] ") + 2;
-    return message.substr(start, message.find("; last read") - start);
+    constexpr std::size_t kLongest = 300;  // It quotes a number that is too large in full.
+    return std::string(
+        message.substr(start, std::min(message.find("; last read") - start, kLongest)));
   }
 }
 

@@ -91,7 +91,7 @@ class Node {
  public:
   Node(Order order, std::stop_token stop)
       : order_(std::move(order)),
-        attempt_(agents::attempt_from_json(Json::parse(order_.attempt))),
+        attempt_(agents::attempt_from_json(Json::parse(order_.attempt, Json::kAnyNumberOfValues))),
         task_{std::move(stop), [this](const Progress& progress) {
                 if (progress.kind == Progress::Kind::notice)
                   outcome_.notices.push_back(progress.text);

@@ -7,6 +7,7 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "sandbox/image_name.hpp"
@@ -18,7 +19,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::size_t kMaxJson = std::size_t{4} << 20U;
-constexpr int kMaxDepth = 32;
+constexpr std::size_t kMaxDepth = 32;
 constexpr int kMaxIndexes = 4;
 
 [[noreturn]] void refuse(const std::string& reason) { fail(ErrorCode::invalid_input, reason); }
@@ -26,12 +27,11 @@ constexpr int kMaxIndexes = 4;
 /// Gives the parsed text to `read`, which may take any shape for granted.
 template <class Read>
 auto reading(const std::string& what, const std::string& text, const Read& read) {
-  const auto cap_depth = [&](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMaxDepth) refuse("its " + what + " is nested too deeply");
-    return true;
-  };
+  const auto [values, depth] = sandfork::Json::shape_of(text);
+  if (depth > kMaxDepth) refuse("its " + what + " is nested too deeply");
+  if (values > sandfork::Json::kMostValues) refuse("its " + what + " has too many values");
   try {
-    return read(Json::parse(text, cap_depth));
+    return read(Json::parse(text));
   } catch (const Json::exception&) {
     refuse("its " + what + " is malformed");
   }

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
+#include "base/json.hpp"
 
 template <>
 struct nlohmann::adl_serializer<sandfork::Time> {
@@ -101,6 +102,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SandboxRecord, id, name, created
 // NOLINTEND(misc-const-correctness)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SnapshotRecord, id, name, created, source, settings, owner)
 
+bool is_record_sized(const std::string& text) {
+  constexpr std::size_t kMaxDepth = 16;
+  const auto [values, depth] = Json::shape_of(text);
+  return depth <= kMaxDepth && values <= Json::kMostValues;
+}
+
 template <class Record>
 std::string to_text(const Record& record) {
   nlohmann::json json = record;
@@ -111,13 +118,9 @@ std::string to_text(const Record& record) {
 template <class Record>
 Record from_text(const std::string& text, const std::string& subject) {
   const std::string damaged = "the record of " + subject + " is damaged";
-  const auto cap_depth = [&](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
-    constexpr int kMaxDepth = 16;
-    if (depth > kMaxDepth) fail(ErrorCode::damaged, damaged);
-    return true;
-  };
+  if (!is_record_sized(text)) fail(ErrorCode::damaged, damaged);
   try {
-    const nlohmann::json json = nlohmann::json::parse(text, cap_depth);
+    const nlohmann::json json = nlohmann::json::parse(text);
     if (json.at("format").get<int>() > kFormat) {
       fail(ErrorCode::unsupported, subject + " was written by a newer sandfork; upgrade this one");
     }

@@ -98,6 +98,9 @@ struct SnapshotRecord {
   std::optional<ProcessIdentity> owner{};
 };
 
+/// Whether JSON is shallow and small enough to parse. A record can come from someone else's export.
+bool is_record_sized(const std::string& text);
+
 template <class Record>
 std::string to_text(const Record& record);
 

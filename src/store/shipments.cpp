@@ -24,11 +24,8 @@ constexpr const char* kShippedFile = "shipped.json";
 [[noreturn]] void refuse() { fail(ErrorCode::invalid_input, "that is not a snapshot's shipment"); }
 
 Json parse_shallow(const std::string& text) {
-  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
-    constexpr int kMaxDepth = 16;
-    if (depth > kMaxDepth) refuse();
-    return true;
-  });
+  if (!is_record_sized(text)) refuse();
+  return Json::parse(text);
 }
 
 /// Through `next`, so that no crash leaves a link that its layer does not know of.

@@ -31,13 +31,13 @@ std::string in_envelope(const Json& message) {
   return bytes + text;
 }
 
-std::vector<Json> open_envelopes(std::string_view bytes) {
-  std::vector<Json> messages;
+std::vector<std::string_view> open_envelopes(std::string_view bytes) {
+  std::vector<std::string_view> messages;
   while (bytes.size() >= kEnvelopeHead) {
     std::uint32_t length = 0;
     std::memcpy(&length, &bytes[1], sizeof length);
     const std::string_view text = bytes.substr(kEnvelopeHead, ntohl(length));
-    messages.push_back(Json::parse(text));
+    messages.push_back(text);
     bytes.remove_prefix(kEnvelopeHead + text.size());
   }
   return messages;
@@ -184,7 +184,8 @@ class E2b final : public HostedService {
                                           .patience = patience});
     std::string out;
     std::string err;
-    for (const Json& message : open_envelopes(reply.body)) {
+    for (const std::string_view text : open_envelopes(reply.body)) {
+      const Json message = Json::parse(text);
       const Json event = message["event"];
       out += from_base64(event["data"]["stdout"].text()).value_or("");
       err += from_base64(event["data"]["stderr"].text()).value_or("");
