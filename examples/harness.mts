@@ -12,7 +12,10 @@ if (!process.env.E2B_API_URL || !command) {
 
 // The first time, a copy of the project's template. After that the same sandbox, with its files.
 // When the time is up it stops, and loses nothing; only `kill` deletes it.
-const sandbox: Sandbox = await Sandbox.create({ metadata: { session }, timeoutMs: 60_000 })
+const sandbox: Sandbox = await Sandbox.create({
+  metadata: { 'sandfork.session': session },
+  timeoutMs: 60_000,
+})
 try {
   await sandbox.commands.run(command, {
     onStdout: (text: string) => void process.stdout.write(text),

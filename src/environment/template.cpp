@@ -146,7 +146,9 @@ class Preparation {
                              .sync = index + 1 == keys_.size()};
     if (!before) return seed({}).snapshot(as);
     if (as.sync) return create({.from = *before}, environment_->network, {}).snapshot(as);
-    const Sandbox sandbox = create({.from = *before, .trust_host_ca = environment_->trust_host_ca},
+    const Sandbox sandbox = create({.from = *before,
+                                    .trust_host_ca = environment_->trust_host_ca,
+                                    .limits = extension_->limits},
                                    environment_->prepare_network, environment_->prepare_secrets);
     run_link(index, sandbox);
     return sandbox.snapshot(as);

@@ -32,6 +32,8 @@ struct Extension {
   /// In place of the defaults.
   std::optional<std::string> cwd{};
   std::string user{};
+  /// For the sandboxes of the steps and stages. The template inherits them.
+  Limits limits{};
 };
 
 /// A step of `prepare` has failed.

@@ -11,6 +11,8 @@ namespace {
 namespace beast = boost::beast;
 using Outcome = beast::error_code;
 
+constexpr std::size_t kMaxHeaders = 500;
+
 [[noreturn]] void refuse(const std::string& reason) {
   fail(ErrorCode::invalid_input, "the HTTP request is malformed: " + reason);
 }
@@ -38,7 +40,9 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
     if (is_header_done()) return;  // A trailer.
     // The parser's own limit starts afresh with each piece.
     head_size_ += name.size() + value.size() + 4;
-    if (head_size_ > kMaxHead) outcome = beast::http::error::header_limit;
+    // A short header takes many times its length in memory, so their number is limited too.
+    if (head_size_ > kMaxHead || head.headers.size() == kMaxHeaders)
+      outcome = beast::http::error::header_limit;
     if (beast::iequals(name, "transfer-encoding")) has_encoding_ = true;
     head.headers.emplace_back(name, value);
   }

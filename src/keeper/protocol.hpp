@@ -60,10 +60,12 @@ struct SetPolicy {
 
 /// A sandbox that has an owner loses it.
 struct SetExpiry {
-  static constexpr std::uint32_t kType = 260;
+  static constexpr std::uint32_t kType = 275;
   std::int64_t unix_ms = 0;
   Expiry::Action action = Expiry::Action::destroy;
   static auto fields(auto& m) { return std::tie(m.unix_ms, m.action); }
+
+  Expiry expiry() const { return {Time(std::chrono::milliseconds(unix_ms)), action}; }
 };
 
 struct Stop {

@@ -71,9 +71,7 @@ void Server::turn() {
   set.watch(instance_->init_process(), POLLIN, [this] { instance_->end_init(); });
   set.watch(reader_.fd(), POLLIN, [] {});
   if (auto& uplink = instance_->uplink()) uplink->watch(set);
-  if (has_passed(lifetime_retry_)) lifetime_retry_.reset();
-  set.wake_at(lifetime_retry_);
-  if (status_ && !lifetime_retry_) lifetime_.watch(set, [this] { meet_lifetime_unasked(); });
+  watch_lifetime(set);
   set.watch(terminate_signal_.get(), POLLIN, [this] {
     // The machine is shutting down, or someone wants this process gone.
     terminate_signal_.reset();
@@ -111,8 +109,24 @@ void Server::stop_if_idle() {
   }
 }
 
-void Server::set_expiry(const SetExpiry& request) {
-  const Expiry expiry{Time(std::chrono::milliseconds(request.unix_ms)), request.action};
+void Server::watch_lifetime(jobs::PollSet& set) {
+  if (has_passed(lifetime_retry_)) lifetime_retry_.reset();
+  set.wake_at(lifetime_retry_);
+  if (!status_ || lifetime_retry_) return;
+  // The end of what an action waits for starts another turn.
+  if (reader_ || instance_->rebuilding_for()) {
+    if (const auto action = lifetime_.due_action(); action && must_wait(*action)) return;
+  }
+  lifetime_.watch(set, [this] { meet_lifetime_unasked(); });
+}
+
+bool Server::must_wait(Expiry::Action action) const {
+  if (action == Expiry::Action::destroy) return false;
+  return reader_ || (action == Expiry::Action::pause && instance_->rebuilding_for());
+}
+
+void Server::set_expiry(const Expiry& expiry) {
+  store::make_room(*store_);
   store::write_expiry(*store_, instance_->record().id, expiry);
   instance_->disown();
   lifetime_ = Lifetime(instance_->record(), expiry);
@@ -122,7 +136,7 @@ void Server::set_expiry(const SetExpiry& request) {
 
 void Server::meet_lifetime() {
   const auto action = lifetime_.due_action();
-  if (!status_ || !action) return;
+  if (!status_ || !action || must_wait(*action)) return;
   if (action == Expiry::Action::destroy) {
     destroy();
     return;
@@ -183,6 +197,10 @@ bool Server::must_wait(const Frame& request) const {
                                 request.is<Start>() || request.is<Stop>() || request.is<Resume>() ||
                                 request.is<RollBack>();
   if (!status_) return false;
+  if (request.is<SetExpiry>()) {
+    const Expiry expiry = request.as<SetExpiry>().expiry();
+    return expiry.time <= std::chrono::system_clock::now() && must_wait(expiry.action);
+  }
   if (reader_) return freezes || may_change_files;
   // Waiting for init instead would keep us from timeouts and kills for as long as the rebuild
   // lasts.
@@ -266,7 +284,7 @@ bool Server::obey(const Frame& request, Channel& caller) {
   } else if (request.is<ClosePort>()) {
     instance_->close_port(request.as<ClosePort>().port);
   } else if (request.is<SetExpiry>()) {
-    set_expiry(request.as<SetExpiry>());
+    set_expiry(request.as<SetExpiry>().expiry());
   } else if (request.is<Stop>()) {
     stop();
   } else if (request.is<Pause>()) {

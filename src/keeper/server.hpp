@@ -30,7 +30,10 @@ class Server {
   bool is_needed() const;
   void turn();
   void stop_if_idle();
-  void set_expiry(const SetExpiry& request);
+  void watch_lifetime(jobs::PollSet& set);
+  /// Whether it has to wait, as the request for the same action would.
+  bool must_wait(Expiry::Action action) const;
+  void set_expiry(const Expiry& expiry);
   /// Destroys, pauses or stops the sandbox if its lifetime calls for that now.
   void meet_lifetime();
   /// The same, for when no caller could hear of a failure. It is then tried again later.

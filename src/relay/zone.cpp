@@ -55,6 +55,14 @@ IpAddress final_address(const IpAddress& address) {
   return six_to_four.contains(address) ? IpAddress(address.bytes().subspan(2, 4)) : address;
 }
 
+std::vector<Subnet> ranges_of(Zone zone) {
+  std::vector<Subnet> subnets;
+  for (const auto& [subnet, its_zone] : make_ranges()) {
+    if (its_zone == zone) subnets.push_back(subnet);
+  }
+  return subnets;
+}
+
 Zone zone_of(const IpAddress& address) {
   static const auto ranges = make_ranges();
   const IpAddress meant = final_address(address);

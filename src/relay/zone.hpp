@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "base/address.hpp"
 
@@ -21,6 +22,9 @@ enum class Zone : std::uint8_t {
 
 /// The IPv4 address that a NAT64 or 6to4 address leads to; any other address itself.
 IpAddress final_address(const IpAddress& address);
+
+/// The ranges that are listed as that zone. Those of `internet` hold the others too.
+std::vector<Subnet> ranges_of(Zone zone);
 
 /// From the address alone.
 Zone zone_of(const IpAddress& address);

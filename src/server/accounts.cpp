@@ -20,6 +20,10 @@ Accounts::Table Accounts::read(const std::string& path) const {
   } catch (const Error& error) {
     if (error.code() != ErrorCode::not_found) throw;
   }
+  // A short line takes many times its length in memory, and the sandbox chooses the lines.
+  constexpr std::ptrdiff_t kMostLines = 20'000;
+  if (std::ranges::count(text, '\n') > kMostLines)
+    reject(400, "the sandbox's " + path + " has more than 20,000 lines");
   Table table;
   for (const std::string_view line : split(text, '\n')) {
     std::vector<std::string_view> fields = split(line, ':');

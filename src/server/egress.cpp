@@ -4,16 +4,13 @@
 
 #include "base/text.hpp"
 #include "sandbox/destination.hpp"
+#include "server/narrowing.hpp"
 #include "server/rejection.hpp"
 
 namespace sandfork::server {
 namespace {
 
 constexpr std::size_t kMaxEntries = 256;
-
-bool covers(const Subnet& outer, const Subnet& inner) {
-  return outer.prefix_bits <= inner.prefix_bits && outer.contains(inner.first);
-}
 
 /// Adds the subnets that make up `whole` without `holes`.
 // NOLINTNEXTLINE(misc-no-recursion): at most as deep as an address has bits.

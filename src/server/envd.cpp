@@ -1,5 +1,7 @@
 #include "server/envd.hpp"
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "base/base64.hpp"
@@ -68,6 +70,16 @@ std::string user_in(const Exchange& exchange) {
   return pair->substr(0, pair->find(':'));
 }
 
+RequestKind kind_of(const std::string& path) {
+  constexpr std::array<std::string_view, 6> kStreams{"/files",
+                                                     "/process.Process/Start",
+                                                     "/process.Process/Connect",
+                                                     "/process.Process/SendInput",
+                                                     "/process.Process/StreamInput",
+                                                     "/filesystem.Filesystem/WatchDir"};
+  return std::ranges::count(kStreams, path) > 0 ? RequestKind::stream : RequestKind::call;
+}
+
 Procedures all_procedures() {
   Procedures all;
   for (const auto group : {filesystem_procedures, process_procedures, watch_procedures})
@@ -114,6 +126,7 @@ void serve_envd(Leases& leases, Exchange& exchange, const std::string& id) {
   exchange.sandbox_id = lease->id;
   const std::string& path = exchange.path();
   const std::string& method = exchange.head().method;
+  exchange.admit(kind_of(path));
   if (path == "/health") {
     if (!is_running(leases, lease->id)) reject_absent();
     exchange.reply_empty();

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
+#include "http/acceptor.hpp"
 #include "http/body.hpp"
 #include "http/server_connection.hpp"
+#include "server/capacity.hpp"
 #include "server/fields.hpp"
 #include "server/limits.hpp"
 
@@ -17,7 +18,12 @@ namespace sandfork::server {
 /// One request and its response.
 class Exchange {
  public:
-  Exchange(http::ServerConnection& connection, http::RequestHead head, std::stop_token stop);
+  Exchange(http::Visit& visit, http::ServerConnection& connection, http::RequestHead head,
+           Capacity& capacity);
+
+  /// Rejects the request with 503 if the server has no room for one of its kind. Until this call,
+  /// the connection may be closed to make room for another.
+  void admit(RequestKind kind);
 
   http::ServerConnection& connection() const { return *connection_; }
   const http::RequestHead& head() const { return head_; }
@@ -32,9 +38,20 @@ class Exchange {
 
   /// Decompressed, if it came so.
   http::Pieces body(std::uint64_t limit) const;
-  Fields fields(std::uint64_t limit = kMaxJson) const;
+  Fields fields(std::uint64_t limit = kMaxJson);
+
+  // These take shares of the server's memory. They may wait for it, and reject with 503 if there is
+  // none. The next call replaces a share, and the end of the exchange gives it back.
+
+  /// For the text of a message that is about to be read.
+  void hold_for_receiving(std::uint64_t bytes);
+  /// For parsed messages, and replies that are being collected.
+  void hold_for_json(std::uint64_t bytes);
+  /// Holds the memory that it needs, first for parsing and then for the result.
+  Fields parse(std::string_view text);
 
   void reply(int status, const Json& json, Headers headers = {});
+  void reply_with_text(int status, std::string_view json, Headers headers = {});
   void reply_empty() { begin(204, {}); }
   /// For a body that follows on `connection`.
   void begin(int status, Headers headers);
@@ -44,11 +61,34 @@ class Exchange {
   std::string sandbox_id;
 
  private:
+  void hold(Quota::Share& share, std::uint64_t bytes);
+
+  http::Visit* visit_;
   http::ServerConnection* connection_;
   http::RequestHead head_;
   std::stop_token stop_;
   std::string path_;
-  std::map<std::string, std::string> query_;
+  Quota::Share request_;
+  Quota::Share reserved_request_;
+  Quota::Share receiving_;
+  Quota::Share json_;
+};
+
+/// An array for a reply that can be long. It is kept as text, which takes far less memory than
+/// values do, and that memory counts against the server's limit.
+class JsonList {
+ public:
+  explicit JsonList(Exchange& exchange) : exchange_(&exchange) {}
+
+  void add(const Json& item);
+  std::size_t size() const { return size_; }
+  /// Nothing is added after this.
+  std::string finish();
+
+ private:
+  Exchange* exchange_;
+  std::string text_ = "[";
+  std::size_t size_ = 0;
 };
 
 }  // namespace sandfork::server

@@ -40,11 +40,11 @@ void remove(Errand& errand, Rpc& rpc) {
 /// Each directory is followed by what is in it.
 // NOLINTNEXTLINE(misc-no-recursion): a path has a length limit.
 void add_entries(Errand& errand, const std::string& folder, std::uint64_t depth,
-                 std::vector<Json>& entries) {
+                 JsonList& entries) {
   for (const FileInfo& info : errand.files.list(folder)) {
     if (entries.size() == kMaxListing) reject(413, "a listing can have at most 100,000 entries");
     const std::string path = (folder == "/" ? "" : folder) + "/" + info.name;
-    entries.push_back(describe(errand, path, info));
+    entries.add(describe(errand, path, info));
     if (depth > 1 && info.type == FileType::directory)
       add_entries(errand, path, depth - 1, entries);
   }
@@ -52,10 +52,10 @@ void add_entries(Errand& errand, const std::string& folder, std::uint64_t depth,
 
 void list_dir(Errand& errand, Rpc& rpc) {
   const Fields request = rpc.request();
-  std::vector<Json> entries;
+  JsonList entries = rpc.new_list();
   add_entries(errand, errand.absolute(request.text("path")),
               request.count("depth", 0, UINT32_MAX).value_or(1), entries);
-  rpc.send(Json::object({{"entries", entries}}));
+  rpc.send_list("entries", entries);
 }
 
 }  // namespace

@@ -81,6 +81,8 @@ void Front::control(Exchange& exchange) {
     route(services_, exchange);
     return;
   }
+  exchange.admit(RequestKind::control);
+  services_.leases->catch_up_with_deadlines();
   exchange.begin(200, {{"Content-Type", "text/plain; version=0.0.4"}});
   exchange.connection().send_body(statistics_.to_text(*services_.leases));
 }
@@ -115,9 +117,9 @@ bool Front::answer(Exchange& exchange, const http::Visit& visit) {
   const bool is_port = target.port != 0 && target.port != kEnvdPort;
   const std::string what = is_port ? ":" + std::to_string(target.port) : exchange.path();
   constexpr std::size_t kLongest = 200;
-  log_(exchange.head().method.substr(0, kLongest) + " " + what.substr(0, kLongest) + " " +
-       std::to_string(exchange.sent_status) + " " + format_duration(time) +
-       (exchange.sandbox_id.empty() ? "" : " " + exchange.sandbox_id) + remark);
+  services_.log(exchange.head().method.substr(0, kLongest) + " " + what.substr(0, kLongest) + " " +
+                std::to_string(exchange.sent_status) + " " + format_duration(time) +
+                (exchange.sandbox_id.empty() ? "" : " " + exchange.sandbox_id) + remark);
   return is_whole;
 }
 
@@ -126,8 +128,9 @@ void Front::serve(http::Visit& visit, int socket) {
   const ScopeGuard count_out([&] { --statistics_.connections; });
   http::ServerConnection connection(socket, kStallLimit);
   while (auto head = connection.next_request()) {
-    visit.set_busy(true);
-    Exchange exchange(connection, std::move(*head), visit.stop());
+    // Until the request is admitted, the connection counts as the one that became idle last.
+    visit.set_busy(false);
+    Exchange exchange(visit, connection, std::move(*head), capacity_);
     if (!answer(exchange, visit)) return;
     connection.finish_response();
     visit.set_busy(false);

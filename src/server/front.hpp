@@ -9,7 +9,8 @@ namespace sandfork::server {
 /// Decides whom each request is for and whether it may pass, and logs it.
 class Front {
  public:
-  Front(Services services, Log log) : services_(std::move(services)), log_(std::move(log)) {}
+  Front(Services services, std::size_t max_connections)
+      : services_(std::move(services)), capacity_(max_connections) {}
 
   /// `socket` carries the visit's plain bytes.
   void serve(http::Visit& visit, int socket);
@@ -23,7 +24,7 @@ class Front {
   void control(Exchange& exchange);
 
   Services services_;
-  Log log_;
+  Capacity capacity_;
   Statistics statistics_;
 };
 

@@ -1,9 +1,7 @@
 #include "server/leases.hpp"
 
 #include <algorithm>
-#include <array>
-#include <future>
-#include <list>
+#include <iterator>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -19,26 +17,30 @@ namespace {
 using namespace std::chrono_literals;
 using enum SandboxStatus;
 
-constexpr std::array<std::string_view, 3> kAtDeadline{"kill", "pause", "stop"};
+/// It is absent from the records of a server that enforced deadlines itself.
+constexpr const char* kKeeperHasDeadline = "keeper_has_deadline";
 
 Json to_json(const Lease& lease) {
   const Terms& terms = lease.terms;
-  return Json::object({{"id", lease.id},
-                       {"sandbox", lease.sandbox},
-                       {"claim", lease.claim},
-                       {"token", lease.token},
-                       {"traffic_token", lease.traffic_token},
-                       {"started_ms", to_unix_ms(lease.started)},
-                       {"deadline_ms", to_unix_ms(lease.deadline)},
-                       {"status", to_string(lease.status)},
-                       {"template", terms.template_id},
-                       {"alias", terms.alias},
-                       {"metadata", terms.metadata},
-                       {"network", terms.network},
-                       {"has_internet", terms.has_internet},
-                       {"at_deadline", kAtDeadline.at(static_cast<std::size_t>(terms.at_deadline))},
-                       {"resumes_on_use", terms.resumes_on_use},
-                       {"startup", terms.startup.to_json()}});
+  return Json::object(
+      {{"id", lease.id},
+       {"sandbox", lease.sandbox},
+       {"claim", lease.claim},
+       {"token", lease.token},
+       {"traffic_token", lease.traffic_token},
+       {"started_ms", to_unix_ms(lease.started)},
+       {"deadline_ms", to_unix_ms(lease.deadline)},
+       {"status", to_string(lease.status)},
+       {"template", terms.template_id},
+       {"alias", terms.alias},
+       {"metadata", terms.metadata},
+       {"network", terms.network},
+       {"has_internet", terms.has_internet},
+       {"at_deadline", Expiry::kActionNames.at(static_cast<std::size_t>(terms.at_deadline))},
+       {"resumes_on_use", terms.resumes_on_use},
+       {"startup", terms.startup.to_json()},
+       {"project_network", bound_to_json(terms.project_network)},
+       {kKeeperHasDeadline, true}});
 }
 
 Lease from_json(const Json& json) {
@@ -54,39 +56,61 @@ Lease from_json(const Json& json) {
                         .network = json["network"],
                         .has_internet = fields.flag("has_internet"),
                         .resumes_on_use = json["resumes_on_use"].is_true(),
-                        .startup = Startup::from_json(json["startup"])},
+                        .startup = Startup::from_json(json["startup"]),
+                        .project_network = bound_from_json(json["project_network"])},
               .started = from_unix_ms(json["started_ms"].count()),
               .deadline = from_unix_ms(json["deadline_ms"].count())};
   for (const SandboxStatus status : {paused, stopped}) {
     if (fields.text("status") == to_string(status)) lease.status = status;
   }
-  for (std::size_t index = 0; index < kAtDeadline.size(); ++index) {
-    if (fields.text("at_deadline") == kAtDeadline.at(index))
-      lease.terms.at_deadline = static_cast<Terms::AtDeadline>(index);
+  for (std::size_t index = 0; index < Expiry::kActionNames.size(); ++index) {
+    if (fields.text("at_deadline") == Expiry::kActionNames.at(index))
+      lease.terms.at_deadline = static_cast<Expiry::Action>(index);
   }
   return lease;
 }
 
-void issue(Lease& lease, std::chrono::seconds timeout) {
+void issue(Lease& lease) {
   lease.id = "i" + random_hex(24);  // A part of a host name, and all that guards a public port.
   lease.sandbox = lease.id;
   lease.token = random_hex(48);
   lease.traffic_token = random_hex(48);
   lease.started = now();
-  lease.deadline = lease.started + timeout;
 }
 
 [[noreturn]] void reject_unknown(const std::string& id) {
   reject(404, "the sandbox " + quote(id) + " was not found");
 }
 
-/// With no process to keep, it is stopped: that frees its memory, and puts its files on the disk.
-void put_to_rest(Lease& lease, const Sandbox& sandbox, bool keeps_processes) {
-  const auto is_alive = [](const ProcessInfo& each) { return !each.exit || each.left_children; };
-  const bool is_frozen = keeps_processes && sandbox.info().status != stopped &&
-                         std::ranges::any_of(sandbox.processes().list(), is_alive);
-  is_frozen ? sandbox.pause() : sandbox.stop();
-  lease.status = is_frozen ? paused : stopped;
+/// A keeper from before expiries existed cannot take one. It is replaced by a new keeper, which
+/// ends the sandbox's processes and keeps its files.
+void hand_to_keeper(const Sandbox& sandbox, const Expiry& expiry) {
+  constexpr int kAttempts = 20;
+  const auto is_accepted = [&](bool may_fail) {
+    try {
+      set_expiry(sandbox, expiry);
+      return true;
+    } catch (const Error& error) {
+      if (!may_fail || error.code() != ErrorCode::unsupported) throw;
+      return false;
+    }
+  };
+  if (is_accepted(true)) return;
+  const bool was_running = sandbox.info().status == running;
+  sandbox.stop();
+  // The old keeper takes a moment to leave.
+  for (int attempt = 1; !is_accepted(attempt < kAttempts); ++attempt) sleep_for(50ms);
+  if (was_running && now() < expiry.time) sandbox.start();
+}
+
+bool is_old_session_with_rules(const LeaseView& lease) {
+  const Terms& terms = lease->terms;
+  return !terms.metadata.contains(kSessionKey) &&
+         (terms.has_internet == false || !terms.network["denyOut"].items().empty());
+}
+
+void enforce_deadline(const Lease& lease, const Sandbox& sandbox) {
+  hand_to_keeper(sandbox, {lease.deadline, lease.terms.at_deadline});
 }
 
 }  // namespace
@@ -97,8 +121,18 @@ void Terms::set_egress(const Json& rules, std::optional<bool> internet) {
   has_internet = internet;
 }
 
+void Terms::reopen(const Terms& asked, bool changes_egress) {
+  if (!asked.has_public_ports()) network = network.with({{"allowPublicTraffic", false}});
+  if (changes_egress) set_egress(asked.network, asked.has_internet);
+  metadata[kSessionKey] = asked.metadata.at(kSessionKey);
+  project_network = asked.project_network;
+}
+
+bool Lease::is_before_deadline() const { return status == running && now() < deadline; }
+
 bool Lease::is_running(const SandboxInfo& info) const {
-  return status == running && (info.status == running || (is_session() && info.status == stopped));
+  return is_before_deadline() &&
+         (info.status == running || (is_session() && info.status == stopped));
 }
 
 class Leases::Turn {
@@ -122,15 +156,41 @@ class Leases::Turn {
   std::string name_;
 };
 
-Leases::Leases(Provider provider, int state, std::size_t most, Log log)
+Leases::Leases(Provider provider, int state, std::size_t most, NetworkBound project_network,
+               const Log& log)
     : provider_(std::move(provider)),
       records_(state, "sandboxes"),
       most_(most),
-      log_(std::move(log)) {
-  for (const Json& record : records_.load(log_))
-    leases_[record["id"].text()] = std::make_shared<Lease>(from_json(record));
-  forget_those_gone();
-  enforcer_ = std::jthread([this](const std::stop_token& stop) { enforce_deadlines(stop); });
+      project_network_(std::move(project_network)) {
+  const std::vector<Json> records = records_.load(log);
+  std::map<std::string, SandboxInfo> present;
+  for (const SandboxInfo& info : provider_.list()) present[info.id] = present[info.name] = info;
+  for (const Json& record : records) {
+    const std::string id = record["id"].text();
+    const auto found = present.find(record["sandbox"].text());
+    if (found == present.end()) {
+      records_.remove(id);
+      continue;
+    }
+    try {
+      take_over(record, found->second);
+    } catch (const std::exception& error) {
+      log("cannot apply the deadline and the network policy of " + id + ": " + error.what());
+    }
+  }
+}
+
+/// For a lease that an earlier server recorded.
+void Leases::take_over(const Json& record, const SandboxInfo& info) {
+  const LeaseView lease = remember(from_json(record));
+  const bool lacks_deadline = lease->status == running && !record[kKeeperHasDeadline].is_true();
+  // One that is at rest is narrowed when it is woken.
+  if (info.status != stopped || lease->is_before_deadline())
+    keep_within_bound(*lease, sandbox_of(*lease));
+  if (lacks_deadline) {
+    enforce_deadline(*lease, sandbox_of(*lease));
+    keep(*lease);
+  }
 }
 
 LeaseView Leases::find(const std::string& id) const {
@@ -144,12 +204,27 @@ LeaseView Leases::get(const std::string& id) const {
   return lease;
 }
 
-std::vector<LeaseView> Leases::all() const {
+std::vector<LeaseView> Leases::matching(const std::function<bool(const Lease&)>& test) const {
   const std::scoped_lock lock(mutex_);
   std::vector<LeaseView> views;
-  views.reserve(leases_.size());
-  for (const auto& each : leases_) views.push_back(each.second);
+  for (const auto& each : leases_) {
+    if (test(*each.second)) views.push_back(each.second);
+  }
   return views;
+}
+
+std::vector<LeaseView> Leases::all() const {
+  return matching([](const Lease&) { return true; });
+}
+
+LeaseView Leases::next(Place& place) const {
+  const std::scoped_lock lock(mutex_);
+  const LeaseView* lease = place.advance(by_start_);
+  return lease == nullptr ? nullptr : *lease;
+}
+
+NetworkBound Leases::bound_for(const Terms& terms) const {
+  return combined(terms.project_network, project_network_);
 }
 
 Sandbox Leases::sandbox_of(const Lease& lease) const {
@@ -161,114 +236,173 @@ Sandbox Leases::sandbox_of(const Lease& lease) const {
   }
 }
 
+/// Updates the lease with what its keeper, the command line or a reboot has done to its sandbox.
+void Leases::catch_up(const LeaseView& seen) {
+  std::optional<SandboxStatus> status;
+  try {
+    status = provider_.connect(seen->sandbox).info().status;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found) return;
+  }
+  const std::scoped_lock lock(mutex_);
+  const auto current = leases_.find(seen->id);
+  if (taken_.contains(seen->id) || current == leases_.end() || current->second != seen) return;
+  if (!status) {
+    erase(seen->id);
+  } else if (*status != running && *status != seen->status && !seen->is_before_deadline()) {
+    Lease at_rest = *seen;
+    at_rest.status = *status;
+    remember(std::move(at_rest));  // The next server finds it out in the same way.
+  }
+}
+
+void Leases::catch_up_with_deadlines() {
+  const auto is_overdue = [time = now()](const Lease& lease) {
+    return lease.status == running && lease.deadline <= time;
+  };
+  for (const LeaseView& lease : matching(is_overdue)) catch_up(lease);
+}
+
 /// Needs the lease's turn.
 void Leases::admit(const Lease& lease) {
-  std::set<std::string> at_rest;
+  const auto is_live = [](const Lease& each) { return each.status != stopped; };
   const auto has_room = [&] {
     const std::scoped_lock lock(mutex_);
     std::set<std::string> live = admitted_;
     live.insert(lease.id);
     for (const auto& [id, each] : leases_) {
-      if (each->status == running || (each->status == paused && !at_rest.contains(each->sandbox)))
-        live.insert(id);
+      if (is_live(*each)) live.insert(id);
     }
     if (live.size() <= most_) admitted_.insert(lease.id);
     return live.size() <= most_;
   };
+  catch_up_with_deadlines();
   if (has_room()) return;
-  forget_those_gone();
-  for (const SandboxInfo& info : provider_.list()) {
-    if (info.status == stopped) at_rest.insert({info.id, info.name});  // As after a reboot.
-  }
+  for (const LeaseView& each : matching(is_live)) catch_up(each);
   if (has_room()) return;
   reject(429, "this server runs at most " + std::to_string(most_) +
                   " sandboxes at once; kill one, or raise its --max-sandboxes");
 }
 
-LeaseView Leases::keep(Lease lease) {
-  records_.save(to_json(lease), /*durably=*/lease.status != running);
+LeaseView Leases::remember(Lease lease) {
   auto view = std::make_shared<const Lease>(std::move(lease));
-  const std::scoped_lock lock(mutex_);
+  by_start_[Place::token_of(view->started, view->id)] = view;
   return leases_[view->id] = view;
 }
 
-void Leases::forget(const std::string& id) {
+void Leases::erase(const std::string& id) {
   records_.remove(id);
+  const auto removed = leases_.extract(id);
+  if (removed) by_start_.erase(Place::token_of(removed.mapped()->started, id));
+}
+
+LeaseView Leases::keep(Lease lease) {
+  records_.save(to_json(lease), /*durably=*/lease.status != running);
   const std::scoped_lock lock(mutex_);
-  leases_.erase(id);
+  return remember(std::move(lease));
 }
 
-void Leases::forget_those_gone() {
-  std::vector<LeaseView> settled = all();
-  {
-    const std::scoped_lock lock(mutex_);  // The others may be about to get their sandboxes.
-    std::erase_if(settled, [&](const LeaseView& lease) { return taken_.contains(lease->id); });
-  }
-  std::set<std::string> present;
-  for (const SandboxInfo& info : provider_.list()) present.insert({info.id, info.name});
-  for (const LeaseView& lease : settled) {
-    if (!present.contains(lease->sandbox)) forget(lease->id);
-  }
+void Leases::forget(const std::string& id) {
+  const std::scoped_lock lock(mutex_);
+  erase(id);
 }
 
-LeaseView Leases::find_claimed(const std::string& claim) {
-  if (claim.empty()) return nullptr;
-  const auto look = [&] {
-    const std::vector<LeaseView> views = all();
-    const auto found = std::ranges::find(views, claim, &Lease::claim);
-    return found == views.end() ? nullptr : *found;
-  };
-  if (!look()) return nullptr;
-  forget_those_gone();
-  return look();
+/// The leases with that claim whose sandboxes still exist.
+std::vector<LeaseView> Leases::claimed(const std::string& claim) {
+  if (claim.empty()) return {};
+  const auto has_claim = [&](const Lease& lease) { return lease.claim == claim; };
+  for (const LeaseView& lease : matching(has_claim)) catch_up(lease);
+  return matching(has_claim);
+}
+
+void Leases::keep_within_bound(const Lease& lease, const Sandbox& sandbox) const {
+  const NetworkBound bound = bound_for(lease.terms);
+  if (!bound) return;
+  const NetworkPolicy current = sandbox.info().network;
+  const NetworkPolicy policy = narrowed(current, bound);
+  if (policy != current) sandbox.network().set_policy(policy);
+}
+
+/// Makes it run for at least that long.
+void Leases::wake(Lease& lease, const Sandbox& sandbox, std::chrono::seconds timeout) const {
+  keep_within_bound(lease, sandbox);
+  lease.deadline = std::max(lease.status == running ? lease.deadline : Time(), now() + timeout);
+  lease.status = running;
+  // First, so that it never runs without a deadline, and the old one cannot undo the next step.
+  enforce_deadline(lease, sandbox);
+  if (!lease.is_before_deadline()) return;
+  const SandboxStatus status = sandbox.info().status;
+  if (status == paused) sandbox.resume();
+  if (status == stopped) sandbox.start();
 }
 
 LeaseView Leases::create(Lease lease, CreateOptions options, std::chrono::seconds timeout) {
   const Turn claim(*this, lease.claim);
-  if (LeaseView earlier = find_claimed(lease.claim)) return earlier;
-  issue(lease, timeout);
+  if (const auto earlier = claimed(lease.claim); !earlier.empty()) return earlier.front();
+  issue(lease);
   const Turn turn(*this, lease.id);
   admit(lease);
-  ScopeGuard undo([&] {
-    provider_.destroy(lease.id);
-    forget(lease.id);
-  });
-  // First, so that no crash leaves a sandbox without a deadline.
-  LeaseView view = keep(lease);
   options.provider = provider_;
   options.name = lease.id;
-  options.detached = true;
-  lease.terms.startup.run(create_sandbox(options), options.stop);
-  if (now() - lease.started > 100ms) {
-    lease.deadline = now() + timeout;  // The wait is not the client's time.
-    view = keep(lease);
-  }
+  options.network = narrowed(options.network.value_or(NetworkPolicy{NetworkMode::deny_all}),
+                             bound_for(lease.terms));
+  // It is scoped, and so ends with this process, until it has its deadline.
+  const Sandbox sandbox = create_sandbox(options);
+  lease.terms.startup.run(sandbox, options.stop);
+  lease.deadline = now() + timeout;
+  ScopeGuard undo([&] { forget(lease.id); });
+  LeaseView view = keep(lease);
+  enforce_deadline(lease, sandbox);
   undo.dismiss();
   return view;
 }
 
+/// The first release recorded no session's project, so `open` adopts such a session only if it is
+/// asked for the policy that the session has. For one whose client chose rules, that is not the
+/// project's.
+Sandbox Leases::open_old_session(const Lease& old, const Environment& environment,
+                                 const std::string& session, OpenOptions options) const {
+  const Sandbox before = sandbox_of(old);
+  keep_within_bound(old, before);
+  const auto asked = std::exchange(options.network, before.info().network);
+  Sandbox sandbox = environment.open(session, options);
+  if (asked || sandbox.id() != before.id())
+    sandbox.network().set_policy(
+        asked.value_or(narrowed({NetworkMode::allow_all}, project_network_)));
+  return sandbox;
+}
+
 LeaseView Leases::open_session(Lease lease, const Environment& environment,
-                               const std::string& session, const OpenOptions& options,
+                               const std::string& session, OpenOptions options,
                                std::chrono::seconds timeout) {
   lease.claim = "session " + session;
   const Turn claim(*this, lease.claim);
-  issue(lease, timeout);
-  const LeaseView earlier = find_claimed(lease.claim);
-  const Turn turn(*this, earlier ? earlier->id : lease.id);
-  if (const LeaseView current = earlier ? find(earlier->id) : nullptr) {
+  issue(lease);
+  const Turn turn_of_new(*this, lease.id);
+  // Another project's session can have the same claim, so only `open` can tell which one is meant.
+  const std::vector<LeaseView> namesakes = claimed(lease.claim);
+  const bool may_be_live =
+      std::ranges::any_of(namesakes, [](const LeaseView& each) { return each->status != stopped; });
+  if (!may_be_live) admit(lease);
+  if (options.network) options.network = narrowed(*options.network, bound_for(lease.terms));
+  const auto old = std::ranges::find_if(namesakes, is_old_session_with_rules);
+  const Sandbox sandbox = old == namesakes.end() || environment.find(session)
+                              ? environment.open(session, options)
+                              : open_old_session(**old, environment, session, options);
+
+  const auto earlier = matching([&](const Lease& each) { return each.sandbox == sandbox.id(); });
+  const Turn turn(*this, earlier.empty() ? "" : earlier.front()->id);
+  if (!earlier.empty()) {
+    const LeaseView current = find(earlier.front()->id);
+    if (!current)
+      reject(503, "the session " + quote(session) + " was killed just now; open it again");
     const Terms asked = std::exchange(lease, *current).terms;
-    Json& network = lease.terms.network;
-    if (!asked.has_public_ports()) network = network.with({{"allowPublicTraffic", false}});
-    if (options.network) lease.terms.set_egress(asked.network, asked.has_internet);
-  } else if (earlier) {
-    reject(503, "the session " + quote(session) + " was killed just now; open it again");
+    lease.terms.reopen(asked, options.network.has_value());
   }
-  admit(lease);
-  const Sandbox sandbox = environment.open(session, options);
+  if (may_be_live) admit(lease);
   lease.sandbox = sandbox.id();
   lease.terms.startup = {.workdir = sandbox.cwd()};
-  lease.deadline = std::max(lease.status == running ? lease.deadline : Time(), now() + timeout);
-  lease.status = running;
+  wake(lease, sandbox, timeout);
   return keep(std::move(lease));
 }
 
@@ -288,11 +422,9 @@ bool Leases::resume(const std::string& id, std::chrono::seconds timeout, bool ke
     if (was_paused) {
       if (lease.status == stopped || info.status == stopped) admit(lease);
       if (!keeps_processes) sandbox.stop();
-      const bool thaws = keeps_processes && info.status == paused;
-      thaws ? sandbox.resume() : sandbox.start();
+      lease.deadline = {};
     }
-    lease.deadline = std::max(was_paused ? Time() : lease.deadline, now() + timeout);
-    lease.status = running;
+    wake(lease, sandbox, timeout);
   });
   return was_paused;
 }
@@ -300,10 +432,26 @@ bool Leases::resume(const std::string& id, std::chrono::seconds timeout, bool ke
 bool Leases::pause(const std::string& id, bool keeps_processes) {
   bool was_running = false;
   change(id, [&](Lease& lease, const Sandbox& sandbox) {
-    was_running = lease.is_running(sandbox.info());
-    if (lease.status == running) put_to_rest(lease, sandbox, keeps_processes);
+    const SandboxInfo info = sandbox.info();
+    was_running = lease.is_running(info);
+    if (!lease.is_before_deadline() && info.status != running) return;
+    // As an expiry, the pause replaces the deadline in one step.
+    hand_to_keeper(sandbox,
+                   {now(), keeps_processes ? Expiry::Action::pause : Expiry::Action::stop});
+    lease.status = sandbox.info().status == paused ? paused : stopped;
   });
   return was_running;
+}
+
+bool Leases::move_deadline(const std::string& id, Time deadline, bool may_shorten) {
+  bool is_moved = false;
+  change(id, [&](Lease& lease, const Sandbox& sandbox) {
+    is_moved = lease.is_before_deadline();
+    if (!is_moved) return;
+    lease.deadline = may_shorten ? deadline : std::max(lease.deadline, deadline);
+    enforce_deadline(lease, sandbox);
+  });
+  return is_moved;
 }
 
 void Leases::kill(const std::string& id) {
@@ -311,62 +459,6 @@ void Leases::kill(const std::string& id) {
   const bool existed = provider_.destroy(get(id)->sandbox);
   forget(id);
   if (!existed) reject_unknown(id);
-}
-
-void Leases::expire(const std::string& id) {
-  const Turn turn(*this, id);
-  const LeaseView current = find(id);
-  if (!current || current->status != running || current->deadline > now()) return;
-  Lease lease = *current;
-  try {
-    if (lease.terms.at_deadline == Terms::AtDeadline::kill) {
-      provider_.destroy(lease.sandbox);
-      forget(id);
-    } else {
-      put_to_rest(lease, sandbox_of(lease), lease.terms.at_deadline == Terms::AtDeadline::pause);
-      keep(std::move(lease));
-    }
-    log_(id + " has reached its deadline");
-  } catch (const Rejection&) {
-    forget(id);
-  }
-}
-
-void Leases::enforce_deadlines(const std::stop_token& stop) {
-  // Each on a thread, since a stop waits for the disk.
-  const auto attend = [this, stop](const std::string& id) {
-    try {
-      expire(id);
-    } catch (const std::exception& error) {
-      log_("cannot end " + id + " at its deadline, and will try again: " + error.what());
-      best_effort([&] { sleep_for(10s, {.stop = stop}); });
-    }
-    const std::scoped_lock lock(mutex_);
-    expiring_.erase(id);
-    changed_.notify_all();
-  };
-  std::list<std::future<void>> attending;
-  const std::stop_callback wake(stop, [this] {
-    const std::scoped_lock lock(mutex_);
-    changed_.notify_all();
-  });
-  std::unique_lock lock(mutex_);
-  while (!stop.stop_requested()) {
-    attending.remove_if([](auto& each) { return each.wait_for(0s) == std::future_status::ready; });
-    Time next = now() + 1min;
-    for (const auto& [id, lease] : leases_) {
-      if (lease->status != running || expiring_.contains(id)) continue;
-      if (lease->deadline > now()) {
-        next = std::min(next, lease->deadline);
-        continue;
-      }
-      best_effort([&, due = id] {
-        attending.push_back(std::async(std::launch::async, attend, due));
-        expiring_.insert(due);
-      });
-    }
-    changed_.wait_until(lock, next);
-  }
 }
 
 }  // namespace sandfork::server

@@ -1,6 +1,5 @@
 #include "server/paging.hpp"
 
-#include <algorithm>
 #include <map>
 
 #include "server/rejection.hpp"
@@ -8,7 +7,7 @@
 
 namespace sandfork::server {
 
-void reply_with_page(Exchange& exchange, const std::vector<Listed>& all) {
+void reply_with_page(Exchange& exchange, const NextListed& next) {
   constexpr std::uint64_t kLongestPage = 100;
   const std::uint64_t limit = exchange.query_count("limit").value_or(kLongestPage);
   if (limit < 1 || limit > kLongestPage) reject(400, "limit must be from 1 to 100");
@@ -18,17 +17,26 @@ void reply_with_page(Exchange& exchange, const std::vector<Listed>& all) {
   if (!after.empty() && !parse_timestamp(after.substr(0, after.find('_'))))
     reject(400, "nextToken is not one that this server gave");
 
-  const auto precedes = [&](const std::string& one, const std::string& other) {
-    return order == "asc" ? one < other : one > other;
-  };
-  std::map<std::string, Json, decltype(precedes)> by_token(precedes);
-  for (const Listed& each : all) by_token[timestamp(each.time) + "_" + each.id] = each.json;
-  std::vector<Json> page;
-  auto next = after.empty() ? by_token.begin() : by_token.upper_bound(after);
-  for (; next != by_token.end() && page.size() < limit; ++next) page.push_back(next->second);
+  Place place{after, order == "asc"};
+  JsonList page(exchange);
+  while (page.size() < limit) {
+    const std::optional<Json> item = next(place);
+    if (!item) break;
+    page.add(*item);
+  }
   Headers headers;
-  if (next != by_token.end()) headers.emplace_back("X-Next-Token", std::prev(next)->first);
-  exchange.reply(200, page, headers);
+  if (Place beyond = place; page.size() == limit && next(beyond))
+    headers.emplace_back("X-Next-Token", place.token);
+  exchange.reply_with_text(200, page.finish(), headers);
+}
+
+void reply_with_page(Exchange& exchange, const std::vector<Listed>& all) {
+  std::map<std::string, Json> by_token;
+  for (const Listed& each : all) by_token[Place::token_of(each.time, each.id)] = each.json;
+  reply_with_page(exchange, [&](Place& place) {
+    const Json* item = place.advance(by_token);
+    return item == nullptr ? std::nullopt : std::optional(*item);
+  });
 }
 
 }  // namespace sandfork::server

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "server/exchange.hpp"
+#include "server/place.hpp"
 
 namespace sandfork::server {
 
@@ -13,8 +16,13 @@ struct Listed {
   Json json{};
 };
 
-/// The newest first, unless `order` says otherwise. A token names a place in that order, so what
-/// comes or goes between pages moves nothing else.
+/// Returns the next item of a listing, and moves the place to it.
+using NextListed = std::function<std::optional<Json>(Place&)>;
+
+/// The newest first, unless `order` says otherwise. It asks for one item more than the page holds,
+/// so the work for a page does not depend on the length of the listing.
+void reply_with_page(Exchange& exchange, const NextListed& next);
+/// For a listing that is always short.
 void reply_with_page(Exchange& exchange, const std::vector<Listed>& all);
 
 }  // namespace sandfork::server

@@ -102,6 +102,7 @@ void proxy_to_port(Leases& leases, Exchange& exchange, const std::string& id, st
   if (lease && !lease->terms.has_public_ports() &&
       !is_same_secret(exchange.header(kTrafficToken), lease->traffic_token))
     reject(403, "the sandbox's ports need its token in the header e2b-traffic-access-token");
+  exchange.admit(RequestKind::stream);
   const Sandbox sandbox = require_running(leases, id);
   exchange.sandbox_id = id;
   const Fd inner = connect_to_port(sandbox, port);

@@ -104,8 +104,10 @@ ProcessInfo remember(const Errand& errand, const Process& process, const Json& d
   return own;
 }
 
-void start(Errand& errand, Rpc& rpc) {
+/// It is apart from `start` so that the request's memory is free while the process is followed.
+std::pair<Process, ProcessInfo> start_as_asked(Errand& errand, Rpc& rpc) {
   const Fields request = rpc.request();
+  if (request.text("tag").size() > kMaxTag) reject(400, "a tag can have at most 1024 bytes");
   const Fields config = request.object("process");
   std::vector<std::string> argv = config.texts("args");
   argv.insert(argv.begin(), config.text("cmd"));
@@ -130,7 +132,13 @@ void start(Errand& errand, Rpc& rpc) {
       throw;
     }
   }();
-  follow(rpc, process, remember(errand, process, details), {}, {});
+  ProcessInfo info = remember(errand, process, details);
+  return {std::move(process), std::move(info)};
+}
+
+void start(Errand& errand, Rpc& rpc) {
+  auto [process, info] = start_as_asked(errand, rpc);
+  follow(rpc, process, info, {}, {});
 }
 
 /// As at E2B, from now on.
@@ -155,7 +163,9 @@ void list(Errand& errand, Rpc& rpc) {
     return Json::object({{"pid", info.pid}, {"tag", details["tag"]}, {"config", config.compact()}})
         .compact();
   };
-  rpc.send(Json::object({{"processes", array_of(running(errand), to_json)}}));
+  JsonList processes = rpc.new_list();
+  for (const ProcessInfo& info : running(errand)) processes.add(to_json(info));
+  rpc.send_list("processes", processes);
 }
 
 void update(Errand& errand, Rpc& rpc) {

@@ -111,6 +111,8 @@ class StepRunner {
     options.max_output = 0;
     const RunResult result = sandbox_->run(command, options);
     lines.finish();
+    if (result.out_of_memory)
+      fail(ErrorCode::step_failed, "it was killed at the build's limit on memory");
     if (!result.ok())
       fail(ErrorCode::step_failed, "it exited with " + std::to_string(result.exit_code));
   }
@@ -143,7 +145,8 @@ Settings settings_of(const Origin& origin, const Provider& provider, const TaskO
                                            .from = origin.snapshot,
                                            .network = NetworkPolicy{},
                                            .host_ports = std::vector<HostPort>(),
-                                           .secrets = std::vector<Secret>()})
+                                           .secrets = std::vector<Secret>(),
+                                           .stop = task.stop})
                                .info();
   return {info.user.empty() ? "root" : info.user, origin.startup.workdir, info.env};
 }
@@ -180,22 +183,29 @@ Recipe Recipe::parse(const Fields& request, const Templates& templates) {
   return recipe;
 }
 
-Version build(const Recipe& recipe, const Provider& provider, const LayerFiles& files,
+Version build(const Recipe& recipe, const EnvironmentOptions& project, const LayerFiles& files,
               const BuildWatch& watch) {
+  const Provider& provider = project.provider;
   const TaskOptions task{watch.stop,
                          [&](const Progress& progress) { watch.on_line(progress.text); }};
   const Origin& origin = recipe.origin;
   watch.on_step("base");
   Settings settings = settings_of(origin, provider, task);
 
-  environments::Extension extension{.from = origin.snapshot, .cwd = "/", .user = "root"};
+  const NetworkPolicy network =
+      narrowed({NetworkMode::allow_all}, combined(project.prepare_network, origin.project_network));
+  environments::Extension extension{
+      .from = origin.snapshot, .cwd = "/", .user = "root", .limits = recipe.limits};
+  // A cached step passes its limits on to a build that does not replace them.
+  const std::string kinds_of_limits =
+      std::string(recipe.limits.cpus ? " cpus" : "") + (recipe.limits.memory ? " memory" : "");
   std::string chain = origin.image.value_or(origin.template_id);
   const auto add = [&](const std::string& label, const Step& step) {
     settings.apply(step);
     const std::string key = Json::array({step.type, step.args, step.files_hash}).dump();
     chain = Sha256().add_field(chain).add_field(key).finish();
     const bool is_forced = step.is_forced || (recipe.is_forced && extension.stages.empty());
-    extension.stages.push_back({key + files.generation(chain, is_forced),
+    extension.stages.push_back({key + files.generation(chain, is_forced) + kinds_of_limits,
                                 [&watch, &files, label, step, settings](const Sandbox& sandbox) {
                                   const std::string title =
                                       step.type + (step.args.empty() ? "" : " " + step.args[0]);
@@ -211,10 +221,13 @@ Version build(const Recipe& recipe, const Provider& provider, const LayerFiles& 
   for (std::size_t index = 0; index < recipe.steps.size(); ++index)
     add(std::to_string(index + 1), recipe.steps[index]);
   const Snapshot prepared = environments::prepare_template(
-      {.provider = provider, .image = origin.image}, task, extension);
+      {.provider = provider, .image = origin.image, .prepare_network = network}, task, extension);
 
   watch.on_step("finalize");
-  Version version{.startup = origin.startup, .created = now(), .limits = recipe.limits};
+  Version version{.startup = origin.startup,
+                  .created = now(),
+                  .limits = recipe.limits,
+                  .project_network = origin.project_network};
   version.startup.workdir = settings.workdir;
   if (!recipe.start_command.empty()) version.startup.command = recipe.start_command;
   if (!recipe.ready_command.empty()) version.startup.ready = recipe.ready_command;
@@ -223,6 +236,7 @@ Version build(const Recipe& recipe, const Provider& provider, const LayerFiles& 
                                        .cwd = settings.workdir.empty() ? "/" : settings.workdir,
                                        .env = settings.env,
                                        .user = settings.user,
+                                       .network = network,
                                        .limits = recipe.limits,
                                        .stop = watch.stop});
   // Of its own, since `gc` may take the cache's.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <sandfork/environment.hpp>
 #include <sandfork/limits.hpp>
 
 #include "server/fields.hpp"
@@ -40,8 +41,9 @@ struct BuildWatch {
   std::stop_token stop;
 };
 
-/// The version has no build id yet.
-Version build(const Recipe& recipe, const Provider& provider, const LayerFiles& files,
+/// Every step runs with the recipe's limits, and under the project's policy for preparing. The
+/// version has no build id yet.
+Version build(const Recipe& recipe, const EnvironmentOptions& project, const LayerFiles& files,
               const BuildWatch& watch);
 
 }  // namespace sandfork::server

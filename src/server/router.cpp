@@ -33,6 +33,7 @@ void route(const Services& services, Exchange& exchange) {
     for (const Route& each : routes) {
       auto parts = each.method == method ? match(each.pattern, exchange.path()) : std::nullopt;
       if (!parts) continue;
+      exchange.admit(each.kind);
       each.handle({services, &exchange, std::move(*parts)});
       return;
     }

@@ -28,6 +28,7 @@ struct Services {
   std::string domain;
   /// Who may use a sandbox's ports without its token. Null if the server is meant for others too.
   const OwnPeers* own_peers;
+  Log log;
 };
 
 struct Call : Services {
@@ -40,6 +41,7 @@ struct Route {
   std::string method;
   std::string pattern;
   void (*handle)(const Call&);
+  RequestKind kind = RequestKind::control;
 };
 using Routes = std::vector<Route>;
 

@@ -56,16 +56,20 @@ bool Rpc::buffer(std::size_t count) {
 }
 
 std::optional<Fields> Rpc::next_request() {
+  exchange_->hold_for_json(0);  // The caller is done with the message before.
   if (!buffer(1)) return std::nullopt;
   std::uint32_t length = 0;
   if (buffer(kEnvelopeHead)) std::memcpy(&length, &unread_[1], sizeof length);
   length = ntohl(length);
   if (length > kMaxMessage) reject(413, "a message can have at most 16 MiB");
+  const ScopeGuard give_back([&] { exchange_->hold_for_receiving(0); });
+  exchange_->hold_for_receiving(length);
+  if (length > kMemoryOfEachRequest) unread_.reserve(length + kMemoryOfEachRequest);
   if (!buffer(kEnvelopeHead + length)) reject(400, "the body ends in the middle of a message");
-  if (unread_[0] != 0) reject_unsupported("compressed messages");
-  Fields message = Fields::parse(std::string_view(unread_).substr(kEnvelopeHead, length));
-  unread_ = unread_.substr(kEnvelopeHead + length);
-  return message;
+  std::string received = unread_.substr(kEnvelopeHead + length);
+  received.swap(unread_);  // So that the large buffer goes when this call ends.
+  if (received[0] != 0) reject_unsupported("compressed messages");
+  return exchange_->parse(std::string_view(received).substr(kEnvelopeHead, length));
 }
 
 Fields Rpc::request() {
@@ -83,9 +87,8 @@ Timeout Rpc::timeout() const {
   return std::min<std::chrono::milliseconds>(*count * 1ms, kMaxTimeout);
 }
 
-void Rpc::send_envelope(char flags, const Json& message) {
+void Rpc::send_envelope(char flags, const std::string& text) {
   if (exchange_->sent_status == 0) exchange_->begin(200, {{"Content-Type", kStreamType}});
-  const std::string text = message.dump();
   const std::uint32_t length = htonl(static_cast<std::uint32_t>(text.size()));
   std::string bytes(kEnvelopeHead, flags);
   std::memcpy(&bytes[1], &length, sizeof length);
@@ -93,9 +96,20 @@ void Rpc::send_envelope(char flags, const Json& message) {
 }
 
 void Rpc::send(const Json& message) {
+  // A stream can last for days, and its route has let go of the request by now.
+  if (is_stream_) exchange_->hold_for_json(0);
+  send_text(message.dump());
+}
+
+void Rpc::send_list(const std::string& name, JsonList& list) {
+  std::string text = list.finish();
+  send_text(text.insert(0, "{" + Json(name).dump() + ":").append("}"));
+}
+
+void Rpc::send_text(const std::string& message) {
   if (!is_stream_ && exchange_->sent_status != 0)
     reject(415, "this call needs the content type " + std::string(kStreamType));
-  is_stream_ ? send_envelope(0, message) : exchange_->reply(200, message);
+  is_stream_ ? send_envelope(0, message) : exchange_->reply_with_text(200, message);
 }
 
 void Rpc::await(const Json& keepalive, Deadline deadline,
@@ -116,7 +130,7 @@ void Rpc::await(const Json& keepalive, Deadline deadline,
 }
 
 void Rpc::end_with(const Json& outcome) {
-  if (is_stream_) send_envelope(kEndOfStream, outcome);
+  if (is_stream_) send_envelope(kEndOfStream, outcome.dump());
 }
 
 void Rpc::fail(const Rejection& rejection) {

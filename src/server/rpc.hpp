@@ -29,6 +29,9 @@ class Rpc {
 
   /// The only one, unless the call is a stream.
   void send(const Json& message);
+  /// For a message whose only member is a list that can be long.
+  JsonList new_list() const { return JsonList(*exchange_); }
+  void send_list(const std::string& name, JsonList& list);
   /// Calls `wait` until it returns, and sends `keepalive` whenever it runs out of time instead.
   void await(const Json& keepalive, Deadline deadline,
              const std::function<void(const ReadOptions&)>& wait);
@@ -39,7 +42,8 @@ class Rpc {
  private:
   /// Returns false if the body ends first.
   bool buffer(std::size_t count);
-  void send_envelope(char flags, const Json& message);
+  void send_text(const std::string& message);
+  void send_envelope(char flags, const std::string& text);
   void end_with(const Json& outcome);
 
   Exchange* exchange_;

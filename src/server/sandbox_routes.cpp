@@ -14,9 +14,7 @@
 namespace sandfork::server {
 namespace {
 
-using AtDeadline = Terms::AtDeadline;
-
-constexpr const char* kSessionKey = "session";
+using AtDeadline = Expiry::Action;
 
 std::chrono::seconds timeout_in(const Fields& request, const std::string& name = "timeout") {
   return std::chrono::seconds(request.count(name, 0, kMaxTimeout.count())
@@ -68,7 +66,8 @@ Terms terms_in(const Fields& request, const Origin& origin) {
                      .compact(),
       .has_internet = request.flag("allow_internet_access"),
       .resumes_on_use = request.object("autoResume").flag("enabled") == true,
-      .startup = origin.startup};
+      .startup = origin.startup,
+      .project_network = origin.project_network};
   if (Json(terms.metadata).dump().size() > kMaxMetadata)
     reject(400, "metadata can have at most 64 KiB");
   if (!is_alphanumeric(network.text("maskRequestHost"), ".-_:[]${}"))
@@ -86,18 +85,17 @@ LeaseView open_session(const Call& call, const Fields& request, const Origin& or
                       .host_ports = std::vector<HostPort>(),
                       .limits = limits_in(request),
                       .stop = call.exchange->stop()};
+  options.on_progress = [&call](const Progress& progress) {
+    if (progress.kind == Progress::Kind::notice) call.log(progress.text);
+  };
   if (origin.startup.takes_time())
     reject_unsupported("a session from a template with a start command");
   if (origin.image && origin.template_id != kBaseTemplate)
     reject(400, "a session starts from the project's template or from a snapshot, not an image");
   // Old SDKs ask for the internet whenever their caller says nothing.
-  if (policy != NetworkPolicy{NetworkMode::allow_all}) {
-    const bool is_closed = policy == NetworkPolicy{NetworkMode::deny_all};
-    if (call.environment.options().network && !is_closed)
-      reject(400, "the server's project sets the network of its sessions");
-    options.network = policy;
-  }
-  if (terms.at_deadline == AtDeadline::kill) terms.at_deadline = AtDeadline::stop;
+  if (policy != NetworkPolicy{NetworkMode::allow_all}) options.network = policy;
+  terms.project_network = call.leases->bound_for(terms);
+  if (terms.at_deadline == AtDeadline::destroy) terms.at_deadline = AtDeadline::stop;
   const std::string session = terms.metadata.at(kSessionKey);
   return call.leases->open_session({.terms = std::move(terms)}, call.environment, session, options,
                                    timeout_in(request));
@@ -109,6 +107,7 @@ void create(const Call& call) {
   const Origin origin = call.templates->resolve(wanted.empty() ? kBaseTemplate : wanted);
   const Terms terms = terms_in(request, origin);
   const NetworkPolicy policy = to_policy(request.object("network"), terms.has_internet != false);
+  require_overlap(policy, call.leases->bound_for(terms));
   const std::string request_key = call.exchange->header("idempotency-key");
   const LeaseView lease =
       terms.metadata.contains(kSessionKey)
@@ -138,15 +137,18 @@ void fork(const Call& call) {
   Terms terms = source->terms;
   if (source->is_session()) {
     terms.metadata.erase(kSessionKey);
-    terms.at_deadline = AtDeadline::kill;
+    terms.at_deadline = AtDeadline::destroy;
   }
-  const Snapshot instant = call.leases->sandbox_of(*source).snapshot();
+  const Sandbox sandbox = call.leases->sandbox_of(*source);
+  const NetworkPolicy policy = sandbox.info().network;
+  const Snapshot instant = sandbox.snapshot();
   const ScopeGuard tidy([&] { call.provider.delete_snapshot(instant); });
   std::vector<Json> results;
   while (results.size() < count) {
     try {
       const LeaseView made = call.leases->create(
-          {.terms = terms}, {.from = instant, .stop = call.exchange->stop()}, timeout);
+          {.terms = terms}, {.from = instant, .network = policy, .stop = call.exchange->stop()},
+          timeout);
       results.push_back(Json::object({{"sandbox", access_to(*made, call)}}));
     } catch (const std::exception&) {
       results.push_back(Json::object({{"error", current_rejection().to_json()}}));
@@ -159,7 +161,7 @@ void inspect(const Call& call) {
   const LeaseView lease = call.leases->get(call.parts[0]);
   const Terms& terms = lease->terms;
   const Json lifecycle =
-      Json::object({{"onTimeout", terms.at_deadline == AtDeadline::kill ? "kill" : "pause"},
+      Json::object({{"onTimeout", terms.at_deadline == AtDeadline::destroy ? "kill" : "pause"},
                     {"autoResume", terms.resumes_on_use}});
   const Json details = access_to(*lease, call)
                            .with({{"allowInternetAccess", terms.has_internet},
@@ -169,8 +171,18 @@ void inspect(const Call& call) {
   call.exchange->reply(200, summary(*lease, info).with(details.compact().members()));
 }
 
-/// Those that pass the query's filters.
-std::vector<Listed> matching(const Call& call, const std::string& states) {
+/// Null if the sandbox is gone, or its record is damaged.
+Json summary_now(const Call& call, const Lease& lease) {
+  try {
+    return summary(lease, call.provider.connect(lease.sandbox).info());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found && error.code() != ErrorCode::damaged) throw;
+    return {};
+  }
+}
+
+/// Goes through those that pass the query's filters. It looks at a sandbox only when it gets there.
+NextListed matching(const Call& call, const std::string& states) {
   const Exchange& exchange = *call.exchange;
   Labels metadata;
   for (const auto& [key, value] : http::parse_query(exchange.query("metadata")))
@@ -178,27 +190,30 @@ std::vector<Listed> matching(const Call& call, const std::string& states) {
   const std::string after = exchange.query("startedAfter");
   const auto earliest = after.empty() ? Time() : parse_timestamp(after);
   if (!earliest) reject(400, "startedAfter must be a time in RFC 3339");
-  const std::string origin = exchange.query("template");
-
-  std::map<std::string, SandboxInfo> present;
-  for (const SandboxInfo& info : call.provider.list()) present[info.id] = present[info.name] = info;
-  std::vector<Listed> all;
-  for (const LeaseView& lease : call.leases->all()) {
-    const Terms& terms = lease->terms;
-    if (!present.contains(lease->sandbox) || lease->started < *earliest ||
-        !std::ranges::includes(terms.metadata, metadata) ||
-        (!origin.empty() && origin != terms.template_id && origin != terms.alias))
-      continue;
-    const Json json = summary(*lease, present.at(lease->sandbox));
-    if (states.empty() || std::ranges::count(split(states, ','), json["state"].text()) > 0)
-      all.push_back({lease->started, lease->id, json});
-  }
-  return all;
+  const auto is_wanted = [states](const std::string& state) {
+    return states.empty() || std::ranges::count(split(states, ','), state) > 0;
+  };
+  const auto may_match = [=, since = *earliest,
+                          origin = exchange.query("template")](const Lease& lease) {
+    const Terms& terms = lease.terms;
+    return lease.started >= since && std::ranges::includes(terms.metadata, metadata) &&
+           (origin.empty() || origin == terms.template_id || origin == terms.alias) &&
+           (lease.is_before_deadline() || is_wanted("paused"));
+  };
+  return [&call, is_wanted, may_match](Place& place) -> std::optional<Json> {
+    while (const LeaseView lease = call.leases->next(place)) {
+      Json json = may_match(*lease) ? summary_now(call, *lease) : Json();
+      if (!json.is_null() && is_wanted(json["state"].text())) return json;
+    }
+    return std::nullopt;
+  };
 }
 
 void list_running(const Call& call) {
-  call.exchange->reply(
-      200, array_of(matching(call, "running"), [](const Listed& each) { return each.json; }));
+  const NextListed next = matching(call, "running");
+  JsonList all(*call.exchange);
+  for (Place place; const auto each = next(place);) all.add(*each);
+  call.exchange->reply_with_text(200, all.finish());
 }
 
 void list(const Call& call) {
@@ -229,19 +244,14 @@ void kill(const Call& call) {
 void set_timeout(const Call& call) {
   const Fields request = call.exchange->fields();
   if (!request.has("timeout")) reject(400, "timeout is missing");
-  const Time deadline = now() + timeout_in(request);
-  call.leases->change(call.parts[0], [&](Lease& lease, const Sandbox&) {
-    if (lease.status != SandboxStatus::running) reject(409, "the sandbox is paused");
-    lease.deadline = deadline;
-  });
+  if (!call.leases->move_deadline(call.parts[0], now() + timeout_in(request), /*may_shorten=*/true))
+    reject(409, "the sandbox is paused");
   call.exchange->reply_empty();
 }
 
 void refresh(const Call& call) {
   const Time deadline = now() + timeout_in(call.exchange->fields(), "duration");
-  call.leases->change(call.parts[0], [&](Lease& lease, const Sandbox&) {
-    lease.deadline = std::max(lease.deadline, deadline);
-  });
+  call.leases->move_deadline(call.parts[0], deadline, /*may_shorten=*/false);
   call.exchange->reply_empty();
 }
 
@@ -249,7 +259,10 @@ void set_network(const Call& call) {
   const Fields request = call.exchange->fields();
   const std::optional<bool> has_internet = request.flag("allow_internet_access");
   call.leases->change(call.parts[0], [&](Lease& lease, const Sandbox& sandbox) {
-    sandbox.network().set_policy(to_policy(request, has_internet != false));
+    const NetworkPolicy asked = to_policy(request, has_internet != false);
+    const NetworkBound bound = call.leases->bound_for(lease.terms);
+    require_overlap(asked, bound);
+    sandbox.network().set_policy(narrowed(asked, bound));
     lease.terms.set_egress(request.json(), has_internet);
   });
   call.exchange->reply_empty();
@@ -258,8 +271,8 @@ void set_network(const Call& call) {
 }  // namespace
 
 Routes sandbox_routes() {
-  return {{"POST", "/sandboxes", create},
-          {"POST", "/v2/sandboxes", create},
+  return {{"POST", "/sandboxes", create, RequestKind::call},
+          {"POST", "/v2/sandboxes", create, RequestKind::call},
           {"GET", "/sandboxes", list_running},
           {"GET", "/v2/sandboxes", list},
           {"GET", "/sandboxes/*", inspect},
@@ -268,7 +281,7 @@ Routes sandbox_routes() {
           {"POST", "/v2/sandboxes/*/connect", connect},
           {"POST", "/sandboxes/*/resume", connect},
           {"POST", "/sandboxes/*/pause", pause},
-          {"POST", "/sandboxes/*/fork", fork},
+          {"POST", "/sandboxes/*/fork", fork, RequestKind::call},
           {"POST", "/sandboxes/*/timeout", set_timeout},
           {"POST", "/sandboxes/*/refreshes", refresh},
           {"PUT", "/sandboxes/*/network", set_network}};

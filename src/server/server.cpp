@@ -106,7 +106,7 @@ void serve(const Options& options) {
   const Provider& provider = options.project.provider;
   const Endpoint wanted = endpoint_in(options);
   const std::optional<http::TlsServer> tls = tls_in(options);
-  make_room_for(options.max_connections);
+  make_room_for(options.max_connections + kReserve);
 
   const Fd listener = make_socket(wanted.address.family(), SOCK_STREAM);
   turn_on(listener, SOL_SOCKET, SO_REUSEADDR);
@@ -126,13 +126,13 @@ void serve(const Options& options) {
   if (!lock)
     fail(ErrorCode::conflict, "another server uses " + quote(folder) + "; give this one a --state");
   const std::string key = load_api_key(state.get(), folder);
-  Leases leases(provider, state.get(), options.max_sandboxes, options.log);
+  Leases leases(provider, state.get(), options.max_sandboxes, options.project.network, options.log);
   Templates templates(provider, state.get(), options.log);
   const LayerFiles layer_files(state.get());
-  Builds builds(provider, templates, layer_files);
+  Builds builds(options.project, options.build_timeout, templates, layer_files);
   Front front({provider, environment(options.project), &leases, &templates, &builds, &layer_files,
-               key, url, domain, is_private ? &own_peers : nullptr},
-              options.log);
+               key, url, domain, is_private ? &own_peers : nullptr, options.log},
+              options.max_connections);
 
   options.on_ready({{"E2B_API_KEY", key},
                     {"E2B_API_URL", url},
@@ -140,7 +140,7 @@ void serve(const Options& options) {
                     {"E2B_SANDBOX_URL", url},
                     // So that no call can go to E2B itself.
                     {"E2B_VOLUME_API_URL", url}});
-  const http::Admission admission{.most = options.max_connections,
+  const http::Admission admission{.most = options.max_connections + kReserve,
                                   .refuse = tls ? nullptr : refuse_connection,
                                   .grace = std::chrono::seconds(5)};
   http::accept_until(options.stop, listener, admission, [&](http::Visit& visit) {

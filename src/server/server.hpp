@@ -1,6 +1,7 @@
 // E2B's protocol, over the library.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <functional>
@@ -12,7 +13,7 @@
 namespace sandfork::server {
 
 struct Options {
-  /// Of sessions. Its provider is that of all the sandboxes.
+  /// Of sessions. Its provider is that of all the sandboxes, and its network policies bound theirs.
   EnvironmentOptions project{};
   /// `ADDRESS:PORT`. The port 0 is any that is free.
   std::string listen{};
@@ -26,7 +27,9 @@ struct Options {
   /// Lets other machines connect without TLS.
   bool is_insecure = false;
   std::size_t max_sandboxes = 0;
+  /// Not counting the reserve for control routes.
   std::size_t max_connections = 0;
+  std::chrono::milliseconds build_timeout{};
 
   /// With the variables for the SDKs, once it is ready.
   std::function<void(const Env&)> on_ready{};

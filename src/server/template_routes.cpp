@@ -21,9 +21,9 @@ Texts tags_for(const TemplateRef& name, Texts more = {}) {
   return more.empty() ? Texts{kDefaultTag} : more;
 }
 
-Json as_snapshot(const Template& each, const std::string& tag) {
-  const Texts names = each.name.empty() ? Texts() : Texts{each.name + ":" + tag};
-  return Json::object({{"snapshotID", each.id + ":" + tag}, {"names", names}});
+Json to_json(const SnapshotTag& each) {
+  const Texts names = each.name.empty() ? Texts() : Texts{each.name + ":" + each.tag};
+  return Json::object({{"snapshotID", each.template_id + ":" + each.tag}, {"names", names}});
 }
 
 void take_snapshot(const Call& call) {
@@ -37,28 +37,29 @@ void take_snapshot(const Call& call) {
   const Snapshot snapshot = sandbox.snapshot({.sync = true});  // It may replace one.
   ScopeGuard unless_named([&] { call.provider.delete_snapshot(snapshot); });
   const Texts tags = tags_for(name);
-  const Template published = call.templates->publish(
-      name, tags, {Version::new_build_id(), snapshot.id, lease->terms.startup, now(), limits},
-      lease->id);
+  const Template published =
+      call.templates->publish(name, tags,
+                              {Version::new_build_id(), snapshot.id, lease->terms.startup, now(),
+                               limits, lease->terms.project_network},
+                              lease->id);
   unless_named.dismiss();
-  call.exchange->reply(201, as_snapshot(published, tags[0]));
+  call.exchange->reply(201, to_json({published.id, published.name, published.source, tags[0]}));
 }
 
 void list_snapshots(const Call& call) {
   const std::string source = call.exchange->query("sandboxID");
   const std::string name = call.exchange->query("name");
-  std::vector<Listed> all;
-  for (const Template& each : call.templates->all()) {
-    if (each.source.empty() || (!source.empty() && source != each.source)) continue;
-    for (const auto& [tag, version] : each.tags) {
-      const auto is_named = [&, suffix = ":" + tag](const std::string& base) {
-        return name == base || name == base + suffix;
+  reply_with_page(*call.exchange, [&](Place& place) -> std::optional<Json> {
+    while (const auto each = call.templates->next_snapshot(place)) {
+      const auto is_named = [&](const std::string& base) {
+        return name == base || name == base + ":" + each->tag;
       };
-      if (name.empty() || is_named(each.name) || is_named(each.id))
-        all.push_back({version.created, each.id + tag, as_snapshot(each, tag)});
+      if ((source.empty() || source == each->source) &&
+          (name.empty() || is_named(each->name) || is_named(each->template_id)))
+        return to_json(*each);
     }
-  }
-  reply_with_page(*call.exchange, all);
+    return std::nullopt;
+  });
 }
 
 void announce_build(const Call& call) {
@@ -142,8 +143,7 @@ void list_builds(const Call& call) {
 
 void list_templates(const Call& call) {
   std::vector<Listed> all;
-  for (const Template& each : call.templates->all()) {
-    if (!each.source.empty()) continue;
+  for (const Template& each : call.templates->built()) {
     const std::vector<Listed> builds = builds_of(each);
     all.push_back({each.created, each.id,
                    builds.at(0).json.with({{"templateID", each.id},
@@ -162,16 +162,26 @@ void list_templates(const Call& call) {
 
 void find_alias(const Call& call) {
   const std::string& name = call.parts[0];
-  const auto has_name = [&](const Template& each) { return each.name == name; };
-  const std::string id = std::ranges::any_of(call.templates->all(), has_name)
-                             ? TemplateRef{name}.id()
-                             : call.templates->resolve(name).template_id;
+  const std::string id = call.templates->has_name(name) ? TemplateRef{name}.id()
+                                                        : call.templates->resolve(name).template_id;
   call.exchange->reply(200, Json::object({{"templateID", id}, {"public", false}}));
 }
 
 void remove(const Call& call) {
-  call.templates->remove(call.parts[0]);
+  const bool was_building = call.builds->cancel_those_of(call.parts[0]);
+  try {
+    call.templates->remove(call.parts[0]);
+  } catch (const Rejection& rejection) {
+    // A template whose first build has not finished exists only as that build.
+    if (!was_building || rejection.status != 404) throw;
+  }
   call.exchange->reply_empty();
+}
+
+/// The server has one team, so any id will do.
+void cancel_builds(const Call& call) {
+  call.exchange->reply(
+      200, Json::object({{"cancelledCount", call.builds->cancel_all()}, {"failedCount", 0}}));
 }
 
 void assign_tags(const Call& call) {
@@ -205,12 +215,13 @@ void receive_layer(const Services& services, Exchange& exchange) {
   if (!is_same_secret(exchange.query("signature"), signature_for(services, hash, until)) ||
       until < seconds_from_now({}))
     reject(401, "the signature is wrong or has expired");
+  exchange.admit(RequestKind::stream);
   services.layer_files->store(hash, exchange.body(kMaxUpload));
   exchange.reply(200, Json::object());
 }
 
 Routes template_routes() {
-  return {{"POST", "/sandboxes/*/snapshots", take_snapshot},
+  return {{"POST", "/sandboxes/*/snapshots", take_snapshot, RequestKind::call},
           {"GET", "/snapshots", list_snapshots},
           {"GET", "/v2/templates", list_templates},
           {"GET", "/templates/*/builds", list_builds},
@@ -218,6 +229,7 @@ Routes template_routes() {
           {"GET", "/templates/*/files/*", offer_upload},
           {"POST", "/v2/templates/*/builds/*", start_build},
           {"GET", "/templates/*/builds/*/status", build_status},
+          {"POST", "/admin/teams/*/builds/cancel", cancel_builds},
           {"GET", "/templates/aliases/*", find_alias},
           {"POST", "/templates/tags", assign_tags},
           {"DELETE", "/templates/tags", remove_tags},

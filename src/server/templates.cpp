@@ -16,12 +16,14 @@ Json to_json(const Template& each) {
   std::vector<Json::Member> tags;
   tags.reserve(each.tags.size());
   for (const auto& [tag, version] : each.tags) {
-    tags.emplace_back(tag, Json::object({{"build", version.build},
-                                         {"snapshot", version.snapshot},
-                                         {"startup", version.startup.to_json()},
-                                         {"cpus", version.limits.cpus},
-                                         {"memory", version.limits.memory},
-                                         {"created_ms", to_unix_ms(version.created)}}));
+    tags.emplace_back(tag,
+                      Json::object({{"build", version.build},
+                                    {"snapshot", version.snapshot},
+                                    {"startup", version.startup.to_json()},
+                                    {"cpus", version.limits.cpus},
+                                    {"memory", version.limits.memory},
+                                    {"project_network", bound_to_json(version.project_network)},
+                                    {"created_ms", to_unix_ms(version.created)}}));
   }
   return Json::object({{"id", each.id},
                        {"name", each.name},
@@ -37,6 +39,7 @@ Template from_json(const Json& json) {
     each.tags[tag] = {version["build"].text(), version["snapshot"].text(),
                       Startup::from_json(version["startup"]),
                       from_unix_ms(version["created_ms"].count())};
+    each.tags[tag].project_network = bound_from_json(version["project_network"]);
     if (version["cpus"].is_number()) each.tags[tag].limits.cpus = version["cpus"].number();
     if (version["memory"].is_number()) each.tags[tag].limits.memory = version["memory"].count();
   }
@@ -93,15 +96,37 @@ std::string Version::new_build_id() {
 
 Templates::Templates(Provider provider, int state, const Log& log)
     : provider_(std::move(provider)), records_(state, "templates") {
-  for (const Json& record : records_.load(log)) templates_[record["id"].text()] = from_json(record);
+  for (const Json& record : records_.load(log))
+    update_index({}, templates_[record["id"].text()] = from_json(record));
 }
 
-std::vector<Template> Templates::all() const {
+void Templates::update_index(const Template& before, const Template& after) {
+  for (const auto& [tag, version] : before.tags)
+    snapshots_.erase(Place::token_of(version.created, before.id + tag));
+  if (after.source.empty()) return;
+  for (const auto& [tag, version] : after.tags)
+    snapshots_[Place::token_of(version.created, after.id + tag)] = {after.id, after.name,
+                                                                    after.source, tag};
+}
+
+std::vector<Template> Templates::built() const {
   const std::scoped_lock lock(mutex_);
   std::vector<Template> copies;
-  copies.reserve(templates_.size());
-  for (const auto& each : templates_) copies.push_back(each.second);
+  for (const auto& each : templates_) {
+    if (each.second.source.empty()) copies.push_back(each.second);
+  }
   return copies;
+}
+
+std::optional<SnapshotTag> Templates::next_snapshot(Place& place) const {
+  const std::scoped_lock lock(mutex_);
+  const SnapshotTag* next = place.advance(snapshots_);
+  return next == nullptr ? std::nullopt : std::optional(*next);
+}
+
+bool Templates::has_name(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  return templates_.contains(TemplateRef{name}.id());
 }
 
 const Template* Templates::find(const std::string& name) const {
@@ -131,7 +156,8 @@ Origin Templates::resolve(const std::string& reference) const {
       return {.template_id = found->id,
               .alias = found->name,
               .snapshot = version.snapshot,
-              .startup = version.startup};
+              .startup = version.startup,
+              .project_network = version.project_network};
     }
   }
   if (reference == kBaseTemplate) return {reference, reference, "default"};
@@ -151,6 +177,7 @@ void Templates::replace(const Template& changed) {
   changed.tags.empty() ? records_.remove(changed.id)
                        : records_.save(to_json(changed), /*durably=*/true);
   const Template before = std::exchange(templates_[changed.id], changed);
+  update_index(before, changed);
   if (changed.tags.empty()) templates_.erase(before.id);
   for (const auto& old : before.tags) {
     const auto names_it = [&](const auto& tag) {

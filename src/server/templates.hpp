@@ -9,6 +9,8 @@
 
 #include <sandfork/provider.hpp>
 
+#include "server/narrowing.hpp"
+#include "server/place.hpp"
 #include "server/records.hpp"
 #include "server/startup.hpp"
 
@@ -40,6 +42,8 @@ struct Version {
   Time created{};
   /// Its CPUs and memory, for listings. Sandboxes get them from the snapshot.
   Limits limits{};
+  /// As in `Terms`, if it was made from a session.
+  NetworkBound project_network{};
 };
 
 struct Template {
@@ -51,6 +55,13 @@ struct Template {
   std::map<std::string, Version> tags{};
 };
 
+struct SnapshotTag {
+  std::string template_id{};
+  std::string name{};
+  std::string source{};
+  std::string tag{};
+};
+
 /// What a sandbox or a build starts from.
 struct Origin {
   std::string template_id{};
@@ -59,6 +70,7 @@ struct Origin {
   std::optional<std::string> image{};
   std::optional<SnapshotRef> snapshot{};
   Startup startup{};
+  NetworkBound project_network{};
 };
 
 /// Safe to use from any thread. A snapshot is deleted with the last tag that names it.
@@ -66,7 +78,11 @@ class Templates {
  public:
   Templates(Provider provider, int state, const Log& log);
 
-  std::vector<Template> all() const;
+  /// Those that were built, not taken of a sandbox.
+  std::vector<Template> built() const;
+  /// The tags of the others, in the order of their creation. Returns nothing at the end.
+  std::optional<SnapshotTag> next_snapshot(Place& place) const;
+  bool has_name(const std::string& name) const;
   /// These take an id too where they take a name, and reject an unknown one with 404.
   Template get(const std::string& name) const;
   /// A template, `base`, or else a snapshot or an image of the store.
@@ -82,11 +98,14 @@ class Templates {
   const Template* find(const std::string& name) const;
   const Template& require(const std::string& name) const;
   void replace(const Template& changed);
+  void update_index(const Template& before, const Template& after);
 
   Provider provider_;
   Records records_;
   mutable std::mutex mutex_;
   std::map<std::string, Template> templates_;
+  /// By the token of their `Place`.
+  std::map<std::string, SnapshotTag> snapshots_;
 };
 
 }  // namespace sandfork::server

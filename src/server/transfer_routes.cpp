@@ -50,15 +50,16 @@ void upload(Errand& errand, Exchange& exchange) {
     return;
   }
   http::FormReader form(type, exchange.body(kMaxUpload));
-  std::vector<Json> written;
+  JsonList written(exchange);
   while (const auto part = form.next_part()) {
     if (part->name != "file") continue;
-    if (!path.empty() && !written.empty()) reject(400, "a form with a path can have only one file");
+    if (!path.empty() && written.size() > 0)
+      reject(400, "a form with a path can have only one file");
     if (written.size() == kMaxFilesAtOnce) reject(413, "a form can have at most 10,000 files");
-    written.push_back(write(errand, path.empty() ? part->file_name : path, metadata,
-                            [&] { return form.read(); }));
+    written.add(write(errand, path.empty() ? part->file_name : path, metadata,
+                      [&] { return form.read(); }));
   }
-  exchange.reply(200, written);
+  exchange.reply_with_text(200, written.finish());
 }
 
 }  // namespace sandfork::server

@@ -86,6 +86,6 @@ Json size_of(const Limits& limits) {
                        {"diskSizeMB", limits.disk.value_or(0) / kMiB}});
 }
 
-Routes usage_routes() { return {{"GET", "/sandboxes/*/metrics", metrics}}; }
+Routes usage_routes() { return {{"GET", "/sandboxes/*/metrics", metrics, RequestKind::call}}; }
 
 }  // namespace sandfork::server

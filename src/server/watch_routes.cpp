@@ -76,17 +76,18 @@ void get_events(Errand& errand, Rpc& rpc) {
   constexpr std::size_t kEnough = 10'000;
   const auto watcher = watcher_in(errand, rpc, /*is_removed=*/false);
   const std::scoped_lock lock(watcher->reading);
-  std::vector<Json> events;
+  JsonList events = rpc.new_list();
   try {
     while (events.size() < kEnough) {
       // Long enough for what has just happened to arrive.
-      for (const FileEvent& event : watcher->watch.read({.timeout = events.empty() ? 20ms : 1ms}))
-        events.push_back(watcher->to_json(errand, event));
+      for (const FileEvent& event :
+           watcher->watch.read({.timeout = events.size() == 0 ? 20ms : 1ms}))
+        events.add(watcher->to_json(errand, event));
     }
   } catch (const Error& error) {
     if (error.code() != ErrorCode::timeout) throw;
   }
-  rpc.send(Json::object({{"events", events}}));
+  rpc.send_list("events", events);
 }
 
 void remove_watcher(Errand& errand, Rpc& rpc) {

@@ -1,5 +1,7 @@
 // What makes the server safe to leave running.
 #include <csignal>
+#include <future>
+#include <set>
 
 #include "base/socket.hpp"
 #include "base/text.hpp"
@@ -131,7 +133,7 @@ TEST(ServeGuards, WhatIsTooLargeOrMalformedIsRefused) {
               HasSubstr("middle"));
 
   for (const auto& [body, complaint] : std::map<std::string, std::string>{
-           {std::string(100'000, '['), "not JSON"},
+           {std::string(10'000, '['), "not JSON"},
            {"{", "not JSON"},
            {"[]", "must be an object"},
            {R"({"timeout": -1})", "timeout must be"},
@@ -206,7 +208,7 @@ TEST(ServeGuards, SilentConnectionsGiveWayAndBusyOnesAreLimited) {
   const Served served("--max-connections 4");
   const Json sandbox = served.create();
   std::vector<Fd> silent;
-  while (silent.size() < 20) {
+  while (silent.size() < 100) {
     silent.push_back(served.connect());
     http::send_all(silent.back().get(), "GET /hea", 60s);
   }
@@ -218,12 +220,86 @@ TEST(ServeGuards, SilentConnectionsGiveWayAndBusyOnesAreLimited) {
     http::send_all(streams.back().get(), request_to_start(sandbox, "sleep 100"), 60s);
     ASSERT_THAT(read_until(streams.back(), "pid"), HasSubstr("pid"));
   }
-  EXPECT_THAT(read_until(served.connect()), HasSubstr("too many connections"));
+  EXPECT_THAT(served.exchange(request_to_start(sandbox, "true")).body,
+              HasSubstr("too many connections"));
   streams.clear();
-  EXPECT_TRUE(eventually([&] { return served.ask("GET /health", "").status == 200; }));
+  EXPECT_TRUE(
+      eventually([&] { return served.exchange(request_to_start(sandbox, "true")).status == 200; }));
   // Hanging up kills nothing.
   const Answer listed = served.ask("POST /process.Process/List", headers_for(sandbox) + kJson);
   EXPECT_EQ(listed.json()["processes"].items().size(), 4U);
+}
+
+TEST(ServeGuards, NothingThatLastsCanTakeTheReserveOfTheControlRoutes) {
+  const Served served("--max-connections 2");
+  const Json sandbox = served.create();
+  const Json other = served.create();
+  std::vector<Fd> held;
+  const auto hold = [&](const std::string& request) {
+    http::send_all(held.emplace_back(served.connect()).get(), request, 60s);
+  };
+  for (int count = 0; count < 2; ++count) {
+    hold(request_to_start(sandbox, "sleep 100"));
+    ASSERT_THAT(read_until(held.back(), "pid"), HasSubstr("pid"));
+  }
+  // Each of these would wait for a body that never comes. Returns whether the server waits for it.
+  const auto is_admitted = [&](const std::string& route, const std::string& headers) {
+    hold("POST " + route + " HTTP/1.1\r\nHost: localhost\r\n" + headers_for(sandbox) + headers +
+         "Expect: 100-continue\r\nContent-Length: 100\r\n\r\n");
+    return read_until(held.back(), "\r\n").starts_with("HTTP/1.1 100");
+  };
+  EXPECT_FALSE(is_admitted("/files?path=a", ""));
+  EXPECT_FALSE(is_admitted("/process.Process/SendInput", kJson));
+  EXPECT_THAT(served.ask("GET /", headers_for(sandbox) + "E2b-Sandbox-Port: 8000\r\n").body,
+              HasSubstr("too many connections"));
+  EXPECT_EQ(served.ask("POST /process.Process/List", headers_for(sandbox) + kJson).status, 200);
+  int calls = 0;
+  for (int count = 0; count < 70; ++count)
+    calls += is_admitted("/process.Process/List", kJson) ? 1 : 0;
+  EXPECT_EQ(calls, 32);
+
+  EXPECT_EQ(served.ask("GET /health", "").status, 200);
+  EXPECT_EQ(served.call("POST " + path_of(other) + "/timeout", R"({"timeout": 60})").status, 204);
+  EXPECT_EQ(served.call("DELETE " + path_of(other)).status, 204);
+}
+
+TEST(ServeGuards, MessagesTakeLimitedMemoryWhateverTheyHold) {
+  const Served served;
+  const std::string headers = headers_for(served.create());
+  std::string dense = "[";
+  while (dense.size() < 16'000'000) dense += "{},";
+  dense += "{}]";
+  const auto send_at_once = [&](int count, const std::string& more, const std::string& body) {
+    std::vector<std::future<Answer>> answers;
+    while (std::ssize(answers) < count) {
+      answers.push_back(std::async(std::launch::async, [&] {
+        return served.ask("POST /filesystem.Filesystem/Stat", headers + more, body);
+      }));
+    }
+    std::set<std::string> bodies;
+    for (auto& answer : answers) bodies.insert(answer.get().body);
+    return bodies;
+  };
+  const auto is_refused = ElementsAre(HasSubstr("50,000 JSON values"));
+  EXPECT_THAT(send_at_once(8, kJson, dense), is_refused);
+  EXPECT_THAT(
+      send_at_once(2, "Content-Encoding: gzip\r\n"s + kJson, run_on_host("gzip -1", dense).out),
+      is_refused);
+  EXPECT_THAT(send_at_once(2, "Content-Type: application/connect+json\r\n", enveloped(dense)),
+              is_refused);
+  EXPECT_THAT(send_at_once(1, kJson, "[" + std::string(dense.size(), '\n') + "?"),
+              ElementsAre(HasSubstr("not JSON")));
+  // These are valid, and more than fit at once, so they take turns.
+  const Json large = Json::object({{"path", "/tmp"}, {"unused", std::string(dense.size(), 'a')}});
+  EXPECT_THAT(send_at_once(10, kJson, large.dump()), ElementsAre(HasSubstr("FILE_TYPE_DIRECTORY")));
+  EXPECT_LT(served.peak_memory(), 400U << 20U);
+
+  std::string many_headers;
+  for (int count = 0; count < 600; ++count) many_headers += "A: b\r\n";
+  EXPECT_EQ(served.ask("GET /health", many_headers).status, 400);
+  EXPECT_EQ(served.call("GET /v2/sandboxes?" + std::string(100, '&')).status, 400);
+  EXPECT_THAT(served.call("POST /sandboxes", std::string(200, '[') + std::string(200, ']')).body,
+              HasSubstr("128 deep"));
 }
 
 TEST(ServeGuards, AClientThatStopsReadingOrWritingHoldsUpNobody) {

@@ -2,17 +2,19 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "base/wait.hpp"
 #include "http/server_connection.hpp"
+#include "sandbox/state.hpp"
 #include "server/served.hpp"
 
 namespace sandfork::test {
 namespace {
 
+constexpr const char* kSession = "sandfork.session";
+
 bool is_there(const Json& sandbox) {
   return std::ranges::count(local().list(), sandbox["sandboxID"].text(), &SandboxInfo::name) == 1;
 }
-
-Sandbox behind(const Json& sandbox) { return local().connect(sandbox["sandboxID"].text()); }
 
 TEST(Serve, SandboxesAndTheirDeadlinesOutliveTheServer) {
   Served served;
@@ -47,14 +49,143 @@ TEST(Serve, SandboxesAndTheirDeadlinesOutliveTheServer) {
   EXPECT_TRUE(is_there(lasting));
 }
 
+TEST(Serve, DeadlinesApplyWhileNoServerRuns) {
+  Served served;
+  const auto create_busy = [&](const std::string& body) {
+    const Json sandbox = served.create(body);
+    served.behind(sandbox).processes().start("sleep 1000");
+    return sandbox;
+  };
+  const Json killed = create_busy("{}");
+  const Json frozen = create_busy(R"({"autoPause": true})");
+  const Json stopped = create_busy(R"({"autoPause": true, "autoPauseMemory": false})");
+  const Json session = create_busy(served.session_request().dump());
+  const Json resumed = create_busy("{}");
+  const Json paused = create_busy("{}");
+  const Json extended = create_busy("{}");
+  const auto post = [&](const Json& sandbox, const std::string& route, int timeout) {
+    const std::string body = Json::object({{"timeout", timeout}}).dump();
+    EXPECT_LT(served.call("POST " + path_of(sandbox) + route, body).status, 300) << route;
+  };
+  const Fd keeper =
+      open_process(served.behind(killed).raw<LocalSandbox>().keeper_pid().value_or(0));
+  constexpr int kBrief = 3;
+  post(paused, "/timeout", kBrief);
+  post(paused, "/pause", 0);
+  post(extended, "/timeout", kBrief);
+  post(extended, "/timeout", 600);
+  post(resumed, "/pause", 0);
+  post(resumed, "/connect", kBrief);
+  for (const Json& each : {killed, frozen, stopped, session}) post(each, "/timeout", kBrief);
+  served.end(SIGKILL);
+
+  // Nothing has looked at the store yet, so the keeper has done this by itself.
+  EXPECT_TRUE(wait_for(keeper.get(), POLLIN, {.deadline = deadline_after(60s)}));
+  EXPECT_TRUE(eventually([&] { return !is_there(killed) && !is_there(resumed); }));
+  const auto comes_to = [&](const Json& sandbox, SandboxStatus status) {
+    return eventually([&] { return served.behind(sandbox).info().status == status; });
+  };
+  EXPECT_TRUE(comes_to(frozen, SandboxStatus::paused));
+  EXPECT_TRUE(comes_to(stopped, SandboxStatus::stopped));
+  EXPECT_TRUE(comes_to(session, SandboxStatus::stopped));
+  EXPECT_TRUE(comes_to(paused, SandboxStatus::paused));
+  EXPECT_TRUE(comes_to(extended, SandboxStatus::running));
+
+  served.start();
+  EXPECT_EQ(served.call("GET /v2/sandboxes?state=paused").json().items().size(), 4U);
+  post(frozen, "/connect", 600);
+  EXPECT_THAT(output_of(served.behind(frozen), "ps ax"), HasSubstr("sleep 1000"));
+  // A deadline applies once.
+  EXPECT_EQ(output_of(served.behind(session), "sleep 0.1; echo awake"), "awake\n");
+}
+
+TEST(Serve, ASandboxWhoseKeeperDiedIsRemovedAfterItsDeadline) {
+  Served served;
+  const Json sandbox = served.create(R"({"timeout": 2})");
+  const Fd keeper =
+      open_process(served.behind(sandbox).raw<LocalSandbox>().keeper_pid().value_or(0));
+  served.end(SIGKILL);
+  signal_process(keeper, SIGKILL);
+  EXPECT_TRUE(eventually([&] { return !is_there(sandbox); }));
+}
+
+TEST(Serve, SandboxesThatHaveExpiredLeaveRoomAndNoRecord) {
+  const Served served("--max-sandboxes 1");
+  for (const char* body : {R"({"timeout": 0})", R"({"timeout": 0, "autoPause": true})", "{}"})
+    served.create(body);
+  EXPECT_EQ(std::ranges::distance(fs::directory_iterator(served.dir / "state/sandboxes")), 2);
+}
+
+TEST(Serve, ASessionThatAnEarlierServerRecordedOpensAndGetsItsDeadline) {
+  Served served;
+  served.end(SIGTERM);
+  const std::string name = served.dir.path().filename();
+  const Sandbox sandbox = create_sandbox({.provider = local(),
+                                          .name = name,
+                                          .network = NetworkPolicy{NetworkMode::deny_all},
+                                          .labels = {{kSession, name}},
+                                          .detached = true});
+  sandbox.files().write("note", "kept");
+  // As the first release wrote it. Its deadline passed while no server ran.
+  write_host_file(served.dir / "state/sandboxes/i1.json",
+                  R"({"format": 1, "id": "i1", "sandbox": ")" + sandbox.id() +
+                      R"(", "claim": "session )" + name +
+                      R"(", "token": "t", "traffic_token": "u", "started_ms": 1700000000000,
+      "deadline_ms": 1700000300000, "status": "running", "template": "base", "alias": "base",
+      "metadata": {"session": ")" +
+                      name + R"("}, "network": {}, "has_internet": false,
+      "at_deadline": "stop", "resumes_on_use": false,
+      "startup": {"workdir": "/workspace", "command": "", "ready": ""}})");
+  served.start();
+  EXPECT_EQ(sandbox.info().status, SandboxStatus::stopped);
+  const Json opened = served.create(served.session_request().dump());
+  EXPECT_EQ(opened["sandboxID"], "i1");
+  EXPECT_EQ(sandbox.info().network, NetworkPolicy{NetworkMode::deny_all});
+  EXPECT_EQ(served.ask("GET /files?path=/workspace/note", headers_for(opened)).body, "kept");
+}
+
+TEST(Serve, TheKeySessionIsOrdinaryMetadata) {
+  const Served served;
+  const std::string body = R"({"metadata": {"session": "a"}})";
+  EXPECT_NE(served.behind(served.create(body)).id(), served.behind(served.create(body)).id());
+}
+
+TEST(Serve, APageOfTheListingLooksOnlyAtItsOwnSandboxes) {
+  const Served served;
+  std::vector<std::string> made;
+  while (made.size() < 5) made.push_back(served.create()["sandboxID"].text());
+  const auto listed = [&](const std::string& order, std::size_t most) {
+    std::vector<std::string> ids;
+    std::string token;
+    do {
+      const Answer page =
+          served.call("GET /v2/sandboxes?limit=2&order=" + order + "&nextToken=" + token);
+      for (const Json& each : page.json().items()) ids.push_back(each["sandboxID"].text());
+      const std::size_t at = page.head.find("X-Next-Token: ");
+      token = at == std::string::npos ? "" : split(split(page.head.substr(at), '\r')[0], ' ')[1];
+    } while (!token.empty() && ids.size() < most);
+    return ids;
+  };
+  EXPECT_EQ(listed("asc", 9), made);
+  EXPECT_EQ(listed("desc", 9), std::vector(made.rbegin(), made.rend()));
+
+  // Any look at this record is an error.
+  const fs::path record = Internals::home_of(local()) / "store/sandboxes" /
+                          local().connect(made[0]).id() / "record.json";
+  const std::string text = read_host_file(record);
+  const ScopeGuard mend([&] { write_host_file(record, text); });
+  write_host_file(record, R"({"format": 1000})");
+  EXPECT_THAT(listed("desc", 2), ElementsAre(made[4], made[3]));
+}
+
 TEST(Serve, ItFollowsWhatTheCommandLineDoes) {
   const Served served;
   const Json sandbox = served.create();
-  behind(sandbox).stop();
+  served.behind(sandbox).stop();
   EXPECT_EQ(served.call("GET " + path_of(sandbox)).json()["state"], "paused");
   EXPECT_EQ(served.ask("GET /health", headers_for(sandbox)).status, 502);
   EXPECT_EQ(served.call("POST " + path_of(sandbox) + "/connect").status, 201);
-  behind(sandbox).destroy();
+  served.behind(sandbox).destroy();
   EXPECT_EQ(served.call("GET /v2/sandboxes").body, "[]");
   EXPECT_EQ(served.call("GET " + path_of(sandbox)).status, 404);
   EXPECT_EQ(served.call("DELETE " + path_of(sandbox)).status, 404);
@@ -93,10 +224,10 @@ TEST(Serve, ARepeatedRequestKeyMakesOneSandbox) {
 TEST(Serve, NetworkRulesBecomeThePolicyAndForksKeepIt) {
   const Served served;
   const Json sandbox = served.create(R"({"allow_internet_access": false})");
-  EXPECT_EQ(behind(sandbox).info().network, NetworkPolicy{});
+  EXPECT_EQ(served.behind(sandbox).info().network, NetworkPolicy{});
   const auto policy_after = [&](const std::string& rules) {
     EXPECT_EQ(served.call("PUT " + path_of(sandbox) + "/network", rules).status, 204);
-    return behind(sandbox).info().network;
+    return served.behind(sandbox).info().network;
   };
   using enum NetworkMode;
   EXPECT_EQ(policy_after("{}"), NetworkPolicy{allow_all});
@@ -107,7 +238,7 @@ TEST(Serve, NetworkRulesBecomeThePolicyAndForksKeepIt) {
   EXPECT_EQ(policy_after(R"({"denyOut": ["0.0.0.0/0"], "allowOut": ["*.one.test"]})"), closed);
   const Json fork =
       served.call("POST " + path_of(sandbox) + "/fork").json().items().at(0)["sandbox"];
-  EXPECT_EQ(behind(fork).info().network, closed);
+  EXPECT_EQ(served.behind(fork).info().network, closed);
 }
 
 TEST(Serve, ASessionGetsTheProjectsTemplateAndNetworkAndKeepsItsFiles) {
@@ -118,7 +249,7 @@ TEST(Serve, ASessionGetsTheProjectsTemplateAndNetworkAndKeepsItsFiles) {
   served.start();
   const std::string session = served.dir.path().filename().string() + " of mine";
   const Json request = Json::object(
-      {{"metadata", Json::object({{"session", session}})}, {"allow_internet_access", true}});
+      {{"metadata", Json::object({{kSession, session}})}, {"allow_internet_access", true}});
   const Json first = served.create(request.dump());
   served.exchange(request_to_start(first, "echo more >>note"));
   served.call("POST " + path_of(first) + "/timeout", R"({"timeout": 0})");
@@ -128,12 +259,10 @@ TEST(Serve, ASessionGetsTheProjectsTemplateAndNetworkAndKeepsItsFiles) {
   EXPECT_EQ(served.ask("GET /files?path=/workspace/note", headers_for(first)).body,
             "prepared\nmore\n");
 
-  const Environment ours = environment({.provider = local()});
+  const Environment ours = environment({.provider = local(), .project = served.dir.path()});
   const auto found = ours.find(session);
   if (!found) FAIL() << "the session is not one of ours";
   EXPECT_THAT(found->info().network.allow, ElementsAre("one.test"));
-  const Json wider = Json::parse(R"({"denyOut": ["198.51.100.1"]})");
-  EXPECT_EQ(served.call("POST /sandboxes", request.with({{"network", wider}}).dump()).status, 400);
   EXPECT_EQ(served.call("DELETE " + path_of(first)).status, 204);
   EXPECT_FALSE(ours.find(session));
 }
@@ -141,7 +270,7 @@ TEST(Serve, ASessionGetsTheProjectsTemplateAndNetworkAndKeepsItsFiles) {
 TEST(Serve, OpeningASessionAgainNeverOpensItsPorts) {
   const Served served;
   const auto has_private_ports = [&](const std::string& more) {
-    const Json metadata = Json::object({{"session", served.dir.path().filename().string()}});
+    const Json metadata = Json::object({{kSession, served.dir.path().filename().string()}});
     const Json request = Json::parse(more).with({{"metadata", metadata}});
     return !served.create(request.dump())["trafficAccessToken"].is_null();
   };
@@ -155,21 +284,14 @@ TEST(Serve, NothingGetsTheHostPortsOfASnapshot) {
   const Snapshot granted = create_sandbox({.provider = local(), .host_ports = {{9}}}).snapshot();
   const ScopeGuard tidy([&] { local().delete_snapshot(granted); });
   const Json request = Json::object({{"templateID", granted.id}});
-  EXPECT_THAT(behind(served.create(request.dump())).info().host_ports, IsEmpty());
+  EXPECT_THAT(served.behind(served.create(request.dump())).info().host_ports, IsEmpty());
   const std::string session = served.dir.path().filename();
-  served.create(request.with({{"metadata", Json::object({{"session", session}})}}).dump());
-  EXPECT_THAT(local().connect(session).info().host_ports, IsEmpty());
+  const Json opened =
+      served.create(request.with({{"metadata", Json::object({{kSession, session}})}}).dump());
+  EXPECT_THAT(served.behind(opened).info().host_ports, IsEmpty());
 
-  const Json build = served.call("POST /v3/templates", R"({"name": "built"})").json();
-  const std::string route = "/templates/built/builds/" + build["buildID"].text();
-  const Json step = Json::parse(R"({"type": "RUN", "args": ["! grep ':0009 ' /proc/net/tcp"]})");
-  served.call("POST /v2" + route,
-              Json::object({{"fromTemplate", granted.id}, {"steps", Json::array({step})}}).dump());
-  Json state;
-  EXPECT_TRUE(eventually([&] {
-    state = served.call("GET " + route + "/status").json();
-    return state["status"] != "building";
-  }));
+  const Json state =
+      served.await_build(served.start_build("built", "! grep ':0009 ' /proc/net/tcp", granted.id));
   EXPECT_EQ(state["status"], "ready") << state.dump();
 }
 
@@ -185,10 +307,10 @@ TEST(Serve, DeletingASnapshotLeavesTheOtherTagsOfItsName) {
 TEST(Serve, OneThatWasStoppedWhileFrozenLeavesRoom) {
   const Served served("--max-sandboxes 1");
   const Json frozen = served.create();
-  behind(frozen).processes().start("sleep 100");
+  served.behind(frozen).processes().start("sleep 100");
   served.call("POST " + path_of(frozen) + "/pause");
   EXPECT_EQ(served.call("POST /sandboxes", "{}").status, 429);
-  behind(frozen).stop();
+  served.behind(frozen).stop();
   EXPECT_EQ(served.call("POST /sandboxes", "{}").status, 201);
   EXPECT_EQ(served.call("POST " + path_of(frozen) + "/connect").status, 429);
 }
@@ -205,7 +327,7 @@ TEST(Serve, PortsAreReachedByHostName) {
   EXPECT_THAT(served.ask("GET /", headers).body, HasSubstr("port is not open"));
 
   // It answers with the request, and after an upgrade with whatever else comes.
-  behind(sandbox).processes().start({"python3", "-c", R"(
+  served.behind(sandbox).processes().start({"python3", "-c", R"(
 import socket
 server = socket.create_server(("127.0.0.1", 8000))
 while True:

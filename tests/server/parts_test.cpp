@@ -5,7 +5,9 @@
 #include "http/body.hpp"
 #include "http/form.hpp"
 #include "http/query.hpp"
+#include "relay/policy.hpp"
 #include "server/egress.hpp"
+#include "server/narrowing.hpp"
 #include "server/times.hpp"
 #include "support/support.hpp"
 
@@ -79,6 +81,69 @@ TEST(ServeParts, WhatIsAllowedWinsOverWhatIsDenied) {
       RC_ASSERT(is_in(policy.deny) == (is_in(denied) && !is_in(allowed)));
     }
   }));
+}
+
+NetworkPolicy any_policy() {
+  const auto entry = rc::gen::exec([] {
+    const std::string host = *rc::gen::element<std::string>(
+        "*", "0.0.0.0/0", "[::/0]", "one.test", "a.one.test", "*.one.test", "*.a.one.test",
+        "two.test", "10.0.0.0/8", "10.0.0.1", "0.0.0.0/1", "198.51.100.0/24", "198.51.100.1",
+        "127.0.0.1", "[2002::/16]");
+    return host + *rc::gen::element<std::string>("", "", ":80", ":443");
+  });
+  const auto entries = [&](std::size_t most) {
+    return *rc::gen::container<std::vector<std::string>>(
+        *rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, most + 1)), entry);
+  };
+  return {*rc::gen::element(NetworkMode::allow_all, NetworkMode::deny_all), entries(4), entries(1)};
+}
+
+std::vector<relay::Destination> sample_destinations() {
+  std::vector<relay::Destination> all;
+  for (const char* name : {"", "one.test", "a.one.test", "b.a.one.test", "two.test"}) {
+    for (const char* text : {"198.51.100.1", "203.0.113.1", "10.0.0.1", "127.0.0.1", "169.254.0.1",
+                             "2001:db8::1", "2002:a00:1::1"}) {
+      const IpAddress address = IpAddress::of(text);
+      for (const std::uint16_t port : {std::uint16_t{80}, std::uint16_t{443}})
+        all.push_back({name, address, relay::zone_of(address), port});
+    }
+  }
+  return all;
+}
+
+// The relay's own rules are the judge. Nothing is sent.
+TEST(ServeParts, ANarrowedPolicyAllowsNothingThatTheProjectOrTheClientRefuses) {
+  EXPECT_TRUE(rc::check([] {
+    const NetworkPolicy asked = any_policy();
+    const NetworkPolicy bound = any_policy();
+    const NetworkPolicy result = server::narrowed(asked, bound);
+    RC_LOG() << server::bound_to_json(asked).dump() << server::bound_to_json(bound).dump()
+             << server::bound_to_json(result).dump();
+    const relay::Policy ours(result);
+    const relay::Policy projects(bound);
+    const relay::Policy denials({NetworkMode::allow_all, {}, asked.deny});
+    const relay::Policy again(server::narrowed(result, bound));
+    for (const relay::Destination& each : sample_destinations()) {
+      const bool is_allowed = !ours.to_connection(each);
+      RC_ASSERT(!is_allowed || !projects.to_connection(each));
+      RC_ASSERT(!is_allowed || !denials.to_connection(each).value_or("").starts_with("denied"));
+      RC_ASSERT(each.name.empty() || ours.to_lookup(each.name) || !projects.to_lookup(each.name));
+      if (each.zone == relay::Zone::internet) RC_ASSERT(is_allowed == !again.to_connection(each));
+    }
+  }));
+}
+
+TEST(ServeParts, ANarrowedPolicyKeepsWhatBothAllow) {
+  using enum NetworkMode;
+  const auto allowed = [](std::vector<std::string> asked, const NetworkPolicy& bound) {
+    return server::narrowed({deny_all, std::move(asked)}, bound).allow;
+  };
+  const NetworkPolicy listed{deny_all, {"*.one.test:443", "10.0.0.0/8", "two.test"}};
+  EXPECT_THAT(allowed({"a.one.test", "10.1.0.0/16:80"}, listed),
+              ElementsAre("a.one.test:443", "10.1.0.0/16:80"));
+  EXPECT_THAT(allowed({"*.test"}, listed), ElementsAre("*.one.test:443", "two.test"));
+  EXPECT_THAT(allowed({"two.test", "10.0.0.1", "198.51.100.1"}, {allow_all}),
+              ElementsAre("two.test", "198.51.100.1"));
 }
 
 TEST(ServeParts, TimesAndQueriesAreReadAsClientsWriteThem) {

@@ -15,7 +15,8 @@ namespace sandfork::test {
 
 void Served::start(const std::string& options) {
   Pipe out = make_pipe();
-  const std::string script = "cd " + dir.path().string() + " && exec " + built_program("sandfork") +
+  const std::string script = "cd " + dir.path().string() + " && echo $$ >pid && exec " +
+                             built_program("sandfork") +
                              " serve --listen 127.0.0.1:0 --state state " + options + " 2>>log";
   server_.emplace(
       Child::spawn({"/bin/sh", "-c", script}, {.fds = {{STDOUT_FILENO, out.write.get()}}}));
@@ -97,6 +98,72 @@ Json Served::create(const std::string& body) const {
   const Answer answer = call("POST /v2/sandboxes", body);
   if (answer.status != 201) throw std::runtime_error("cannot create: " + answer.body);
   return answer.json();
+}
+
+Json Served::session_request() const {
+  const std::string name = dir.path().filename();
+  return Json::object({{"metadata", Json::object({{"sandfork.session", name}})}});
+}
+
+Sandbox Served::behind(const Json& sandbox) const {
+  const fs::path record = dir / ("state/sandboxes/" + sandbox["sandboxID"].text() + ".json");
+  return local().connect(Json::parse(read_host_file(record))["sandbox"].text());
+}
+
+std::string Served::start_build(const std::string& name, const std::string& command,
+                                const std::string& from, const std::string& size) const {
+  const Json build =
+      call("POST /v3/templates", Json::parse(size).with({{"name", name}}).dump()).json();
+  const std::string route =
+      "/templates/" + build["templateID"].text() + "/builds/" + build["buildID"].text();
+  const Json step =
+      Json::object({{"type", "RUN"}, {"args", Json::array({command})}, {"force", true}});
+  const Answer answer =
+      call("POST /v2" + route,
+           Json::object({{"fromTemplate", from}, {"steps", Json::array({step})}}).dump());
+  if (answer.status != 202) throw std::runtime_error("cannot build: " + answer.body);
+  return route + "/status";
+}
+
+std::string Served::start_hung_build(const std::string& name, const std::string& from,
+                                     const std::string& size) const {
+  const std::string route =
+      start_build(name, "echo hung$((1+1)); sleep infinity # " + name, from, size);
+  EXPECT_TRUE(eventually([&] { return call("GET " + route).json().mentions("hung2"); }));
+  return route;
+}
+
+std::vector<SandboxInfo> hung_steps() {
+  std::vector<SandboxInfo> found;
+  for (const SandboxInfo& info : local().list()) {
+    best_effort([&] {
+      for (const ProcessInfo& process : local().connect(info.id).processes().list()) {
+        if (process.argv.back().starts_with("echo hung$")) found.push_back(info);
+      }
+    });
+  }
+  return found;
+}
+
+Json Served::await_build(const std::string& route) const {
+  Json state;
+  eventually([&] {
+    state = call("GET " + route).json();
+    return state["status"] != "building";
+  });
+  return state;
+}
+
+void Served::restart_with(const std::string& project) {
+  end(SIGTERM);
+  write_host_file(dir / "sandfork.toml", project);
+  start();
+}
+
+std::uint64_t Served::peak_memory() const {
+  const std::string pid(trimmed(read_host_file(dir / "pid")));
+  const std::string status = read_host_file("/proc/" + pid + "/status");
+  return std::stoull(status.substr(status.find("VmHWM:") + 6)) * 1024;
 }
 
 std::string headers_for(const Json& sandbox) {

@@ -43,6 +43,22 @@ class Served {
   Answer call(const std::string& method_and_target, const std::string& body = "") const;
   /// Returns what the server says of the sandbox.
   Json create(const std::string& body = "{}") const;
+  /// For a session whose name no other test has.
+  Json session_request() const;
+  /// The library's handle on a sandbox of the server.
+  Sandbox behind(const Json& sandbox) const;
+  /// Starts a build with one step, and returns the route of its status. `size` is a JSON object.
+  std::string start_build(const std::string& name, const std::string& command,
+                          const std::string& from = "base", const std::string& size = "{}") const;
+  /// The same with a step that never ends. It returns once that step runs.
+  std::string start_hung_build(const std::string& name, const std::string& from = "base",
+                               const std::string& size = "{}") const;
+  /// Returns its last status.
+  Json await_build(const std::string& route) const;
+  /// Starts the server again, with this as its `sandfork.toml`.
+  void restart_with(const std::string& project);
+  /// The most memory that the server has had, in bytes.
+  std::uint64_t peak_memory() const;
 
   TempDir dir;
   Env variables;
@@ -51,6 +67,8 @@ class Served {
   std::optional<Child> server_;
 };
 
+/// The sandboxes in which a step of `start_hung_build` runs.
+std::vector<SandboxInfo> hung_steps();
 /// That lead to the sandbox's commands and files.
 std::string headers_for(const Json& sandbox);
 std::string path_of(const Json& sandbox);

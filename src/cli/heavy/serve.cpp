@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <unistd.h>
 
 #include <mutex>
@@ -16,6 +17,7 @@ namespace sandfork::cli {
 namespace {
 
 constexpr std::size_t kMost = 100'000;
+constexpr int kSmallestMappedBuffer = 1 << 20;
 /// A request can be stuck in a sandbox, as when a process never reads its stdin.
 constexpr unsigned kLongestStopSeconds = 20;
 
@@ -23,6 +25,10 @@ int serve(const Arguments& arguments) {
   const Interruption interruption;
   const std::stop_callback limit_the_stop(interruption.token(),
                                           [] { ::alarm(kLongestStopSeconds); });
+  // Otherwise glibc raises this threshold as large buffers are freed, and each thread's arena then
+  // keeps such buffers, outside the server's limit on memory.
+  ::mallopt(M_MMAP_THRESHOLD,
+            kSmallestMappedBuffer);  // NOLINT(concurrency-mt-unsafe): no threads yet.
   const auto count = [&](const std::string& option, const std::string& otherwise) {
     return parse_count(option, arguments.find(option).value_or(otherwise), kMost);
   };
@@ -37,6 +43,8 @@ int serve(const Arguments& arguments) {
                           .is_insecure = arguments.has("--insecure"),
                           .max_sandboxes = count("--max-sandboxes", "128"),
                           .max_connections = count("--max-connections", "512"),
+                          .build_timeout = parse_duration(
+                              "--build-timeout", arguments.find("--build-timeout").value_or("1h")),
                           .on_progress = progress.callback(),
                           .stop = interruption.token()};
   options.project.provider = provider_named();

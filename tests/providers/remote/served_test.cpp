@@ -3,6 +3,7 @@
 
 #include <sandfork/providers.hpp>
 
+#include "base/text.hpp"
 #include "contract/contract.hpp"
 #include "providers/remote/stand_in.hpp"
 
@@ -47,6 +48,18 @@ TEST_F(ServedSdk, JavaScriptNew) { expect_success(node_with("2.62.1"), "node sdk
 
 TEST_F(ServedSdk, Python) {
   expect_success(client_with("pip install --only-binary :all: e2b==2.68.0"), "python3 sdk_test.py");
+}
+
+TEST_F(ServedSdk, UpdatingASessionsNetworkOnlyNarrowsIt) {
+  served.restart_with("[environment]\nallow = ['one.test']\n");
+  const std::string id(trimmed(
+      output_of(client_with("pip install --only-binary :all: e2b==2.68.0"), {"python3", "-c", R"(
+from e2b import Sandbox
+sandbox = Sandbox.create(metadata={"sandfork.session": "narrowed"})
+sandbox.update_network({"deny_out": ["198.51.100.1"]})
+print(sandbox.sandbox_id))"})));
+  EXPECT_EQ(served.behind(Json::object({{"sandboxID", id}})).info().network,
+            (NetworkPolicy{NetworkMode::deny_all, {"one.test"}, {"198.51.100.1/32"}}));
 }
 
 TEST_F(ServedSdk, TheExampleHarnessKeepsItsSession) {

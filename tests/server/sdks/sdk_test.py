@@ -89,6 +89,20 @@ class Sync(unittest.TestCase):
             self.assertTrue(copy.kill())
         self.assertRaises(NotFoundException, Sandbox.connect, copy.sandbox_id)
 
+    def test_session_is_ordinary_metadata(self):
+        with Sandbox.create(metadata={"session": "a"}) as one:
+            one.files.write("note", "one's")
+            with Sandbox.create(metadata={"session": "a"}) as other:
+                self.assertFalse(other.files.exists("note"))
+
+    def test_deleting_a_template_cancels_its_build(self):
+        recipe = Template().from_base_image().run_cmd("sleep infinity")
+        build = Template.build_in_background(recipe, "hung")
+        self.assertTrue(Template.delete("hung"))
+        status = Template.get_build_status(build)
+        self.assertEqual(status.status.value, "error")
+        self.assertIn("cancelled", status.reason.message)
+
     def test_size(self):
         with Sandbox.create(cpu_count=1, memory_mb=256) as sandbox:
             info = sandbox.get_info()
