@@ -1,10 +1,10 @@
 #include "agents/access.hpp"
 
-#include "agents/codex_login.hpp"
 #include "agents/mcp.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/text.hpp"
+#include "sandbox/key_name.hpp"
 
 namespace sandfork::agents {
 namespace {
@@ -42,12 +42,7 @@ ModelSource ModelSource::read(const Definition& definition, const ModelOptions& 
 
 std::optional<Route> Access::open_model(const Definition& definition, const ModelSource& model,
                                         const std::string& prompt, Position& position) {
-  if (!model.is_scripted()) {
-    std::optional<Route> route = model.real;
-    if (route && route->keys.contains(kChatGptAccount))
-      route->headers[kChatGptAccount] = kChatGptAccountHeader;
-    return route;
-  }
+  if (!model.is_scripted()) return model.real;
   if (model.script) stand_in_.emplace(model.script->answerer(prompt));
   if (model.replay) stand_in_.emplace(model.replay->answerer(prompt, position));
   Route route{stand_in_.value().url()};  // NOLINT(*-unchecked-optional-access): it is scripted.
@@ -88,7 +83,7 @@ Access::Access(const Definition& definition, const ModelSource& model, const San
 
   if (has_broker) routes = loan_.emplace(sandbox.network().lend(routes)).routes();
   for (std::size_t i = 0; i < routes.size(); ++i) {
-    env_.merge(routes[i].keys);
+    for (const auto& [name, key] : routes[i].keys) env_.emplace(parse_key_name(name).variable, key);
     for (const std::string& name : url_variables[i]) env_[name] = routes[i].url;
   }
 }

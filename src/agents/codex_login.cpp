@@ -52,7 +52,8 @@ Env chatgpt_variables(const std::string& token) {
     fail(ErrorCode::invalid_input,
          "codex's ChatGPT login has expired. sandfork does not renew it, since that would sign "
          "your own codex out; run `codex login`, or export CODEX_API_KEY");
-  return {{kCodexKey, token}, {kChatGptAccount, account}};
+  return {{kCodexKey, token},
+          {std::string(kChatGptAccount) + ":" + kChatGptAccountHeader, account}};
 }
 
 Env key_variables(const std::string& key) { return {{kCodexKey, key}}; }

@@ -94,8 +94,8 @@ Route McpVariables::route() const {
   Route route{server_->url};
   for (const auto& [name, variable] : names()) {
     if (!is_key(name)) continue;
-    route.keys[variable] = trimmed(given().at(name)).substr(scheme_of(name).size());
-    route.headers[variable] = name;
+    route.keys[std::string(variable).append(":").append(name)] =
+        trimmed(given().at(name)).substr(scheme_of(name).size());
   }
   return route;
 }

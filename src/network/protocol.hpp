@@ -151,7 +151,7 @@ struct Lend {
 /// `Lend`, for routes that name the header of a key.
 struct LendToHeaders {
   static constexpr std::uint32_t kType = 519;
-  /// `Route::headers` for each route.
+  /// For each route, the only header that may get a key, by the name of the key.
   std::vector<Env> headers{};
   static auto fields(auto& m) { return std::tie(m.headers); }
 };

@@ -42,7 +42,7 @@ std::string explain_misplacement(const Broker::Entry& entry, const std::string& 
   if (!named.empty()) return start + ", only in " + named;
   return start + ", which is not known to be for credentials; " +
          (entry.variable.empty()
-              ? "name the header in the route's `headers`"
+              ? "lend the key under the name " + variable + ":" + printable(header)
               : "give the secret as " + variable + ":" + printable(header) + "@URL");
 }
 

@@ -21,7 +21,7 @@ class Broker {
     /// Of its door.
     std::uint16_t port;
     Env keys;
-    /// As in `Route`.
+    /// The only header that may get a key, by the name of the key.
     Env headers{};
     std::string query{};
   };

@@ -6,6 +6,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "sandbox/destination.hpp"
+#include "sandbox/key_name.hpp"
 
 namespace sandfork {
 namespace {
@@ -74,10 +75,8 @@ Secret parse_secret(const std::string& text) {
   // Not quoted, since it may hold the key.
   if (at == std::string::npos)
     refuse("a secret is VAR@URL, such as API_KEY@https://api.example.com");
-  const std::size_t colon = std::min(text.find(':'), at);
-  return {.variable = text.substr(0, colon),
-          .url = text.substr(at + 1),
-          .header = colon == at ? "" : text.substr(colon + 1, at - colon - 1)};
+  auto [variable, header] = parse_key_name(text.substr(0, at));
+  return {std::move(variable), text.substr(at + 1), std::move(header)};
 }
 
 void validate_secrets(const std::vector<Secret>& secrets, const Env& env) {
@@ -117,15 +116,13 @@ std::vector<Route> validated(std::vector<Route> routes) {
   if (routes.size() > kMaxSecrets) refuse("a loan can have at most 32 routes");
   for (Route& route : routes) {
     trying_to("use a route's URL", [&] { BaseUrl::parse(without_query(route.url)); });
-    for (const auto& [name, header] : route.headers) {
-      if (!route.keys.contains(name))
-        refuse("a route names a header for " + quote(name) + ", which is not one of its keys");
-    }
-    for (auto& [name, key] : route.keys) {
-      const auto header = route.headers.find(name);
-      validate_secret(
-          {name, without_query(route.url), header == route.headers.end() ? "" : header->second});
-      key = validated_key(std::string("the key ").append(name), key);
+    std::set<std::string> names;
+    for (auto& [text, key] : route.keys) {
+      const KeyName name = parse_key_name(text);
+      validate_secret({name.variable, without_query(route.url), name.header});
+      if (!names.insert(name.variable).second)
+        refuse("a route has two keys named " + name.variable);
+      key = validated_key("the key " + name.variable, key);
     }
   }
   return routes;

@@ -124,7 +124,7 @@ TEST_F(Logins, WhatCodexHasSavedIsReadAndNeverRenewed) {
   const std::string token = save_chatgpt_login(4'000'000'000);
   EXPECT_EQ(route(codex, {{"OPENAI_API_KEY", "k"}}),
             "https://chatgpt.com/backend-api/codex CODEX_API_KEY=" + token +
-                " CODEX_CHATGPT_ACCOUNT_ID=account-42");
+                " CODEX_CHATGPT_ACCOUNT_ID:ChatGPT-Account-ID=account-42");
   EXPECT_THAT(route(codex, {{"CODEX_BASE_URL", "https://gateway.invalid"}}),
               HasSubstr("belongs to another URL"));
   EXPECT_THAT(route(codex, {{"CODEX_CHATGPT_TOKEN", ""}}), HasSubstr("needs a key: export"));

@@ -3,6 +3,7 @@
 #include "http/body.hpp"
 #include "http/query.hpp"
 #include "relay/dns.hpp"
+#include "relay/dns_message.hpp"
 #include "relay/site_watcher.hpp"
 
 namespace sandfork::fuzz {
@@ -12,6 +13,9 @@ void try_input(std::string_view input) {
     require(input.starts_with(question->bytes));
     normal_host_name(question->name);
   }
+  if (const auto answer = relay::DnsAnswer::parse(input))
+    require(answer->message.size() <= input.size());
+  relay::address_of_reverse_name(input);
   static const BaseUrl base = BaseUrl::parse("https://a.test/v1");
   require(!base.covers(input) || input.starts_with("/v1"));
   http::parse_query(input);

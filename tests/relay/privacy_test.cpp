@@ -97,7 +97,7 @@ TEST(DnsMessages, OnlyTheAnswerSectionIsKeptAndDamageIsSurvived) {
     damaged[*rc::gen::inRange<std::size_t>(0, message.size())] = byte;
     damaged.resize(*rc::gen::inRange<std::size_t>(0, message.size() + 1));
     const auto parsed = relay::DnsAnswer::parse(damaged);
-    RC_ASSERT(!parsed || parsed->message.size() <= damaged.size());
+    if (parsed) RC_ASSERT(parsed->message.size() <= damaged.size());
   }));
 }
 

@@ -54,8 +54,7 @@ TEST_F(Broker, AnyOtherHeaderGetsTheKeyOnlyIfTheSecretNamesIt) {
   EXPECT_EQ(get(named.fork().at(0), odd), "welcome");
   EXPECT_THAT(call(named, "/guarded"), HasSubstr("only in x-odd"));
 
-  const Loan loan =
-      usual.network().lend({{"https://one.test", {{"KEY", key}}, {{"KEY", "X-Odd"}}}});
+  const Loan loan = usual.network().lend({{"https://one.test", {{"KEY:X-Odd", key}}}});
   const Route& route = loan.routes().at(0);
   const std::string rest = ": " + route.keys.at("KEY") + "' " + route.url + "/guarded";
   EXPECT_EQ(get(usual, "-H 'X-Odd" + rest), "welcome");

@@ -6,6 +6,7 @@
 #include <exception>
 #include <map>
 #include <thread>
+#include <utility>
 
 #include "base/certificates.hpp"
 #include "base/errors.hpp"
@@ -13,6 +14,7 @@
 #include "network/layout.hpp"
 #include "network/protocol.hpp"
 #include "sandbox/destination.hpp"
+#include "sandbox/key_name.hpp"
 #include "store/catalog.hpp"
 
 namespace sandfork::local_provider {
@@ -174,9 +176,14 @@ std::unique_ptr<ObservationDriver> observe(const KeeperClient& keeper,
 std::unique_ptr<LoanDriver> lend(const KeeperClient& keeper, std::vector<Route> routes) {
   network::Terms terms;
   network::LendToHeaders request;
-  for (const Route& route : routes) {
+  for (Route& route : routes) {
+    Env& headers = request.headers.emplace_back();
+    for (auto& [text, key] : std::exchange(route.keys, {})) {
+      const KeyName name = parse_key_name(text);
+      route.keys[name.variable] = std::move(key);
+      if (!name.header.empty()) headers[name.variable] = name.header;
+    }
     terms.routes.emplace_back(route.url, route.keys);
-    request.headers.push_back(route.headers);
     if (BaseUrl::parse(without_query(route.url)).is_tls && terms.certificates.empty())
       terms.certificates = read_certificates(host_certificate_files());
   }
