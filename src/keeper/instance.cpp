@@ -1,6 +1,5 @@
 #include "keeper/instance.hpp"
 
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <utility>
@@ -28,13 +27,6 @@ std::string token_of(const std::string& id) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char byte : id) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
   return std::to_string(hash);
-}
-
-/// Overlayfs mounts read-only, and reports no error, if it cannot fill its work folder.
-void require_writable(const Fd& root) {
-  struct statvfs status{};
-  check(::fstatvfs(root.get(), &status), "inspect the sandbox's overlay");
-  if ((status.f_flag & ST_RDONLY) != 0) fail_errno("mount the sandbox's overlay", {}, ENOSPC);
 }
 
 }  // namespace
@@ -187,7 +179,6 @@ void Instance::launch_init(runtime::Launch& launch, const char* link,
   has_unflushed_links_ = record_.durable;
   try {
     running_ = launch.finish();
-    require_writable(running_.root);
     running_.init.queue(init::Begin{token_of(record_.id)});  // It goes with the next message.
     limiter().show_memory_usage_in(std::move(running_.memory_usage));
     if (disk_.is_current()) return;

@@ -1,6 +1,7 @@
 #include "runtime/root_filesystem.hpp"
 
 #include <sys/mount.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -154,6 +155,10 @@ void enter_overlay(const Stage& stage, const Overlay& overlay) {
          "cannot mount the sandbox's overlay: " + reason + "; `sandfork doctor` shows the fix");
   }
   check(::fchdir(open_dir(stage.start.get(), overlay.work).get()), "enter the overlay");
+  // Overlayfs mounts read-only, and reports no error, if it cannot fill its work folder.
+  struct statvfs status{};
+  check(::statvfs(".", &status), "inspect the sandbox's overlay");
+  if ((status.f_flag & ST_RDONLY) != 0) fail_errno("mount the sandbox's overlay", {}, ENOSPC);
 }
 
 void move_in_from(const Stage& stage) {

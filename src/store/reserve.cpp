@@ -74,11 +74,11 @@ void make_room(const Store& store) noexcept {
 void fill_reserve(const Store& store) noexcept {
   best_effort([&] {
     if (stat_at(store.fd(), kWhole)) return;
+    make_dirs(store.fd(), kFolder, {.mode = 0700});
+    const Lock lock = Lock::acquire(store.fd(), kFolder);
+    if (stat_at(store.fd(), kWhole)) return;  // Another process has just filled it.
     const Room room = free_room(store);
     if (room.bytes < 2 * kReserve.bytes || room.inodes < 2 * kReserve.inodes) return;
-    make_dirs(store.fd(), kFolder, {.mode = 0700});
-    const auto lock = Lock::try_acquire(store.fd(), kFolder);
-    if (!lock) return;
     for (std::uint64_t portion = 0; portion < kPortions; ++portion) fill_portion(store, portion);
     create_file(store.fd(), kWhole);
   });
