@@ -100,11 +100,11 @@ std::optional<IpAddress> address_of_reverse_name(std::string_view name) {
 }
 
 bool is_in_private_domain(std::string_view name, std::span<const std::string> search_domains) {
-  static const std::array<std::string, 10> kDomains{"consul",      "corp",     "home", "home.arpa",
-                                                    "internal",    "intranet", "lan",  "local",
-                                                    "localdomain", "private"};
+  static const std::array<std::string, 10> usual{"consul",      "corp",     "home", "home.arpa",
+                                                 "internal",    "intranet", "lan",  "local",
+                                                 "localdomain", "private"};
   const auto holds_it = [&](const std::string& domain) { return is_in(name, domain); };
-  return name.find('.') == std::string_view::npos || std::ranges::any_of(kDomains, holds_it) ||
+  return name.find('.') == std::string_view::npos || std::ranges::any_of(usual, holds_it) ||
          std::ranges::any_of(search_domains, holds_it);
 }
 
