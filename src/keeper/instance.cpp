@@ -110,6 +110,7 @@ void Instance::disown() {
   if (!record_.owner) return;
   store::SandboxRecord changed = record_;
   changed.owner.reset();
+  // A flush would be most of the time that a creation takes.
   store::Sandboxes(*store_).rewrite(changed, /*durably=*/record_.durable);
   record_.owner.reset();
 }

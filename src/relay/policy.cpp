@@ -80,6 +80,7 @@ Objection Policy::to_connection(const Destination& destination) const {
 
 Objection Policy::to_zone(const Destination& destination) const {
   if (destination.zone == Zone::internet || !destination.address) return std::nullopt;
+  if (auto denied = denial({.address = destination.address})) return denied;
   const auto opens_it = [&](const Entry& entry) {
     Destination at_its_port = destination;
     at_its_port.port = entry.rule.port.value_or(0);

@@ -127,6 +127,7 @@ TEST(ServeParts, ANarrowedPolicyAllowsNothingThatTheProjectOrTheClientRefuses) {
       const bool is_allowed = !ours.to_connection(each);
       RC_ASSERT(!is_allowed || !projects.to_connection(each));
       RC_ASSERT(!is_allowed || !denials.to_connection(each).value_or("").starts_with("denied"));
+      RC_ASSERT(ours.to_zone(each) || !projects.to_zone(each));
       RC_ASSERT(each.name.empty() || ours.to_lookup(each.name) || !projects.to_lookup(each.name));
       if (each.zone == relay::Zone::internet) RC_ASSERT(is_allowed == !again.to_connection(each));
     }
