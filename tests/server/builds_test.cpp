@@ -26,7 +26,7 @@ TEST(ServeBuilds, HungBuildsCanBeCancelledInEachOfE2BsWays) {
   // The build that was refused is still waiting, so it is the third.
   EXPECT_EQ(served.call("POST /admin/teams/any/builds/cancel").json()["cancelledCount"], 3);
   EXPECT_THAT(failure_of(served, routes[3]), HasSubstr("cancelled"));
-  EXPECT_TRUE(eventually([] { return hung_steps().size() == 0; }));
+  EXPECT_TRUE(eventually([] { return hung_steps().empty(); }));
 }
 
 TEST(ServeBuilds, ABuildEndsAtItsTimeLimit) {
