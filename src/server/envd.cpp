@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <utility>
 
 #include "base/base64.hpp"
 #include "base/errors.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "sandbox/state.hpp"
 #include "server/keys.hpp"
 #include "server/times.hpp"
 
@@ -110,9 +112,13 @@ Sandbox require_running(Leases& leases, const std::string& id) {
   if (!lease) reject_absent();
   try {
     Sandbox sandbox = leases.sandbox_of(*lease);
-    if (lease->is_running(sandbox.info())) return sandbox;
-    if (!lease->terms.resumes_on_use) reject_absent(" running: it is paused");
-    leases.resume(id, kDefaultTimeout);
+    if (!lease->is_running(sandbox.info())) {
+      if (!lease->terms.resumes_on_use) reject_absent(" running: it is paused");
+      leases.resume(id, kDefaultTimeout);
+    }
+    // A session's handle would start it at each use, even once its deadline has stopped it. So it
+    // is started here, in case it was idle, and not again for this request.
+    if (std::exchange(Internals::state_of(sandbox).is_session, false)) sandbox.start();
     return sandbox;
   } catch (const Rejection& rejection) {
     if (rejection.status == 404) reject_absent();

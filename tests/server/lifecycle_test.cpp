@@ -99,6 +99,21 @@ TEST(Serve, DeadlinesApplyWhileNoServerRuns) {
   EXPECT_EQ(output_of(served.behind(session), "sleep 0.1; echo awake"), "awake\n");
 }
 
+TEST(Serve, ARequestThatOutlastsASessionsDeadlineDoesNotStartItAgain) {
+  const Served served;
+  const Json session = served.create(served.session_request().dump());
+  const std::string request = replace_all(request_to_start(session, "sleep 1000"), "Content-Length",
+                                          "Expect: 100-continue\r\nContent-Length");
+  const std::size_t body = request.find("\r\n\r\n") + 4;
+  const Fd socket = served.connect();
+  http::send_all(socket.get(), request.substr(0, body), 60s);
+  ASSERT_THAT(read_until(socket, "\r\n\r\n"), HasSubstr("100 Continue"));
+  served.call("POST " + path_of(session) + "/timeout", R"({"timeout": 0})");
+  http::send_all(socket.get(), request.substr(body), 60s);
+  EXPECT_THAT(read_until(socket, "\r\n"), HasSubstr("502"));
+  EXPECT_EQ(served.behind(session).info().status, SandboxStatus::stopped);
+}
+
 TEST(Serve, ASandboxWhoseKeeperDiedIsRemovedAfterItsDeadline) {
   Served served;
   const Json sandbox = served.create(R"({"timeout": 2})");
