@@ -108,7 +108,7 @@ endforeach()
 
 # Only the parsers of the upper layers, since the whole of them would double the time to build.
 if(SANDFORK_SANITIZE)
-  target_sources(fuzz-text PRIVATE ../src/cli/values.cpp)
+  target_sources(fuzz-text PRIVATE ../src/cli/env_options.cpp ../src/cli/values.cpp)
   foreach(name IN ITEMS api_failure claude_frames codex_items events front_matter make_event
                          model_wire otlp)
     target_sources(fuzz-agents PRIVATE ../src/agents/${name}.cpp)

@@ -7,7 +7,7 @@ sandfork_library(agents
           claude_frames.cpp codex.cpp codex_exchange.cpp codex_items.cpp command_agent.cpp
           config_file.cpp converters.cpp dialogue.cpp ending.cpp event_json.cpp events.cpp experiment.cpp
           front_matter.cpp host_program.cpp installation.cpp make_event.cpp
-          marketplaces.cpp mcp.cpp model_wire.cpp otlp.cpp packages.cpp patch_text.cpp proceedings.cpp
+          marketplaces.cpp mask.cpp mcp.cpp model_wire.cpp otlp.cpp packages.cpp patch_text.cpp proceedings.cpp
           recording.cpp repository.cpp run_agent.cpp script.cpp site.cpp skills.cpp
           stand_in_model.cpp trace_receiver.cpp ui_message.cpp ui_message_stream.cpp
           change_recorder.cpp host_copy.cpp patch_series.cpp tree_listing.cpp workspace_copies.cpp

@@ -12,6 +12,7 @@
 #include "base/quantities.hpp"
 #include "base/replacement.hpp"
 #include "base/text.hpp"
+#include "environment/project_identity.hpp"
 
 namespace sandfork {
 namespace {
@@ -171,13 +172,12 @@ bool Attempt::is_graded() const {
 bool Attempt::scripted() const { return std::ranges::any_of(turns, &Turn::scripted); }
 
 fs::path agents::runs_folder(const fs::path& project) {
-  return (project / ".sandfork/runs").lexically_normal();
+  return (project / environments::kStateFolder / "runs").lexically_normal();
 }
 
 void agents::make_runs_folder(const fs::path& project) {
+  environments::make_state_folder(project);
   make_dirs(AT_FDCWD, runs_folder(project));
-  const Fd top = open_dir(AT_FDCWD, runs_folder(project).parent_path());
-  if (!stat_at(top.get(), ".gitignore")) replace_file(top.get(), ".gitignore", "*\n");
 }
 
 std::string agents::start_run(const fs::path& project, const std::vector<Json::Member>& plan) {

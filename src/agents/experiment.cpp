@@ -92,6 +92,7 @@ Experiment read_experiment(const std::string& name_or_file, const EnvironmentOpt
       budget.refuse("it needs `prices`, since " + experiment.agent.name() + " reports no cost");
   }
   experiment.judge = read_judge(top["judge"], project);
+  experiment.masked_variables = top.expanded_variables();
   return experiment;
 }
 

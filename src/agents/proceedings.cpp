@@ -50,10 +50,13 @@ CreateOptions copy_of(const SnapshotRef& snapshot, const EnvironmentOptions& env
                       const std::stop_token& stop) {
   return {.provider = environment.provider,
           .from = snapshot,
+          // An imported snapshot lacks them.
+          .env = environment.env,
           .secrets = environment.secrets,
           .trust_host_ca = environment.trust_host_ca,
           .limits = environment.limits,
-          .stop = stop};
+          .stop = stop,
+          .host_env = environment.host_env};
 }
 
 void note_fault(Attempt& attempt, const std::string& fault) {

@@ -5,8 +5,10 @@
 #include "agents/attempt_record.hpp"
 #include "agents/ending.hpp"
 #include "agents/installation.hpp"
+#include "agents/mask.hpp"
 #include "agents/proceedings.hpp"
 #include "base/errors.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "environment/limits.hpp"
 #include "sandbox/network_values.hpp"
@@ -16,6 +18,11 @@ namespace sandfork {
 namespace {
 
 using namespace agents;
+
+bool is_imported(const std::filesystem::path& project, const Attempt& attempt) {
+  const auto run = read_file(AT_FDCWD, runs_folder(project) / attempt.run / kRunFile);
+  return Json::parse(run.value_or(""))["imported"].is_true();
+}
 
 /// Sets the attempt's `setup` and `base`. Returns a new sandbox, if it needs one.
 std::optional<Sandbox> provide_agent(const Experiment& experiment,
@@ -49,7 +56,10 @@ std::optional<Sandbox> provide_agent(const Experiment& experiment,
   if (attempt.base.empty()) return std::nullopt;
   CreateOptions copy = copy_of(attempt.base, settings, options.stop);
   // The turn's own, which may be those of an eval.
-  if (options.earlier != nullptr) copy.secrets.reset();
+  if (options.earlier != nullptr) {
+    copy.secrets.reset();
+    if (!is_imported(settings.project, *options.earlier)) copy.env = copy.host_env = {};
+  }
   return create_sandbox(copy);
 }
 
@@ -79,6 +89,11 @@ Attempt agents::run_prompt(const Experiment& experiment, const std::string& prom
     if (options.on_progress) options.on_progress({Progress::Kind::notice, notice});
   }
   const std::optional<Sandbox> own = provide_agent(experiment, settings, options, attempt);
+  Mask mask(experiment, settings);
+  if (const Sandbox* sandbox = own ? &*own : options.sandbox) {
+    const SandboxInfo info = sandbox->info();
+    mask.add_host_env(info.host_env, info.env);
+  }
 
   attempt.run = start_run(
       settings.project, {{"planned", 1},
@@ -105,6 +120,7 @@ Attempt agents::run_prompt(const Experiment& experiment, const std::string& prom
     note_fault(attempt, error.what());
   }
   attempt.duration = std::chrono::system_clock::now() - attempt.started;
+  mask.apply(attempt);
   write_attempt(settings.project, attempt);
   return attempt;
 }

@@ -33,6 +33,16 @@ bool holds(const Node& node, std::string_view part) {
   return false;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): bounded by `fits`.
+Node changed(const Node& node, const std::function<std::string(const std::string&)>& change) {
+  if (node.is_string()) return change(node.get_ref<const std::string&>());
+  if (!node.is_structured()) return node;
+  Node copy = node.is_array() ? Node::array() : Node::object();
+  for (const auto& [key, inner] : node.items())
+    (node.is_array() ? copy.emplace_back() : copy[change(key)]) = changed(inner, change);
+  return copy;
+}
+
 /// JavaScript writes half of a character when it shortens a text, and the parser refuses that.
 std::string without_lone_surrogates(std::string text) {
   constexpr std::size_t kEscape = 6;
@@ -172,6 +182,9 @@ Json Json::compact() const {
 }
 
 bool Json::mentions(std::string_view part) const { return holds(node(), part); }
+Json Json::with_texts(const std::function<std::string(const std::string&)>& change) const {
+  return owning(changed(node(), change));
+}
 bool Json::operator==(const Json& other) const { return node() == other.node(); }
 
 std::string Json::dump() const {

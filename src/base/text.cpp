@@ -93,9 +93,13 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::string replace_all(std::string text, std::string_view old, std::string_view with) {
-  for (std::size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += with.size())
-    text.replace(at, old.size(), with);
-  return text;
+  std::string result;
+  std::size_t done = 0;
+  for (std::size_t at = 0; (at = text.find(old, done)) != std::string::npos; done = at + old.size())
+    result.append(text, done, at - done).append(with);
+  if (done == 0) return text;
+  result.append(text, done);
+  return result;
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

@@ -1,5 +1,6 @@
 // What these commands do is in cli/heavy.
 #include "cli/commands.hpp"
+#include "cli/env_options.hpp"
 #include "cli/network_options.hpp"
 #include "cli/providers.hpp"
 
@@ -75,7 +76,8 @@ CommandSpecs agent_commands() {
       heavy("runs rm", "Remove runs, with their snapshots",
             {positional("RUN", "Its id, or the start of that", at_least_one)}),
       heavy("runs export", "Write a run and its snapshots to one file",
-            {positional("RUN", "Its id, or the start of that"), positional("FILE", "Where to")}),
+            {positional("RUN", "Its id, or the start of that"), positional("FILE", "Where to"),
+             with_env_flag()}),
       heavy("runs import", "Add an exported run to this project, and print its id",
             {positional("FILE", "From `runs export`")}),
   };

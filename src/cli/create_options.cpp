@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "cli/env_options.hpp"
 #include "cli/network_options.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
@@ -36,10 +37,11 @@ void add_grants(CreateOptions& options, const Arguments& arguments) {
 }  // namespace
 
 Parameters context_parameters() {
-  return {{"--env", "K=V", "Set an environment variable", Parameter::Count::any, "-e"},
-          {"--cwd", "DIR", "The working directory", Parameter::Count::optional, "-w"},
-          {"--user", "USER[:GROUP]", "Who runs commands, by name or number",
-           Parameter::Count::optional, "-u"}};
+  Parameters parameters = env_parameters();
+  parameters.push_back({"--cwd", "DIR", "The working directory", Parameter::Count::optional, "-w"});
+  parameters.push_back({"--user", "USER[:GROUP]", "Who runs commands, by name or number",
+                        Parameter::Count::optional, "-u"});
+  return parameters;
 }
 
 Parameter pull_option() {
@@ -81,7 +83,7 @@ CreateOptions create_options_from(const Arguments& arguments) {
       .from = arguments.find("--from"),
       .name = arguments.find("--name").value_or(""),
       .cwd = arguments.find("--cwd"),
-      .env = parse_pairs("--env", arguments.all("--env")),
+      .env = env_from(arguments),
       .user = arguments.find("--user").value_or(""),
       .network = policy_from(arguments),
       .limits = limits_from(arguments),

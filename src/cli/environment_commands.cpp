@@ -43,7 +43,7 @@ Sandbox open_with_progress(const Arguments& arguments) {
     fail(ErrorCode::invalid_input, "a session's sandbox has the session's name; leave out --name");
   if (arguments.has("--image") && arguments.has("--from"))
     fail(ErrorCode::invalid_input, "give --image or --from, not both");
-  EnvironmentOptions project = current_project();
+  EnvironmentOptions project = environment_for_sessions();
   if (arguments.has("--provider") || arguments.has("--from"))
     project.provider = chosen_provider(arguments, arguments.find("--from").value_or(""));
   const CreateOptions given = create_options_from(arguments);

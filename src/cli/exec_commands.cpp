@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "cli/commands.hpp"
 #include "cli/create_options.hpp"
+#include "cli/env_options.hpp"
 #include "cli/foreground.hpp"
 #include "cli/network_options.hpp"
 #include "cli/network_report.hpp"
@@ -53,7 +54,7 @@ int run_in_background(const Sandbox& sandbox, const Command& command, const Star
 
 int exec(const Arguments& arguments) {
   StartOptions options = stream_options(arguments);
-  options.env = parse_pairs("--env", arguments.all("--env"));
+  options.env = env_from(arguments);
   options.cwd = arguments.find("--cwd").value_or("");
   options.user = arguments.find("--user").value_or("");
   const Sandbox sandbox = connect(arguments.get("ID"));

@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/env_options.hpp"
 #include "cli/json.hpp"
 #include "cli/network_options.hpp"
 #include "cli/output.hpp"
@@ -47,7 +48,8 @@ int pull(const Arguments& arguments) {
 
 int push(const Arguments& arguments) {
   return print_made(arguments, [&](const Provider& provider, const OnProgress& show) {
-    return provider.push_image(arguments.get("IMAGE"), arguments.get("REF"), {.on_progress = show});
+    return provider.push_image(arguments.get("IMAGE"), arguments.get("REF"), {.on_progress = show},
+                               arguments.has("--with-env"));
   });
 }
 
@@ -99,7 +101,7 @@ CommandSpecs image_commands() {
       {"image push",
        "Push an image or a snapshot, and print its reference with the digest",
        {positional("IMAGE", "The id or name of an image or snapshot"),
-        positional("REF", "Where it goes, such as ghcr.io/me/app:1")},
+        positional("REF", "Where it goes, such as ghcr.io/me/app:1"), with_env_flag()},
        push},
       {"image import",
        "Make an image of a file, and print its id",

@@ -1,11 +1,16 @@
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
+#include "cli/env_options.hpp"
 #include "cli/json.hpp"
 #include "cli/network_report.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
 #include "cli/values.hpp"
+#include "environment/session_slot.hpp"
+#include "sandbox/variables.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -14,21 +19,30 @@ std::string describe_status(const SandboxInfo& info) {
   return std::string(to_string(info.status)) + (info.damage.empty() ? "" : ", possibly damaged");
 }
 
+ListedSandbox describe(const Provider& provider, SandboxInfo info) {
+  std::string project = environments::project_folder_of(provider, info);
+  return {provider.name(), std::move(info), std::move(project)};
+}
+
 int list(const Arguments& arguments) {
   const Labels labels = parse_pairs("--label", arguments.all("--label"));
-  std::vector<std::pair<std::string, SandboxInfo>> sandboxes;
+  std::vector<ListedSandbox> sandboxes;
   const int status = for_each_provider_in_use([&](const Provider& provider) {
     for (SandboxInfo& info : provider.list(labels))
-      sandboxes.emplace_back(provider.name(), std::move(info));
+      sandboxes.push_back(describe(provider, std::move(info)));
   });
   if (arguments.has("--json")) {
     print_json(sandboxes);
     return status;
   }
   Table table{{"ID", "NAME", "STATUS", "IMAGE", "CREATED"}};
-  for (const auto& [provider, info] : sandboxes) {
+  const bool has_projects = std::ranges::any_of(
+      sandboxes, [](const ListedSandbox& each) { return !each.project.empty(); });
+  if (has_projects) table.back().emplace_back("PROJECT");
+  for (const auto& [provider, info, project] : sandboxes) {
     table.push_back({info.id, or_dash(info.name), describe_status(info), or_dash(info.image),
                      format_time(info.created)});
+    if (has_projects) table.back().push_back(or_dash(project));
   }
   print(align(table));
   return status;
@@ -63,15 +77,26 @@ std::optional<Usage> try_usage(const Sandbox& sandbox) {
   }
 }
 
+/// Returns their names.
+std::vector<std::string> leave_out_given_variables(SandboxInfo& info) {
+  std::vector<std::string> names = given_variables(info.env, info.image_env);
+  for (const std::string& name : names) info.env.erase(name);
+  if (!names.empty()) print_notice(notice_of_left_out(names));
+  return names;
+}
+
 int inspect(const Arguments& arguments) {
   const Sandbox sandbox = connect(arguments.get("ID"));
   const std::optional<Usage> usage = try_usage(sandbox);
   const NetworkStatus network = sandbox.network().status();
+  ListedSandbox described = describe(sandbox.provider(), sandbox.info());
+  SandboxInfo& info = described.info;
+  const std::vector<std::string> left_out =
+      arguments.has("--with-env") ? std::vector<std::string>() : leave_out_given_variables(info);
   if (arguments.has("--json")) {
-    print_json(sandbox, usage, network);
+    print_json(described, left_out, sandbox.capabilities(), usage, network);
     return 0;
   }
-  const SandboxInfo info = sandbox.info();
   Table table{{"id", info.id},
               {"name", or_dash(info.name)},
               {"provider", sandbox.provider().name()},
@@ -84,6 +109,7 @@ int inspect(const Arguments& arguments) {
               {"rename assist", info.rename_assist ? "on" : "off"},
               {"detached", info.detached ? "yes" : "no"},
               {"created", format_time(info.created)}};
+  if (!described.project.empty()) table.push_back({"project", described.project});
   if (info.limits.ttl) table.push_back({"expires", format_time(info.created + *info.limits.ttl)});
   if (info.idle)
     table.push_back({"stops when idle for",
@@ -110,7 +136,7 @@ CommandSpecs inspect_commands() {
        list},
       {"inspect",
        "Describe a sandbox, its limits, its usage and its network",
-       {sandbox_argument(), json_flag()},
+       {sandbox_argument(), with_env_flag(), json_flag()},
        inspect},
   };
 }

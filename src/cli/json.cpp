@@ -86,10 +86,12 @@ Json live_network_json(const SandboxInfo& info, const NetworkStatus& status) {
   return value;
 }
 
-Json sandbox_json(const std::string& provider, const SandboxInfo& info) {
+Json sandbox_json(const ListedSandbox& sandbox) {
+  const SandboxInfo& info = sandbox.info;
   return {{"id", info.id},
           {"name", or_null(info.name)},
-          {"provider", provider},
+          {"provider", sandbox.provider},
+          {"project", or_null(sandbox.project)},
           {"status", to_string(info.status)},
           {"image", info.image},
           {"from", or_null(info.from)},
@@ -121,14 +123,16 @@ Json process_json(const ProcessInfo& info) {
 
 }  // namespace
 
-void print_json(const Sandbox& sandbox, const std::optional<Usage>& usage,
+void print_json(const ListedSandbox& sandbox, const std::vector<std::string>& left_out,
+                const Capabilities& capabilities, const std::optional<Usage>& usage,
                 const NetworkStatus& network) {
-  const SandboxInfo info = sandbox.info();
-  Json value = sandbox_json(sandbox.provider().name(), info);
+  const SandboxInfo& info = sandbox.info;
+  Json value = sandbox_json(sandbox);
   value["network"] = live_network_json(info, network);
   value["env"] = info.env;
+  value["env_left_out"] = left_out;
   value["usage"] = usage ? usage_json(*usage) : Json();
-  for (const auto& [capability, mode] : sandbox.capabilities()) {
+  for (const auto& [capability, mode] : capabilities) {
     value["capabilities"][std::string(to_string(capability))] = to_string(mode);
   }
   print_value(value);
@@ -140,9 +144,8 @@ void print_json(const SandboxInfo& info, const NetworkStatus& network) {
 
 void print_json(const ExposedPort& port) { print_value(port_json(port)); }
 
-void print_json(const std::vector<std::pair<std::string, SandboxInfo>>& sandboxes) {
-  print_value(
-      array_of(sandboxes, [](const auto& each) { return sandbox_json(each.first, each.second); }));
+void print_json(const std::vector<ListedSandbox>& sandboxes) {
+  print_value(array_of(sandboxes, sandbox_json));
 }
 
 void print_json(const ProcessInfo& process) { print_value(process_json(process)); }

@@ -7,13 +7,21 @@
 
 namespace sandfork::cli {
 
-void print_json(const Sandbox& sandbox, const std::optional<Usage>& usage,
+struct ListedSandbox {
+  std::string provider;
+  SandboxInfo info;
+  /// The folder of the project whose session it is, if it is one.
+  std::string project;
+};
+
+/// `left_out` has the names of the variables that have been removed from its `env`.
+void print_json(const ListedSandbox& sandbox, const std::vector<std::string>& left_out,
+                const Capabilities& capabilities, const std::optional<Usage>& usage,
                 const NetworkStatus& network);
 /// The `network` of that.
 void print_json(const SandboxInfo& info, const NetworkStatus& network);
 void print_json(const ExposedPort& port);
-/// Each with the name of its provider.
-void print_json(const std::vector<std::pair<std::string, SandboxInfo>>& sandboxes);
+void print_json(const std::vector<ListedSandbox>& sandboxes);
 void print_json(const ProcessInfo& process);
 void print_json(const std::vector<ProcessInfo>& processes);
 void print_json(const std::vector<Snapshot>& snapshots);

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/providers.hpp"
+#include "environment/project_identity.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -56,6 +57,17 @@ std::filesystem::path find_project() {
 }  // namespace
 
 EnvironmentOptions current_project() { return read_project(find_project(), provider_named); }
+
+EnvironmentOptions environment_for_sessions() {
+  EnvironmentOptions options = current_project();
+  if (!environments::is_project(options.project)) options.project.clear();
+  return options;
+}
+
+std::string current_project_id() {
+  const std::filesystem::path folder = find_project();
+  return environments::is_project(folder) ? environments::project_id(folder) : "";
+}
 
 std::vector<std::string> write_starter_project() {
   for (const auto& [path, content] : kStarterFiles) {

@@ -1,6 +1,7 @@
 #include "cli/providers.hpp"
 
 #include <algorithm>
+#include <list>
 
 #include <sandfork/local.hpp>
 
@@ -9,8 +10,12 @@
 #include "base/text.hpp"
 #include "cli/output.hpp"
 #include "cli/program.hpp"
+#include "cli/project.hpp"
 #include "providers/common/ledger.hpp"
 #include "sandbox/home.hpp"
+#include "sandbox/session_index.hpp"
+#include "sandbox/state.hpp"
+#include "sandbox/validate.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -69,14 +74,38 @@ int for_each_provider_in_use(const std::function<void(const Provider&)>& visit) 
   return status;
 }
 
-Sandbox connect(const std::string& id) { return provider_of(id).connect(id); }
+std::string resolve_sandbox(const std::string& id_or_name) {
+  if (!is_valid_name(id_or_name)) return id_or_name;
+  const Provider provider = provider_of(id_or_name);
+  std::list<Provider> others;
+  const auto driver_named = [&](const std::string& name) -> ProviderDriver* {
+    try {
+      return &Internals::driver_of(others.emplace_back(provider_named(name)));
+    } catch (const Error& error) {
+      // A program may have a provider of its own.
+      if (error.code() == ErrorCode::invalid_input) return nullptr;
+      throw;
+    }
+  };
+  return resolve_sandbox_name(id_or_name,
+                              {&Internals::driver_of(provider), driver_named, current_project_id});
+}
+
+Sandbox connect(const std::string& id) {
+  const std::string resolved = resolve_sandbox(id);
+  return provider_of(resolved).connect(resolved);
+}
 
 std::variant<Sandbox, Snapshot> find_sandbox_or_snapshot(const std::string& id) {
   const Provider provider = provider_of(id);
+  std::string meant;
   try {
-    return provider.connect(id);
+    meant = resolve_sandbox(id);
+    return provider_of(meant).connect(meant);
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) throw;
+    // If the name is only that of other projects' sessions, the error says so.
+    if (error.code() != ErrorCode::not_found || (meant.empty() && !provider.find_snapshot(id)))
+      throw;
   }
   auto snapshot = provider.find_snapshot(id);
   if (!snapshot) fail(ErrorCode::not_found, "there is no sandbox or snapshot " + quote(id));

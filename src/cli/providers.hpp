@@ -32,6 +32,9 @@ Provider provider_of(const std::string& id);
 /// of one of those, and goes on. Returns the exit status.
 int for_each_provider_in_use(const std::function<void(const Provider&)>& visit);
 
+/// What `Provider::connect` and `destroy` must be given, so that a session's name means the current
+/// project's session.
+std::string resolve_sandbox(const std::string& id_or_name);
 Sandbox connect(const std::string& id);
 
 /// The sandbox, if both have that name.

@@ -69,7 +69,21 @@ int rollback(const Arguments& arguments) {
 }
 
 int remove(const Arguments& arguments) {
-  return remove_each("sandbox", arguments.all("ID"), &Provider::destroy);
+  const auto destroy = [](const Provider& provider, const std::string& id) {
+    try {
+      return provider.destroy(resolve_sandbox(id));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::not_found) throw;
+      print_notice(error.what());
+      return false;
+    }
+  };
+  const auto find_provider = [](const std::string& id) {
+    std::string meant = id;
+    best_effort([&] { meant = resolve_sandbox(id); });
+    return provider_of(meant);
+  };
+  return remove_each("sandbox", arguments.all("ID"), destroy, find_provider);
 }
 
 }  // namespace

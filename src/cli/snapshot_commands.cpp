@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "cli/commands.hpp"
+#include "cli/env_options.hpp"
 #include "cli/json.hpp"
 #include "cli/output.hpp"
 #include "cli/providers.hpp"
@@ -48,7 +49,9 @@ int export_to_file(const Arguments& arguments) {
   const Interruption interruption;
   ProgressLine progress;
   provider.export_snapshot(snapshot, file == "-" ? "/dev/stdout" : file,
-                           {.stop = interruption.token(), .on_progress = progress.callback()});
+                           {.stop = interruption.token(),
+                            .on_progress = progress.callback(),
+                            .with_env = arguments.has("--with-env")});
   return 0;
 }
 
@@ -83,7 +86,7 @@ CommandSpecs snapshot_commands() {
       {"snapshot export",
        "Write a snapshot to one file, with its image",
        {positional("SNAPSHOT", "Its id or name"),
-        positional("FILE", "A tar with zstd; - is stdout")},
+        positional("FILE", "A tar with zstd; - is stdout"), with_env_flag()},
        export_to_file},
       {"snapshot import",
        "Make a snapshot of an exported file, and print its id",

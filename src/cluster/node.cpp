@@ -23,6 +23,7 @@
 #include "environment/cache.hpp"
 #include "evals/blame.hpp"
 #include "sandbox/state.hpp"
+#include "store/shipments.hpp"
 
 namespace sandfork::cluster {
 namespace {
@@ -156,8 +157,11 @@ class Node {
   std::string fetch_start() const {
     if (order_.start.empty()) return "";
     const Snapshot start = adopt_for_now(provider_, order_.start);
+    // The order's variables are not in force yet, and this sandbox needs none of their values.
+    const Env unread = store::Shipment::parse(order_.start).snapshot.settings.host_env;
     const Sandbox trial = create_sandbox({.provider = provider_,
                                           .from = start,
+                                          .env = unread,
                                           .network = NetworkPolicy{NetworkMode::deny_all},
                                           .stop = task_.stop});
     return start.id;
@@ -198,6 +202,7 @@ class Node {
     attempt_.setup = order_.setup;
     attempt_.started = std::chrono::system_clock::now();
     evals::make_attempt(*task.eval, task.candidate, start, attempt_, task_);
+    task.eval->mask_for(task.candidate.experiment).apply(attempt_);
     attempt_.reason = without_mirror(attempt_.reason);
     attempt_.duration = std::chrono::system_clock::now() - attempt_.started;
     attempt_.run = run;

@@ -20,7 +20,6 @@ namespace {
 /// Another format takes another folder.
 constexpr const char* kFolder = "cache-1";
 constexpr std::size_t kKeyDigits = 40;
-constexpr std::string_view kFailure = "failed-";
 constexpr std::string_view kBuilt = "sandfork-build:";
 constexpr std::string_view kNeeds = "needs-";
 
@@ -50,11 +49,11 @@ bool is_stale(const Stat& status) {
 }
 
 std::string template_name(const std::string& key) { return with_key(kTemplatePrefix, key); }
-std::string failure_name(const std::string& key) { return with_key(kFailure, key); }
+std::string failure_name(const std::string& key) { return with_key(kFailurePrefix, key); }
 std::string built_image_name(const std::string& key) { return with_key(kBuilt, key); }
 bool is_built_image(std::string_view name) { return has_key(kBuilt, name); }
 bool is_cached_snapshot(std::string_view name) {
-  return has_key(kTemplatePrefix, name) || has_key(kFailure, name);
+  return has_key(kTemplatePrefix, name) || has_key(kFailurePrefix, name);
 }
 
 Cache::Cache(const Provider& provider) {

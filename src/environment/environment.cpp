@@ -16,12 +16,14 @@ Environment environment(EnvironmentOptions options) {
                .env = options.env,
                .network = options.network,
                .secrets = options.secrets,
-               .limits = options.limits});
+               .limits = options.limits,
+               .host_env = options.host_env});
     if (options.limits.ttl)
       fail(ErrorCode::invalid_input, "an environment takes no `ttl`; give it to `open`");
     validated({.env = options.env,
                .network = options.prepare_network,
-               .secrets = options.prepare_secrets});
+               .secrets = options.prepare_secrets,
+               .host_env = options.host_env});
     require_supported({.provider = options.provider,
                        .image = options.image,
                        .network = options.network,
@@ -69,7 +71,7 @@ Sandbox Environment::open(const std::string& session, const OpenOptions& options
 
 std::optional<Sandbox> Environment::find(const std::string& session) const {
   return annotated(options_->provider.name(), "find",
-                   [&] { return environments::find_session(options_->provider, session); });
+                   [&] { return environments::find_session(*options_, session); });
 }
 
 bool Environment::destroy(const std::string& session) const {

@@ -6,6 +6,7 @@
 #include "sandbox/network_values.hpp"
 #include "sandbox/validate.hpp"
 #include "sandbox/validate_network.hpp"
+#include "sandbox/variables.hpp"
 
 namespace sandfork {
 namespace {
@@ -50,10 +51,18 @@ std::vector<Secret> read_secrets(const Setting& list, const Env& env) {
   return secrets;
 }
 
-void read_env(const Setting& table, Env& env) {
+/// A variable that is not set is an error only once a sandbox needs it.
+void read_env(const Setting& table, EnvironmentOptions& options) {
   for (const std::string& name : table.keys()) {
-    env[name] = table[name].expanded();
-    table[name].checking([&] { validated({.env = {{name, env[name]}}}); });
+    const std::string text = table[name].text();
+    options.env.erase(name);
+    options.host_env.erase(name);
+    table[name].checking([&] {
+      if (!variables_in(text).empty()) options.host_env[name] = text;
+      const auto value = try_expand_variables(text);
+      validate_stored_env({{name, value.value_or(text)}});
+      if (value) options.env[name] = *value;
+    });
   }
 }
 
@@ -98,7 +107,7 @@ void read_limits(const Setting& table, Limits& limits) {
 void environments::override_environment(EnvironmentOptions& options, const Setting& table,
                                         const ProviderNamed& provider_named) {
   table.allow_only(all_keys());
-  read_env(table["env"], options.env);
+  read_env(table["env"], options);
   read_limits(table, options.limits);
   if (table["prepare"]) options.prepare = read_steps(table["prepare"]);
   if (const Setting name = table["provider"])

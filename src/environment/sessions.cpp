@@ -7,37 +7,22 @@
 #include "base/text.hpp"
 #include "environment/cache.hpp"
 #include "environment/limits.hpp"
+#include "environment/project_identity.hpp"
+#include "environment/session_slot.hpp"
 #include "environment/template.hpp"
 #include "sandbox/network_values.hpp"
 #include "sandbox/state.hpp"
 #include "sandbox/supported.hpp"
 #include "sandbox/validate.hpp"
+#include "sandbox/variables.hpp"
 
 namespace sandfork::environments {
 namespace {
 
-void validate_session(const std::string& session) {
-  constexpr std::size_t kLongest = 1024;
-  if (session.empty() || session.size() > kLongest || !is_utf8(session))
-    fail(ErrorCode::invalid_input,
-         quote(session) + " is not a valid session name: use 1 to 1024 bytes of UTF-8");
-}
-
-/// The session's own, where that is a valid one.
-std::string sandbox_name(const std::string& session) {
-  validate_session(session);
-  try {
-    validate_name("sandbox", session);
-    return session;
-  } catch (const Error&) {
-    return "session-" + digits_of(digest_of(session)).substr(0, 40);
-  }
-}
-
 CreateOptions plan_creation(const EnvironmentOptions& environment, const std::string& session,
-                            const OpenOptions& options) {
+                            const SessionSlot& slot, const OpenOptions& options) {
   CreateOptions create{.provider = environment.provider,
-                       .name = sandbox_name(session),
+                       .name = slot.sandbox_name(),
                        .cwd = options.cwd,
                        .env = options.env,
                        .user = options.user,
@@ -54,6 +39,7 @@ CreateOptions plan_creation(const EnvironmentOptions& environment, const std::st
                        .stop = options.stop,
                        .on_progress = options.on_progress};
   create.labels[kSessionLabel] = session;
+  if (!options.from) add_default_env(create, environment.env, environment.host_env);
   if (options.idle == kDefaultIdle &&
       !environment.provider.capabilities().supports(Capability::idle_stop))
     create.idle.reset();
@@ -88,14 +74,14 @@ void resume(const Sandbox& sandbox, const EnvironmentOptions& environment,
 
 /// Without snapshots, a session is prepared under its own name, where another process would find
 /// it.
-Sandbox prepare_or_resume(const EnvironmentOptions& environment, const std::string& session,
+Sandbox prepare_or_resume(const EnvironmentOptions& environment, const SessionSlot& slot,
                           const CreateOptions& create, const OpenOptions& options) {
   const TaskOptions task{options.stop, options.on_progress};
   const Cache cache(environment.provider);
-  const std::string subject = "session " + session;
+  const std::string subject = "session " + slot.sandbox_name();
   const Lock in_use = cache.begin_use(task);
   const Lock turn = cache.await_turn(digest_of(subject), task);
-  if (auto existing = find_session(environment.provider, session)) {
+  if (auto existing = slot.take(create)) {
     if (!cache.recall(subject, "unfinished")) {
       resume(*existing, environment, options);
       return std::move(*existing);
@@ -108,28 +94,31 @@ Sandbox prepare_or_resume(const EnvironmentOptions& environment, const std::stri
                                      " has no snapshots, so each new session is prepared afresh"});
   }
   cache.remember(subject, "unfinished", "");
-  Sandbox sandbox = prepare_afresh(environment, task, {}, create);
+  Sandbox sandbox =
+      slot.create(create, [&] { return prepare_afresh(environment, task, {}, create); });
   cache.remember(subject, "finished", "");
   return sandbox;
 }
 
 Sandbox create_or_resume(const EnvironmentOptions& environment, const std::string& session,
                          const OpenOptions& options) {
-  CreateOptions create = plan_creation(environment, session, options);
+  const SessionSlot slot(environment, session,
+                         environment.project.empty() ? "" : claim_project_id(environment.project));
+  CreateOptions create = plan_creation(environment, session, slot, options);
   if (!options.from && !environment.provider.capabilities().supports(Capability::snapshot))
-    return prepare_or_resume(environment, session, create, options);
+    return prepare_or_resume(environment, slot, create, options);
   // Another process may create or destroy it, or collect its template, between our look and our
   // call.
   constexpr int kAttempts = 5;
   for (int attempt = 1;; ++attempt) {
-    auto existing = find_session(environment.provider, session);
+    auto existing = slot.take(create);
     if (!existing)
       create.from =
           options.from
               ? *options.from
               : SnapshotRef(prepare_template(environment, {options.stop, options.on_progress}));
     try {
-      if (!existing) return create_sandbox(create);
+      if (!existing) return slot.create(create, [&] { return create_sandbox(create); });
       resume(*existing, environment, options);
       return std::move(*existing);
     } catch (const Error& error) {
@@ -142,17 +131,11 @@ Sandbox create_or_resume(const EnvironmentOptions& environment, const std::strin
 
 }  // namespace
 
-std::optional<Sandbox> find_session(const Provider& provider, const std::string& session) {
-  const std::string name = sandbox_name(session);
-  try {
-    Sandbox sandbox = provider.connect(name);
-    if (Internals::state_of(sandbox).is_session) return sandbox;
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::not_found) return std::nullopt;
-    throw;
-  }
-  fail(ErrorCode::conflict,
-       "the name " + quote(name) + " is taken by a sandbox that is not a session");
+std::optional<Sandbox> find_session(const EnvironmentOptions& environment,
+                                    const std::string& session) {
+  const SessionSlot slot(environment, session,
+                         environment.project.empty() ? "" : project_id(environment.project));
+  return slot.find(plan_creation(environment, session, slot, {}));
 }
 
 Sandbox open_session(const EnvironmentOptions& environment, const std::string& session,

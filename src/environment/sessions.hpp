@@ -4,10 +4,11 @@
 
 namespace sandfork::environments {
 
-// A session is a sandbox with its name and a label, so the provider's own refusal of a name that is
-// taken makes opening atomic.
+// A session is a sandbox with a label, and with a name that is made of its own and its project's
+// id.
 
-std::optional<Sandbox> find_session(const Provider& provider, const std::string& session);
+std::optional<Sandbox> find_session(const EnvironmentOptions& environment,
+                                    const std::string& session);
 Sandbox open_session(const EnvironmentOptions& environment, const std::string& session,
                      const OpenOptions& options);
 

@@ -12,6 +12,7 @@
 #include "base/quantities.hpp"
 #include "base/text.hpp"
 #include "environment/spelling.hpp"
+#include "sandbox/variables.hpp"
 
 namespace sandfork::environments {
 namespace {
@@ -20,35 +21,12 @@ constexpr std::size_t kLongest = std::size_t{1} << 20U;
 
 const toml::node& node_of(const void* node) { return *static_cast<const toml::node*>(node); }
 
-/// Replaces each `${VAR}` with our variable, and `$${` with `${`. Fails if one is not set.
-std::string expand_variables(const std::string& text) {
-  std::string result;
-  std::size_t done = 0;
-  for (std::size_t at = 0; (at = text.find("${", done)) != std::string::npos;) {
-    result.append(text, done, at - done);
-    if (at > done && text[at - 1] == '$') {
-      result += '{';
-      done = at + 2;
-      continue;
-    }
-    const std::size_t end = text.find('}', at);
-    const std::string name = text.substr(at + 2, end - at - 2);
-    if (end == std::string::npos || name.empty() || !is_alphanumeric(name, "_"))
-      fail(ErrorCode::invalid_input,
-           "write a variable of the host as ${NAME}, and a plain '${' as '$${'");
-    const char* value = std::getenv(name.c_str());
-    if (value == nullptr) fail(ErrorCode::invalid_input, "the variable " + name + " is not set");
-    result += value;
-    done = end + 1;
-  }
-  return result.append(text, done);
-}
-
 }  // namespace
 
 struct Setting::File {
   std::string path;
   toml::table top;
+  mutable std::vector<std::string> expanded_variables{};
 };
 
 Setting::Setting(std::shared_ptr<const File> file, const void* node, std::string key)
@@ -164,9 +142,14 @@ void Setting::require_format(std::int64_t newest) const {
 
 std::string Setting::expanded() const {
   std::string value = text();
-  checking([&] { value = expand_variables(value); });
+  checking([&] {
+    std::ranges::move(variables_in(value), std::back_inserter(file_->expanded_variables));
+    value = expand_variables(value);
+  });
   return value;
 }
+
+std::vector<std::string> Setting::expanded_variables() const { return file_->expanded_variables; }
 
 std::map<std::string, std::string> Setting::expanded_table() const {
   std::map<std::string, std::string> table;

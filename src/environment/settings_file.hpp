@@ -32,6 +32,8 @@ class Setting {
   std::string text() const;
   /// The text with `${VAR}` expanded.
   std::string expanded() const;
+  /// The names of the variables that have been expanded so far, anywhere in this file.
+  std::vector<std::string> expanded_variables() const;
   bool is_text() const;
   bool boolean() const;
   /// These two include both ends.

@@ -2,17 +2,24 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/lines.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "base/transcript.hpp"
 #include "environment/base_image.hpp"
+#include "environment/host_trust.hpp"
 #include "environment/shell_script.hpp"
 #include "sandbox/network_values.hpp"
 #include "sandbox/supported.hpp"
+#include "sandbox/validate.hpp"
+#include "sandbox/variables.hpp"
 
 namespace sandfork::environments {
 namespace {
+
+/// Raising it keeps every template that an earlier release made from being used.
+constexpr const char* kKeyVersion = "2";
 
 /// The project's files changed while they were being copied or built.
 struct Outdated : std::exception {};
@@ -21,6 +28,14 @@ std::string policy_as_text(const std::optional<NetworkPolicy>& given) {
   const NetworkPolicy policy = policy_or_default(given);
   return std::string(to_string(policy.mode)) + " " + join(policy.allow, ",") + " " +
          join(policy.deny, ",");
+}
+
+/// What steps can reach decides what they make: one may carry on without a download, or keep what
+/// only a secret could fetch.
+std::string access_of_steps(const EnvironmentOptions& environment) {
+  std::string access = policy_as_text(environment.prepare_network);
+  for (const Secret& secret : environment.prepare_secrets) access += "\n" + to_string(secret);
+  return access;
 }
 
 Image build_once(const EnvironmentOptions& environment, const std::filesystem::path& context,
@@ -49,20 +64,21 @@ class Preparation {
         provider_(environment.provider),
         cache_(&cache),
         options_(&options),
+        env_(with_host_values(environment.env, environment.host_env)),
         base_(extension.from ? Base{digest_of(extension.from->id_or_name)}
                              : find_base(environment, extension.ignores_dockerfile,
                                          environment.pull_policy, cache, options)) {
     Sha256 first;
-    first.add_field(base_.key).add_field(extension.cwd.value_or("")).add_field(extension.user);
-    for (const auto& [name, value] : environment.env) first.add_field(name).add_field(value);
+    first.add_field(kKeyVersion).add_field(base_.key);
+    first.add_field(extension.cwd.value_or("")).add_field(extension.user);
+    first.add_field(Json::array({env_, environment.host_env}).dump());
     keys_.push_back(first.finish());
     for (const Stage& stage : extension.early_stages) add_key("stage", stage.key, stage.nonce);
-    // Not a step's network, secrets or certificates: they decide whether it works, not what it
-    // makes.
     for (const PrepareStep& step : environment.prepare)
       add_key(step.callback() ? "callback" : "command", step.text(), step.nonce());
     for (const Stage& stage : extension.stages) add_key("stage", stage.key, stage.nonce);
-    add_key("network", policy_as_text(environment.network));
+    keys_.push_back(
+        Sha256().add_field(keys_.back()).add_field(policy_as_text(environment.network)).finish());
   }
 
   Sandbox run_afresh(CreateOptions options) const {
@@ -102,7 +118,10 @@ class Preparation {
  private:
   void add_key(std::string_view kind, std::string_view text, std::string_view nonce = "") {
     Sha256 hash;
-    hash.add_field(keys_.back()).add_field(kind).add_field(text);
+    hash.add_field(keys_.back())
+        .add_field(access_of_steps(*environment_))
+        .add_field(kind)
+        .add_field(text);
     if (!nonce.empty()) {
       hash.add_field(nonce);
       reusable_keys_ = std::min(reusable_keys_, keys_.size());
@@ -136,6 +155,7 @@ class Preparation {
     options.network = policy_or_default(network);
     options.host_ports.emplace();
     options.secrets = secrets;
+    add_default_env(options, env_, environment_->host_env);
     options.stop = options_->stop;
     options.on_progress = options_->on_progress;
     return create_sandbox(options);
@@ -144,13 +164,19 @@ class Preparation {
   Snapshot make(std::size_t index, const std::optional<Snapshot>& before) const {
     const SnapshotOptions as{.name = template_name(keys_[index]),
                              .sync = index + 1 == keys_.size()};
-    if (!before) return seed({}).snapshot(as);
-    if (as.sync) return create({.from = *before}, environment_->network, {}).snapshot(as);
+    if (!before) return save(seed({}), as);
+    if (as.sync) return save(create({.from = *before}, environment_->network, {}), as);
     const Sandbox sandbox = create({.from = *before,
                                     .trust_host_ca = environment_->trust_host_ca,
                                     .limits = extension_->limits},
                                    environment_->prepare_network, environment_->prepare_secrets);
     run_link(index, sandbox);
+    return save(sandbox, as);
+  }
+
+  Snapshot save(const Sandbox& sandbox, const SnapshotOptions& as) const {
+    if (environment_->trust_host_ca || trusts_host_ca_everywhere())
+      remove_host_certificates(sandbox, options_->stop);
     return sandbox.snapshot(as);
   }
 
@@ -200,7 +226,6 @@ class Preparation {
     if (!options.from) options.image = base_.image ? *base_.image : build_dockerfile();
     if (!options.cwd) options.cwd = extension_->cwd;
     if (options.user.empty()) options.user = extension_->user;
-    options.env.insert(environment_->env.begin(), environment_->env.end());
     Sandbox sandbox = create(options, environment_->prepare_network,
                              options.secrets.value_or(std::vector<Secret>()));
     ScopeGuard unless_whole([&] { sandbox.destroy(); });
@@ -292,6 +317,8 @@ class Preparation {
   Provider provider_;
   const Cache* cache_;
   const TaskOptions* options_;
+  /// With the values of `host_env`, which are read once so that the key covers what the steps get.
+  Env env_;
   Base base_;
   std::vector<std::string> keys_;
   /// How many of those another process could come to ask for: the ones before the first nonce.

@@ -117,7 +117,10 @@ class LiveTrial final : public Trial {
     const Snapshot ready = grading.sandbox.snapshot({agents::new_snapshot_name(attempt_->run)});
     const ScopeGuard remove([&] { provider.delete_snapshot(ready); });
     CreateOptions options = agents::copy_of(ready, start_->environment, stop_);
-    options.env = grading.env;
+    for (const auto& [name, value] : grading.env) {
+      options.env[name] = value;
+      options.host_env.erase(name);
+    }
     return create_sandbox(options);
   }
 

@@ -44,6 +44,12 @@ EnvironmentOptions Eval::environment_for(const Experiment& experiment) const {
   return environment;
 }
 
+agents::Mask Eval::mask_for(const Experiment& experiment) const {
+  agents::Mask mask(experiment, environment_for(experiment));
+  mask.add_variables(own_variables());
+  return mask;
+}
+
 Digests Eval::digests(const Experiment& experiment, const TaskOptions& options) const {
   Digests all = own_digests(experiment, options);
   const EnvironmentOptions environment = environment_for(experiment);

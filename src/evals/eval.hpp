@@ -10,6 +10,7 @@
 #include <sandfork/trial.hpp>
 
 #include "agents/installation.hpp"
+#include "agents/mask.hpp"
 #include "agents/proceedings.hpp"
 #include "evals/start.hpp"
 
@@ -60,6 +61,8 @@ class Eval {
   virtual void require_fit(const Experiment& experiment, bool is_for_regrading) const = 0;
   /// Enough to make an attempt with, as the `environment` of a `Start`.
   EnvironmentOptions environment_for(const Experiment& experiment) const;
+  /// For the records of that experiment's attempts.
+  agents::Mask mask_for(const Experiment& experiment) const;
   Provider provider_for(const Experiment& experiment) const {
     return environment_for(experiment).provider;
   }
@@ -99,6 +102,8 @@ class Eval {
  private:
   /// Lays its own settings over the experiment's.
   virtual void adjust(EnvironmentOptions& /*environment*/) const {}
+  /// The names of the host's variables that it reads, beside those of the environment.
+  virtual std::vector<std::string> own_variables() const { return {}; }
   virtual Digests own_digests(const Experiment& experiment, const TaskOptions& options) const = 0;
 
   std::string name_;

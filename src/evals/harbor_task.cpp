@@ -99,7 +99,14 @@ class HarborTask final : public Eval {
     environment.project.clear();
     environment.prepare.clear();
     environment.network = task_.network;
+    // The task's own variables win. Each attempt gets them, and the template does not.
+    for (const auto& [name, value] : task_.env) {
+      environment.env.erase(name);
+      environment.host_env.erase(name);
+    }
   }
+
+  std::vector<std::string> own_variables() const override { return task_.variables; }
 
   Digests own_digests(const Experiment& experiment, const TaskOptions& options) const override {
     const auto of_folder = [&](const char* name) {

@@ -11,6 +11,7 @@
 #include "evals/judge.hpp"
 #include "evals/matcher.hpp"
 #include "sandbox/validate.hpp"
+#include "sandbox/variables.hpp"
 
 namespace sandfork::evals {
 namespace {
@@ -188,6 +189,8 @@ Plan Plan::read(EvalOptions options, bool is_for_regrading) {
     for (const auto& eval : evals) {
       if (!takes(*candidate, eval->name())) continue;
       eval->require_fit(experiment, is_for_regrading);
+      const EnvironmentOptions environment = eval->environment_for(experiment);
+      with_host_values(environment.env, environment.host_env);  // It fails if one is not set.
       plan.pairings.push_back({candidate, eval});
     }
   }

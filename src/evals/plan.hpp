@@ -14,6 +14,8 @@ struct Plan {
   struct Pairing {
     std::shared_ptr<const Candidate> candidate;
     std::shared_ptr<const Eval> eval;
+
+    agents::Mask mask() const { return eval->mask_for(candidate->experiment); }
   };
 
   static Plan read(EvalOptions options, bool is_for_regrading);

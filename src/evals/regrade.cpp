@@ -45,6 +45,9 @@ void regrade(const Plan::Pairing* pairing, Preparations& preparations, Attempt& 
     attempt.score.reset();
     return;
   }
+  const agents::Mask mask = pairing->mask();
+  mask.undo(attempt);
+  const ScopeGuard mask_again([&] { mask.apply(attempt); });
   try {
     const Digests& digests = preparations.digests(*pairing, task);
     if (!reason.empty() || !attempt.is_regradable) {

@@ -81,6 +81,15 @@ std::vector<Json> order_snapshots(const Run& run, const Provider& provider,
   return order;
 }
 
+/// The snapshots of a run have the same settings, and so the same notices.
+OnProgress each_notice_once(OnProgress tell) {
+  return [tell = std::move(tell),
+          told = std::make_shared<std::set<std::string>>()](const Progress& progress) {
+    if (tell && progress.kind == Progress::Kind::notice && told->insert(progress.text).second)
+      tell(progress);
+  };
+}
+
 std::optional<SnapshotRef> ref_or_none(const std::string& id) {
   return id.empty() ? std::nullopt : std::optional<SnapshotRef>(id);
 }
@@ -124,14 +133,10 @@ class SnapshotImport {
       fail(ErrorCode::invalid_input, "it does not match its index");
     tell({.text = "Importing snapshot " + std::to_string(ids_.size() + 1) + " of " +
                   std::to_string(index_.size())});
-    const auto tell_once = [this](const Progress& progress) {
-      if (progress.kind == Progress::Kind::notice && notices_.insert(progress.text).second)
-        tell(progress);
-    };
     // Not under the run's own prefix, which the original may have in the same store.
     const Snapshot made = provider_.import_snapshot(
         file, {new_snapshot_name("imported-" + run_),
-               ref_or_none(since.empty() ? "" : ids_.at(since)), options_.stop, tell_once});
+               ref_or_none(since.empty() ? "" : ids_.at(since)), options_.stop, tell_once_});
     ids_[id] = made.id;
   }
 
@@ -153,7 +158,7 @@ class SnapshotImport {
   std::vector<Json> index_;
   TaskOptions options_;
   std::map<std::string, std::string> ids_;
-  std::set<std::string> notices_;
+  OnProgress tell_once_ = each_notice_once(options_.on_progress);
 };
 
 }  // namespace
@@ -187,6 +192,7 @@ void Runs::export_to(const std::string& run_id, const fs::path& file, const Task
       if (entry.is_regular_file() && !entry.is_symlink())
         tar.add("run" / entry.path().lexically_relative(folder), entry);
     }
+    const OnProgress tell_once = each_notice_once(options.on_progress);
     std::size_t done = 0;
     for (const Json& snapshot : snapshots) {
       if (options.on_progress)
@@ -194,7 +200,7 @@ void Runs::export_to(const std::string& run_id, const fs::path& file, const Task
                                      std::to_string(snapshots.size())});
       archiver().export_snapshot(
           snapshot["id"].text(), scratch / "snapshot",
-          {ref_or_none(snapshot["since"].text()), options.stop, {}, with_env});
+          {ref_or_none(snapshot["since"].text()), options.stop, tell_once, with_env});
       tar.add("snapshots/" + snapshot["id"].text(), scratch / "snapshot");
     }
     tar.finish();

@@ -178,7 +178,7 @@ class Runner {
         return;
       }
       attempt.verdict = Verdict::skipped;
-      record(attempt);
+      record(job, attempt);
       return;
     }
 
@@ -203,12 +203,14 @@ class Runner {
       }
       attempt.ended_by = Ending::interrupted;
     }
-    record(attempt);
+    record(job, attempt);
   }
 
   void grade_again(const Job& job, const TaskOptions& task) {
     const Plan::Pairing& pairing = *job.pairing;
     Attempt attempt = Runs(options_->project).attempt(*job.earlier);
+    const agents::Mask mask = pairing.mask();
+    mask.undo(attempt);
     attempt.earlier_verdict = attempt.verdict;
     attempt.reason.clear();
     try {
@@ -221,6 +223,7 @@ class Runner {
     }
     if (task.stop.stop_requested() && attempt.verdict == Verdict::errored) return;
     budgets_.at(attempt.experiment).spend(cost_of(attempt) - cost_of(*job.earlier));
+    mask.apply(attempt);
     agents::rewrite_grading(project(), attempt);
     report(attempt);
   }
@@ -247,7 +250,8 @@ class Runner {
     }
   }
 
-  void record(Attempt& attempt) {
+  void record(const Job& job, Attempt& attempt) {
+    job.pairing->mask().apply(attempt);
     attempt.duration = std::chrono::system_clock::now() - attempt.started;
     agents::write_attempt(project(), attempt);
     report(attempt);

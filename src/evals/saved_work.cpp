@@ -87,6 +87,7 @@ void SavedWork::read_eval() {
     options_.baseline.clear();
     plan_ = trying_to("read the eval that grades this work",
                       [&] { return Plan::read(options_, true); });
+    pairing().mask().undo(history_);
   }
 }
 
@@ -147,6 +148,7 @@ void SavedWork::grade_continuation(Attempt& continuation, const Sandbox* sandbox
   continuation.flags = history_.flags;
   continuation.setup_output = history_.setup_output;
   continuation.judge_usage = history_.judge_usage;
+  pairing().mask().apply(continuation);
 }
 
 GradingSandbox SavedWork::open_for_grading() {

@@ -31,17 +31,13 @@ milliseconds seconds_in(const Setting& setting, double otherwise) {
 }
 
 /// Only a whole value can be `${VAR}` or `${VAR:-DEFAULT}`.
+bool is_reference(const std::string& text) {
+  return text.starts_with("${") && text.find('}') == text.size() - 1;
+}
+
 void read_env(const Setting& table, Env& env) {
-  for (const std::string& name : table.keys()) {
-    std::string& value = env[name] = table[name].text();
-    if (!value.starts_with("${") || value.find('}') != value.size() - 1) continue;
-    const std::string inner = value.substr(2, value.size() - 3);
-    const std::size_t mark = inner.find(":-");
-    const char* ours = std::getenv(inner.substr(0, mark).c_str());
-    if (ours == nullptr && mark == std::string::npos)
-      table[name].refuse("the variable " + printable(inner) + " is not set");
-    value = ours != nullptr ? ours : inner.substr(mark + 2);
-  }
+  for (const std::string& name : table.keys())
+    env[name] = is_reference(table[name].text()) ? table[name].expanded() : table[name].text();
   if (table) table.checking([&] { validate_env(env); });
 }
 
@@ -169,6 +165,9 @@ TaskFile TaskFile::read(const fs::path& folder) {
   const bool is_closed = table["allow_internet"] && !table["allow_internet"].boolean();
   task.network = read_network(table, {is_closed ? NetworkMode::deny_all : NetworkMode::allow_all});
   read_env(table["env"], task.env);
+  for (const auto& [name, value] : task.env) {
+    if (is_reference(table["env"][name].text())) task.host_env[name] = table["env"][name].text();
+  }
   if (const Setting strategy = top["multi_step_reward_strategy"])
     task.counts_final_step = strategy.choice({"mean", "final"}) == 1;
 
@@ -195,6 +194,7 @@ TaskFile TaskFile::read(const fs::path& folder) {
     if (!step.workdir.empty())
       environments::require_unix_scripts_for({"bash setup.sh"}, step.workdir);
   }
+  task.variables = top.expanded_variables();
   return task;
 }
 

@@ -58,11 +58,15 @@ struct TaskFile {
   std::string skills_dir{};
   Limits limits{};
   NetworkPolicy network{};
+  /// These two are as in `CreateOptions`.
   Env env{};
+  Env host_env{};
   std::optional<Healthcheck> healthcheck{};
   std::vector<TaskStep> steps{};
   /// Otherwise the mean of the steps counts.
   bool counts_final_step = false;
+  /// The names of the host's variables that the file reads.
+  std::vector<std::string> variables{};
 };
 
 }  // namespace sandfork::evals

@@ -13,6 +13,7 @@
 #include "evals/rewards.hpp"
 #include "evals/task_sandbox.hpp"
 #include "evals/verdict.hpp"
+#include "sandbox/variables.hpp"
 
 namespace sandfork::evals {
 namespace {
@@ -154,7 +155,7 @@ void attempt_task(const TaskFile& task, const Candidate& candidate, const Start&
                   Attempt& attempt, const std::stop_token& stop) {
   const Experiment& experiment = candidate.experiment;
   CreateOptions options = agents::copy_of(start.snapshot, start.environment, stop);
-  options.env = task.env;
+  add_default_env(options, task.env, task.host_env);
   options.network = task.network;
   const Sandbox sandbox = create_sandbox(options);
   TaskSandbox live(task, start.image, sandbox, stop);

@@ -74,6 +74,7 @@ void drop_grants(store::Settings& settings, store::Reporter& reporter) {
     options += " --host-port " + to_string(port);
   for (const Secret& secret : std::exchange(settings.secrets, {}))
     options += " --secret " + to_string(secret);
+  for (const auto& [name, text] : std::exchange(settings.host_env, {})) options += " --env " + name;
   if (!options.empty())
     reporter.notice("an imported snapshot grants nothing, so these are left out:" + options);
 }

@@ -12,6 +12,7 @@
 #include "images/snapshot_archive.hpp"
 #include "images/turn.hpp"
 #include "runtime/outer_namespace.hpp"
+#include "sandbox/template_name.hpp"
 #include "store/catalog.hpp"
 #include "store/layers.hpp"
 
@@ -44,10 +45,15 @@ void export_snapshot(const store::Store& store, const ExportSnapshot& request, c
   const store::Stack earlier =
       request.since.empty() ? store::Stack() : store::pin_stack(store, request.since);
   const store::View since(earlier);
+  store::SnapshotRecord record = store::Snapshots(store).get(request.id);
+  const std::string notice = store::withhold_variables(record.settings, request.with_env);
+  if (!notice.empty()) reporter.notice(notice);
+  // A template's name is a hash that covers the values of its variables.
+  if (record.name.starts_with(kTemplatePrefix) || record.name.starts_with(kFailurePrefix))
+    record.name.clear();
   std::size_t total = 0;
   write_snapshot_archive(
-      store::Snapshots(store).get(request.id), store::View(stack),
-      earlier.empty() ? nullptr : &since, [&](std::string_view bytes) {
+      record, store::View(stack), earlier.empty() ? nullptr : &since, [&](std::string_view bytes) {
         write_all(file.get(), bytes, request.path);
         total += bytes.size();
         reporter.step_if_slow("Exporting the snapshot: " + std::to_string(total >> 20U) + " MiB");

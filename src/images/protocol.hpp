@@ -39,7 +39,8 @@ struct Push {
   std::string id{};
   bool is_snapshot = false;
   std::string reference{};
-  static auto fields(auto& m) { return std::tie(m.id, m.is_snapshot, m.reference); }
+  bool with_env = false;
+  static auto fields(auto& m) { return std::tie(m.id, m.is_snapshot, m.reference, m.with_env); }
 };
 
 struct Pushed {
@@ -103,7 +104,8 @@ struct ExportSnapshot {
   std::string path{};
   /// A layer, or empty.
   std::string since{};
-  static auto fields(auto& m) { return std::tie(m.id, m.path, m.since); }
+  bool with_env = false;
+  static auto fields(auto& m) { return std::tie(m.id, m.path, m.since, m.with_env); }
 };
 
 /// As `Import`. The name may be empty.

@@ -14,14 +14,17 @@
 namespace sandfork::images {
 namespace {
 
-store::ImageRecord describe(const store::Store& store, const Push& request) {
+store::ImageRecord describe(const store::Store& store, const Push& request,
+                            store::Reporter& reporter) {
   if (!request.is_snapshot) return store::Images(store).get(request.id);
-  const store::SnapshotRecord snapshot = store::Snapshots(store).get(request.id);
-  const store::Settings& settings = snapshot.settings;
+  store::SnapshotRecord snapshot = store::Snapshots(store).get(request.id);
+  store::Settings& settings = snapshot.settings;
+  const std::string notice = store::withhold_variables(settings, request.with_env);
+  if (!notice.empty()) reporter.notice(notice);
   return {.name = snapshot.id,
           .created = snapshot.created,
           .user = settings.user,
-          .env = settings.env,
+          .env = settings.all_env(),
           .working_dir = settings.cwd};
 }
 
@@ -31,7 +34,7 @@ void lay_out(const store::Store& store, const Push& request, const store::Draft&
   runtime::run_in_outer_namespace(store.ids(), [&] {
     const std::string item = request.is_snapshot ? store::Snapshots::path_of(request.id)
                                                  : store::Images::path_of(request.id);
-    write_layout(layout.fd(), describe(store, request),
+    write_layout(layout.fd(), describe(store, request, reporter),
                  store::pin_stack(store, store::require_layer(store, item)), reporter);
   });
 }

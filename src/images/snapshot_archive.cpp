@@ -52,7 +52,9 @@ store::SnapshotRecord read_record(TarReader& tar, std::string_view wanted) {
              .network = settings.network,
              .host_ports = settings.host_ports,
              .secrets = settings.secrets,
-             .limits = settings.limits});
+             .limits = settings.limits,
+             .host_env = settings.host_env});
+  validate_stored_env(settings.image_env);
   validate_reference("sandbox", record.source);
   return record;
 }

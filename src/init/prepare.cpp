@@ -6,6 +6,7 @@
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/replacement.hpp"
+#include "base/trust_files.hpp"
 #include "init/account.hpp"
 
 namespace sandfork::init {
@@ -60,7 +61,9 @@ std::string add_certificates(const std::string& path, const std::string& certifi
     if (!present.contains(certificate)) missing += certificate;
   }
   if (!bundle.empty() && !bundle.ends_with('\n')) bundle += '\n';
-  if (!missing.empty()) ensure_file(target, bundle + missing);
+  if (!missing.empty())
+    ensure_file(target,
+                bundle.append(kHostCertificatesBegin).append(missing).append(kHostCertificatesEnd));
   return missing;
 }
 
@@ -70,13 +73,12 @@ void trust(const std::string& certificates) {
   for (const char* bundle : std::span(kCertificateBundles).subspan(1)) {
     if (stat_at(AT_FDCWD, bundle)) add_certificates(bundle, certificates);
   }
-  // `update-ca-certificates` writes the bundle afresh from this folder and its own.
-  add_certificates("/usr/local/share/ca-certificates/sandfork-host.crt", added);
+  add_certificates(kHostCertificatesFile, added);
   if (!stat_at(AT_FDCWD, "/etc/sudoers.d")) return;
   std::string rules;
   for (const std::string name : kCertificateVariables)
     rules += "Defaults env_keep += " + name + "\n";
-  ensure_file("/etc/sudoers.d/sandfork-host-ca", rules);
+  ensure_file(kHostCertificatesSudoers, rules);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ using jobs::Job;
 void Activity::start_process(jobs::StartProcess request, Channel& caller) {
   const store::Settings& settings = instance_->record().settings;
   request.command.env.merge(network::variables_for(settings.secrets));
-  request.command.env.insert(settings.env.begin(), settings.env.end());
+  request.command.env.merge(settings.all_env());
   if (request.command.user.empty()) request.command.user = settings.user;
   jobs_.start(std::move(request), caller, instance_->limiter(), [this](const Fd& channel) {
     instance_->tell_init(init::ForkSupervisor{admit_worker()}, {channel.get()});

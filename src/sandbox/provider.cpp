@@ -5,6 +5,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "sandbox/session_index.hpp"
 #include "sandbox/state.hpp"
 #include "sandbox/validate.hpp"
 
@@ -43,7 +44,7 @@ std::vector<Diagnosis> Provider::diagnose() const {
 Sandbox Provider::connect(const std::string& id) const {
   return call(driver_, "connect", [&](ProviderDriver& driver) {
     validate_reference("sandbox", id);
-    Sandbox sandbox(*this, driver.connect(id), /*detached=*/true);
+    Sandbox sandbox(*this, driver.connect(resolve_sandbox_name(id, driver)), /*detached=*/true);
     sandbox.state_->is_session = sandbox.info().labels.contains(kSessionLabel);
     return sandbox;
   });
@@ -54,13 +55,14 @@ std::vector<SandboxInfo> Provider::list(const Labels& labels) const {
   std::erase_if(sandboxes, [&](const SandboxInfo& info) {
     return !std::ranges::includes(info.labels, labels);
   });
+  for (SandboxInfo& info : sandboxes) info = with_session_name(std::move(info));
   return oldest_first(std::move(sandboxes));
 }
 
 bool Provider::destroy(const std::string& id) const {
   return call(driver_, "destroy", [&](ProviderDriver& driver) {
     validate_reference("sandbox", id);
-    return driver.destroy(id);
+    return driver.destroy(resolve_sandbox_name(id, driver));
   });
 }
 
@@ -184,8 +186,11 @@ std::vector<Finding> Provider::check(const TaskOptions& options) const {
 }
 
 std::vector<Finding> Provider::collect_garbage(const TaskOptions& options) const {
-  return call(driver_, "collect_garbage",
-              [&](ProviderDriver& driver) { return driver.collect_garbage(options); });
+  return call(driver_, "collect_garbage", [&](ProviderDriver& driver) {
+    std::vector<Finding> removed = driver.collect_garbage(options);
+    SessionIndex::sweep(driver);
+    return removed;
+  });
 }
 
 }  // namespace sandfork

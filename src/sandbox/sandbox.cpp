@@ -11,10 +11,12 @@
 #include "base/wait.hpp"
 #include "sandbox/capture.hpp"
 #include "sandbox/network_values.hpp"
+#include "sandbox/session_index.hpp"
 #include "sandbox/state.hpp"
 #include "sandbox/supported.hpp"
 #include "sandbox/validate.hpp"
 #include "sandbox/validate_network.hpp"
+#include "sandbox/variables.hpp"
 
 namespace sandfork {
 namespace {
@@ -60,9 +62,11 @@ Sandbox create_sandbox(const CreateOptions& options) {
                 "create");
   }
   return annotated(options.provider.name(), "create", [&] {
-    const CreateOptions checked = validated(options);
+    CreateOptions checked = validated(options);
     const Patience patience{deadline_after(options.timeout), options.stop};
     require_supported(options);
+    checked.env = with_host_values(std::move(checked.env), checked.host_env);
+    if (!options.name.empty()) require_no_session_named(options.name, *options.provider.driver_);
     try {
       patience.require();
       ProviderDriver& driver = *options.provider.driver_;
@@ -141,7 +145,7 @@ Network Sandbox::network() const { return Network(state()); }
 Ports Sandbox::ports() const { return Ports(state()); }
 
 SandboxInfo Sandbox::info() const {
-  return state()->call("info", [&] { return driver().info(); });
+  return state()->call("info", [&] { return with_session_name(driver().info()); });
 }
 
 Usage Sandbox::usage() const {
@@ -176,8 +180,11 @@ std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
   return state()->call("fork", [&] {
     if (options.count == 0) fail(ErrorCode::invalid_input, "the number of forks must be 1 or more");
     require_capability(provider(), Capability::snapshot, "snapshots");
-    Labels labels = driver().info().labels;
-    labels.erase(kSessionLabel);
+    SandboxInfo source = driver().info();
+    source.labels.erase(kSessionLabel);
+    // The snapshot lacks these values, and this process may have others or none.
+    std::erase_if(source.env,
+                  [&](const auto& each) { return !source.host_env.contains(each.first); });
     const Snapshot instant = driver().temporary_snapshot();
     ScopeGuard undo([&] { driver().undo_temporary_snapshot(); });
     const ScopeGuard delete_instant([&] { provider().delete_snapshot(instant); });
@@ -187,9 +194,11 @@ std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
     });
     create_many({.provider = provider(),
                  .from = instant,
-                 .labels = labels,
+                 .env = source.env,
+                 .labels = source.labels,
                  .detached = options.detached,
-                 .stop = options.stop},
+                 .stop = options.stop,
+                 .host_env = source.host_env},
                 options.count, forks);
     all_or_none.dismiss();
     undo.dismiss();

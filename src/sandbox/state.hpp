@@ -37,6 +37,8 @@ class SharedCall {
 
 /// Marks a session's sandbox, and holds the session's name.
 inline constexpr const char* kSessionLabel = "sandfork.session";
+/// The start of the name by which a provider knows a session's sandbox.
+inline constexpr const char* kSessionPrefix = "session-";
 
 struct SandboxState {
   Provider provider;

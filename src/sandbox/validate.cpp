@@ -94,6 +94,10 @@ void validate_name(std::string_view kind, const std::string& name) {
   refuse_id_as_name(name);
 }
 
+bool is_valid_name(const std::string& name) {
+  return is_word(name, "_.-", kMaxName) && !is_id(name);
+}
+
 void validate_image_name(const std::string& name) {
   if (!is_word(name, "_.-/:@", kMaxImageName)) {
     refuse(quote(name) +
@@ -142,6 +146,14 @@ void validate_env(const Env& env) {
   if (total > kMaxArguments) refuse("the environment is longer than 2 MiB");
 }
 
+void validate_stored_env(const Env& env) {
+  validate_env(env);
+  for (const auto& [name, value] : env) {
+    require_utf8("the variable " + quote(name), name);
+    require_utf8("the variable " + quote(name), value);
+  }
+}
+
 void validate_user(const std::string& user) {
   if (user.empty()) return;
   const auto parts = split(user, ':');
@@ -178,15 +190,15 @@ CreateOptions validated(CreateOptions options) {
   if (!options.name.empty()) validate_name("sandbox", options.name);
   if (options.cwd) options.cwd = normal_cwd(*options.cwd);
   if (!options.cwd && !options.from) options.cwd = "/workspace";
-  validate_env(options.env);
-  for (const auto& [name, value] : options.env) {
-    require_utf8("the variable " + quote(name), name);
-    require_utf8("the variable " + quote(name), value);
-  }
+  validate_stored_env(options.env);
+  validate_stored_env(options.host_env);
   validate_user(options.user);
   if (options.network) validate_policy(*options.network);
   if (options.host_ports) validate_host_ports(*options.host_ports);
-  if (options.secrets) validate_secrets(*options.secrets, options.env);
+  if (options.secrets) {
+    validate_secrets(*options.secrets, options.env);
+    validate_secrets(*options.secrets, options.host_env);
+  }
   if (trusts_host_ca_everywhere()) options.trust_host_ca = true;
   validate_labels(options.labels);
   validate_limits(options.limits);

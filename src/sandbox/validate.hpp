@@ -13,6 +13,7 @@ bool trusts_host_ca_everywhere();
 
 /// `kind` is for the message: "sandbox" or "snapshot".
 void validate_name(std::string_view kind, const std::string& name);
+bool is_valid_name(const std::string& name);
 void validate_image_name(const std::string& name);
 /// For a name that the user gives to an image. Only a registry can vouch for a digest.
 void validate_tag(const std::string& name);
@@ -21,6 +22,8 @@ void validate_reference(std::string_view kind, const std::string& reference);
 
 void validate_command(const Command& command);
 void validate_env(const Env& env);
+/// For variables that go into a record, which holds only UTF-8.
+void validate_stored_env(const Env& env);
 void validate_user(const std::string& user);
 void validate_timeout(Timeout timeout);
 void validate_path(const std::string& path);

@@ -1,7 +1,7 @@
 sandfork_library(store
   SOURCES abandoned.cpp capture.cpp catalog.cpp chains.cpp check.cpp collect.cpp copier.cpp
           durability.cpp expiry.cpp
-          helper.cpp item.cpp layers.cpp merge.cpp records.cpp remains.cpp
+          helper.cpp item.cpp layers.cpp merge.cpp record_variables.cpp records.cpp remains.cpp
           reserve.cpp shipments.cpp sizes.cpp stack.cpp store.cpp tidy.cpp view.cpp
   USES sandfork_runtime sandfork_sandbox)
 target_link_libraries(sandfork_store PRIVATE nlohmann_json::nlohmann_json)

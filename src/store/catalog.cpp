@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/certificates.hpp"
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/ids.hpp"
@@ -28,6 +29,17 @@ std::string name_as_file(std::string name) {
 
 std::string name_path(const Kind& kind, const std::string& name) {
   return names_path(kind) + "/" + name_as_file(name);
+}
+
+/// Format 1 does not say which variables came from the image. Where the image is gone or has
+/// changed, they count as given, which is the safe side.
+void infer_image_env(const Store& store, Settings& settings) {
+  if (settings.env.empty()) return;
+  Env known;
+  best_effort([&] { known = Images(store).get(settings.image).env; });
+  for (const char* name : kCertificateVariables) known[name] = kCertificateBundles[0];
+  std::ranges::set_intersection(settings.env, known,
+                                std::inserter(settings.image_env, settings.image_env.end()));
 }
 
 }  // namespace
@@ -65,7 +77,11 @@ std::optional<Record> Catalog<Record>::find(const std::string& id_or_name) const
   if (!id) return std::nullopt;
   const auto text = read_file(store_->fd(), path_of(*id) + "/" + kRecordFile);
   if (!text && !resolve(*id)) return std::nullopt;  // Deleted just now.
-  return from_text<Record>(text.value_or(""), Record::kKind.noun + (" " + *id));
+  auto record = from_text<Record>(text.value_or(""), Record::kKind.noun + (" " + *id));
+  if constexpr (!std::is_same_v<Record, ImageRecord>) {
+    if (record.settings.image_env.empty()) infer_image_env(*store_, record.settings);
+  }
+  return record;
 }
 
 template <class Record>

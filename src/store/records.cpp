@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/json.hpp"
+#include "sandbox/template_name.hpp"
 
 template <>
 struct nlohmann::adl_serializer<sandfork::Time> {
@@ -93,7 +94,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PortRecord, port, host_port, any_user)
 // What is missing has its default, which is the closed choice.
 // NOLINTBEGIN(misc-const-correctness): in the macro.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Settings, image, cwd, user, env, network,
-                                                host_ports, secrets, limits, rename_assist)
+                                                host_ports, secrets, limits, rename_assist,
+                                                image_env, host_env, trusts_host_ca)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ImageRecord, id, name, created, digest, recipe,
                                                 size, user, env, origin, is_cached, working_dir,
                                                 entrypoint, oci_config)
@@ -112,6 +114,10 @@ template <class Record>
 std::string to_text(const Record& record) {
   nlohmann::json json = record;
   json["format"] = kFormat;
+  if constexpr (std::is_same_v<Record, SnapshotRecord>) {
+    for (const auto& [name, text] : record.settings.host_env) json["settings"]["env"].erase(name);
+    if (record.name.starts_with(kTemplatePrefix)) json["settings"]["trusts_host_ca"] = false;
+  }
   return json.dump() + "\n";
 }
 

@@ -16,7 +16,7 @@
 namespace sandfork::store {
 
 /// In every record. It rises when an older release would misread what a newer one writes.
-inline constexpr int kFormat = 1;
+inline constexpr int kFormat = 2;
 
 /// Where the records of one kind live, and what they are called.
 struct Kind {
@@ -40,7 +40,22 @@ struct Settings {
   std::vector<Secret> secrets{};
   Limits limits{};
   bool rename_assist = true;
+  /// The image's variables. All other values of `env` may be secrets. Format 1 lacks it.
+  Env image_env{};
+  /// As in `CreateOptions`. A snapshot's record never has these variables in `env`.
+  Env host_env{};
+  /// Its files have the host's certificates. A template's never do.
+  bool trusts_host_ca = false;
+
+  /// `env` and `image_env`, each with the variables that name the bundle of certificates.
+  Env all_env() const;
+  Env all_image_env() const;
 };
+
+/// Removes the variables that were given, or with `with_env` only those of `host_env`, from
+/// settings that are to leave the store. It leaves their names in `host_env`, and returns a notice
+/// that is empty if there were none.
+std::string withhold_variables(Settings& settings, bool with_env);
 
 struct ImageRecord {
   static constexpr Kind kKind{"images", "image", "img"};

@@ -58,7 +58,10 @@ TEST_F(Environments, EachChangeRerunsWhatItMustAndNoMore) {
       {"yx", [&] { options.prepare[1] = step("y"); }},
       {"", [&] { options.prepare.pop_back(); }},
       {"", [&] { write_host_file(seeded, "one"); }},
-      {"", [&] { options.network = options.prepare_network = NetworkPolicy{}; }},
+      {"", [&] { options.network = NetworkPolicy{}; }},
+      {"", [&] { options.trust_host_ca = true; }},
+      {"ay", [&] { options.prepare_network = NetworkPolicy{}; }},
+      {"ay", [&] { options.prepare_secrets = {{"PATH", "http://a.test"}}; }},
       {"",
        [&] {
          fs::rename(options.project, scratch / "moved");

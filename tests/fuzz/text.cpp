@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 
 #include "base/certificates.hpp"
+#include "cli/env_options.hpp"
 #include "cli/values.hpp"
 #include "fuzz.hpp"
 #include "runtime/id_range.hpp"
@@ -9,6 +10,7 @@
 #include "sandbox/dockerfile.hpp"
 #include "sandbox/image_name.hpp"
 #include "sandbox/validate.hpp"
+#include "sandbox/variables.hpp"
 #include "store/records.hpp"
 
 namespace sandfork::fuzz {
@@ -25,6 +27,8 @@ void try_input(std::string_view input) {
   allowing_errors([&] { require(validated({.cwd = text}).cwd.value_or("").starts_with('/')); });
   allowing_errors([&] { Rule::parse(text); });
   allowing_errors([&] { require(BaseUrl::parse(text).origin.starts_with("http")); });
+  allowing_errors([&] { cli::parse_env_file(text, ""); });
+  allowing_errors([&] { variables_in(text); });
   certificates_in(text);
   short_image_name(text);
   allowing_errors(

@@ -73,6 +73,34 @@ TEST_F(Company, AProxysPasswordIsNeverRepeated) {
               ElementsAre(testing::AllOf(HasSubstr("the broker"), Not(HasSubstr("hush")))));
 }
 
+TEST_F(Company, ATemplateKeepsNoneOfTheHostsCertificates) {
+  set_variable("SSL_CERT_FILE", file("ca.pem"));
+  const TempDir project;
+  const std::string fetch = "curl -f https://one.test/";
+  EnvironmentOptions options{.provider = local(),
+                             .project = project.path(),
+                             .prepare = {fetch, "sudo update-ca-certificates && " + fetch, fetch},
+                             .prepare_network = NetworkPolicy{.allow = {"one.test"}},
+                             .trust_host_ca = true};
+  const std::string traces =
+      "env | grep -E 'CERT|_CA'; cat /etc/ssl/certs/ca-certificates.crt | sha256sum; "
+      "sudo find /etc/ssl /etc/sudoers.d /usr/local/share -name 'sandfork-host*'";
+  const std::string untouched = output_of(create(), traces);
+  for (; !options.prepare.empty(); options.prepare.pop_back()) {
+    const Sandbox plain = create({.from = environment(options).prepare()});
+    EXPECT_EQ(output_of(plain, traces), untouched);
+    EXPECT_EQ(get(plain, "https://one.test/"), "failed");
+  }
+
+  options.prepare = {fetch};
+  for (const bool trusts : {true, false}) {
+    options.trust_host_ca = trusts;
+    const Sandbox session = environment(options).open("certificates");
+    EXPECT_EQ(session.run(fetch).ok(), trusts);
+    session.destroy();
+  }
+}
+
 TEST_F(Company, EachToolTrustsTheHostsCertificatesOnlyWhenAsked) {
   // As people save such a file: with a comment, its private key, and Windows' line ends.
   const TempDir dir;

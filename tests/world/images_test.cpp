@@ -224,12 +224,24 @@ TEST_F(Images, AProjectsDockerfileWinsAndIsBuiltAgainWhenItsBaseOrContextChanges
   EXPECT_EQ(project.open("b").files().read("/moved"), "moved\n");
 }
 
+TEST_F(Images, APushLeavesOutTheVariablesThatWereGiven) {
+  set_variable("TOKEN", "of-the-host");
+  const Snapshot made =
+      change("true", {.image = "base", .env = {{"A", "given"}}, .host_env = {{"B", "${TOKEN}"}}});
+  std::string told;
+  const TaskOptions telling{.on_progress = [&](const Progress& each) { told += each.text; }};
+  EXPECT_EQ(there.pull_image(here.push_image(made.id, remote, telling)).env, Env());
+  EXPECT_THAT(told, HasSubstr("may be secrets: A; --with-env"));
+  EXPECT_EQ(there.pull_image(here.push_image(made.id, remote, {}, /*with_env=*/true)).env,
+            (Env{{"A", "given"}}));
+}
+
 TEST_F(Images, DockerRunsASnapshotAndWeRunWhatItSaves) {
   if (::geteuid() != 0) GTEST_SKIP() << "only root can start dockerd; the run as root covers this";
   const Snapshot first = change("mkdir d; echo old > d/old; echo 1 > gone");
   here.push_image(
       change("rm -r d gone; mkdir d; echo new > d/new", {.from = first, .env = {{"A", "b"}}}).id,
-      remote);
+      remote, {}, /*with_env=*/true);
   set_variable("REMOTE", remote);
   const HostResult docker =
       run_on_host("cd " + scratch.path().string() + R"( && $WORLD/with-docker sh -ec '

@@ -74,7 +74,8 @@ int export_run(const Arguments& arguments) {
   const Interruption interruption;
   ProgressLine progress;
   current_runs().export_to(arguments.get("RUN"), arguments.get("FILE"),
-                           {interruption.token(), progress.callback()});
+                           {interruption.token(), progress.callback()},
+                           arguments.has("--with-env"));
   return 0;
 }
 

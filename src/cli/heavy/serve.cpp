@@ -34,7 +34,7 @@ int serve(const Arguments& arguments) {
   };
   ProgressLine progress;
   std::mutex one_line_at_a_time;
-  server::Options options{.project = current_project(),
+  server::Options options{.project = environment_for_sessions(),
                           .listen = arguments.find("--listen").value_or("127.0.0.1:7328"),
                           .domain = arguments.find("--domain").value_or(""),
                           .state = arguments.find("--state").value_or(""),

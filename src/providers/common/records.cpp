@@ -1,8 +1,8 @@
 #include "providers/common/records.hpp"
 
-#include "base/certificates.hpp"
 #include "sandbox/network_values.hpp"
 #include "sandbox/validate_network.hpp"
+#include "sandbox/variables.hpp"
 
 namespace sandfork::providers {
 
@@ -25,11 +25,17 @@ store::Settings overridden(store::Settings settings, const CreateOptions& option
   if (options.secrets) settings.secrets = *options.secrets;
   validate_secrets(settings.secrets, options.env);
   // What was inherited under that name is most likely the key.
-  for (const Secret& secret : settings.secrets) settings.env.erase(secret.variable);
-  if (options.trust_host_ca) {
-    for (const char* name : kCertificateVariables) settings.env[name] = kCertificateBundles[0];
+  for (const Secret& secret : settings.secrets) {
+    for (Env* env : {&settings.env, &settings.image_env, &settings.host_env})
+      env->erase(secret.variable);
   }
-  for (const auto& [name, value] : options.env) settings.env[name] = value;
+  if (options.trust_host_ca) settings.trusts_host_ca = true;
+  for (const auto& [name, value] : options.env) {
+    settings.env[name] = value;
+    settings.host_env.erase(name);
+  }
+  settings.env = with_host_values(std::move(settings.env), settings.host_env);
+  settings.host_env.insert(options.host_env.begin(), options.host_env.end());
   return settings;
 }
 
@@ -41,7 +47,7 @@ SandboxInfo to_info(const store::SandboxRecord& record, SandboxStatus status) {
           .from = record.from,
           .cwd = record.settings.cwd,
           .user = record.settings.user,
-          .env = record.settings.env,
+          .env = record.settings.all_env(),
           .labels = record.labels,
           .network = record.settings.network,
           .host_ports = record.settings.host_ports,
@@ -51,7 +57,9 @@ SandboxInfo to_info(const store::SandboxRecord& record, SandboxStatus status) {
           .rename_assist = record.settings.rename_assist,
           .detached = !record.owner,
           .idle = record.idle,
-          .created = record.created};
+          .created = record.created,
+          .image_env = record.settings.all_image_env(),
+          .host_env = record.settings.host_env};
 }
 
 Snapshot to_snapshot(const store::SnapshotRecord& record) {

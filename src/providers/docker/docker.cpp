@@ -108,7 +108,8 @@ class DockerProvider final : public remote::RemoteProvider {
     return {{.image = image.name,
              .user = image.user,
              .env = image.env,
-             .network = {NetworkMode::allow_all}},
+             .network = {NetworkMode::allow_all},
+             .image_env = image.env},
             image.digest};
   }
 };

@@ -37,7 +37,8 @@ Origin find_origin(const store::Store& store, const CreateOptions& options,
   return {{.image = image.name,
            .user = image.user,
            .env = image.env,
-           .network = {NetworkMode::allow_all}},
+           .network = {NetworkMode::allow_all},
+           .image_env = image.env},
           "",
           store::require_layer(store, store::Images::path_of(image.id))};
 }

@@ -69,7 +69,7 @@ store::ImageRecord pull_image(const store::Store& store, const std::string& refe
 }
 
 std::string push_image(const store::Store& store, const std::string& id,
-                       const std::string& reference, const TaskOptions& options) {
+                       const std::string& reference, bool with_env, const TaskOptions& options) {
   const Patience patience{.stop = options.stop};
   const std::string name = stored_name(id);
   const bool is_image = images::is_default_image(name) || store::Images(store).resolve(name);
@@ -77,7 +77,7 @@ std::string push_image(const store::Store& store, const std::string& id,
   const images::Push request{
       is_image ? resolve_image(store, id, PullPolicy::never, patience, options.on_progress).id
                : open_snapshot(store, id, patience, options.on_progress).record.id,
-      !is_image, reference};
+      !is_image, reference, with_env};
   return trying_to("push to " + quote(reference), [&] {
     return ask_image_helper<images::Pushed>(store, request, patience, options.on_progress)
         .reference;

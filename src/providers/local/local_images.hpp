@@ -22,7 +22,7 @@ store::ImageRecord resolve_image(const store::Store& store, const std::string& r
 store::ImageRecord pull_image(const store::Store& store, const std::string& reference,
                               const TaskOptions& options);
 std::string push_image(const store::Store& store, const std::string& id,
-                       const std::string& reference, const TaskOptions& options);
+                       const std::string& reference, bool with_env, const TaskOptions& options);
 store::ImageRecord build_image(const store::Store& store, const std::filesystem::path& context,
                                const std::string& name, const BuildOptions& options);
 store::ImageRecord tag_image(const store::Store& store, const std::string& id,

@@ -171,7 +171,8 @@ void export_snapshot(const store::Store& store, const std::string& id,
       options.since ? open_snapshot(store, options.since->id_or_name).layer : "";
   const auto write_to = [&](const Fd& file) {
     HelperProcess helper = HelperProcess::start_image_helper(store);
-    helper.channel().send(images::ExportSnapshot{snapshot, path, since}, {file.get()});
+    helper.channel().send(images::ExportSnapshot{snapshot, path, since, options.with_env},
+                          {file.get()});
     helper.await<Done>({.stop = options.stop}, options.on_progress);
   };
   // A pipe, a device or a symlink, such as /dev/stdout, is written to and not replaced.
@@ -182,7 +183,7 @@ void export_snapshot(const store::Store& store, const std::string& id,
   const PathParts parts = split_path(path.native());
   const Fd dir = open_dir(AT_FDCWD, parts.parent);
   Replacement replacement(dir.get(), parts.leaf);
-  // Private, since it holds the sandbox's variables and every file.
+  // Private, since it holds every file of the sandbox.
   const Fd file = try_open(dir.get(), replacement.temporary(), {O_WRONLY | O_CREAT | O_EXCL, 0600});
   check(file.get(), "write", path.native());
   write_to(file);

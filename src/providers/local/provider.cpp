@@ -138,7 +138,12 @@ class LocalProvider final : public ProviderDriver, public WorkspaceDiffDriver {
 
   std::string push_image(const std::string& id, const std::string& reference,
                          const TaskOptions& options) override {
-    return local_provider::push_image(*store(), id, reference, options);
+    return local_provider::push_image(*store(), id, reference, /*with_env=*/false, options);
+  }
+
+  std::string push_image_with_env(const std::string& id, const std::string& reference,
+                                  const TaskOptions& options) override {
+    return local_provider::push_image(*store(), id, reference, /*with_env=*/true, options);
   }
 
   Image build_image(const std::filesystem::path& context, const std::string& name,

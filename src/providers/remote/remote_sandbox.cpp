@@ -114,7 +114,7 @@ Usage RemoteSandboxDriver::usage() {
 
 StartOptions RemoteSandboxDriver::with_settings(StartOptions options) const {
   const store::Settings& settings = entry_.record.settings;
-  options.env.insert(settings.env.begin(), settings.env.end());
+  options.env.merge(settings.all_env());
   if (options.user.empty()) options.user = settings.user;
   return options;
 }

@@ -1,0 +1,131 @@
+#include "agents/mask.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/json.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "sandbox/variables.hpp"
+
+namespace sandfork::agents {
+namespace {
+
+constexpr std::size_t kShortest = 8;
+constexpr const char* kAsterisks = "********";
+
+using Edit = std::function<std::string(const std::string&)>;
+
+class TextEditor {
+ public:
+  explicit TextEditor(Edit change) : change_(std::move(change)) {}
+
+  void edit(Attempt& attempt) const {
+    edit_all(attempt.reason, attempt.patch, attempt.ignored_patch, attempt.left_out_of_patch,
+             attempt.setup_output);
+    for (std::string& flag : attempt.flags) edit_all(flag);
+    for (std::string& reason : attempt.retried) edit_all(reason);
+    for (Change& change : attempt.changes) edit_all(change.path, change.patch);
+    for (SavedTurn& turn : attempt.turns) edit(turn);
+    for (CheckResult& check : attempt.checks) {
+      edit_all(check.label, check.reason, check.question, check.out, check.err);
+      for (std::string& path : check.outside_changes) edit_all(path);
+    }
+  }
+
+ private:
+  template <class... Texts>
+  void edit_all(Texts&... texts) const {
+    ((texts = change_(texts)), ...);
+  }
+
+  /// JSON can spell a text in many ways, and must stay JSON.
+  void edit_json(std::string& text) const {
+    const Json json = Json::parse(text);
+    if (!json.is_object() && !json.is_array()) return edit_all(text);
+    if (const Json edited = json.with_texts(change_); edited != json) text = edited.dump();
+  }
+
+  void edit(SavedTurn& turn) const {
+    edit_all(turn.err, turn.patch);
+    edit_json(turn.state);
+    for (std::string& frame : turn.frames) edit_json(frame);
+    for (Event& event : turn.events) {
+      edit_all(event.text);
+      edit_json(event.input);
+      for (std::string& option : event.options) edit_all(option);
+    }
+    for (Span& span : turn.spans) {
+      edit_all(span.name);
+      for (auto& [key, value] : span.attributes) edit_all(value);
+    }
+  }
+
+  Edit change_;
+};
+
+std::string escaped_for_json(const std::string& text) {
+  const std::string quoted = Json(text).dump();
+  return quoted.substr(1, quoted.size() - 2);
+}
+
+}  // namespace
+
+Mask::Mask(const Experiment& experiment, const EnvironmentOptions& environment) {
+  add_variables(experiment.masked_variables);
+  add_host_env(environment.host_env, environment.env);
+}
+
+void Mask::add_variables(const std::vector<std::string>& names) {
+  for (const std::string& name : names) add(name, environment_variable(name.c_str()).value_or(""));
+}
+
+void Mask::add_host_env(const Env& host_env, const Env& env) {
+  for (const auto& [name, text] : host_env) {
+    add_variables(variables_in(text));
+    // Such a value was read earlier, or by another process.
+    if (env.contains(name) && env.at(name) != try_expand_variables(text)) add(name, env.at(name));
+  }
+}
+
+void Mask::add(const std::string& name, const std::string& value) {
+  const auto add_form = [&](const std::string& form, bool is_whole) {
+    if (form.size() < kShortest ||
+        std::ranges::count(substitutions_, form, &Substitution::value) > 0)
+      return;
+    substitutions_.push_back({form, kAsterisks + (is_whole ? "(" + name + ")" : ""), is_whole});
+  };
+  if (value.size() < kShortest) return;
+  add_form(value, true);
+  // A tool's output is often JSON, our messages escape control codes, and a patch puts a sign
+  // before each line.
+  add_form(escaped_for_json(value), false);
+  add_form(printable(value), false);
+  for (const std::string_view line : split(value, '\n'))
+    add_form(std::string(trimmed(line)), false);
+  std::ranges::stable_sort(substitutions_, std::greater(),
+                           [](const Substitution& each) { return each.value.size(); });
+}
+
+std::string Mask::applied_to(std::string text) const {
+  for (const Substitution& each : substitutions_)
+    text = replace_all(std::move(text), each.value, each.mask);
+  return text;
+}
+
+void Mask::apply(Attempt& attempt) const {
+  if (substitutions_.empty()) return;
+  TextEditor([this](const std::string& text) { return applied_to(text); }).edit(attempt);
+}
+
+void Mask::undo(Attempt& attempt) const {
+  if (substitutions_.empty()) return;
+  TextEditor([this](std::string text) {
+    for (const Substitution& each : substitutions_) {
+      if (each.is_whole) text = replace_all(std::move(text), each.mask, each.value);
+    }
+    return text;
+  }).edit(attempt);
+}
+
+}  // namespace sandfork::agents

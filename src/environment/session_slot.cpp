@@ -1,0 +1,199 @@
+#include "environment/session_slot.hpp"
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "base/json.hpp"
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "sandbox/network_values.hpp"
+#include "sandbox/state.hpp"
+#include "sandbox/validate.hpp"
+#include "sandbox/variables.hpp"
+
+namespace sandfork::environments {
+namespace {
+
+std::string name_from(const std::string& digest) {
+  return kSessionPrefix + digits_of(digest).substr(0, 40);
+}
+
+std::string index_name(const std::string& session) {
+  return is_valid_name(session) ? session : name_from(digest_of(session));
+}
+
+/// It is for messages and comparisons, so it need not be the exact bytes.
+std::string folder_of(const EnvironmentOptions& environment) {
+  std::error_code gone;
+  return printable(
+      (environment.project.empty() ? std::filesystem::current_path(gone) : environment.project)
+          .native());
+}
+
+/// It covers the names of the variables and not their values, which may be secrets.
+std::string digest_of_settings(const EnvironmentOptions& environment) {
+  const NetworkPolicy policy = policy_or_default(environment.network);
+  Sha256 digest;
+  digest.add_field(Json::array({to_string(policy.mode), policy.allow, policy.deny}).dump());
+  for (const Env* variables : {&environment.env, &environment.host_env}) {
+    for (const auto& [name, value] : *variables) digest.add_field(name);
+  }
+  for (const Secret& secret : environment.secrets) digest.add_field(to_string(secret));
+  return digest.finish();
+}
+
+std::optional<Sandbox> try_connect(const Provider& provider, const std::string& sandbox) {
+  const auto id = id_of_sandbox(Internals::driver_of(provider), sandbox);
+  try {
+    return id ? std::optional(provider.connect(*id)) : std::nullopt;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found) throw;
+    return std::nullopt;
+  }
+}
+
+/// In format 1, only the local store can tell which variables came from the image.
+Env image_env_of(const Provider& provider, const SandboxInfo& info) {
+  Env env = info.image_env;
+  if (provider.capabilities().mode(Capability::images) != CapabilityMode::full) return env;
+  for (const Image& image : provider.list_images()) {
+    if (image.name == info.image) env.insert(image.env.begin(), image.env.end());
+  }
+  return env;
+}
+
+bool has_settings(const Sandbox& sandbox, const CreateOptions& wanted) {
+  const SandboxInfo info = sandbox.info();
+  Env env = wanted.env;
+  for (const auto& [name, text] : wanted.host_env) {
+    const auto value = try_expand_variables(text);
+    if (!value && !env.contains(name)) return false;
+    if (value) env.emplace(name, *value);
+  }
+  const NetworkPolicy policy = policy_or_default(wanted.network);
+  return info.network == policy &&
+         std::ranges::is_permutation(info.secrets,
+                                     wanted.secrets.value_or(std::vector<Secret>())) &&
+         std::ranges::includes(info.env, env) &&
+         std::ranges::all_of(given_variables(info.env, image_env_of(sandbox.provider(), info)),
+                             [&](const std::string& name) { return env.contains(name); });
+}
+
+void notify(const CreateOptions& options, const std::string& text) {
+  if (options.on_progress) options.on_progress({Progress::Kind::notice, text});
+}
+
+}  // namespace
+
+void validate_session(const std::string& session) {
+  constexpr std::size_t kLongest = 1024;
+  if (session.empty() || session.size() > kLongest || !is_utf8(session))
+    fail(ErrorCode::invalid_input,
+         quote(session) + " is not a valid session name: use 1 to 1024 bytes of UTF-8");
+}
+
+SessionSlot::SessionSlot(const EnvironmentOptions& environment, const std::string& session,
+                         const std::string& project)
+    : environment_(&environment),
+      session_(session),
+      name_(index_name(session)),
+      index_(Internals::home_of(environment.provider), name_),
+      own_{.provider = environment.provider.name(),
+           .project = project,
+           .folder = folder_of(environment),
+           .sandbox = name_from(Sha256().add_field(project).add_field(session).finish()),
+           .settings = project.empty() ? digest_of_settings(environment) : ""} {
+  validate_session(session);
+}
+
+std::optional<SessionEntry> SessionSlot::entry() const {
+  for (SessionEntry& entry : index_.entries()) {
+    if (entry.provider == own_.provider && entry.project == own_.project) return std::move(entry);
+  }
+  return std::nullopt;
+}
+
+// Environments without a project share their sessions, and two programs may choose the same name.
+void SessionSlot::require_same_program(const SessionEntry& entry, const Sandbox& sandbox) const {
+  if (!own_.project.empty() || entry.folder == own_.folder) return;
+  if (entry.settings == own_.settings &&
+      std::ranges::includes(sandbox.info().env, environment_->env))
+    return;
+  fail(ErrorCode::conflict,
+       "the session " + quote(session_) + " has no project, and was opened from " +
+           quote(entry.folder) +
+           " with another network policy, other variables or other secrets; open it from there, "
+           "choose another name, or use a project, which has sessions of its own");
+}
+
+std::optional<Sandbox> SessionSlot::find_own() const {
+  std::optional<Sandbox> sandbox = try_connect(environment_->provider, own_.sandbox);
+  const std::optional<SessionEntry> noted = entry();
+  if (!sandbox && noted && noted->sandbox != own_.sandbox)
+    sandbox = try_connect(environment_->provider, noted->sandbox);
+  if (sandbox && noted) require_same_program(*noted, *sandbox);
+  return sandbox;
+}
+
+std::optional<Sandbox> SessionSlot::find_unowned() const {
+  std::optional<Sandbox> sandbox = try_connect(environment_->provider, name_);
+  if (!sandbox) return std::nullopt;
+  if (!Internals::state_of(*sandbox).is_session)
+    fail(ErrorCode::conflict,
+         "the name " + quote(name_) + " is taken by a sandbox that is not a session");
+  if (std::ranges::count(index_.entries(), sandbox->id(), &SessionEntry::sandbox) > 0)
+    return std::nullopt;
+  return sandbox;
+}
+
+std::optional<Sandbox> SessionSlot::find(const CreateOptions& wanted) const {
+  if (auto sandbox = find_own()) return sandbox;
+  auto unowned = find_unowned();
+  return unowned && has_settings(*unowned, wanted) ? std::move(unowned) : std::nullopt;
+}
+
+std::optional<Sandbox> SessionSlot::take(const CreateOptions& wanted) const {
+  const Lock lock = index_.lock();
+  SessionEntry now = own_;
+  const std::optional<SessionEntry> noted = entry();
+  std::optional<Sandbox> sandbox = find_own();
+  if (sandbox) {
+    if (noted && noted->sandbox == sandbox->id()) now.sandbox = noted->sandbox;
+  } else {
+    sandbox = find_unowned();
+    if (!sandbox || !has_settings(*sandbox, wanted)) return std::nullopt;
+    now.sandbox = sandbox->id();
+    notify(wanted, "the session " + quote(session_) +
+                       " is from an earlier release, which recorded no project; it is now adopted" +
+                       (own_.project.empty() ? "" : " by " + quote(own_.folder)));
+  }
+  if (noted != now) index_.write(now);
+  return sandbox;
+}
+
+Sandbox SessionSlot::create(const CreateOptions& wanted,
+                            const std::function<Sandbox()>& make) const {
+  const Lock lock = index_.lock();
+  if (find_own()) fail(ErrorCode::conflict, "the session " + quote(session_) + " exists already");
+  if (const auto unowned = find_unowned())
+    notify(wanted, "an earlier release made a session " + quote(session_) +
+                       " with another network policy, other variables or other secrets, so this is "
+                       "a new one; the earlier one is " +
+                       unowned->id());
+  index_.write(own_);
+  return make();
+}
+
+std::string project_folder_of(const Provider& provider, const SandboxInfo& info) {
+  const auto label = info.labels.find(kSessionLabel);
+  if (label == info.labels.end()) return "";
+  for (const SessionEntry& entry :
+       SessionIndex(Internals::home_of(provider), index_name(label->second)).entries()) {
+    if (entry.provider == provider.name() && !entry.project.empty() &&
+        id_of_sandbox(Internals::driver_of(provider), entry.sandbox) == info.id)
+      return entry.folder;
+  }
+  return "";
+}
+
+}  // namespace sandfork::environments
