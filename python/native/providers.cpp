@@ -1,6 +1,7 @@
 // Providers, and the environments on them.
 #include "bind.hpp"
 #include "environment/limits.hpp"
+#include "sandbox/variables.hpp"
 #include "sandbox_records.hpp"
 
 namespace sandfork::python {
@@ -10,7 +11,7 @@ namespace {
 struct NewEnvironment : EnvironmentOptions {};
 BOOST_DESCRIBE_STRUCT(NewEnvironment, (),
                       (provider, project, image, pull_policy, env, prepare, prepare_network,
-                       prepare_secrets, network, secrets, trust_host_ca, limits))
+                       prepare_secrets, network, secrets, trust_host_ca, limits, host_env))
 
 Environment make_environment(const NewEnvironment& options) { return environment(options); }
 
@@ -62,6 +63,7 @@ Sandbox copy_of_template(const Environment& of, CreateOptions options) {
   options.trust_host_ca = of.options().trust_host_ca;
   options.limits = environments::with_defaults(options.limits, of.options().limits);
   options.provider = of.options().provider;
+  add_default_env(options, of.options().env, of.options().host_env);
   options.from = of.prepare({options.stop, options.on_progress});
   return create_sandbox(options);
 }

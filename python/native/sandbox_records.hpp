@@ -47,7 +47,7 @@ BOOST_DESCRIBE_STRUCT(BuildOptions, (), (trust_host_ca, on_progress))
 BOOST_DESCRIBE_STRUCT(CreateOptions, (),
                       (provider, image, pull_policy, from, name, cwd, env, user, network,
                        host_ports, secrets, trust_host_ca, limits, labels, durable, rename_assist,
-                       detached, idle, timeout, on_progress))
+                       detached, idle, timeout, on_progress, host_env))
 BOOST_DESCRIBE_STRUCT(DiffOptions, (), (since, patch, within, paths, binary))
 BOOST_DESCRIBE_STRUCT(ExportOptions, (), (since, with_env, on_progress))
 BOOST_DESCRIBE_STRUCT(ExposeOptions, (), (listen, any_user, until_stop))

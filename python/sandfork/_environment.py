@@ -36,7 +36,8 @@ class Environment:
         prepare: Shell commands and functions, or just one. A function gets a sandbox with the
             files of the step before, and fails by raising. `Step` says when it runs again.
         project: The folder that may hold `sandbox/Dockerfile`, `sandbox/workspace/` and
-            `sandbox/skills/`.
+            `sandbox/skills/`, and to which the sessions belong.
+        host_env: As for `create_sandbox`. Records of attempts mask the values that it reads.
         network: With `secrets`, for the sandboxes that are made of it. Default: `allow-all`.
         prepare_network: With `prepare_secrets`, for the steps. Default: `allow-all`.
         memory: With `cpus`, `pids` and `disk`, the limits of the sandboxes that are made of it.
@@ -54,6 +55,7 @@ class Environment:
         pull_policy: PullPolicy = "if-not-present",
         project: AnyPath | None = None,
         env: Mapping[str, str] | None = None,
+        host_env: Mapping[str, str] | None = None,
         prepare: Steps = (),
         prepare_network: NetworkMode | NetworkPolicy | None = None,
         prepare_secrets: Sequence[str] = (),
@@ -107,6 +109,7 @@ class Environment:
         name: str | None = None,
         cwd: AnyPath | None = None,
         env: Mapping[str, str] | None = None,
+        host_env: Mapping[str, str] | None = None,
         user: str | None = None,
         network: NetworkMode | NetworkPolicy | None = None,
         host_ports: Sequence[int | str] | None = None,

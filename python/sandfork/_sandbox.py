@@ -175,6 +175,7 @@ def create_sandbox(
     name: str | None = None,
     cwd: AnyPath | None = None,
     env: Mapping[str, str] | None = None,
+    host_env: Mapping[str, str] | None = None,
     user: str | None = None,
     network: NetworkMode | NetworkPolicy | None = None,
     host_ports: Sequence[int | str] | None = None,
@@ -199,6 +200,9 @@ def create_sandbox(
 
     Args:
         image: Any OCI image. Default: `default`, which is built on first use.
+        host_env: Variables whose values come from this process's, such as
+            `{"AUTH": "Bearer ${TOKEN}"}`. A snapshot keeps that text and not the value, so a
+            restore reads `TOKEN` again.
         network: Default: `allow-all`, which is the internet but not the host or its networks.
         host_ports: TCP ports of the host's loopback that appear on the sandbox's. Each is a
             number, or `"HOST:INSIDE"` to give the port another number inside.

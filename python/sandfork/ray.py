@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -153,12 +154,15 @@ class SandboxActor:
 _Actor: Any = ray.remote(SandboxActor)
 
 
-def _keys_for(secrets: list[str] | None, start: SharedSnapshot | None) -> dict[str, str]:
-    if secrets is not None:
-        names = [secret.partition("@")[0].partition(":")[0] for secret in secrets]
+def _keys_for(keywords: dict[str, Any], start: SharedSnapshot | None) -> dict[str, str]:
+    """Those variables of this process that the sandbox's secrets and its `host_env` read."""
+    inherited = json.loads(start._shipment)["snapshot"]["settings"] if start else {}
+    if keywords.get("secrets") is not None:
+        names = [secret.partition("@")[0].partition(":")[0] for secret in keywords["secrets"]]
     else:
-        inherited = json.loads(start._shipment)["snapshot"]["settings"]["secrets"] if start else []
-        names = [secret["variable"] for secret in inherited]
+        names = [secret["variable"] for secret in inherited.get("secrets", [])]
+    for text in {**inherited.get("host_env", {}), **(keywords.get("host_env") or {})}.values():
+        names += re.findall(r"(?<!\$)\$\{(\w+)", text)
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
@@ -175,8 +179,8 @@ def create_sandbox(
         from_snapshot: The node that took it is preferred. Any other fetches the layers it lacks.
         registry: For its snapshots. Default: that of `from_snapshot`, or `$SANDFORK_REGISTRY`.
         actor_options: Ray's, such as `num_cpus`, which is 1 unless it is given.
-        keywords: Those of `sandfork.create_sandbox`. The variable of a secret is read here, or on
-            the node if it is not set here.
+        keywords: Those of `sandfork.create_sandbox`. A variable of a secret or of `host_env` is
+            read here, or on the node if it is not set here.
     """
     if not isinstance(from_snapshot, SharedSnapshot | None):
         raise TypeError("`from_snapshot`: expected a SharedSnapshot, as from sandfork.ray.share")
@@ -186,7 +190,7 @@ def create_sandbox(
         _registry_or_default(registry or (from_snapshot.registry if from_snapshot else None)),
         from_snapshot,
         keywords,
-        _keys_for(keywords.get("secrets"), from_snapshot),
+        _keys_for(keywords, from_snapshot),
     )
     strategy = near(from_snapshot.node if from_snapshot else None)
     options = {"num_cpus": 1, "scheduling_strategy": strategy, **(actor_options or {})}
