@@ -277,6 +277,22 @@ def test_a_policy_is_changed_and_its_refusals_are_listed(box):
     assert box.info().network == sandfork.NetworkPolicy("deny-all", [], [])
 
 
+def test_a_variable_of_the_host_is_read_again_and_never_exported(provider, monkeypatch, tmp_path):
+    monkeypatch.setenv("TEST_TOKEN", "first")
+    with sandfork.create_sandbox(env={"A": "given"}, host_env={"B": "${TEST_TOKEN}"}) as source:
+        saved = source.snapshot()
+    monkeypatch.setenv("TEST_TOKEN", "second")
+    shown = []
+    for with_env in None, False, True:
+        start = saved
+        if with_env is not None:
+            provider.export_snapshot(saved, tmp_path / "file", since=saved, with_env=with_env)
+            start = provider.import_snapshot(tmp_path / "file", onto=saved)
+        with sandfork.create_sandbox(from_snapshot=start) as copy:
+            shown.append(copy.run('echo "$A,$B"').stdout)
+    assert shown == ["given,second\n", ",\n", "given,\n"]
+
+
 def test_snapshot_fork_rollback_and_diff(box, provider, unique):
     box.files.write("a", "1\n")
     saved = box.snapshot(unique)
