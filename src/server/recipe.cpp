@@ -141,13 +141,15 @@ class StepRunner {
 Settings settings_of(const Origin& origin, const Provider& provider, const TaskOptions& task) {
   if (origin.image)
     return {.env = provider.resolve_image(*origin.image, PullPolicy::if_not_present, task).env};
-  const SandboxInfo info = create_sandbox({.provider = provider,
-                                           .from = origin.snapshot,
-                                           .network = NetworkPolicy{},
-                                           .host_ports = std::vector<HostPort>(),
-                                           .secrets = std::vector<Secret>(),
-                                           .stop = task.stop})
-                               .info();
+  SandboxInfo info = create_sandbox({.provider = provider,
+                                     .from = origin.snapshot,
+                                     .network = NetworkPolicy{},
+                                     .host_ports = std::vector<HostPort>(),
+                                     .secrets = std::vector<Secret>(),
+                                     .stop = task.stop})
+                         .info();
+  // The build's sandboxes inherit these. If they were given, its snapshots would keep their values.
+  for (const auto& [name, text] : info.host_env) info.env.erase(name);
   return {info.user.empty() ? "root" : info.user, origin.startup.workdir, info.env};
 }
 
