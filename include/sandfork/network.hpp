@@ -88,10 +88,9 @@ std::string to_string(const Secret& secret);
 struct Route {
   /// A query is added to each request, and stays on the host too.
   std::string url{};
-  /// By any name of letters, digits and `_`.
+  /// By any name of letters, digits and `_`. `NAME:HEADER` does for a key what `Secret::header`
+  /// does, and the loan's own route then calls the key `NAME`.
   Env keys{};
-  /// As `Secret::header`, by the name of the key.
-  Env headers{};
 };
 
 /// Attempts to reach one destination that were refused for one reason.
