@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/wait.hpp"
 #include "diff/workspace.hpp"
+#include "sandbox/network_values.hpp"
 #include "sandbox/supported.hpp"
 
 namespace sandfork::agents {
@@ -50,8 +51,9 @@ CreateOptions copy_of(const SnapshotRef& snapshot, const EnvironmentOptions& env
                       const std::stop_token& stop) {
   return {.provider = environment.provider,
           .from = snapshot,
-          // An imported snapshot lacks them.
+          // An imported snapshot lacks the variables, and must not choose where they can be sent.
           .env = environment.env,
+          .network = policy_or_default(environment.network),
           .secrets = environment.secrets,
           .trust_host_ca = environment.trust_host_ca,
           .limits = environment.limits,

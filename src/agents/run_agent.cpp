@@ -58,7 +58,10 @@ std::optional<Sandbox> provide_agent(const Experiment& experiment,
   // The turn's own, which may be those of an eval.
   if (options.earlier != nullptr) {
     copy.secrets.reset();
-    if (!is_imported(settings.project, *options.earlier)) copy.env = copy.host_env = {};
+    if (!is_imported(settings.project, *options.earlier)) {
+      copy.env = copy.host_env = {};
+      copy.network.reset();
+    }
   }
   return create_sandbox(copy);
 }

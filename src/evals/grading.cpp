@@ -119,9 +119,8 @@ Sandbox copy_for_grading(const Start& start, const Attempt& attempt, const Sandb
     agents::copy_paths(*agents_sandbox, sandbox, paths, stop);
     return sandbox;
   }
-  CreateOptions options =
+  const CreateOptions options =
       agents::copy_of(is_whole ? snapshot : start.snapshot, start.environment, stop);
-  options.network = start.environment.network;
   return is_whole ? create_sandbox(options) : agents::create_with_paths(options, snapshot, paths);
 }
 

@@ -41,6 +41,26 @@ TEST_F(Masking, ARunIsReadWithoutItsVariablesAndGradedAgainWithThem) {
   EXPECT_THAT(result.err, HasSubstr("TEST_TOKEN is not set"));
 }
 
+TEST_F(Masking, AnImportedRunGetsTheProjectsVariablesOnlyWithItsPolicy) {
+  write("sandfork.toml", "[environment]\nenv = { AUTH = '${TEST_TOKEN}' }\n");
+  eval("one", "true", "[[check]]\nrun = 'true'");
+  const HostResult result = shell(R"sh(
+    run=$(TEST_TOKEN=of-the-sender sandfork eval --json | jq -r .run)
+    sandfork runs export $run run.tar
+    sandfork runs rm $run
+    sandfork runs import run.tar >/dev/null
+    echo "network = 'deny-all'" >> sandfork.toml
+    export TEST_TOKEN=mine
+    snapshot=$(jq -r '.turns[0].snapshot' .sandfork/runs/$run/sh/one/1/result.json)
+    echo 'echo "[$AUTH]"' | sandfork shell $snapshot
+    next=$(sandfork continue $snapshot 'echo "[$AUTH]" > seen' --json | jq -r '.turns[0].snapshot')
+    copy=$(sandfork create --from $next --ttl 1m)
+    sandfork exec $copy -- cat seen
+    sandfork inspect $copy --json | jq -r .network.mode
+    sandfork rm $copy)sh");
+  EXPECT_EQ(result.out, "[]\n[mine]\ndeny-all\n") << result.err;
+}
+
 TEST_F(Masking, AHarborTasksVariablesAreMaskedAndInNoSnapshot) {
   write("tasks/t/task.toml",
         "[environment]\ndocker_image = 'default'\nenv = { A = '${TEST_TOKEN}' }\n"
