@@ -343,10 +343,12 @@ void agents::write_attempt(const fs::path& project, const Attempt& attempt) {
   write_grading(folder.get(), attempt);
 }
 
-void agents::copy_attempt(const fs::path& from, const fs::path& project, const Attempt& attempt) {
+void agents::copy_attempt(const fs::path& from, const fs::path& project, const Attempt& attempt,
+                          const Mask& mask) {
   const Fd folder = make_dirs(AT_FDCWD, folder_of(project, attempt));
   for (const std::string& name : list_dir(open_dir(AT_FDCWD, from).get())) {
-    if (name != kResultFile) replace_file(folder.get(), name, read_part(from / name));
+    if (name != kResultFile)
+      replace_file(folder.get(), name, mask.applied_to_file(name, read_part(from / name)));
   }
   write_grading(folder.get(), attempt);
 }

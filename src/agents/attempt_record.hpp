@@ -6,6 +6,7 @@
 
 #include <sandfork/experiment.hpp>
 
+#include "agents/mask.hpp"
 #include "base/fd.hpp"
 #include "base/json.hpp"
 
@@ -39,9 +40,9 @@ Json to_json(const Limits& limits);
 /// Makes an attempt's folder, without the files of an earlier try.
 Fd make_empty_record(const std::filesystem::path& folder);
 void write_attempt(const std::filesystem::path& project, const Attempt& attempt);
-/// The same, but with all other files as they are in `from`.
+/// The same, but with all other files as they are in `from`, apart from the mask.
 void copy_attempt(const std::filesystem::path& from, const std::filesystem::path& project,
-                  const Attempt& attempt);
+                  const Attempt& attempt, const Mask& mask);
 /// For an attempt that is recorded already, and has been graded again.
 void rewrite_grading(const std::filesystem::path& project, const Attempt& attempt);
 

@@ -33,10 +33,10 @@ class TextEditor {
     }
   }
 
- private:
-  template <class... Texts>
-  void edit_all(Texts&... texts) const {
-    ((texts = change_(texts)), ...);
+  void edit(Event& event) const {
+    edit_all(event.text);
+    edit_json(event.input);
+    for (std::string& option : event.options) edit_all(option);
   }
 
   /// JSON can spell a text in many ways, and must stay JSON.
@@ -46,15 +46,17 @@ class TextEditor {
     if (const Json edited = json.with_texts(change_); edited != json) text = edited.dump();
   }
 
+ private:
+  template <class... Texts>
+  void edit_all(Texts&... texts) const {
+    ((texts = change_(texts)), ...);
+  }
+
   void edit(SavedTurn& turn) const {
     edit_all(turn.err, turn.patch);
     edit_json(turn.state);
     for (std::string& frame : turn.frames) edit_json(frame);
-    for (Event& event : turn.events) {
-      edit_all(event.text);
-      edit_json(event.input);
-      for (std::string& option : event.options) edit_all(option);
-    }
+    for (Event& event : turn.events) edit(event);
     for (Span& span : turn.spans) {
       edit_all(span.name);
       for (auto& [key, value] : span.attributes) edit_all(value);
@@ -116,6 +118,29 @@ std::string Mask::applied_to(std::string text) const {
 void Mask::apply(Attempt& attempt) const {
   if (substitutions_.empty()) return;
   TextEditor([this](const std::string& text) { return applied_to(text); }).edit(attempt);
+}
+
+void Mask::apply(Event& event) const {
+  if (substitutions_.empty()) return;
+  TextEditor([this](const std::string& text) { return applied_to(text); }).edit(event);
+}
+
+std::string Mask::applied_to_file(const std::string& name, const std::string& content) const {
+  if (substitutions_.empty() || !(name.ends_with(".json") || name.ends_with(".jsonl")))
+    return applied_to(content);
+  const TextEditor editor([this](const std::string& text) { return applied_to(text); });
+  std::vector<std::string> documents;
+  for (const std::string_view each :
+       name.ends_with(".jsonl") ? split(content, '\n') : std::vector<std::string_view>{content})
+    editor.edit_json(documents.emplace_back(each));
+  return join(documents, "\n");
+}
+
+OnProgress Mask::before(OnProgress tell) const {
+  if (!tell || substitutions_.empty()) return tell;
+  return [mask = *this, tell = std::move(tell)](const Progress& progress) {
+    tell({progress.kind, mask.applied_to(progress.text)});
+  };
 }
 
 void Mask::undo(Attempt& attempt) const {

@@ -13,6 +13,7 @@ namespace sandfork::agents {
 /// ordinary text, and its mask would tell what it was.
 class Mask {
  public:
+  Mask() = default;
   /// For the experiment's own variables, and for those that `environment` reads.
   Mask(const Experiment& experiment, const EnvironmentOptions& environment);
 
@@ -24,6 +25,11 @@ class Mask {
   std::string applied_to(std::string text) const;
   /// Masks every text that came from the sandbox, the agent or a model.
   void apply(Attempt& attempt) const;
+  void apply(Event& event) const;
+  /// For a file of a record, other than its result. One that is JSON, or lines of it, stays so.
+  std::string applied_to_file(const std::string& name, const std::string& content) const;
+  /// Passes each message on with its values masked. The result needs nothing of this object.
+  OnProgress before(OnProgress tell) const;
   /// Puts the values back into a recorded attempt, so that checks see what they saw at first.
   void undo(Attempt& attempt) const;
 

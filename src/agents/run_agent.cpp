@@ -28,7 +28,7 @@ bool is_imported(const std::filesystem::path& project, const Attempt& attempt) {
 std::optional<Sandbox> provide_agent(const Experiment& experiment,
                                      const EnvironmentOptions& settings,
                                      const RunAgentOptions& options, Attempt& attempt) {
-  const TaskOptions task{options.stop, options.on_progress};
+  const TaskOptions task{options.stop, Mask(experiment, settings).before(options.on_progress)};
   if (options.earlier != nullptr) {
     attempt.setup = options.earlier->setup;
     attempt.base = options.earlier->turns.at(options.turn).snapshot;
@@ -106,12 +106,16 @@ Attempt agents::run_prompt(const Experiment& experiment, const std::string& prom
   const auto answer = [&](const Event& request) {
     return options.answer ? std::optional(options.answer(request)) : std::nullopt;
   };
+  const auto show = [&](Event event) {
+    mask.apply(event);
+    if (options.on_event) options.on_event(event);
+  };
   try {
     const std::string state =
         options.earlier != nullptr ? options.earlier->turns.at(options.turn).state : "";
     Proceedings proceedings(experiment, own ? &*own : options.sandbox, !attempt.base.empty(),
                             {experiment.model, state, options.stop}, attempt);
-    if (proceedings.converse(prompt, answer, {.stop = options.stop, .on_event = options.on_event}))
+    if (proceedings.converse(prompt, answer, {.stop = options.stop, .on_event = show}))
       attempt.verdict = Verdict::passed;
     if (grade && !is_outside_fault(attempt.ended_by)) {
       proceedings.start_over();

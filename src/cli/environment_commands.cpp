@@ -1,4 +1,5 @@
 #include "base/errors.hpp"
+#include "base/ids.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/create_options.hpp"
@@ -7,6 +8,9 @@
 #include "cli/project.hpp"
 #include "cli/providers.hpp"
 #include "cli/values.hpp"
+#include "environment/sessions.hpp"
+#include "sandbox/session_index.hpp"
+#include "sandbox/state.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -49,6 +53,12 @@ Sandbox open_with_progress(const Arguments& arguments) {
   const CreateOptions given = create_options_from(arguments);
   if (arguments.has("--image")) project.image = given.image;
   if (arguments.has("--pull")) project.pull_policy = given.pull_policy;
+  if (is_id(session) && id_of_sandbox(Internals::driver_of(project.provider), session))
+    fail(ErrorCode::invalid_input,
+         "`open` takes a session's name, and " + session +
+             " is the id of a sandbox; use `start`, or `open NAME --adopt " + session + "`");
+  if (const auto id = arguments.find("--adopt"))
+    environments::adopt_session(environment(project).options(), session, *id);
   ProgressLine progress;
   return environment(project).open(session, {.from = given.from,
                                              .cwd = given.cwd,
@@ -76,7 +86,8 @@ CommandSpecs environment_commands() {
   Parameters open_parameters{
       positional("SESSION", "The session's name"),
       {"--idle", "DURATION|never", "Stop it after this long unused (default: 5m)"},
-      {"--parent", "SESSION", "Share that session's sandbox"}};
+      {"--parent", "SESSION", "Share that session's sandbox"},
+      {"--adopt", "ID", "First make that session, of the same name, this project's"}};
   for (Parameter& parameter : create_parameters()) open_parameters.push_back(std::move(parameter));
   return {
       {"init", "Write a small working project into this folder", {}, init},

@@ -53,7 +53,11 @@ int network(const Arguments& arguments) {
 
   const Sandbox sandbox = connect(arguments.get("ID"));
   if (policy) change_policy(sandbox, *policy, arguments);
-  for (const std::uint16_t inside : removed) sandbox.network().remove_host_port(inside);
+  for (const std::uint16_t inside : removed) {
+    if (std::ranges::count(sandbox.info().host_ports, inside, &HostPort::inside) == 0)
+      print_notice("no host port has the number " + std::to_string(inside) + " inside the sandbox");
+    sandbox.network().remove_host_port(inside);
+  }
   for (const HostPort& port : added) sandbox.network().add_host_port(port);
   if (arguments.has("--json")) {
     print_json(sandbox.info(), sandbox.network().status());

@@ -11,6 +11,7 @@
 #include "cli/output.hpp"
 #include "cli/program.hpp"
 #include "cli/project.hpp"
+#include "environment/session_slot.hpp"
 #include "providers/common/ledger.hpp"
 #include "sandbox/home.hpp"
 #include "sandbox/session_index.hpp"
@@ -29,6 +30,25 @@ bool is_local_name(const std::string& name) {
   const Provider provider = local();
   return provider.find_snapshot(name) ||
          std::ranges::count(provider.list(), name, &SandboxInfo::name) > 0;
+}
+
+/// A session of format 1 records no project. It counts as this project's if `open` would adopt it.
+void require_no_strangers_session(const std::string& meant, const std::string& name) {
+  const Provider provider = provider_of(meant);
+  std::optional<SandboxInfo> info;
+  // A sandbox that is missing or damaged is for the command itself to report, or to remove.
+  best_effort([&] { info = provider.connect(meant).info(); });
+  if (!info || !info->labels.contains(kSessionLabel) ||
+      !environments::project_folder_of(provider, *info).empty())
+    return;
+  EnvironmentOptions project = environment_for_sessions();
+  project.provider = provider;
+  if (environment(project).find(info->labels.at(kSessionLabel))) return;
+  fail(ErrorCode::not_found,
+       "this project has no session " + quote(name) + "; " + info->id +
+           " has that name, but is from an earlier release and has other settings. Use its id, or "
+           "run `sandfork open` with --adopt " +
+           info->id);
 }
 
 }  // namespace
@@ -87,8 +107,10 @@ std::string resolve_sandbox(const std::string& id_or_name) {
       throw;
     }
   };
-  return resolve_sandbox_name(id_or_name,
-                              {&Internals::driver_of(provider), driver_named, current_project_id});
+  std::string meant = resolve_sandbox_name(
+      id_or_name, {&Internals::driver_of(provider), driver_named, current_project_id});
+  if (!current_project_id().empty()) require_no_strangers_session(meant, id_or_name);
+  return meant;
 }
 
 Sandbox connect(const std::string& id) {

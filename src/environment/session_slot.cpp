@@ -6,6 +6,8 @@
 #include "base/json.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "environment/project_identity.hpp"
+#include "sandbox/host_env_driver.hpp"
 #include "sandbox/network_values.hpp"
 #include "sandbox/state.hpp"
 #include "sandbox/validate.hpp"
@@ -62,21 +64,41 @@ Env image_env_of(const Provider& provider, const SandboxInfo& info) {
   return env;
 }
 
-bool has_settings(const Sandbox& sandbox, const CreateOptions& wanted) {
+/// What a session has otherwise than `wanted`, for a message. Empty if it has all the same.
+std::string differences(const Sandbox& sandbox, const CreateOptions& wanted) {
   const SandboxInfo info = sandbox.info();
-  Env env = wanted.env;
-  for (const auto& [name, text] : wanted.host_env) {
-    const auto value = try_expand_variables(text);
-    if (!value && !env.contains(name)) return false;
-    if (value) env.emplace(name, *value);
+  std::vector<std::string> found;
+  if (info.network != policy_or_default(wanted.network)) found.emplace_back("the network policy");
+  if (!std::ranges::is_permutation(info.secrets, wanted.secrets.value_or(std::vector<Secret>())))
+    found.emplace_back("the secrets");
+  std::map<std::string, std::optional<std::string>> values(wanted.env.begin(), wanted.env.end());
+  for (const auto& [name, text] : wanted.host_env) values.emplace(name, try_expand_variables(text));
+  for (const std::string& name : given_variables(info.env, image_env_of(sandbox.provider(), info)))
+    values.emplace(name, std::nullopt);
+  for (const auto& [name, value] : values) {
+    if (!info.env.contains(name) || info.env.at(name) != value)
+      found.push_back("the variable " + printable(name));
   }
-  const NetworkPolicy policy = policy_or_default(wanted.network);
-  return info.network == policy &&
-         std::ranges::is_permutation(info.secrets,
-                                     wanted.secrets.value_or(std::vector<Secret>())) &&
-         std::ranges::includes(info.env, env) &&
-         std::ranges::all_of(given_variables(info.env, image_env_of(sandbox.provider(), info)),
-                             [&](const std::string& name) { return env.contains(name); });
+  return join(found, ", ");
+}
+
+/// Format 1 kept the value of a `${VAR}` as that of any other variable.
+void note_host_env(const Sandbox& sandbox, const Env& wanted) {
+  auto* driver = dynamic_cast<HostEnvDriver*>(Internals::state_of(sandbox).driver.get());
+  if (driver == nullptr || wanted.empty()) return;
+  const SandboxInfo info = sandbox.info();
+  Env lacking = wanted;
+  std::erase_if(lacking, [&](const auto& each) {
+    return !info.env.contains(each.first) || info.host_env.contains(each.first);
+  });
+  if (!lacking.empty()) driver->add_host_env(lacking);
+}
+
+/// Whether the folder in which a session was last opened is gone, or is another project's now.
+bool has_lost_its_folder(const SessionEntry& entry) {
+  bool is_there = entry.project.empty();
+  best_effort([&] { is_there = is_there || project_id(entry.folder) == entry.project; });
+  return !is_there;
 }
 
 void notify(const CreateOptions& options, const std::string& text) {
@@ -132,6 +154,9 @@ std::optional<Sandbox> SessionSlot::find_own() const {
   if (!sandbox && noted && noted->sandbox != own_.sandbox)
     sandbox = try_connect(environment_->provider, noted->sandbox);
   if (sandbox && noted) require_same_program(*noted, *sandbox);
+  if (sandbox && !noted && is_adopted(*sandbox))
+    fail(ErrorCode::conflict, "another project has adopted the session " + quote(session_) +
+                                  ", which is " + sandbox->id() + "; --adopt takes it back");
   return sandbox;
 }
 
@@ -141,15 +166,17 @@ std::optional<Sandbox> SessionSlot::find_unowned() const {
   if (!Internals::state_of(*sandbox).is_session)
     fail(ErrorCode::conflict,
          "the name " + quote(name_) + " is taken by a sandbox that is not a session");
-  if (std::ranges::count(index_.entries(), sandbox->id(), &SessionEntry::sandbox) > 0)
-    return std::nullopt;
-  return sandbox;
+  return is_adopted(*sandbox) ? std::nullopt : std::move(sandbox);
+}
+
+bool SessionSlot::is_adopted(const Sandbox& sandbox) const {
+  return std::ranges::count(index_.entries(), sandbox.id(), &SessionEntry::sandbox) > 0;
 }
 
 std::optional<Sandbox> SessionSlot::find(const CreateOptions& wanted) const {
   if (auto sandbox = find_own()) return sandbox;
   auto unowned = find_unowned();
-  return unowned && has_settings(*unowned, wanted) ? std::move(unowned) : std::nullopt;
+  return unowned && differences(*unowned, wanted).empty() ? std::move(unowned) : std::nullopt;
 }
 
 std::optional<Sandbox> SessionSlot::take(const CreateOptions& wanted) const {
@@ -161,13 +188,14 @@ std::optional<Sandbox> SessionSlot::take(const CreateOptions& wanted) const {
     if (noted && noted->sandbox == sandbox->id()) now.sandbox = noted->sandbox;
   } else {
     sandbox = find_unowned();
-    if (!sandbox || !has_settings(*sandbox, wanted)) return std::nullopt;
+    if (!sandbox || !differences(*sandbox, wanted).empty()) return std::nullopt;
     now.sandbox = sandbox->id();
     notify(wanted, "the session " + quote(session_) +
                        " is from an earlier release, which recorded no project; it is now adopted" +
                        (own_.project.empty() ? "" : " by " + quote(own_.folder)));
   }
   if (noted != now) index_.write(now);
+  if (now.sandbox != own_.sandbox) note_host_env(*sandbox, wanted.host_env);
   return sandbox;
 }
 
@@ -175,13 +203,49 @@ Sandbox SessionSlot::create(const CreateOptions& wanted,
                             const std::function<Sandbox()>& make) const {
   const Lock lock = index_.lock();
   if (find_own()) fail(ErrorCode::conflict, "the session " + quote(session_) + " exists already");
-  if (const auto unowned = find_unowned())
-    notify(wanted, "an earlier release made a session " + quote(session_) +
-                       " with another network policy, other variables or other secrets, so this is "
-                       "a new one; the earlier one is " +
-                       unowned->id());
+  mention_earlier_sessions(wanted);
   index_.write(own_);
   return make();
+}
+
+void SessionSlot::mention_earlier_sessions(const CreateOptions& wanted) const {
+  const auto mention = [&](const std::string& id, const std::string& origin) {
+    notify(
+        wanted,
+        "this is a new session; the earlier one is " + id + ", " + origin +
+            ". To have that one here, remove the new one, and run `sandfork open` with --adopt " +
+            id);
+  };
+  if (const auto unowned = find_unowned())
+    mention(unowned->id(),
+            "which is from an earlier release, and differs in " + differences(*unowned, wanted));
+  for (const SessionEntry& entry : index_.entries()) {
+    if (entry.provider != own_.provider || entry.project == own_.project ||
+        !has_lost_its_folder(entry))
+      continue;
+    if (const auto id = id_of_sandbox(Internals::driver_of(environment_->provider), entry.sandbox))
+      mention(*id, "whose project is no longer at " + quote(entry.folder));
+  }
+}
+
+void SessionSlot::adopt(const Sandbox& sandbox) const {
+  const Labels labels = sandbox.info().labels;
+  if (!labels.contains(kSessionLabel) || labels.at(kSessionLabel) != session_)
+    fail(ErrorCode::invalid_input, sandbox.id() + " is not a session named " + quote(session_));
+  const Lock lock = index_.lock();
+  const auto noted = entry();
+  const auto own = noted ? try_connect(environment_->provider, noted->sandbox) : std::nullopt;
+  if (own && own->id() != sandbox.id())
+    fail(ErrorCode::conflict, "there is a session " + quote(session_) +
+                                  " here already; to replace it, first remove " + own->id());
+  SessionEntry now = own_;
+  now.sandbox = sandbox.id();
+  index_.write(now);
+  for (const SessionEntry& entry : index_.entries()) {
+    if (entry.provider == now.provider && entry.project != now.project &&
+        id_of_sandbox(Internals::driver_of(environment_->provider), entry.sandbox) == now.sandbox)
+      index_.remove(entry);
+  }
 }
 
 std::string project_folder_of(const Provider& provider, const SandboxInfo& info) {

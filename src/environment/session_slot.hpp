@@ -30,8 +30,13 @@ class SessionSlot {
   std::optional<Sandbox> take(const CreateOptions& wanted) const;
   /// Fails with `conflict` if the session exists already. `make` gives the sandbox `sandbox_name`.
   Sandbox create(const CreateOptions& wanted, const std::function<Sandbox()>& make) const;
+  /// Takes a session of the same name from whichever project has it.
+  void adopt(const Sandbox& sandbox) const;
 
  private:
+  bool is_adopted(const Sandbox& sandbox) const;
+  /// Tells of those that the user may have expected to get in place of a new one.
+  void mention_earlier_sessions(const CreateOptions& wanted) const;
   std::optional<Sandbox> find_own() const;
   /// A session of format 1 that no project has adopted.
   std::optional<Sandbox> find_unowned() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/certificates.hpp"
 #include "base/errors.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
@@ -18,6 +19,11 @@
 
 namespace sandfork::environments {
 namespace {
+
+SessionSlot claim_slot(const EnvironmentOptions& environment, const std::string& session) {
+  return {environment, session,
+          environment.project.empty() ? "" : claim_project_id(environment.project)};
+}
 
 CreateOptions plan_creation(const EnvironmentOptions& environment, const std::string& session,
                             const SessionSlot& slot, const OpenOptions& options) {
@@ -64,6 +70,11 @@ void resume(const Sandbox& sandbox, const EnvironmentOptions& environment,
   info.status == SandboxStatus::paused ? sandbox.resume() : sandbox.start();
   if (!options.on_progress) return;
   if (!info.damage.empty()) options.on_progress({Progress::Kind::notice, info.damage});
+  if ((environment.trust_host_ca || trusts_host_ca_everywhere()) &&
+      !info.env.contains(kCertificateVariables[0]))
+    options.on_progress({Progress::Kind::notice,
+                         "this session was made without the host's certificates, and only a new "
+                         "one can have them"});
   if (!options.network && environment.network &&
       environment.network->applied_to(info.network) != info.network) {
     options.on_progress({Progress::Kind::notice,
@@ -102,8 +113,7 @@ Sandbox prepare_or_resume(const EnvironmentOptions& environment, const SessionSl
 
 Sandbox create_or_resume(const EnvironmentOptions& environment, const std::string& session,
                          const OpenOptions& options) {
-  const SessionSlot slot(environment, session,
-                         environment.project.empty() ? "" : claim_project_id(environment.project));
+  const SessionSlot slot = claim_slot(environment, session);
   CreateOptions create = plan_creation(environment, session, slot, options);
   if (!options.from && !environment.provider.capabilities().supports(Capability::snapshot))
     return prepare_or_resume(environment, slot, create, options);
@@ -136,6 +146,11 @@ std::optional<Sandbox> find_session(const EnvironmentOptions& environment,
   const SessionSlot slot(environment, session,
                          environment.project.empty() ? "" : project_id(environment.project));
   return slot.find(plan_creation(environment, session, slot, {}));
+}
+
+void adopt_session(const EnvironmentOptions& environment, const std::string& session,
+                   const std::string& sandbox) {
+  claim_slot(environment, session).adopt(environment.provider.connect(sandbox));
 }
 
 Sandbox open_session(const EnvironmentOptions& environment, const std::string& session,

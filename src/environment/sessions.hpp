@@ -9,6 +9,9 @@ namespace sandfork::environments {
 
 std::optional<Sandbox> find_session(const EnvironmentOptions& environment,
                                     const std::string& session);
+/// Makes a session of that name this environment's, whatever its project and its settings.
+void adopt_session(const EnvironmentOptions& environment, const std::string& session,
+                   const std::string& sandbox);
 Sandbox open_session(const EnvironmentOptions& environment, const std::string& session,
                      const OpenOptions& options);
 

@@ -58,7 +58,8 @@ const Start& Preparations::start(const Plan::Pairing& pairing, const TaskOptions
     const ScopeGuard make_room([this] { room_.release(); });
     Patience{.stop = task.stop}.require();
     return with_retries(experiment, task, [&] {
-      Start start = pairing.eval->prepare(experiment, agent, task);
+      Start start = pairing.eval->prepare(experiment, agent,
+                                          {task.stop, pairing.mask().before(task.on_progress)});
       inspect_agent(experiment, start, task);
       pairing.eval->inspect(experiment, start, task);
       return start;

@@ -102,16 +102,18 @@ Run regrade_evals(const std::string& run, EvalOptions options) {
                                  {"project", record["project"]}});
   const std::string id = agents::start_run(project, members);
   const Lock held = hold_run(project, id);
-  workers.run(
-      source.attempts.size(), "attempts done", [&](std::size_t index, const std::stop_token& stop) {
-        const Attempt& listed = source.attempts[index];
-        Attempt attempt = runs.attempt(listed);
-        attempt.run = id;
-        regrade(plan.find(listed), preparations, attempt, workers.task_for(attempt.eval, stop));
-        if (stop.stop_requested()) return;
-        agents::copy_attempt(agents::folder_of(project, listed), project, attempt);
-        workers.report(attempt);
-      });
+  workers.run(source.attempts.size(), "attempts done",
+              [&](std::size_t index, const std::stop_token& stop) {
+                const Attempt& listed = source.attempts[index];
+                Attempt attempt = runs.attempt(listed);
+                attempt.run = id;
+                const Plan::Pairing* pairing = plan.find(listed);
+                regrade(pairing, preparations, attempt, workers.task_for(attempt.eval, stop));
+                if (stop.stop_requested()) return;
+                agents::copy_attempt(agents::folder_of(project, listed), project, attempt,
+                                     pairing != nullptr ? pairing->mask() : agents::Mask());
+                workers.report(attempt);
+              });
   return runs.read(id);
 }
 

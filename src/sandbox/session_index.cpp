@@ -97,14 +97,20 @@ void SessionIndex::write(const SessionEntry& entry) const {
   replace(open_dir(AT_FDCWD, folder_).get(), file_of(entry), text);
 }
 
+void SessionIndex::remove(const SessionEntry& entry) const {
+  const fs::path file = folder_ / file_of(entry);
+  check(::unlink(file.c_str()), "delete", file.native());
+}
+
 void SessionIndex::sweep(ProviderDriver& provider) {
   const Fd top = open_if_exists(AT_FDCWD, provider.home() / kFolder, {O_RDONLY | O_DIRECTORY});
   for (const std::string& name : top ? list_dir(top.get()) : std::vector<std::string>()) {
     const auto lock = Lock::try_acquire(top.get(), name);
     if (!lock) continue;
-    for (const SessionEntry& entry : SessionIndex(provider.home(), name).entries()) {
+    const SessionIndex index(provider.home(), name);
+    for (const SessionEntry& entry : index.entries()) {
       if (entry.provider == provider.name() && !id_of_sandbox(provider, entry.sandbox))
-        check(::unlinkat(lock->fd(), file_of(entry).c_str(), 0), "forget the session", name);
+        index.remove(entry);
     }
     check_unless(ENOTEMPTY, ::unlinkat(top.get(), name.c_str(), AT_REMOVEDIR), "forget the session",
                  name);
@@ -141,7 +147,9 @@ std::string resolve_sandbox_name(const std::string& name, const NameLookup& look
     candidates = live_sessions(others, lookup);
     if (!project.empty() && !candidates.empty())
       fail(ErrorCode::not_found, "this project has no session " + quote(name) +
-                                     "; for another's, use its id: " + listed(candidates));
+                                     "; use an id for one that was opened elsewhere, or in an "
+                                     "earlier folder at this path: " +
+                                     listed(candidates));
     if (is_unowned) candidates.push_back({*plain, "no project"});
   }
   if (candidates.size() > 1)

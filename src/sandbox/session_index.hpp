@@ -35,10 +35,11 @@ class SessionIndex {
   SessionIndex(const std::filesystem::path& home, const std::string& name);
 
   std::vector<SessionEntry> entries() const;
-  /// It is held while a session is created or adopted, and while `write` is called.
+  /// It is held while a session is created or adopted, and while an entry is written or removed.
   Lock lock() const;
   /// Replaces the entry that has the same provider and project.
   void write(const SessionEntry& entry) const;
+  void remove(const SessionEntry& entry) const;
 
   /// Removes a provider's entries whose sandboxes are gone, under all names.
   static void sweep(ProviderDriver& provider);

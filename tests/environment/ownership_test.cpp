@@ -107,6 +107,40 @@ TEST_F(Ownership, ASessionFollowsAMoveAndNotACopyOrASuccessor) {
   EXPECT_NE(in("moved").open("main").id(), id);
 }
 
+TEST_F(Ownership, ASessionThatHasLostItsFolderIsMentionedAndCanBeAdopted) {
+  const std::string id = in("a").open("main").id();
+  fs::rename(scratch / "a", scratch / "earlier");
+  write_host_file(scratch / "a/sandfork.toml", "[environment]\nimage = 'tiny'");
+  EXPECT_THAT(shell("a", "sandfork open main").err, HasSubstr("--adopt " + id));
+  EXPECT_THAT(shell("a", "sandfork open " + id).err, HasSubstr("is the id of a sandbox"));
+  EXPECT_THAT(shell("a", "sandfork open other --adopt " + id).err,
+              HasSubstr("not a session named"));
+  const std::string adopt = "sandfork open main --adopt " + id;
+  EXPECT_THAT(shell("a", adopt).err, HasSubstr("here already"));
+  EXPECT_EQ(shell("a", "sandfork rm main; " + adopt).out, id + "\n");
+  EXPECT_EQ(in("a").open("main").id(), id);
+  EXPECT_EQ(provider.connect("main").id(), id);
+  EXPECT_FAILS(conflict, "another project has adopted", in("earlier").open("main"));
+}
+
+TEST_F(Ownership, ASessionOfFormatOneIsNoOtherProjectsAndKeepsTheHostsValuesOutOfSnapshots) {
+  const std::string id = session_of_format_1("main", {.env = {{"A", "hush-hush"}}});
+  write_host_file(scratch / "a/sandfork.toml", "[environment]\nenv = { A = '${TOKEN}' }");
+  write_host_file(scratch / "b/sandfork.toml", "");
+  const std::string read = "sandfork exec main -- /probe cat notes; sandfork stop main";
+  const HostResult in_b = shell("b", read + "; sandfork rm main");
+  EXPECT_EQ(in_b.out, "");
+  EXPECT_THAT(in_b.err, HasSubstr(id + " has that name"));
+  EXPECT_EQ(shell("elsewhere", read).out + shell("a", "export TOKEN=hush-hush; " + read).out,
+            "oldold");
+
+  EXPECT_TRUE(eventually([&] { return processes().empty(); }));
+  EXPECT_EQ(shell("a", "TOKEN=hush-hush sandfork open main").out, id + "\n");
+  const std::string snapshot = provider.connect(id).snapshot().id;
+  EXPECT_THAT(read_host_file(in_store("snapshots") / snapshot / "record.json"),
+              testing::AllOf(HasSubstr("${TOKEN}"), Not(HasSubstr("hush"))));
+}
+
 TEST_F(Ownership, AProjectCanMoveToAnotherFilesystem) {
   const fs::path far = "/dev/shm" / scratch.path().filename();
   fs::create_directory(scratch / "a");
@@ -145,9 +179,14 @@ TEST_F(Ownership, ASessionOfFormatOneGoesToTheFirstProjectWithItsSettings) {
       {.env = {{"PASSWORD", "another"}}},
       {.env = with_password.env, .network = NetworkPolicy{}},
       {.env = with_password.env, .secrets = {{"PATH", "http://a.test"}}}};
+  const std::vector<std::string> reasons{"the variable PASSWORD", "the variable MORE",
+                                         "the variable PASSWORD", "the network policy",
+                                         "the secrets"};
   for (std::size_t i = 0; i < strangers.size(); ++i) {
     EXPECT_NE(in("stranger" + std::to_string(i), strangers[i]).open("main", telling).id(), id) << i;
-    EXPECT_THAT(std::exchange(told, ""), HasSubstr("the earlier one is " + id));
+    EXPECT_THAT(
+        std::exchange(told, ""),
+        testing::ContainsRegex("the earlier one is " + id + ".*differs in " + reasons[i] + "\\."));
   }
 
   EXPECT_EQ(in("a", with_password).open("main", telling).files().read("notes"), "old");

@@ -25,8 +25,13 @@ TEST_F(Masking, ARunIsReadWithoutItsVariablesAndGradedAgainWithThem) {
   eval("unprepared", "true",
        "[[check]]\nrun = 'true'\n[environment]\nprepare = ['printenv AUTH; false']");
   const HostResult result = shell("(" + std::string(kExport) + R"sh(
-      sandfork eval --junit junit.xml --json 2>/dev/null > first.json || true
-      sandfork eval --regrade "$(jq -r .run first.json)" --json 2>/dev/null > again.json || true)
+      sandfork eval --junit junit.xml --json 2>log > first.json || true
+      sandfork agent --experiment sh 'printenv AUTH' >>log 2>&1
+      # A record of an earlier release has the value as it is.
+      cp -r .sandfork/runs earlier
+      jq -nc '{type: "message", turn: 1, text: env.TEST_TOKEN}' >> .sandfork/runs/$(jq -r .run first.json)/sh/fails/1/events.jsonl
+      sandfork eval --regrade "$(jq -r .run first.json)" --json 2>>log > again.json || true
+      cp -r earlier/. .sandfork/runs)
     jq -c '[.attempts[].verdict]' first.json again.json
     sandfork runs ls >/dev/null
     sandfork view --out report.html >/dev/null

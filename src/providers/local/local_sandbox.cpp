@@ -157,6 +157,16 @@ void LocalSandboxDriver::remove_host_port(std::uint16_t inside) {
   order(keeper_, keeper::SetHostPort{inside});
 }
 
+void LocalSandboxDriver::add_host_env(const Env& host_env) {
+  // A keeper has its own copy of the record.
+  const auto unkept = Lock::try_acquire(keeper_.store().fd(), store::Sandboxes::path_of(id()));
+  if (!unkept) return;
+  const store::Sandboxes sandboxes(keeper_.store());
+  store::SandboxRecord record = sandboxes.get(id());
+  record.settings.host_env.insert(host_env.begin(), host_env.end());
+  sandboxes.rewrite(record);
+}
+
 void LocalSandboxDriver::set_expiry(const Expiry& expiry) {
   const auto time = std::chrono::floor<std::chrono::milliseconds>(expiry.time.time_since_epoch());
   order(keeper_, keeper::SetExpiry{time.count(), expiry.action});

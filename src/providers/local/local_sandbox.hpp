@@ -6,12 +6,16 @@
 #include "providers/local/keeper_client.hpp"
 #include "providers/local/local_files.hpp"
 #include "sandbox/expiry.hpp"
+#include "sandbox/host_env_driver.hpp"
 #include "store/records.hpp"
 
 namespace sandfork::local_provider {
 
 // NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is, through `SandboxDriver`.
-class LocalSandboxDriver final : public SandboxDriver, public LocalSandbox, public ExpiryDriver {
+class LocalSandboxDriver final : public SandboxDriver,
+                                 public LocalSandbox,
+                                 public ExpiryDriver,
+                                 public HostEnvDriver {
  public:
   LocalSandboxDriver(std::shared_ptr<const store::Store> store, store::SandboxRecord record);
 
@@ -46,6 +50,7 @@ class LocalSandboxDriver final : public SandboxDriver, public LocalSandbox, publ
   void close_port(std::uint16_t port) override;
 
   void set_expiry(const Expiry& expiry) override;
+  void add_host_env(const Env& host_env) override;
   std::optional<int> keeper_pid() const override { return keeper_.pid(); }
 
  private:

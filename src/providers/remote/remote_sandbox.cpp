@@ -87,6 +87,12 @@ void RemoteSandboxDriver::change(const std::function<void(Entry&)>& action) cons
   fleet_->sandboxes().write(entry);
 }
 
+void RemoteSandboxDriver::add_host_env(const Env& host_env) {
+  change([&](Entry& entry) {
+    entry.record.settings.host_env.insert(host_env.begin(), host_env.end());
+  });
+}
+
 State RemoteSandboxDriver::settled_state() const {
   State state = State::changing;
   poll_until([&] { return (state = fleet_->service().state(entry_.native)) != State::changing; },

@@ -3,10 +3,11 @@
 #include <sandfork/providers.hpp>
 
 #include "providers/remote/guest_line.hpp"
+#include "sandbox/host_env_driver.hpp"
 
 namespace sandfork::remote {
 
-class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox {
+class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox, public HostEnvDriver {
  public:
   RemoteSandboxDriver(std::shared_ptr<Fleet> fleet, providers::SandboxEntry entry);
 
@@ -34,6 +35,8 @@ class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox {
   ExposedPort expose(std::uint16_t port) override;
   ExposedPort expose_with(std::uint16_t port, const ExposeOptions& options) override;
   void close_port(std::uint16_t port) override;
+
+  void add_host_env(const Env& host_env) override;
 
   std::string native_id() const override { return entry_.native; }
   bool is_gone() const override { return fleet_->service().state(entry_.native) == State::gone; }
