@@ -42,8 +42,11 @@ class TextEditor {
   /// JSON can spell a text in many ways, and must stay JSON.
   void edit_json(std::string& text) const {
     const Json json = Json::parse(text);
-    if (!json.is_object() && !json.is_array()) return edit_all(text);
-    if (const Json edited = json.with_texts(change_); edited != json) text = edited.dump();
+    if (!json.is_object() && !json.is_array()) {
+      edit_all(text);
+    } else if (const Json edited = json.with_texts(change_); edited != json) {
+      text = edited.dump();
+    }
   }
 
  private:
@@ -105,8 +108,8 @@ void Mask::add(const std::string& name, const std::string& value) {
   add_form(printable(value), false);
   for (const std::string_view line : split(value, '\n'))
     add_form(std::string(trimmed(line)), false);
-  std::ranges::stable_sort(substitutions_, std::greater(),
-                           [](const Substitution& each) { return each.value.size(); });
+  std::ranges::sort(substitutions_, std::greater(),
+                    [](const Substitution& each) { return each.value.size(); });
 }
 
 std::string Mask::applied_to(std::string text) const {

@@ -43,7 +43,7 @@ std::array<timespec, 2> times_of(const TreeEntry& entry) {
 
 class TreeReceiver {
  public:
-  TreeReceiver(Channel& channel, const TreeRules& rules) : channel_(&channel), rules_(rules) {}
+  TreeReceiver(Channel& channel, TreeRules rules) : channel_(&channel), rules_(std::move(rules)) {}
 
   // NOLINTBEGIN(misc-no-recursion): bounded by kMaxTreeDepth.
   void receive(const TreeEntry& entry, Place place, std::size_t depth) {

@@ -69,7 +69,7 @@ TEST_P(Contract, EverythingAboutFilesSurvivesExportAndImport) {
   const std::string name = unique_name();
   const Snapshot original = snapshot_of(source, {.name = name});
   const TempDir host;
-  provider.export_snapshot(original, host / "file");
+  provider.export_snapshot(original, host / "file", {.with_env = true});
   provider.delete_snapshot(original);
   const Snapshot imported = provider.import_snapshot(host / "file");
   delete_later(imported);
