@@ -169,7 +169,8 @@ TEST_F(Ownership, ProgramsWithoutAProjectShareASessionOnlyIfTheyAgree) {
 TEST_F(Ownership, ASessionOfFormatOneGoesToTheFirstProjectWithItsSettings) {
   const std::string id = session_of_format_1("main", {.env = with_password.env});
   EXPECT_EQ(provider.connect("main").id(), id);
-  EXPECT_EQ(in("a", with_password).find("main").value().id(), id);
+  const auto found = in("a", with_password).find("main");
+  EXPECT_TRUE(found && found->id() == id);
 
   EnvironmentOptions more = with_password;
   more.env["MORE"] = "1";
