@@ -153,11 +153,21 @@ std::optional<Sandbox> SessionSlot::find_own() const {
   const std::optional<SessionEntry> noted = entry();
   if (!sandbox && noted && noted->sandbox != own_.sandbox)
     sandbox = try_connect(environment_->provider, noted->sandbox);
-  if (sandbox && noted) require_same_program(*noted, *sandbox);
-  if (sandbox && !noted && is_adopted(*sandbox))
+  if (!sandbox) return find_from_before_the_project();
+  if (noted) require_same_program(*noted, *sandbox);
+  if (!noted && is_adopted(*sandbox))
     fail(ErrorCode::conflict, "another project has adopted the session " + quote(session_) +
                                   ", which is " + sandbox->id() + "; --adopt takes it back");
   return sandbox;
+}
+
+std::optional<Sandbox> SessionSlot::find_from_before_the_project() const {
+  if (own_.project.empty()) return std::nullopt;
+  for (const SessionEntry& entry : index_.entries()) {
+    if (entry.provider == own_.provider && entry.project.empty() && entry.folder == own_.folder)
+      return try_connect(environment_->provider, entry.sandbox);
+  }
+  return std::nullopt;
 }
 
 std::optional<Sandbox> SessionSlot::find_unowned() const {
@@ -185,7 +195,8 @@ std::optional<Sandbox> SessionSlot::take(const CreateOptions& wanted) const {
   const std::optional<SessionEntry> noted = entry();
   std::optional<Sandbox> sandbox = find_own();
   if (sandbox) {
-    if (noted && noted->sandbox == sandbox->id()) now.sandbox = noted->sandbox;
+    if (id_of_sandbox(Internals::driver_of(environment_->provider), own_.sandbox) != sandbox->id())
+      now.sandbox = sandbox->id();
   } else {
     sandbox = find_unowned();
     if (!sandbox || !differences(*sandbox, wanted).empty()) return std::nullopt;

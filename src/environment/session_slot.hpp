@@ -38,6 +38,8 @@ class SessionSlot {
   /// Tells of those that the user may have expected to get in place of a new one.
   void mention_earlier_sessions(const CreateOptions& wanted) const;
   std::optional<Sandbox> find_own() const;
+  /// A session that was opened in this folder before the folder became a project.
+  std::optional<Sandbox> find_from_before_the_project() const;
   /// A session of format 1 that no project has adopted.
   std::optional<Sandbox> find_unowned() const;
   std::optional<SessionEntry> entry() const;

@@ -141,6 +141,14 @@ TEST_F(Ownership, ASessionOfFormatOneIsNoOtherProjectsAndKeepsTheHostsValuesOutO
               testing::AllOf(HasSubstr("${TOKEN}"), Not(HasSubstr("hush"))));
 }
 
+TEST_F(Ownership, AFolderThatBecomesAProjectKeepsItsSessions) {
+  const std::string id = shell("a", "sandfork open main --image tiny").out;
+  for (const std::string folder : {"a", "b"})
+    write_host_file(scratch / folder / "sandfork.toml", "[environment]\nimage = 'tiny'");
+  EXPECT_THAT(shell("b", "sandfork open main").out, testing::AllOf(HasSubstr("sb-"), Not(id)));
+  EXPECT_EQ(shell("a", "sandfork open main; mv ../a ../moved; sandfork open main").out, id + id);
+}
+
 TEST_F(Ownership, AProjectCanMoveToAnotherFilesystem) {
   const fs::path far = "/dev/shm" / scratch.path().filename();
   fs::create_directory(scratch / "a");
