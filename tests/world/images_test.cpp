@@ -77,7 +77,7 @@ TEST_F(Images, ASnapshotGoesThroughARegistryByTagOrDigest) {
   const Snapshot first = change("mkdir d; echo old > d/old; echo 1 > gone");
   const Snapshot second = change("rm -r d gone; mkdir d; echo new > d/new; chown 7:8 d/new",
                                  {.from = first, .env = {{"A", "b"}}});
-  const std::string pinned = here.push_image(second.id, remote + ":1");
+  const std::string pinned = here.push_image(second.id, remote + ":1", {}, /*with_env=*/true);
   EXPECT_THAT(pinned, testing::MatchesRegex(remote + "@sha256:[0-9a-f]{64}"));
   for (const std::string& reference : {remote + ":1", pinned})
     EXPECT_EQ(run(there, reference,
