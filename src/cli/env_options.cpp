@@ -1,11 +1,11 @@
 #include "cli/env_options.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "sandbox/variables.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -13,11 +13,11 @@ namespace {
 constexpr std::size_t kLongestFile = std::size_t{2} << 20U;
 
 std::string own_variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  if (value == nullptr)
+  const auto value = host_variable(name);
+  if (!value)
     fail(ErrorCode::invalid_input,
          "the variable " + quote(name) + " is not set; export it, or write NAME=VALUE");
-  return value;
+  return *value;
 }
 
 class EnvFileParser {
@@ -60,9 +60,9 @@ class EnvFileParser {
 
   /// The message does not quote the name, since such a line may be the rest of a secret.
   std::string inherited(const std::string& name) const {
-    const char* value = std::getenv(name.c_str());
-    if (value == nullptr) refuse("this line has no '=', and names no variable that is set");
-    return value;
+    const auto value = host_variable(name);
+    if (!value) refuse("this line has no '=', and names no variable that is set");
+    return *value;
   }
 
   std::string value() {

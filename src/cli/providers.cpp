@@ -33,11 +33,11 @@ bool is_local_name(const std::string& name) {
 }
 
 /// A session of format 1 records no project. It counts as this project's if `open` would adopt it.
-void require_no_strangers_session(const std::string& meant, const std::string& name) {
-  const Provider provider = provider_of(meant);
+void require_owned_or_adoptable(const std::string& resolved, const std::string& name) {
+  const Provider provider = provider_of(resolved);
   std::optional<SandboxInfo> info;
   // A sandbox that is missing or damaged is for the command itself to report, or to remove.
-  best_effort([&] { info = provider.connect(meant).info(); });
+  best_effort([&] { info = provider.connect(resolved).info(); });
   if (!info || !info->labels.contains(kSessionLabel) ||
       !environments::project_folder_of(provider, *info).empty())
     return;
@@ -107,10 +107,11 @@ std::string resolve_sandbox(const std::string& id_or_name) {
       throw;
     }
   };
-  std::string meant = resolve_sandbox_name(
-      id_or_name, {&Internals::driver_of(provider), driver_named, current_project_id});
-  if (!current_project_id().empty()) require_no_strangers_session(meant, id_or_name);
-  return meant;
+  const std::string project = current_project_id();
+  std::string resolved =
+      resolve_sandbox_name(id_or_name, {&Internals::driver_of(provider), driver_named, project});
+  if (!project.empty()) require_owned_or_adoptable(resolved, id_or_name);
+  return resolved;
 }
 
 Sandbox connect(const std::string& id) {
@@ -120,13 +121,13 @@ Sandbox connect(const std::string& id) {
 
 std::variant<Sandbox, Snapshot> find_sandbox_or_snapshot(const std::string& id) {
   const Provider provider = provider_of(id);
-  std::string meant;
+  std::string resolved;
   try {
-    meant = resolve_sandbox(id);
-    return provider_of(meant).connect(meant);
+    resolved = resolve_sandbox(id);
+    return provider_of(resolved).connect(resolved);
   } catch (const Error& error) {
     // If the name is only that of other projects' sessions, the error says so.
-    if (error.code() != ErrorCode::not_found || (meant.empty() && !provider.find_snapshot(id)))
+    if (error.code() != ErrorCode::not_found || (resolved.empty() && !provider.find_snapshot(id)))
       throw;
   }
   auto snapshot = provider.find_snapshot(id);

@@ -10,14 +10,10 @@
 #include "cluster/project_files.hpp"
 #include "evals/judge.hpp"
 #include "sandbox/validate.hpp"
+#include "sandbox/variables.hpp"
 
 namespace sandfork::cluster {
 namespace {
-
-std::optional<std::string> value_of(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
-}
 
 /// As `${VAR}`, or Harbor's `${VAR:-DEFAULT}`.
 void add_mentions(const std::string& text, std::set<std::string>& names) {
@@ -72,14 +68,14 @@ Variables variables_for(const std::filesystem::path& project, const evals::Plan:
   if (experiment.judge && experiment.judge->script.empty()) add(evals::api_of(*experiment.judge));
   names.erase("");
 
-  for (const std::string& name : names) variables.emplace_back(name, value_of(name));
+  for (const std::string& name : names) variables.emplace_back(name, host_variable(name));
   return variables;
 }
 
 Variables exchange_variables(const Variables& variables) {
   Variables before;
   for (const auto& [name, value] : variables) {
-    before.emplace_back(name, value_of(name));
+    before.emplace_back(name, host_variable(name));
     value ? ::setenv(name.c_str(), value->c_str(), 1) : ::unsetenv(name.c_str());
   }
   return before;

@@ -133,7 +133,7 @@ std::string resolve_sandbox_name(const std::string& name, const NameLookup& look
   const std::vector<SessionEntry> entries = SessionIndex(lookup.provider->home(), name).entries();
   if (entries.empty()) return name;
 
-  const std::string project = lookup.project();
+  const std::string& project = lookup.project;
   std::vector<SessionEntry> own;
   std::vector<SessionEntry> others;
   for (const SessionEntry& entry : entries)
@@ -159,11 +159,9 @@ std::string resolve_sandbox_name(const std::string& name, const NameLookup& look
 }
 
 std::string resolve_sandbox_name(const std::string& name, ProviderDriver& provider) {
-  return resolve_sandbox_name(name, {&provider,
-                                     [&](const std::string& other) {
+  return resolve_sandbox_name(name, {&provider, [&](const std::string& other) {
                                        return other == provider.name() ? &provider : nullptr;
-                                     },
-                                     [] { return std::string(); }});
+                                     }});
 }
 
 void require_no_session_named(const std::string& name, ProviderDriver& provider) {

@@ -56,8 +56,8 @@ struct NameLookup {
   ProviderDriver* provider = nullptr;
   /// Gives the provider of an entry. If that is null, the entry does not count.
   std::function<ProviderDriver*(const std::string& name)> provider_named{};
-  /// Gives the id of the current project, which is empty outside any.
-  std::function<std::string()> project{};
+  /// The id of the current project, which is empty outside any.
+  std::string project{};
 };
 
 /// The id of the sandbox that a name means: the current project's session, or else a sandbox that

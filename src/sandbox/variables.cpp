@@ -17,8 +17,8 @@ struct Reference {
   std::optional<std::string> default_value;
 
   std::optional<std::string> value() const {
-    const char* ours = std::getenv(name.c_str());
-    return ours != nullptr ? std::optional<std::string>(ours) : default_value;
+    const auto ours = host_variable(name);
+    return ours ? ours : default_value;
   }
 };
 
@@ -48,6 +48,11 @@ std::string substitute(const std::string& text,
 }
 
 }  // namespace
+
+std::optional<std::string> host_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
 
 std::string expand_variables(const std::string& text) {
   return substitute(text, [](const Reference& reference) {

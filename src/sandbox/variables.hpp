@@ -10,6 +10,9 @@
 
 namespace sandfork {
 
+/// A variable of this process. Unlike with `environment_variable`, an empty one counts as set.
+std::optional<std::string> host_variable(const std::string& name);
+
 /// Replaces each `${VAR}` with this process's variable, `${VAR:-DEFAULT}` with that or the default,
 /// and `$${` with `${`. Fails with `invalid_input` if a variable is not set or the text is
 /// malformed.
