@@ -8,6 +8,7 @@
 #include "agents/skills.hpp"
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/paths.hpp"
 #include "base/process.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
@@ -119,7 +120,7 @@ Requirement resolve(const std::string& package, const fs::path& project, const P
     const Checkout checkout = check_out(git->first, environments::Downloads(provider), task);
     std::error_code missing;
     const fs::path source = fs::canonical(checkout.folder / git->second, missing);
-    if (missing || *source.lexically_relative(fs::canonical(checkout.folder)).begin() == "..")
+    if (missing || !is_within(source, fs::canonical(checkout.folder)))
       fail(ErrorCode::invalid_input, quote(public_url(package)) + " has no such subdirectory");
     return {public_url(package), source, checkout.commit};
   }

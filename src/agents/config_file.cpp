@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/paths.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "environment/settings_file.hpp"
@@ -28,8 +29,8 @@ ConfigFile read_within(const fs::path& project, const fs::path& path) {
   if (missing)
     refuse("cannot be read from the project's root, " + quote(root.native()) + ": " +
            missing.message());
+  if (!is_within(real, root)) refuse("leads out of the project through a symlink");
   const fs::path within = real.lexically_relative(root);
-  if (*within.begin() == "..") refuse("leads out of the project through a symlink");
   try {
     const Fd file = open_regular(open_dir(AT_FDCWD, root).get(), within, RESOLVE_NO_SYMLINKS);
     return {path.lexically_normal(), read_all(file.get(), kLongest, path.native())};

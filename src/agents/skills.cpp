@@ -8,6 +8,7 @@
 #include "agents/skill_instruction.hpp"
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/paths.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "environment/tree_digest.hpp"
@@ -30,17 +31,12 @@ struct FoundSkill {
   bool is_the_projects = false;
 };
 
-bool is_within(const fs::path& path, const fs::path& folder) {
-  return *path.lexically_relative(folder).begin() != "..";
-}
-
 /// Only the folder is copied, so such a link would lead nowhere.
 void require_self_contained(const fs::path& folder) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
     if (!entry.is_symlink() || entry.path() == folder / kFile) continue;
     const fs::path target = fs::read_symlink(entry);
-    if (target.is_absolute() ||
-        !is_within((entry.path().parent_path() / target).lexically_normal(), folder))
+    if (target.is_absolute() || !is_within(entry.path().parent_path() / target, folder))
       fail(ErrorCode::invalid_input, "its symlink " +
                                          quote(entry.path().lexically_relative(folder).native()) +
                                          " leads out of its folder; put a copy there");

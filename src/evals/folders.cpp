@@ -4,6 +4,7 @@
 
 #include "agents/host_program.hpp"
 #include "base/errors.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 #include "environment/shell_script.hpp"
 #include "environment/tree_digest.hpp"
@@ -85,7 +86,7 @@ void require_usable_tests(const fs::path& folder) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, missing)) {
     if (!entry.is_symlink() || fs::read_symlink(entry).is_absolute()) continue;
     const fs::path target = entry.path().parent_path() / fs::read_symlink(entry);
-    if (*target.lexically_normal().lexically_relative(folder).begin() == "..")
+    if (!is_within(target, folder))
       fail(ErrorCode::invalid_input,
            quote(entry.path().native()) + " is a symlink that leads out of tests/; copy the file");
   }

@@ -7,6 +7,7 @@
 #include "agents/host_program.hpp"
 #include "agents/proceedings.hpp"
 #include "base/errors.hpp"
+#include "base/paths.hpp"
 #include "base/quantities.hpp"
 #include "base/text.hpp"
 #include "evals/download_failure.hpp"
@@ -83,9 +84,8 @@ GradingRules GradingRules::read(const Setting& table, fs::path tests) {
 }
 
 bool is_within_any(const std::vector<std::string>& folders, const fs::path& path) {
-  return std::ranges::any_of(folders, [&](const fs::path& folder) {
-    return std::ranges::mismatch(folder, path).in1 == folder.end();
-  });
+  return std::ranges::any_of(folders,
+                             [&](const fs::path& folder) { return is_within(path, folder); });
 }
 
 std::vector<std::string> carried_paths(const GradingRules& rules, const Start& start,
