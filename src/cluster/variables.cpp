@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <iterator>
 #include <set>
 
 #include "agents/definition.hpp"
 #include "base/errors.hpp"
-#include "base/text.hpp"
 #include "cluster/project_files.hpp"
 #include "evals/judge.hpp"
 #include "sandbox/validate.hpp"
@@ -15,12 +15,13 @@
 namespace sandfork::cluster {
 namespace {
 
-/// As `${VAR}`, or Harbor's `${VAR:-DEFAULT}`.
-void add_mentions(const std::string& text, std::set<std::string>& names) {
-  for (std::size_t at = 0; (at = text.find("${", at)) != std::string::npos; at += 2) {
-    const std::string name = text.substr(at + 2, text.find_first_of(":}", at) - at - 2);
-    const bool is_escaped = at > 0 && text[at - 1] == '$';
-    if (!is_escaped && is_alphanumeric(name, "_")) names.insert(name);
+/// `value` is a text, or a table of texts.
+void add_mentions(const Json& value, std::set<std::string>& names) {
+  std::vector<std::string> texts{value.text()};
+  for (const auto& [key, member] : value.members()) texts.push_back(member.text());
+  for (const std::string& text : texts) {
+    // A malformed text has been reported already, if the run expands it.
+    best_effort([&] { std::ranges::copy(variables_in(text), std::inserter(names, names.end())); });
   }
 }
 
@@ -49,7 +50,7 @@ Variables variables_for(const std::filesystem::path& project, const evals::Plan:
   const std::set<std::string> expanded{"env", "headers", "api_key", "api_base", "base_url", "url"};
   for (const std::filesystem::path& file : settings_files(project, pairing)) {
     visit_settings(file, [&](const std::string& key, const Json& value) {
-      if (expanded.contains(key)) add_mentions(value.dump(), names);
+      if (expanded.contains(key)) add_mentions(value, names);
     });
   }
   for (const Secret& secret : pairing.eval->environment_for(experiment).secrets)
