@@ -81,7 +81,6 @@ CreateOptions create_options_from(const Arguments& arguments) {
       .provider = chosen_provider(arguments, arguments.find("--from").value_or("")),
       .image = arguments.find("--image"),
       .from = arguments.find("--from"),
-      .name = arguments.find("--name").value_or(""),
       .cwd = arguments.find("--cwd"),
       .env = env_from(arguments),
       .user = arguments.find("--user").value_or(""),
@@ -99,6 +98,7 @@ CreateOptions create_options_from(const Arguments& arguments) {
 
 Sandbox create_from(const Arguments& arguments, bool detached) {
   CreateOptions options = create_options_from(arguments);
+  options.name = arguments.find("--name").value_or("");
   ProgressLine progress;
   options.detached = detached;
   options.on_progress = progress.callback();

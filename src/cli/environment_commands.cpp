@@ -43,8 +43,6 @@ Timeout idle_from(const Arguments& arguments) {
 
 Sandbox open_with_progress(const Arguments& arguments) {
   const std::string& session = arguments.get("SESSION");
-  if (arguments.has("--name"))
-    fail(ErrorCode::invalid_input, "a session's sandbox has the session's name; leave out --name");
   if (arguments.has("--image") && arguments.has("--from"))
     fail(ErrorCode::invalid_input, "give --image or --from, not both");
   EnvironmentOptions project = environment_for_sessions();
@@ -88,7 +86,10 @@ CommandSpecs environment_commands() {
       {"--idle", "DURATION|never", "Stop it after this long unused (default: 5m)"},
       {"--parent", "SESSION", "Share that session's sandbox"},
       {"--adopt", "ID", "First make that session, of the same name, this project's"}};
-  for (Parameter& parameter : create_parameters()) open_parameters.push_back(std::move(parameter));
+  for (Parameter& parameter : create_parameters()) {
+    // A session's sandbox has the session's name.
+    if (parameter.name != "--name") open_parameters.push_back(std::move(parameter));
+  }
   return {
       {"init", "Write a small working project into this folder", {}, init},
       {"prepare",
