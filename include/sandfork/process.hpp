@@ -105,6 +105,8 @@ class Process {
   std::vector<Output> logs();
   /// Waits for the next piece of output. Returns nothing once the process has exited.
   std::optional<Output> read(const ReadOptions& options = {});
+  /// Puts back what the latest `read` returned, for a caller that has been cancelled meanwhile.
+  void unread(Output output);
   /// Waits for the exit. The result holds the output that `read` did not take.
   RunResult wait(const WaitOptions& options = {});
 
@@ -114,6 +116,7 @@ class Process {
 
   std::shared_ptr<SandboxState> sandbox_;
   std::unique_ptr<ProcessDriver> driver_;
+  std::optional<Output> unread_;
   RunResult result_;
   bool exited_ = false;
 };

@@ -134,6 +134,9 @@ struct Convert<SnapshotRef> {
 
 template <>
 struct Convert<Stream> {
+  static Stream from(nb::handle value, const char* name) {
+    return from_python<std::string>(value, name) == "stdout" ? Stream::out : Stream::err;
+  }
   static nb::object to(Stream stream) {
     return nb::str(stream == Stream::out ? "stdout" : "stderr");
   }

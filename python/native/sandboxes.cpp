@@ -71,6 +71,7 @@ void bind_processes(Binder& module) {
   module.add("process_kill", &Process::kill, "self");
   module.add("process_logs", &Process::logs, "self");
   module.add("process_read", &Process::read, "self", "options");
+  module.add_quick("process_unread", &Process::unread, "self", "output");
   module.add("process_wait", &Process::wait, "self", "options");
 }
 

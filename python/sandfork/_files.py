@@ -19,13 +19,18 @@ class Watch:
 
     _handle: _native.Handle | None
     _sandbox: Sandbox
+    _put_back: list[FileEvent] | None = None
 
     def read(self, *, timeout: Duration | None = None) -> list[FileEvent]:
         """Waits for at least one change, or raises `TimedOutError`."""
         if self._handle is None:
             raise ConflictError("this Watch is closed")
         with alone(self):
-            return _native.watch_read(self, locals())
+            events, self._put_back = self._put_back, None
+            return events or _native.watch_read(self, {"timeout": timeout})
+
+    def _unread(self, events: list[FileEvent]) -> None:
+        self._put_back = events
 
     def close(self) -> None:
         """A `read` that another thread is in carries on."""

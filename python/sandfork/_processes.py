@@ -69,6 +69,11 @@ class Process:
         with alone(self):
             return _native.process_read(self, locals())
 
+    def _unread(self, output: Output | None) -> None:
+        if output is not None:
+            with alone(self):
+                _native.process_unread(self, output)
+
     def wait(
         self,
         *,

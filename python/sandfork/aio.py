@@ -104,6 +104,19 @@ def _awaiting(
     return _wrapping(method, lambda result: result)
 
 
+def _reading(
+    method: Callable[Concatenate[_Sync, _P], _Result], unread: Callable[[_Sync, _Result], None]
+) -> Callable[Concatenate[_Wrapper[_Sync], _P], Coroutine[Any, Any, _Result]]:
+    """What arrives just as the task is cancelled is put back, for the next call to find."""
+
+    @functools.wraps(method)
+    async def coroutine(self: _Wrapper[_Sync], /, *args: _P.args, **kwargs: _P.kwargs) -> _Result:
+        put_back = functools.partial(unread, self.sync)
+        return await in_thread(lambda: method(self.sync, *args, **kwargs), put_back)
+
+    return coroutine
+
+
 def _opening(
     method: Callable[Concatenate[_Sync, _P], _Result],
     wrap: Callable[[_Result], _Scoped],
@@ -121,7 +134,7 @@ def _opening(
 class Watch(_Scope[sandfork.Watch]):
     """`sandfork.Watch`, for `async with` and `async for`."""
 
-    read = _awaiting(sandfork.Watch.read)
+    read = _reading(sandfork.Watch.read, sandfork.Watch._unread)
     close = _awaiting(sandfork.Watch.close)
 
     async def __aiter__(self) -> AsyncIterator[sandfork.FileEvent]:
@@ -156,7 +169,7 @@ class Process(_Wrapper[sandfork.Process]):
     signal = _awaiting(sandfork.Process.signal)
     kill = _awaiting(sandfork.Process.kill)
     logs = _awaiting(sandfork.Process.logs)
-    read = _awaiting(sandfork.Process.read)
+    read = _reading(sandfork.Process.read, sandfork.Process._unread)
     wait = _awaiting(sandfork.Process.wait)
 
     @property

@@ -4,6 +4,7 @@ import asyncio
 import multiprocessing
 import os
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -186,6 +187,37 @@ async def test_cancelling_kills_the_command(box):
     with pytest.raises(asyncio.CancelledError):
         await task
     assert not is_sleeping(box)
+
+
+async def cancel_after_its_call(coroutine):
+    before = set(threading.enumerate())
+    task = asyncio.create_task(coroutine)
+    await asyncio.sleep(0)
+    # This blocks the loop, so the task does not learn that its call has ended.
+    for thread in set(threading.enumerate()) - before:
+        thread.join()
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+
+
+async def test_a_cancelled_read_loses_no_output(box):
+    process = await aio.Sandbox(box).processes.start("printf a; exec cat", open_stdin=True)
+    await cancel_after_its_call(process.read())
+    assert (await process.read(timeout=30)).data == b"a"
+    await process.write("b")
+    await cancel_after_its_call(process.read())
+    await process.write("c")
+    await process.close_stdin()
+    await cancel_after_its_call(process.wait())
+    assert (await process.wait()).stdout == "bc"
+
+
+async def test_a_cancelled_read_loses_no_file_event(box):
+    async with aio.Sandbox(box).files.watch(".") as watch:
+        box.files.mkdir("new")
+        await cancel_after_its_call(watch.read())
+        assert (await watch.read(timeout=30))[0].kind == "created"
 
 
 async def test_a_cancelled_creation_leaves_nothing(unique):

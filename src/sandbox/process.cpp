@@ -97,6 +97,7 @@ std::vector<Output> Process::logs() {
 }
 
 std::optional<Output> Process::read(const ReadOptions& options) {
+  if (unread_) return std::exchange(unread_, std::nullopt);
   if (exited_) return std::nullopt;
   auto event = sandbox_->call("process.read", [&] { return driver_->next(options); });
   if (auto* output = std::get_if<Output>(&event)) return std::move(*output);
@@ -104,6 +105,8 @@ std::optional<Output> Process::read(const ReadOptions& options) {
   exited_ = true;
   return std::nullopt;
 }
+
+void Process::unread(Output output) { unread_ = std::move(output); }
 
 RunResult Process::wait(const WaitOptions& options) {
   const Patience patience{deadline_after(options.timeout), options.stop};
