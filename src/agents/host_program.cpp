@@ -66,7 +66,9 @@ std::string last_words(std::string_view output) {
     if (tail.size() == kMostLines) tail.erase(tail.begin());
     tail.emplace_back(trimmed(line));
   });
-  lines.add(output.substr(output.size() - std::min(output.size(), kMostBytes)));
+  const std::size_t start = output.size() - std::min(output.size(), kMostBytes);
+  if (start > 0 && output[start - 1] != '\n' && output[start] != '\n') lines.add("...");
+  lines.add(output.substr(start));
   lines.finish();
   return printable(join(tail, " "));
 }

@@ -6,6 +6,8 @@
 #include "base/json.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "diff/patch.hpp"
+#include "diff/workspace.hpp"
 #include "sandbox/variables.hpp"
 
 namespace sandfork::agents {
@@ -18,14 +20,19 @@ using Edit = std::function<std::string(const std::string&)>;
 
 class TextEditor {
  public:
-  explicit TextEditor(Edit change) : change_(std::move(change)) {}
+  TextEditor(Edit change, Edit change_patch)
+      : change_(std::move(change)), change_patch_(std::move(change_patch)) {}
 
   void edit(Attempt& attempt) const {
-    edit_all(attempt.reason, attempt.patch, attempt.ignored_patch, attempt.left_out_of_patch,
-             attempt.setup_output);
+    edit_all(attempt.reason, attempt.left_out_of_patch, attempt.setup_output);
+    edit_patch(attempt.patch);
+    edit_patch(attempt.ignored_patch);
     for (std::string& flag : attempt.flags) edit_all(flag);
     for (std::string& reason : attempt.retried) edit_all(reason);
-    for (Change& change : attempt.changes) edit_all(change.path, change.patch);
+    for (Change& change : attempt.changes) {
+      edit_all(change.path);
+      edit_patch(change.patch);
+    }
     for (SavedTurn& turn : attempt.turns) edit(turn);
     for (CheckResult& check : attempt.checks) {
       edit_all(check.label, check.reason, check.question, check.out, check.err);
@@ -55,8 +62,11 @@ class TextEditor {
     ((texts = change_(texts)), ...);
   }
 
+  void edit_patch(std::string& patch) const { patch = change_patch_(patch); }
+
   void edit(SavedTurn& turn) const {
-    edit_all(turn.err, turn.patch);
+    edit_all(turn.err);
+    edit_patch(turn.patch);
     edit_json(turn.state);
     for (std::string& frame : turn.frames) edit_json(frame);
     for (Event& event : turn.events) edit(event);
@@ -67,7 +77,55 @@ class TextEditor {
   }
 
   Edit change_;
+  Edit change_patch_;
 };
+
+TextEditor editor_for(const Mask& mask) {
+  return {[&mask](const std::string& text) { return mask.applied_to(text); },
+          [&mask](const std::string& patch) { return mask.applied_to_patch(patch); }};
+}
+
+/// Where sandfork shortens a text, it leaves `...` or `[N bytes are left out here]`.
+constexpr std::string_view kEllipsis = "...";
+constexpr std::string_view kEndOfNote = " bytes are left out here]";
+
+bool starts_with_cut(std::string_view text) {
+  if (text.starts_with(kEllipsis)) return true;
+  if (!text.starts_with(" [") && !text.starts_with("\n[")) return false;
+  const std::size_t end = text.find_first_not_of("0123456789", 2);
+  return end != std::string_view::npos && text.substr(end).starts_with(kEndOfNote);
+}
+
+bool ends_with_cut(std::string_view text) {
+  return text.ends_with(kEllipsis) ||
+         (!text.empty() && text.substr(0, text.size() - 1).ends_with(kEndOfNote));
+}
+
+/// Masks each start of `value` that stands just before a cut.
+void mask_starts(std::string& text, std::string_view value) {
+  for (std::size_t at = 0; (at = text.find(value.substr(0, kShortest), at)) != std::string::npos;
+       ++at) {
+    const std::string_view rest = std::string_view(text).substr(at);
+    auto size = static_cast<std::size_t>(std::ranges::mismatch(rest, value).in1 - rest.begin());
+    while (size >= kShortest && !starts_with_cut(rest.substr(size))) --size;
+    if (size >= kShortest) text.replace(at, size, kAsterisks);
+  }
+}
+
+/// Masks each end of `value` that stands just after a cut.
+void mask_ends(std::string& text, std::string_view value) {
+  const std::string_view last = value.substr(value.size() - kShortest);
+  for (std::size_t at = 0; (at = text.find(last, at)) != std::string::npos; ++at) {
+    const std::string_view head = std::string_view(text).substr(0, at + kShortest);
+    auto size = static_cast<std::size_t>(
+        std::mismatch(head.rbegin(), head.rend(), value.rbegin(), value.rend()).first -
+        head.rbegin());
+    while (size >= kShortest && !ends_with_cut(head.substr(0, head.size() - size))) --size;
+    if (size < kShortest) continue;
+    at = head.size() - size;
+    text.replace(at, size, kAsterisks);
+  }
+}
 
 std::string escaped_for_json(const std::string& text) {
   const std::string quoted = Json(text).dump();
@@ -112,26 +170,44 @@ void Mask::add(const std::string& name, const std::string& value) {
                     [](const Substitution& each) { return each.value.size(); });
 }
 
-std::string Mask::applied_to(std::string text) const {
+std::string Mask::without_values(std::string text) const {
   for (const Substitution& each : substitutions_)
     text = replace_all(std::move(text), each.value, each.mask);
   return text;
 }
 
+std::string Mask::applied_to(std::string text) const {
+  text = without_values(std::move(text));
+  for (const Substitution& each : substitutions_) {
+    mask_starts(text, each.value);
+    mask_ends(text, each.value);
+  }
+  return text;
+}
+
+// No text in a patch is shortened, so a part of a value that stands before `...` is the file's own.
+std::string Mask::applied_to_patch(const std::string& patch) const {
+  if (substitutions_.empty()) return patch;
+  return without_values(diff::edit_binary_files(
+      patch, diff::kLargestWorkspaceFile,
+      [this](const std::string& content) { return without_values(content); }));
+}
+
 void Mask::apply(Attempt& attempt) const {
   if (substitutions_.empty()) return;
-  TextEditor([this](const std::string& text) { return applied_to(text); }).edit(attempt);
+  editor_for(*this).edit(attempt);
 }
 
 void Mask::apply(Event& event) const {
   if (substitutions_.empty()) return;
-  TextEditor([this](const std::string& text) { return applied_to(text); }).edit(event);
+  editor_for(*this).edit(event);
 }
 
 std::string Mask::applied_to_file(const std::string& name, const std::string& content) const {
+  if (name.ends_with(".patch")) return applied_to_patch(content);
   if (substitutions_.empty() || !(name.ends_with(".json") || name.ends_with(".jsonl")))
     return applied_to(content);
-  const TextEditor editor([this](const std::string& text) { return applied_to(text); });
+  const TextEditor editor = editor_for(*this);
   std::vector<std::string> documents;
   for (const std::string_view each :
        name.ends_with(".jsonl") ? split(content, '\n') : std::vector<std::string_view>{content})
@@ -148,12 +224,13 @@ OnProgress Mask::before(OnProgress tell) const {
 
 void Mask::undo(Attempt& attempt) const {
   if (substitutions_.empty()) return;
-  TextEditor([this](std::string text) {
+  const Edit put_back = [this](std::string text) {
     for (const Substitution& each : substitutions_) {
       if (each.is_whole) text = replace_all(std::move(text), each.mask, each.value);
     }
     return text;
-  }).edit(attempt);
+  };
+  TextEditor(put_back, put_back).edit(attempt);
 }
 
 }  // namespace sandfork::agents

@@ -22,7 +22,10 @@ class Mask {
   /// Adds the variables that `host_env` reads. `env` has the values that a sandbox got for it.
   void add_host_env(const Env& host_env, const Env& env);
 
+  /// Also masks the part of a value that is left where sandfork has shortened the text.
   std::string applied_to(std::string text) const;
+  /// Also masks the content of binary files, which a patch holds compressed.
+  std::string applied_to_patch(const std::string& patch) const;
   /// Masks every text that came from the sandbox, the agent or a model.
   void apply(Attempt& attempt) const;
   void apply(Event& event) const;
@@ -35,6 +38,7 @@ class Mask {
 
  private:
   void add(const std::string& name, const std::string& value);
+  std::string without_values(std::string text) const;
 
   struct Substitution {
     std::string value;

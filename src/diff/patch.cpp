@@ -2,14 +2,13 @@
 
 #include <nettle/nettle-meta.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <vector>
 
-#include "base/errors.hpp"
 #include "base/text.hpp"
+#include "diff/binary_hunk.hpp"
 #include "diff/hunks.hpp"
 
 namespace sandfork::diff {
@@ -19,6 +18,7 @@ namespace {
 constexpr std::ptrdiff_t kMostLines = 4'000'000;
 /// The old content only serves `git apply --reverse`, so it is not worth much room.
 constexpr std::size_t kLargestReversible = std::size_t{1} << 20U;
+constexpr const char* kBinaryMark = "\nGIT binary patch\n";
 
 /// In quotes with escapes, unless it is plain. UTF-8 stays as it is.
 std::string git_name(const std::string& path) {
@@ -67,37 +67,6 @@ std::string object_id(const Blob* blob, ObjectFormat format) {
   return to_hex(digest);
 }
 
-/// One line of git's base 85, for at most 52 bytes. Its first letter gives their number.
-void append_base85(std::string& text, std::span<const Bytef> bytes) {
-  constexpr std::string_view kDigits =
-      "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
-  text += kDigits[9 + bytes.size()];
-  for (std::size_t at = 0; at < bytes.size(); at += 4) {
-    std::uint32_t group = 0;
-    for (std::size_t i = at; i < at + 4; ++i)
-      group = (group << 8U) | (i < bytes.size() ? bytes[i] : 0U);
-    text.append(5, '0');
-    for (auto digit = text.rbegin(); group > 0; ++digit, group /= 85) *digit = kDigits[group % 85];
-  }
-  text += '\n';
-}
-
-/// A binary hunk with the whole content. Gives up as soon as that is sure not to fit.
-std::optional<std::string> literal_hunk(std::string_view content, std::size_t room) {
-  std::vector<Bytef> deflated(std::min<std::size_t>(::compressBound(content.size()), room));
-  uLongf size = deflated.size();
-  const int result =
-      ::compress2(deflated.data(), &size, reinterpret_cast<const Bytef*>(content.data()),
-                  content.size(), Z_BEST_SPEED);
-  if (result == Z_MEM_ERROR) fail(ErrorCode::exhausted, "out of memory");
-  if (result != Z_OK) return std::nullopt;
-  std::string text = "literal " + std::to_string(content.size()) + "\n";
-  constexpr std::size_t kLineBytes = 52;
-  for (std::size_t at = 0; at < size; at += kLineBytes)
-    append_base85(text, std::span(deflated).subspan(at, std::min(kLineBytes, size - at)));
-  return text + "\n";
-}
-
 std::optional<std::string> binary_body(const Blob* before, const Blob* after,
                                        const PatchStyle& style) {
   auto hunks = literal_hunk(content_of(after), style.room);
@@ -107,7 +76,7 @@ std::optional<std::string> binary_body(const Blob* before, const Blob* after,
   const bool keeps_mode =
       before != nullptr && after != nullptr && git_mode(*before) == git_mode(*after);
   return "index " + object_id(before, style.format) + ".." + object_id(after, style.format) +
-         (keeps_mode ? " " + git_mode(*after) : "") + "\nGIT binary patch\n" + *hunks;
+         (keeps_mode ? " " + git_mode(*after) : "") + kBinaryMark + *hunks;
 }
 
 /// What follows the lines about modes.
@@ -166,6 +135,38 @@ std::optional<std::string> make_patch(const std::string& path, const std::option
   }
   if (patch && patch->size() > style.room) return std::nullopt;
   return patch;
+}
+
+std::string edit_binary_files(std::string_view patch, std::size_t largest,
+                              const std::function<std::string(const std::string&)>& edit) {
+  constexpr std::size_t kSha1Digits = 40;
+  const std::string_view mark = kBinaryMark;
+  std::string result;
+  for (std::size_t at = 0; (at = patch.find(mark)) != std::string_view::npos;) {
+    // It ends with the line `index OLD..NEW`, which may have a mode after that.
+    std::string head(patch.substr(0, at));
+    patch.remove_prefix(at + mark.size());
+    const auto take_hunk = [&](Blob& edited) {
+      const std::string_view start = patch;
+      const auto content = take_literal_hunk(patch, largest);
+      if (content) edited.content = edit(*content);
+      if (edited.content == content) edited.content.reset();
+      return std::string(start.substr(0, start.size() - patch.size()));
+    };
+    Blob after;
+    Blob before;
+    std::string forward = take_hunk(after);
+    const std::string reverse = take_hunk(before);
+    if (const std::size_t dots = head.rfind(".."); after.content && dots != std::string::npos) {
+      const std::size_t digits = std::min(head.find(' ', dots), head.size()) - dots - 2;
+      const auto format = digits == kSha1Digits ? ObjectFormat::sha1 : ObjectFormat::sha256;
+      head.replace(dots + 2, digits, object_id(&after, format));
+      forward = literal_hunk(*after.content, SIZE_MAX).value_or("");
+    }
+    // The old id must stay that of the real file, so no other old content would fit it.
+    result.append(head).append(mark).append(forward).append(before.content ? "" : reverse);
+  }
+  return result.append(patch);
 }
 
 bool is_fit_for_git(const std::string& path, bool is_symlink) {

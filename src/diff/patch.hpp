@@ -4,8 +4,10 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace sandfork::diff {
 
@@ -31,6 +33,12 @@ struct PatchStyle {
 /// relative.
 std::optional<std::string> make_patch(const std::string& path, const std::optional<Blob>& before,
                                       const std::optional<Blob>& after, const PatchStyle& style);
+
+/// Returns the patch with `edit` applied to the new content of each binary file of at most
+/// `largest` bytes. Old content that `edit` would change is left out, so that part cannot be
+/// reversed.
+std::string edit_binary_files(std::string_view patch, std::size_t largest,
+                              const std::function<std::string(const std::string&)>& edit);
 
 /// Whether `git apply` accepts the path. It refuses any that some filesystem would take for `.git`.
 bool is_fit_for_git(const std::string& path, bool is_symlink);

@@ -1,8 +1,15 @@
 // The value of a `${VAR}` is in no record, report or export of a run.
+#include <sys/stat.h>
+
 #include <rapidcheck/gtest.h>
 
+#include "agents/excerpt.hpp"
+#include "agents/host_program.hpp"
 #include "agents/mask.hpp"
 #include "agents/real_program.hpp"
+#include "base/text.hpp"
+#include "diff/patch.hpp"
+#include "evals/excerpt.hpp"
 #include "evals/lab.hpp"
 #include "sandbox/home.hpp"
 
@@ -44,6 +51,23 @@ TEST_F(Masking, ARunIsReadWithoutItsVariablesAndGradedAgainWithThem) {
             "nowhere\n1\nstatus 2\n")
       << result.err;
   EXPECT_THAT(result.err, HasSubstr("TEST_TOKEN is not set"));
+}
+
+TEST_F(Masking, NoValueIsInABinaryPatchOrBesideACut) {
+  write("sandfork.toml", kProject);
+  // The record keeps the last 8,192 bytes of stderr, and the reason has the last 800.
+  eval("cut", R"sh(printf 'a\0%s\0b' "$AUTH" >new.bin; printf 'plain\0' >plain.bin
+       python3 -c "import os; value = os.environ['AUTH']
+print('y' * 20000 + value + 'z' * 7366 + value + 'z' * 788, end='')" >&2; exit 1)sh",
+       "[[check]]\nrun = 'false'");
+  const HostResult result = shell(std::string(kExport) + R"sh(
+    sandfork eval --junit junit.xml >log 2>&1 || true
+    sandfork view --out report.html >/dev/null
+    grep -rl 456789 . || echo nowhere
+    git init -q applied && cd applied
+    git apply ../.sandfork/runs/*/sh/cut/1/diff.patch
+    cat new.bin plain.bin | tr '\0' ' ')sh");
+  EXPECT_EQ(result.out, "nowhere\na Bearer ********(TEST_TOKEN) bplain ") << result.err;
 }
 
 TEST_F(Masking, AnImportedRunGetsTheProjectsVariablesOnlyWithItsPolicy) {
@@ -99,14 +123,60 @@ TEST_P(Secrecy, AnAgentThatDoesNotPrintAValueLeavesItInNoFile) {
             "");
 }
 
+agents::Mask mask_of(const std::string& value) {
+  return {{"x", command_agent({.run = "true"})},
+          {.env = {{"A", value}}, .host_env = {{"A", "${NOT_SET_ANYWHERE}"}}}};
+}
+
+RC_GTEST_PROP(Mask, LeavesNoPartOfAValueWhereATextIsShortened, ()) {
+  const std::string value = "first-part.of.a value-in-the-way";
+  const auto near = [](std::size_t size) { return *rc::gen::inRange(size - 40, size + 5); };
+  const auto padded = [&](std::size_t size) {
+    return std::string(near(size), 'x') + value + std::string(20'000, 'x') + value +
+           std::string(near(size), 'x');
+  };
+  agents::Excerpt kept;
+  kept.add(padded(8192));
+  for (const std::string& cut : {kept.text(), evals::excerpt(padded(100), 200),
+                                 agents::last_words(padded(800)), quote(padded(200))}) {
+    const std::string masked = mask_of(value).applied_to(cut);
+    for (std::size_t at = 0; at + 9 <= value.size(); ++at)
+      RC_ASSERT(masked.find(value.substr(at, 9)) == std::string::npos);
+  }
+}
+
+TEST(Mask, LeavesATextThatOnlyStartsAsAValueDoes) {
+  const agents::Mask mask = mask_of("https://example.test/v1");
+  EXPECT_EQ(mask.applied_to("https://example.test"), "https://example.test");
+  EXPECT_EQ(mask.applied_to_patch("+https://...\n"), "+https://...\n");
+}
+
+TEST_F(Masking, GitAppliesAMaskedBinaryPatchWithEitherKindOfId) {
+  for (const auto& [name, format] :
+       {std::pair{"sha1", diff::ObjectFormat::sha1}, {"sha256", diff::ObjectFormat::sha256}}) {
+    const diff::Blob before{S_IFREG, "old\0hush-hush"s};
+    const diff::Blob after{S_IFREG, "new\0hush-hush"s + std::string(5000, 'x')};
+    const std::string patch =
+        mask_of("hush-hush")
+            .applied_to_patch(
+                diff::make_patch("file", before, after, {.binary = true, .format = format})
+                    .value_or(""));
+    EXPECT_EQ(patch.find("literal"), patch.rfind("literal")) << "the old content is in it";
+    write(name + "/file"s, "old\0hush-hush"s);
+    write("masked.patch", patch);
+    const HostResult result = shell("cd "s + name + "; git init -q --object-format " + name +
+                                    "; git apply ../masked.patch; tr -d x <file");
+    EXPECT_EQ(result.out, "new\0********(A)"s) << result.err;
+  }
+}
+
 RC_GTEST_PROP(Mask, LeavesNoValueAndCanBeUndone, ()) {
   const auto text_of = [](std::size_t size) {
     return *rc::gen::container<std::string>(size, rc::gen::elementOf("ab\"\\\n <"s));
   };
   const std::string value = "value-" + text_of(*rc::gen::inRange<std::size_t>(2, 30));
   const std::string said = text_of(5) + value + text_of(5);
-  const agents::Mask mask({"x", command_agent({.run = "true"})},
-                          {.env = {{"A", value}}, .host_env = {{"A", "${NOT_SET_ANYWHERE}"}}});
+  const agents::Mask mask = mask_of(value);
   Attempt attempt{.reason = said};
   SavedTurn& turn = attempt.turns.emplace_back();
   turn.events.push_back({.input = Json::object({{"command", said}}).dump()});

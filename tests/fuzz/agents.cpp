@@ -1,8 +1,9 @@
-// What an agent writes, what it sends as traces, and a skill from a stranger's repository.
+// What an agent writes, what it sends as traces, a stranger's skill, and an imported run's patch.
 #include "agents/claude_frames.hpp"
 #include "agents/codex_items.hpp"
 #include "agents/front_matter.hpp"
 #include "agents/otlp.hpp"
+#include "diff/patch.hpp"
 #include "fuzz.hpp"
 
 namespace sandfork::fuzz {
@@ -16,6 +17,8 @@ void try_input(std::string_view input) {
   CodexItems().complete(frame, ignore);
   allowing_errors([&] { read_json_spans(text, [](const Span&) {}); });
   allowing_errors([&] { read_protobuf_spans(text, [](const Span&) {}); });
+  diff::edit_binary_files("index 0..1\nGIT binary patch\nliteral " + text, 1000,
+                          [](const std::string& content) { return content + "!"; });
   const SkillText skill = complete_skill(text, "file");
   require(is_plain_name(skill.name));
 }
