@@ -66,7 +66,7 @@ EnvironmentOptions environment_for_sessions() {
 
 std::string current_project_id() {
   const std::filesystem::path folder = find_project();
-  return environments::is_project(folder) ? environments::project_id(folder) : "";
+  return environments::is_project(folder) ? environments::follow_project_id(folder) : "";
 }
 
 std::vector<std::string> write_starter_project() {

@@ -70,10 +70,26 @@ bool has_moved_across_filesystems(const Identity& noted, const Identity& now) {
   return !original || original->id != noted.id;
 }
 
+/// A folder that is made anew at the noted path is a copy if the original has only been renamed.
+/// No call finds a folder by its inode, so only the folders beside it are looked at.
+bool has_replaced_the_original(const fs::path& project, const Identity& noted,
+                               const Identity& now) {
+  if (noted.path != now.path) return false;
+  std::error_code unreadable;
+  return std::ranges::none_of(
+      fs::directory_iterator(fs::canonical(project).parent_path(), unreadable),
+      [&](const fs::directory_entry& entry) {
+        std::string fingerprint;
+        best_effort([&] { fingerprint = identity_from_inode(entry).fingerprint; });
+        return fingerprint == noted.fingerprint;
+      });
+}
+
 Identity identify_project(const fs::path& project, const std::optional<Identity>& noted) {
   Identity now = identity_from_inode(project);
-  if (noted && (noted->fingerprint == now.fingerprint || noted->path == now.path ||
-                has_moved_across_filesystems(*noted, now)))
+  if (noted &&
+      (noted->fingerprint == now.fingerprint || has_replaced_the_original(project, *noted, now) ||
+       has_moved_across_filesystems(*noted, now)))
     now.id = noted->id;
   return now;
 }
@@ -97,6 +113,10 @@ bool is_project(const fs::path& folder) {
 
 std::string project_id(const fs::path& project) {
   return identify_project(project, read_note(project)).id;
+}
+
+std::string follow_project_id(const fs::path& project) {
+  return read_note(project) ? claim_project_id(project) : project_id(project);
 }
 
 std::string claim_project_id(const fs::path& project) {

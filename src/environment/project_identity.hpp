@@ -23,5 +23,7 @@ bool is_project(const std::filesystem::path& folder);
 std::string project_id(const std::filesystem::path& project);
 /// The same, but notes the id in the project, so that it can move to another filesystem too.
 std::string claim_project_id(const std::filesystem::path& project);
+/// The same, but it only updates a note that is there, as after a move.
+std::string follow_project_id(const std::filesystem::path& project);
 
 }  // namespace sandfork::environments

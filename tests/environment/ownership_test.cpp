@@ -107,6 +107,19 @@ TEST_F(Ownership, ASessionFollowsAMoveAndNotACopyOrASuccessor) {
   EXPECT_NE(in("moved").open("main").id(), id);
 }
 
+TEST_F(Ownership, ACopyThatTakesThePathOfAMovedProjectDoesNotShareItsSession) {
+  const std::string id = in("a").open("main").id();
+  fs::rename(scratch / "a", scratch / "beside");
+  fs::copy(scratch / "beside", scratch / "a", fs::copy_options::recursive);
+  EXPECT_FALSE(in("a").destroy("main"));
+  EXPECT_EQ(in("beside").open("main").id(), id);
+
+  EXPECT_EQ(shell("far", "mv ../beside away; cd away; sandfork stop main").status, 0);
+  fs::copy(scratch / "far/away", scratch / "beside", fs::copy_options::recursive);
+  EXPECT_FALSE(in("beside").destroy("main"));
+  EXPECT_EQ(in("far/away").open("main").id(), id);
+}
+
 TEST_F(Ownership, ASessionThatHasLostItsFolderIsMentionedAndCanBeAdopted) {
   const std::string id = in("a").open("main").id();
   fs::rename(scratch / "a", scratch / "earlier");
