@@ -54,6 +54,9 @@ struct Experiment {
   /// The names of this process's variables whose values are masked in records, beside those that
   /// the environment's `host_env` reads.
   std::vector<std::string> masked_variables{};
+  /// Change it whenever the agent's command, functions or hooks change. A run is not resumed with
+  /// another revision than its attempts had, unless either is empty.
+  std::string revision{};
 };
 
 /// Reads `experiments/NAME.toml` of the project that `environment` was read from.

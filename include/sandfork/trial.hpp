@@ -65,6 +65,9 @@ struct DefinedEval {
   Timeout timeout{};
   /// The paths outside the workspace that each `Trial::fork` takes from the agent. `/` is all.
   std::vector<std::string> carry{};
+  /// Change it whenever `run` changes. A run is not resumed with another revision than its attempts
+  /// had, unless either is empty.
+  std::string revision{};
 };
 
 }  // namespace sandfork

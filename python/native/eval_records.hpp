@@ -30,13 +30,13 @@ SANDFORK_RECORD(Run, (), (id, started, planned, baseline, attempts))
 SANDFORK_RECORD(SavedTurn, (Turn), (snapshot, state, patch))
 
 BOOST_DESCRIBE_STRUCT(CheckOptions, (), (weight, at_least))
-BOOST_DESCRIBE_STRUCT(DefinedEval, (), (name, run, workspace, tests, timeout, carry))
+BOOST_DESCRIBE_STRUCT(DefinedEval, (), (name, run, workspace, tests, timeout, carry, revision))
 BOOST_DESCRIBE_STRUCT(EvalOptions, (),
                       (experiments, only, tasks, baseline, script, replay, record,
                        defined_experiments, defined_evals, parallel, on_progress, on_attempt))
 BOOST_DESCRIBE_STRUCT(Experiment, (),
                       (name, agent, model, environment, evals, attempts, timeout, early_exit,
-                       budget, judge, retries))
+                       budget, judge, retries, revision))
 BOOST_DESCRIBE_STRUCT(JudgeOptions, (), (model, api_key, base_url, script, prices))
 
 namespace python {

@@ -121,6 +121,14 @@ class Agent:
     """From `claude_code_agent`, `codex_agent`, `bub_agent`, `define_agent` and the like."""
 
     _handle: _native.Handle
+    # The options that decide what it does, other than those that its manifest covers.
+    _behaviour: tuple[object, ...] = ()
+
+    def _made_from(self, options: Mapping[str, Any]) -> Self:
+        self._behaviour = tuple(map(options.get, ("run", "send", "url", "body")))
+        for hooks in ("post_setup", "pre_teardown"):
+            self._behaviour += (hooks, *(options.get(hooks) or ()))
+        return self
 
     def _use(self, action: Callable[["Agent"], _T], on_progress: OnProgress | None) -> _T:
         """An agent whose `install` has functions replaces this, to give them their revisions."""

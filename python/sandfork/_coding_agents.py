@@ -69,7 +69,7 @@ def claude_code_agent(
     background_grace: Duration | None = None,
 ) -> Agent:
     """By default with `ANTHROPIC_API_KEY` or another of its logins, and `ANTHROPIC_BASE_URL`."""
-    return _native.claude_code_agent(locals())
+    return _native.claude_code_agent(locals())._made_from(locals())
 
 
 def codex_agent(
@@ -87,7 +87,7 @@ def codex_agent(
     background_grace: Duration | None = None,
 ) -> Agent:
     """By default with `CODEX_API_KEY` or another of its logins, and `CODEX_BASE_URL`."""
-    return _native.codex_agent(locals())
+    return _native.codex_agent(locals())._made_from(locals())
 
 
 def bub_agent(
@@ -103,11 +103,11 @@ def bub_agent(
     background_grace: Duration | None = None,
 ) -> Agent:
     """By default with `BUB_API_KEY` and `BUB_API_BASE`. A plugin is a requirement for pip."""
-    return _native.bub_agent(locals())
+    return _native.bub_agent(locals())._made_from(locals())
 
 
 def command_agent(
     run: str, *, post_setup: Sequence[Hook] = (), pre_teardown: Sequence[Hook] = ()
 ) -> Agent:
     """A shell command that gets each prompt on stdin. Its stdout is the reply."""
-    return _native.command_agent(locals())
+    return _native.command_agent(locals())._made_from(locals())

@@ -8,6 +8,7 @@ from . import _native
 from ._agent import Agent, Model, Prices, model_of
 from ._environment import Environment
 from ._errors import InvalidInputError, require_sync
+from ._fingerprint import Digests
 from ._records import AnyPath, Duration, OnProgress
 from ._runs import Attempt, Run, project_of
 from ._trial import Trial, conduct
@@ -43,6 +44,11 @@ class Experiment:
     budget: float | None = None
     judge: Judge | None = None
     retries: int = 2
+    revision: str | None = None
+    """A run is not resumed with another one, unless either is empty.
+
+    Default: a digest of the agent's command, URL, functions and hooks, and of all that they read.
+    """
 
 
 @dataclass(frozen=True)
@@ -65,9 +71,14 @@ class Eval:
     """For the agent's time in all turns, not for the function's own. Default: 30 minutes."""
     carry: Sequence[str] = ()
     """The paths outside the workspace that `Trial.fork` takes from the agent. `/` is all."""
+    revision: str | None = None
+    """A run is not resumed with another one, unless either is empty.
+
+    Default: a digest of the function, and of all of your code and data that it reads.
+    """
 
 
-def _define_eval(given: Eval | Callable[[Trial], object]) -> dict[str, object]:
+def _define_eval(given: Eval | Callable[[Trial], object], digests: Digests) -> dict[str, object]:
     task = given if isinstance(given, Eval) else Eval(given)
     if not callable(task.function):
         raise TypeError(f"`evals`: expected a function, not {task.function!r}; `only` takes names")
@@ -75,16 +86,20 @@ def _define_eval(given: Eval | Callable[[Trial], object]) -> dict[str, object]:
     if not __debug__:
         raise InvalidInputError("Python's -O drops each `assert`, so an eval could pass wrongly")
     name = task.name or getattr(task.function, "__name__", "")
-    return vars(task) | {"name": name, "run": functools.partial(conduct, task.function)}
+    revision = digests.of(task.function) if task.revision is None else task.revision
+    run = functools.partial(conduct, task.function)
+    return vars(task) | {"name": name, "run": run, "revision": revision}
 
 
 def _define_experiment(
-    experiment: Experiment, project: Environment, on_progress: OnProgress | None
+    experiment: Experiment, project: Environment, digests: Digests, on_progress: OnProgress | None
 ) -> dict[str, object]:
     given = vars(experiment) | {"environment": experiment.environment or project}
     # The native module refuses a value of any other type by its name.
     with_steps = {key: each for key, each in given.items() if isinstance(each, Agent | Environment)}
     keyed = {key: each._keyed(on_progress) for key, each in with_steps.items()}
+    if experiment.revision is None and isinstance(experiment.agent, Agent):
+        given["revision"] = " ".join(map(digests.of, experiment.agent._behaviour))
     return given | keyed | {"model": model_of(experiment.model)}
 
 
@@ -122,13 +137,14 @@ def run_evals(
         raise InvalidInputError("give `resume` or `regrade`, not both")
     folder = project_of(project)._keyed(on_progress)
     chosen = list(experiments or ())
+    digests = Digests()
     options["experiments"] = [each if isinstance(each, str) else each.name for each in chosen]
     options["defined_experiments"] = [
-        _define_experiment(each, folder, on_progress)
+        _define_experiment(each, folder, digests, on_progress)
         for each in chosen
         if not isinstance(each, str)
     ]
-    options["defined_evals"] = [_define_eval(each) for each in evals or ()]
+    options["defined_evals"] = [_define_eval(each, digests) for each in evals or ()]
     if resume is not None:
         return _native.resume_evals(folder, resume, options)
     if regrade is not None:

@@ -72,7 +72,33 @@ class Fingerprint:
 
 
 def fingerprint_of(function: object) -> Fingerprint:
-    walk = _Walk(str(getattr(innermost(function), "__module__", "")).partition(".")[0])
+    return _examine(function, _Walk(_package_of(function)))
+
+
+class Digests:
+    """For many functions at one time. A collection that they share is examined only once."""
+
+    def __init__(self) -> None:
+        # It holds each collection too, so that no id is used twice.
+        self._known: dict[int, tuple[str, object]] = {}
+
+    def of(self, function: object) -> str:
+        """Of all that can be followed from it, whether or not there is a gap."""
+        return _examine(function, _Walk(_package_of(function), self)).digest
+
+    def of_collection(self, value: object, package: str) -> str:
+        if id(value) not in self._known:
+            self._known[id(value)] = "itself", value  # It may hold a function that reads it.
+            digest = _examine(value, _Walk(package, self)).digest
+            self._known[id(value)] = digest, value
+        return self._known[id(value)][0]
+
+
+def _package_of(function: object) -> str:
+    return str(getattr(innermost(function), "__module__", "")).partition(".")[0]
+
+
+def _examine(function: object, walk: "_Walk") -> Fingerprint:
     try:
         walk.add(function)
     # The values are the user's: one may nest too deeply, or change size on another thread.
@@ -97,7 +123,8 @@ def _is_generated(member: object, owner: type, name: str) -> bool:
 
 
 class _Walk:
-    def __init__(self, package: str) -> None:
+    def __init__(self, package: str, shared: Digests | None = None) -> None:
+        self._shared = shared
         # The function's own package is the user's even if it is installed.
         is_ours = package == "sandfork" or package in sys.stdlib_module_names
         self._package = None if is_ours else package
@@ -264,6 +291,8 @@ class _Walk:
             value = vars(value)[name]
         if value is _UNBOUND:
             self._write("unbound")
+        elif self._shared and type(value) in (list, dict, set, tuple):
+            self._write(self._shared.of_collection(value, self._package or ""))
         else:
             self.add(value)
 

@@ -122,7 +122,7 @@ def define_agent(name: str, send: Send) -> Agent:
     `send` emits events and returns the status, or nothing for `completed`; or it returns a whole
     `Turn`. What it raises makes the turn `errored`.
     """
-    return _native.define_agent(name, _with_status(send))
+    return _native.define_agent(name, _with_status(send))._made_from(locals())
 
 
 class _AgentWithFunctions(Agent):
@@ -150,12 +150,15 @@ def define_sandbox_agent(
     pre_teardown: Sequence[Hook] = (),
 ) -> Agent:
     """The same for one that works in a sandbox. `install` is cached, as `prepare` is."""
-    options = locals() | {"send": _with_status(send)}
+    given = dict(locals())
+    options = given | {"send": _with_status(send)}
     steps = KeyedSteps(install, "install")
     if not steps.has_functions:
-        return _native.define_sandbox_agent(options | {"install": steps.unkeyed()})
+        return _native.define_sandbox_agent(options | {"install": steps.unkeyed()})._made_from(
+            given
+        )
     hooks = {name: copy.copy(options[name]) for name in ("post_setup", "pre_teardown")}
-    return _AgentWithFunctions(options | hooks, steps)
+    return _AgentWithFunctions(options | hooks, steps)._made_from(given)
 
 
 def ui_message_stream_agent(
@@ -166,7 +169,7 @@ def ui_message_stream_agent(
 ) -> Agent:
     """An endpoint for the AI SDK's `useChat`. What `body` returns is sent beside `messages`."""
     as_json = None if body is None else lambda context: _text_of(body(context))
-    return _native.ui_message_stream_agent(locals() | {"body": as_json})
+    return _native.ui_message_stream_agent(locals() | {"body": as_json})._made_from(locals())
 
 
 def _text_of(value: Json) -> str | bytes:

@@ -201,6 +201,56 @@ def test_ctrl_c_keeps_what_is_done_and_a_resume_does_the_rest(program, provider,
     assert verdicts(sandfork.Runs().read()) == {"a": "passed", "b": "passed"}
 
 
+def test_a_resume_refuses_an_eval_that_has_changed():
+    prompts = ["true"]
+
+    def task(trial):
+        trial.send(prompts[0])
+
+    def edited(trial):
+        assert trial.send(prompts[0]).reply
+
+    def resume(function, attempts, **options):
+        experiment = dataclasses.replace(SHELL, attempts=attempts)
+        given = sandfork.Eval(function, name="task", **options)
+        return len(sandfork.run_evals([experiment], [given], resume=run.id).attempts)
+
+    run = sandfork.run_evals([SHELL], [task])
+    assert resume(task, 2) == 2
+    with pytest.raises(ValueError, match=r"in its function.*empty `revision`"):
+        resume(edited, 3)
+    prompts[0] = "false"
+    with pytest.raises(ValueError, match="in its function"):
+        resume(task, 3)
+    assert resume(task, 3, revision="") == 3
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda text: sandfork.command_agent(f"echo {text}"),
+        lambda text: sandfork.command_agent("sh", post_setup=[lambda box: box.run(f": {text}")]),
+        lambda text: sandfork.define_agent("own", lambda turn: turn.keep_frame(text)),
+        lambda text: sandfork.define_sandbox_agent("own", lambda turn: turn.keep_frame(text)),
+        lambda text: sandfork.define_sandbox_agent(
+            "own", lambda turn: turn.keep_frame(text), install=lambda box: None
+        ),
+    ],
+)
+def test_a_resume_refuses_an_agent_that_has_changed(make):
+    def task(trial):
+        trial.send("true")
+
+    def run(text, attempts, resume=None, **options):
+        experiment = sandfork.Experiment("own", make(text), attempts=attempts, **options)
+        return sandfork.run_evals([experiment], [task], resume=resume)
+
+    first = run("one", 1).id
+    assert len(run("one", 2, first).attempts) == 2
+    with pytest.raises(ValueError, match="agent"):
+        run("two", 3, first)
+
+
 def test_a_trial_that_is_kept_is_refused():
     kept = []
     sandfork.run_evals([SHELL], [sandfork.Eval(kept.append, name="keep")])

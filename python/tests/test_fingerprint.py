@@ -6,7 +6,7 @@ import sys
 import types
 
 import pytest
-from sandfork._fingerprint import fingerprint_of
+from sandfork._fingerprint import Digests, fingerprint_of
 
 HEAD = """
 import abc, argparse, collections, contextlib, dataclasses, enum, functools, json, logging, os
@@ -95,6 +95,18 @@ def test_a_value_counts_by_whichever_way_it_comes(way, monkeypatch):
     )
     assert (one.gap, one) == ("", again)
     assert one.digest != two.digest
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_value_counts_where_collections_are_examined_once(way, monkeypatch):
+    # The list holds the function that reads it.
+    shared = "ALL = [step]\nstep = lambda box: ALL[0](box)\nALL.append(step)"
+    digests = Digests()
+    one, again, two = (
+        digests.of(load(source_of([way], value) + shared, monkeypatch))
+        for value in ("one", "one", "two")
+    )
+    assert one == again != two
 
 
 def test_functions_with_one_trusted_digest_have_one_result(monkeypatch):

@@ -214,14 +214,15 @@ class FunctionEval final : public Eval {
   }
 
  private:
-  /// An edit to the function itself does not show.
   Digests own_digests(const Experiment& experiment, const TaskOptions& options) const override {
     const auto of = [&](const fs::path& files) {
       return digest_of_all({digest_of_folder(files, provider_for(experiment), options)});
     };
-    return {{"workspace", of(eval_.workspace)},
-            {"tests", of(eval_.tests)},
-            {"timeout", eval_.timeout ? std::to_string(eval_.timeout->count()) : ""}};
+    Digests all{{"workspace", of(eval_.workspace)},
+                {"tests", of(eval_.tests)},
+                {"timeout", eval_.timeout ? std::to_string(eval_.timeout->count()) : ""}};
+    if (!eval_.revision.empty()) all["function"] = digest_of_all({eval_.revision});
+    return all;
   }
 
   [[noreturn]] void refuse(const std::string& why) const {

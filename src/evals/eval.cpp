@@ -61,6 +61,7 @@ Digests Eval::digests(const Experiment& experiment, const TaskOptions& options) 
   all["timeout"] = digest_of_all(
       {all["timeout"], experiment.timeout ? std::to_string(experiment.timeout->count()) : ""});
   all["reasoning_effort"] = digest_of_all({experiment.model.reasoning_effort});
+  if (!experiment.revision.empty()) all["agent"] = digest_of_all({experiment.revision});
   if (all.contains("judge"))
     all["judge"] = digest_of_all({experiment.judge ? experiment.judge->model : ""});
   return all;

@@ -66,10 +66,18 @@ std::optional<Job::Kind> work_left(const Attempt& attempt, const Eval& eval, con
   if (std::ranges::all_of(edits, is_grading_part) && eval.can_grade_again(attempt))
     return Job::Kind::all_checks;
   if (is_errored) return Job::Kind::attempt;
+  const std::string if_harmless =
+      "; or, if the change bears on no result, resume with an empty `revision`";
+  if (std::ranges::count(edits, "agent") > 0)
+    fail(ErrorCode::invalid_input,
+         "the agent of the experiment " + quote(attempt.experiment) +
+             " has changed, and one run cannot mix both; undo that, or start a new run" +
+             if_harmless);
   fail(ErrorCode::invalid_input,
        "the eval " + quote(eval.name()) + " has changed since the experiment " +
            quote(attempt.experiment) + " attempted it, in its " + join(edits, " and ") +
-           ", and one run cannot mix both; undo that, or start a new run");
+           ", and one run cannot mix both; undo that, or start a new run" +
+           (edits == std::vector<std::string>{"function"} ? if_harmless : ""));
 }
 
 }  // namespace
