@@ -5,7 +5,6 @@
 #include <sandfork/sandbox.hpp>
 
 #include "base/errors.hpp"
-#include "base/text.hpp"
 #include "providers/docker/containers.hpp"
 #include "providers/docker/docker_images.hpp"
 #include "providers/remote/remote_provider.hpp"
@@ -77,7 +76,7 @@ class DockerProvider final : public remote::RemoteProvider {
       }
     }
     for (const std::string& copy : images().remove_stale_copies())
-      removed.push_back({copy, "the copy of a local image that is gone"});
+      removed.push_back({copy, "the copy of an image that is gone"});
     for (const std::string& volume : containers().remove_old_volumes())
       removed.push_back({volume, "a volume of another version of sandfork"});
     return removed;
@@ -101,16 +100,12 @@ class DockerProvider final : public remote::RemoteProvider {
     };
     const DockerImage image = images().resolve(options.image.value_or("default"),
                                                options.pull_policy, {options.stop, report});
-    if (!image.volumes.empty()) {
-      report({Progress::Kind::notice, "Docker's snapshots leave out the image's volumes: " +
-                                          printable(join(image.volumes, ", "))});
-    }
     return {{.image = image.name,
              .user = image.user,
              .env = image.env,
              .network = {NetworkMode::allow_all},
              .image_env = image.env},
-            image.digest};
+            images().without_volumes(image, {options.stop, report})};
   }
 };
 

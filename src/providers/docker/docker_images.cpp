@@ -31,6 +31,7 @@ namespace {
 
 constexpr std::string_view kIdPrefix = "docker-img-";
 constexpr const char* kCopyRepository = "sandfork-local";
+constexpr const char* kFlatRepository = "sandfork-flat";
 constexpr const char* kCertificateRepository = "sandfork-host-ca";
 
 /// Docker's own id is the same for all the names of an image.
@@ -96,10 +97,11 @@ std::function<std::string()> stream_of(const Fd& file) {
 
 }  // namespace
 
-Images::Images(const Engine& engine, std::string home, std::string owner)
+Images::Images(const Engine& engine, std::string home, const std::string& owner)
     : engine_(&engine),
       home_(std::move(home)),
-      copy_prefix_(kCopyRepository + (":" + std::move(owner)) + "-") {}
+      copy_prefix_(kCopyRepository + (":" + owner) + "-"),
+      flat_prefix_(kFlatRepository + (":" + owner) + "-") {}
 
 std::optional<DockerImage> Images::inspect(const std::string& reference) const {
   const Json details = engine_->api().json_if_found({.path = "/images/" + reference + "/json"});
@@ -120,7 +122,7 @@ std::optional<DockerImage> Images::inspect(const std::string& reference) const {
     if (const std::size_t at = line.find('='); at != std::string::npos)
       image.env[line.substr(0, at)] = line.substr(at + 1);
   }
-  for (const auto& [path, unused] : config["Volumes"].members()) image.volumes.push_back(path);
+  image.has_volumes = !config["Volumes"].members().empty();
   if (reference.starts_with(copy_prefix_)) {
     if (const auto original = find_local(reference.substr(copy_prefix_.size()), {})) {
       image.name = original->name;
@@ -184,6 +186,48 @@ DockerImage Images::load(const Image& local, const TaskOptions& options) const {
                   ErrorCode::unavailable,
                   show_status("Loading " + local.name, options.on_progress));
   return require(reference);
+}
+
+void Images::import_tar(const Fd& file, const std::string& reference,
+                        const Patience& patience) const {
+  const std::size_t colon = reference.find(':');
+  engine_->follow({.method = "POST",
+                   .path = "/images/create",
+                   .query = {{"fromSrc", "-"},
+                             {"repo", reference.substr(0, colon)},
+                             {"tag", reference.substr(colon + 1)}},
+                   .headers = {{"Content-Type", "application/x-tar"}},
+                   .stream = stream_of(file),
+                   .patience = patience},
+                  ErrorCode::unavailable, [](const Json&) {});
+}
+
+// No call of Docker's takes a volume off an image, but an export has its files and no settings. A
+// sandbox needs none of those, since its record has the image's user and variables.
+std::string Images::without_volumes(const DockerImage& image, const TaskOptions& options) const {
+  if (!image.has_volumes) return image.digest;
+  const std::string reference = flat_prefix_ + digits_of(image.digest);
+  if (const auto copy = inspect(reference)) return copy->digest;
+  const Fd file = scratch_file(home_);
+  const Lock turn = Lock::acquire(AT_FDCWD, home_);
+  if (const auto copy = inspect(reference)) return copy->digest;
+  tell(options.on_progress, "Copying the image " + image.name +
+                                " so that snapshots keep its volumes' files. This happens once.");
+  const remote::Api& api = engine_->api();
+  const Patience patience{.stop = options.stop};
+  const Json made = api.json(
+      {.method = "POST",
+       .path = "/containers/create",
+       .json = Json::object({{"Image", image.digest}, {"Entrypoint", Json::array({"never-run"})}}),
+       .limit = std::chrono::hours(1)});
+  const std::string container = "/containers/" + api.required(made["Id"], "the container's id");
+  const ScopeGuard remove([&] { api.send({"DELETE", container, {{"v", "1"}}}); });
+  api.send({.path = container + "/export",
+            .limit = std::nullopt,
+            .patience = patience,
+            .on_body = [&](std::string_view bytes) { write_all(file.get(), bytes, "a tar"); }});
+  import_tar(file, reference, patience);
+  return require(reference).digest;
 }
 
 DockerImage Images::resolve(const std::string& wanted, PullPolicy policy,
@@ -271,13 +315,7 @@ std::string Images::lend_certificates() const {
     tar.add_bytes("bundle.pem", certificates, 0644);
     tar.add_bytes("apt.conf", "Acquire::https::CAInfo \"" + bundle + "\";\n", 0644);
     tar.finish();
-    engine_->follow(
-        {.method = "POST",
-         .path = "/images/create",
-         .query = {{"fromSrc", "-"}, {"repo", kCertificateRepository}, {"tag", version}},
-         .headers = {{"Content-Type", "application/x-tar"}},
-         .stream = stream_of(file)},
-        ErrorCode::unavailable, [](const Json&) {});
+    import_tar(file, image, {});
   }
   std::string prologue =
       "COPY --from=" + image + " / " + folder + "\nARG APT_CONFIG=" + folder + "/apt.conf\n";
@@ -338,7 +376,9 @@ DockerImage Images::import(const std::filesystem::path& archive, const std::stri
 std::vector<Image> Images::list() const {
   std::vector<Image> all;
   for (const auto& [name, digest] : tags()) {
-    if (name.starts_with(kSnapshotRepository) || name.starts_with(kCertificateRepository)) continue;
+    if (name.starts_with(kSnapshotRepository) || name.starts_with(kCertificateRepository) ||
+        name.starts_with(kFlatRepository))
+      continue;
     if (const auto image = inspect(name)) all.push_back(static_cast<const Image&>(*image));
   }
   return all;
@@ -353,8 +393,11 @@ bool Images::remove(const std::string& id_or_name) const {
 std::vector<std::string> Images::remove_stale_copies() const {
   std::vector<std::string> removed;
   for (const auto& [name, digest] : tags()) {
-    if (name.starts_with(copy_prefix_) && !find_local(name.substr(copy_prefix_.size()), {}) &&
-        engine_->api().attempt({"DELETE", "/images/" + name}).status / 100 == 2)
+    const bool is_stale =
+        name.starts_with(copy_prefix_)
+            ? !find_local(name.substr(copy_prefix_.size()), {})
+            : name.starts_with(flat_prefix_) && !inspect(name.substr(flat_prefix_.size()));
+    if (is_stale && engine_->api().attempt({"DELETE", "/images/" + name}).status / 100 == 2)
       removed.push_back(name);
   }
   return removed;

@@ -4,6 +4,7 @@
 
 #include <sandfork/provider.hpp>
 
+#include "base/fd.hpp"
 #include "providers/docker/engine.hpp"
 
 namespace sandfork::docker {
@@ -11,13 +12,13 @@ namespace sandfork::docker {
 /// An image, and what Docker calls it.
 struct DockerImage : Image {
   std::string reference{};
-  std::vector<std::string> volumes{};
+  bool has_volumes = false;
 };
 
 /// The daemon's images, and those of the local store, which are loaded when they are wanted.
 class Images {
  public:
-  Images(const Engine& engine, std::string home, std::string owner);
+  Images(const Engine& engine, std::string home, const std::string& owner);
 
   DockerImage resolve(const std::string& wanted, PullPolicy policy,
                       const TaskOptions& options) const;
@@ -33,7 +34,11 @@ class Images {
   std::vector<Image> list() const;
   bool remove(const std::string& id_or_name) const;
 
-  /// Those that were loaded from a local image that is gone. Returns their names.
+  /// Docker's id for an image that has the same files, and declares no volume. A commit leaves out
+  /// what is in a volume, so a snapshot would lose it.
+  std::string without_volumes(const DockerImage& image, const TaskOptions& options) const;
+
+  /// Removes those that were copied from an image that is gone, and returns their names.
   std::vector<std::string> remove_stale_copies() const;
 
  private:
@@ -45,6 +50,8 @@ class Images {
   Env tags() const;
   std::optional<Image> find_local(const std::string& wanted, const TaskOptions& options) const;
   DockerImage load(const Image& local, const TaskOptions& options) const;
+  /// Makes an image of one layer, and of no settings, from a tar.
+  void import_tar(const Fd& file, const std::string& reference, const Patience& patience) const;
   /// Returns what each stage of a Dockerfile must begin with.
   std::string lend_certificates() const;
 
@@ -52,6 +59,8 @@ class Images {
   std::string home_;
   /// Starts the name of each image that is loaded from this store.
   std::string copy_prefix_;
+  /// Starts the name of each copy that `without_volumes` makes for this store.
+  std::string flat_prefix_;
 };
 
 }  // namespace sandfork::docker

@@ -60,6 +60,31 @@ TEST_F(Docker, AnImageIsImportedAndGoesThroughARegistryWithTheUsersLogin) {
             "docker login 127.0.0.1:5001\npulled\n1\n");
 }
 
+TEST_F(Docker, ASnapshotKeepsTheFilesInAnImagesVolumes) {
+  const Image image = build(R"(FROM default
+USER root
+RUN install -d -o user /data && echo built >/data/old && ln /data/old /data/link
+USER user
+ENV A=b
+VOLUME /data)");
+  const std::string copies = "docker images -q sandfork-flat | wc -l";
+  {
+    const Sandbox sandbox = create_sandbox({.provider = provider, .image = name});
+    EXPECT_EQ(sandbox.info().image, image.name);
+    output_of(sandbox, "echo written >/data/new");
+    EXPECT_EQ(output_of(sandbox.fork().at(0),
+                        "cd /data; cat old new; stat -c %U .; stat -c %h old; "
+                        "echo $A $(whoami)"),
+              "built\nwritten\nuser\n2\nb user\n");
+  }
+  EXPECT_EQ(run(name, "ls /data"), "link\nold\n");
+  provider.collect_garbage();
+  EXPECT_EQ(place.output(copies), "1\n");
+  provider.delete_image(image.id);
+  provider.collect_garbage();
+  EXPECT_EQ(place.output(copies), "0\n");
+}
+
 TEST_F(Docker, OnlyAnOpenSandboxHasANetwork) {
   // The address of the machine that the daemon is on.
   const std::string probe = "curl -s -m 5 -o /dev/null 198.51.100.1 && echo open || echo closed";
