@@ -110,7 +110,7 @@ struct ExposeOptions {
   /// The port of the host's loopback. Default: the one that it already has, or else a free one.
   std::optional<std::uint16_t> listen{};
   /// Lets every user of the machine connect. Default: only the caller, root and the caller's other
-  /// sandboxes can.
+  /// sandboxes can. A provider whose ports have the mode `public_url` exposes none without it.
   bool any_user = false;
   /// Closes the port when the sandbox stops. A port that is already exposed stays as it is. It goes
   /// with neither of the other options.

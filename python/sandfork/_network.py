@@ -63,6 +63,7 @@ class Ports:
             port: The port in the sandbox.
             listen: The port of the host's loopback. Default: the one it has, or else a free one.
             any_user: Lets every user of the machine connect, not only you, root and your sandboxes.
+                A provider whose URLs are public exposes no port without it.
             until_stop: Closes the port when the sandbox stops, unless it was already exposed.
         """
         return _native.ports_expose(self._sandbox, port, locals())

@@ -142,7 +142,9 @@ void ports(const Bench& bench) {
   Process server = bench.sandbox.processes().start("python3 -u -m http.server 8123",
                                                    {.cwd = "site", .foreground = true});
   server.read({.timeout = kPatience});
-  const ExposedPort port = bench.sandbox.ports().expose(8123);
+  const auto mode = bench.sandbox.capabilities().mode(Capability::ports);
+  const ExposedPort port =
+      bench.sandbox.ports().expose(8123, {.any_user = mode == CapabilityMode::public_url});
   const auto get = [&](const Headers& headers) {
     std::string body;
     const bool is_here = port.url.starts_with("http://127.");
@@ -156,7 +158,7 @@ void ports(const Bench& bench) {
     return body;
   };
   expect(get(port.headers), "served");
-  if (bench.sandbox.capabilities().mode(Capability::ports) == CapabilityMode::authenticated)
+  if (mode == CapabilityMode::authenticated)
     require(get({}) != "served", "it is served without the headers too");
 }
 

@@ -229,14 +229,27 @@ TEST_P(Contract, AServiceRefusesTheOptionsOfALoopbackPort) {
   const Sandbox sandbox = create();
   EXPECT_FAILS(unsupported, "choosing the host's port",
                sandbox.ports().expose(8000, {.listen = 8000}));
-  EXPECT_FAILS(unsupported, "any user", sandbox.ports().expose(8000, {.any_user = true}));
   EXPECT_FAILS(unsupported, "closing a port", sandbox.ports().close(8000));
+  if (has(Capability::ports, CapabilityMode::authenticated)) {
+    EXPECT_FAILS(unsupported, "any user", sandbox.ports().expose(8000, {.any_user = true}));
+  }
+}
+
+TEST_P(Contract, APublicPortMustBeAskedFor) {
+  NEEDS_MODE(ports, public_url);
+  const Sandbox sandbox = create();
+  EXPECT_FAILS(unsupported, "--any-user", sandbox.ports().expose(8000));
+  EXPECT_FAILS(unsupported, "--any-user", sandbox.ports().expose(8000, {.until_stop = true}));
+  EXPECT_THAT(sandbox.network().status().exposed, IsEmpty());
+  EXPECT_TRUE(sandbox.ports().expose(8000, {.any_user = true}).any_user);
+  EXPECT_TRUE(sandbox.network().status().exposed.at(0).any_user);
 }
 
 TEST_P(Contract, AnExposedPortServesHttpAndWebSocket) {
   NEEDS(ports);
   const Sandbox sandbox = create();
-  const ExposedPort exposed = sandbox.ports().expose(8000);
+  const ExposeOptions options{.any_user = has(Capability::ports, CapabilityMode::public_url)};
+  const ExposedPort exposed = sandbox.ports().expose(8000, options);
   const auto fetch = [](const ExposedPort& port, const std::string& path) {
     std::string line = "curl -sf --noproxy '*' " + port.url + path;
     for (const auto& [name, value] : port.headers)
@@ -244,7 +257,7 @@ TEST_P(Contract, AnExposedPortServesHttpAndWebSocket) {
     return run_on_host(line);
   };
   EXPECT_NE(fetch(exposed, "").status, 0);
-  EXPECT_EQ(sandbox.ports().expose(8000).url, exposed.url);
+  EXPECT_EQ(sandbox.ports().expose(8000, options).url, exposed.url);
   EXPECT_FAILS(invalid_input, "not 0", sandbox.ports().expose(0));
 
   sandbox.files().write("page", "text");
@@ -270,7 +283,7 @@ async def main():
 asyncio.run(main())
 )",
                                                    std::to_string(number)});
-  const ExposedPort socket = sandbox.ports().expose(number);
+  const ExposedPort socket = sandbox.ports().expose(number, options);
   std::string arguments = "ws" + socket.url.substr(4);
   for (const auto& [name, value] : socket.headers)
     arguments.append(" '" + name).append("=" + value + "'");
@@ -292,7 +305,7 @@ asyncio.run(main())
   if (has(Capability::ports, CapabilityMode::loopback)) {
     EXPECT_EQ(fetch(exposed, "").status, 7);  // Nobody listens.
   }
-  EXPECT_FAILS(conflict, "stopped", sandbox.ports().expose(8000));
+  EXPECT_FAILS(conflict, "stopped", sandbox.ports().expose(8000, options));
 }
 
 }  // namespace

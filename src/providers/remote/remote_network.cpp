@@ -83,7 +83,9 @@ NetworkStatus RemoteSandboxDriver::network_status() {
   const Entry entry = current();
   NetworkStatus status;
   for (const PortEntry& port : entry.ports) {
-    if (find_open(entry, port.port) != nullptr) status.exposed.push_back(describe(entry, port));
+    if (find_open(entry, port.port) == nullptr) continue;
+    status.exposed.push_back(describe(entry, port));
+    if (has_ports(CapabilityMode::public_url)) status.exposed.back().any_user = true;
   }
   for (const store::PortRecord& port : entry.record.exposed) {
     if (find_open(entry, port.port) != nullptr) continue;
@@ -98,8 +100,8 @@ NetworkStatus RemoteSandboxDriver::network_status() {
   return status;
 }
 
-bool RemoteSandboxDriver::forwards_ports() const {
-  return fleet_->declaration().capabilities().mode(Capability::ports) == CapabilityMode::loopback;
+bool RemoteSandboxDriver::has_ports(CapabilityMode mode) const {
+  return fleet_->declaration().capabilities().mode(Capability::ports) == mode;
 }
 
 ExposedPort RemoteSandboxDriver::expose(std::uint16_t port) {
@@ -114,7 +116,16 @@ ExposedPort RemoteSandboxDriver::expose(std::uint16_t port) {
 }
 
 ExposedPort RemoteSandboxDriver::expose_with(std::uint16_t port, const ExposeOptions& options) {
-  if (!forwards_ports()) return SandboxDriver::expose_with(port, options);
+  if (has_ports(CapabilityMode::public_url) && !options.listen) {
+    if (!options.any_user)
+      fail(ErrorCode::unsupported,
+           "this provider's ports are open to anyone who has the URL; to accept that, give "
+           "--any-user, or `any_user` in the libraries");
+    ExposedPort exposed = expose(port);
+    exposed.any_user = true;
+    return exposed;
+  }
+  if (!has_ports(CapabilityMode::loopback)) return SandboxDriver::expose_with(port, options);
   ExposedPort exposed;
   change([&](Entry& entry) {
     if (entry.stage == Stage::stopped) throw stopped_error(id());
@@ -138,7 +149,7 @@ ExposedPort RemoteSandboxDriver::expose_with(std::uint16_t port, const ExposeOpt
 }
 
 void RemoteSandboxDriver::close_port(std::uint16_t port) {
-  if (!forwards_ports()) {
+  if (!has_ports(CapabilityMode::loopback)) {
     SandboxDriver::close_port(port);
     return;
   }
