@@ -102,7 +102,7 @@ foreach(source IN LISTS fuzzers)
   endif()
   target_include_directories(fuzz-${name} PRIVATE ../src)
   target_link_libraries(fuzz-${name}
-    PRIVATE sandfork_archives sandfork_guest sandfork_local sandfork_relay)
+    PRIVATE sandfork_archives sandfork_diff sandfork_guest sandfork_local sandfork_relay)
   add_dependencies(fuzzers fuzz-${name})
 endforeach()
 
