@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 #include "base/json.hpp"
 #include "base/process.hpp"
@@ -118,7 +119,7 @@ void mask_ends(std::string& text, std::string_view value) {
   for (std::size_t at = 0; (at = text.find(last, at)) != std::string::npos; ++at) {
     const std::string_view head = std::string_view(text).substr(0, at + kShortest);
     auto size = static_cast<std::size_t>(
-        std::mismatch(head.rbegin(), head.rend(), value.rbegin(), value.rend()).first -
+        std::ranges::mismatch(std::views::reverse(head), std::views::reverse(value)).in1 -
         head.rbegin());
     while (size >= kShortest && !ends_with_cut(head.substr(0, head.size() - size))) --size;
     if (size < kShortest) continue;
