@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/files.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 
 namespace sandfork::environments {
@@ -204,10 +205,10 @@ void require_unix_scripts_for(const std::vector<std::string>& commands, const fs
     for (const SimpleCommand& command : simple_commands(text)) {
       if (command.words[0] == "cd" && command.words.size() == 2) cwd /= command.words[1];
       const std::string script = script_of(command);
+      if (script.empty() || !is_within(cwd / script, "/workspace")) continue;
       const fs::path inside = (cwd / script).lexically_normal().lexically_relative("/workspace");
       std::error_code missing;
-      if (!script.empty() && *inside.begin() != ".." &&
-          fs::is_regular_file(folder / inside, missing))
+      if (fs::is_regular_file(folder / inside, missing))
         require_unix_script(folder / inside, script != command.words[0]);
     }
   }
