@@ -71,7 +71,7 @@ bool has_moved_across_filesystems(const Identity& noted, const Identity& now) {
 }
 
 /// A folder that is made anew at the noted path is a copy if the original has only been renamed.
-/// No call finds a folder by its inode, so only the folders beside it are looked at.
+/// An ordinary user cannot open a folder by its inode, so only the parent folder is searched.
 bool has_replaced_the_original(const fs::path& project, const Identity& noted,
                                const Identity& now) {
   if (noted.path != now.path) return false;
@@ -92,6 +92,23 @@ Identity identify_project(const fs::path& project, const std::optional<Identity>
        has_moved_across_filesystems(*noted, now)))
     now.id = noted->id;
   return now;
+}
+
+/// Returns the project's id, and writes its note unless `noted` is up to date.
+std::string identify_and_note(const fs::path& project, const std::optional<Identity>& noted) {
+  const Identity now = identify_project(project, noted);
+  if (noted == now) return now.id;
+  // A folder that cannot be written keeps its id all the same, for as long as it keeps its inode.
+  best_effort([&] {
+    replace_file(make_state_folder(project).get(), kNoteFile,
+                 Json::object({{"format", kFormat},
+                               {"id", now.id},
+                               {"fingerprint", now.fingerprint},
+                               {"device", now.device},
+                               {"path", now.path}})
+                     .pretty());
+  });
+  return now.id;
 }
 
 }  // namespace
@@ -115,25 +132,13 @@ std::string project_id(const fs::path& project) {
   return identify_project(project, read_note(project)).id;
 }
 
-std::string follow_project_id(const fs::path& project) {
-  return read_note(project) ? claim_project_id(project) : project_id(project);
+std::string claim_project_id(const fs::path& project) {
+  return identify_and_note(project, read_note(project));
 }
 
-std::string claim_project_id(const fs::path& project) {
+std::string follow_project_id(const fs::path& project) {
   const std::optional<Identity> noted = read_note(project);
-  const Identity now = identify_project(project, noted);
-  if (noted == now) return now.id;
-  // A folder that cannot be written keeps its id all the same, for as long as it keeps its inode.
-  best_effort([&] {
-    replace_file(make_state_folder(project).get(), kNoteFile,
-                 Json::object({{"format", kFormat},
-                               {"id", now.id},
-                               {"fingerprint", now.fingerprint},
-                               {"device", now.device},
-                               {"path", now.path}})
-                     .pretty());
-  });
-  return now.id;
+  return noted ? identify_and_note(project, noted) : identity_from_inode(project).id;
 }
 
 }  // namespace sandfork::environments

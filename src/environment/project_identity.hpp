@@ -23,7 +23,8 @@ bool is_project(const std::filesystem::path& folder);
 std::string project_id(const std::filesystem::path& project);
 /// The same, but notes the id in the project, so that it can move to another filesystem too.
 std::string claim_project_id(const std::filesystem::path& project);
-/// The same, but it only updates a note that is there, as after a move.
+/// Returns the id, and updates the note of a project that has moved. A project that has no note
+/// gets none.
 std::string follow_project_id(const std::filesystem::path& project);
 
 }  // namespace sandfork::environments
