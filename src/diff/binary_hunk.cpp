@@ -30,7 +30,8 @@ void append_base85(std::string& text, std::span<const Bytef> bytes) {
   text += '\n';
 }
 
-/// Appends the bytes of such a line. zlib's checksum finds any letter that is not a digit.
+/// Decodes one line of git's base 85. A character that is not one of its digits gives wrong bytes,
+/// which zlib then rejects.
 void read_base85(std::string_view line, std::vector<Bytef>& bytes) {
   if (line.empty()) return;
   const std::size_t end = bytes.size() + kDigits.find(line[0]) - 9;

@@ -113,6 +113,23 @@ std::optional<std::string> section(const std::string& path, const Blob* before, 
   return "diff --git " + git_name("a/" + path) + " " + git_name("b/" + path) + "\n" + modes + *rest;
 }
 
+struct EditedHunk {
+  /// The hunk as the patch has it.
+  std::string text;
+  /// The content after the edit. It is unset if the edit changed nothing.
+  std::optional<std::string> new_content{};
+};
+
+EditedHunk take_and_edit_hunk(std::string_view& patch, std::size_t largest,
+                              const std::function<std::string(const std::string&)>& edit) {
+  const std::string_view start = patch;
+  const auto content = take_literal_hunk(patch, largest);
+  EditedHunk hunk{std::string(start.substr(0, start.size() - patch.size()))};
+  if (!content) return hunk;
+  if (std::string edited = edit(*content); edited != *content) hunk.new_content = std::move(edited);
+  return hunk;
+}
+
 /// As NTFS reads it, which git allows for on every system.
 std::string as_on_windows(std::string_view name) {
   name = name.substr(0, name.find(':'));
@@ -143,28 +160,22 @@ std::string edit_binary_files(std::string_view patch, std::size_t largest,
   const std::string_view mark = kBinaryMark;
   std::string result;
   for (std::size_t at = 0; (at = patch.find(mark)) != std::string_view::npos;) {
-    // It ends with the line `index OLD..NEW`, which may have a mode after that.
+    // The head ends with the line `index OLD..NEW`, which may have a mode after the ids.
     std::string head(patch.substr(0, at));
     patch.remove_prefix(at + mark.size());
-    const auto take_hunk = [&](Blob& edited) {
-      const std::string_view start = patch;
-      const auto content = take_literal_hunk(patch, largest);
-      if (content) edited.content = edit(*content);
-      if (edited.content == content) edited.content.reset();
-      return std::string(start.substr(0, start.size() - patch.size()));
-    };
-    Blob after;
-    Blob before;
-    std::string forward = take_hunk(after);
-    const std::string reverse = take_hunk(before);
-    if (const std::size_t dots = head.rfind(".."); after.content && dots != std::string::npos) {
+    EditedHunk forward = take_and_edit_hunk(patch, largest, edit);
+    const EditedHunk reverse = take_and_edit_hunk(patch, largest, edit);
+    const std::size_t dots = head.rfind("..");
+    if (forward.new_content && dots != std::string::npos) {
       const std::size_t digits = std::min(head.find(' ', dots), head.size()) - dots - 2;
       const auto format = digits == kSha1Digits ? ObjectFormat::sha1 : ObjectFormat::sha256;
+      const Blob after{.content = std::move(forward.new_content)};
       head.replace(dots + 2, digits, object_id(&after, format));
-      forward = literal_hunk(*after.content, SIZE_MAX).value_or("");
+      forward.text = literal_hunk(content_of(&after), SIZE_MAX).value_or("");
     }
-    // The old id must stay that of the real file, so no other old content would fit it.
-    result.append(head).append(mark).append(forward).append(before.content ? "" : reverse);
+    result.append(head).append(mark).append(forward.text);
+    // git checks the old content against the old id, which must stay that of the real file.
+    if (!reverse.new_content) result.append(reverse.text);
   }
   return result.append(patch);
 }
