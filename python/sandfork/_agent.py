@@ -121,7 +121,7 @@ class Agent:
     """From `claude_code_agent`, `codex_agent`, `bub_agent`, `define_agent` and the like."""
 
     _handle: _native.Handle
-    # The options that decide what it does, other than those that its manifest covers.
+    # The agent's command, URL, functions and hooks, from which an experiment's revision is made.
     _behaviour: tuple[object, ...] = ()
 
     def _made_from(self, options: Mapping[str, Any]) -> Self:

@@ -45,7 +45,7 @@ class Experiment:
     judge: Judge | None = None
     retries: int = 2
     revision: str | None = None
-    """A run is not resumed with another one, unless either is empty.
+    """`resume` is refused if this revision differs from the recorded one, unless either is empty.
 
     Default: a digest of the agent's command, URL, functions and hooks, and of all that they read.
     """
@@ -72,7 +72,7 @@ class Eval:
     carry: Sequence[str] = ()
     """The paths outside the workspace that `Trial.fork` takes from the agent. `/` is all."""
     revision: str | None = None
-    """A run is not resumed with another one, unless either is empty.
+    """`resume` is refused if this revision differs from the recorded one, unless either is empty.
 
     Default: a digest of the function, and of all of your code and data that it reads.
     """

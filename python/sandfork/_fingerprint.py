@@ -76,19 +76,20 @@ def fingerprint_of(function: object) -> Fingerprint:
 
 
 class Digests:
-    """For many functions at one time. A collection that they share is examined only once."""
+    """Makes the digests of many functions, and examines a collection that they share only once."""
 
     def __init__(self) -> None:
-        # It holds each collection too, so that no id is used twice.
+        # This holds each collection too, so that no id is used twice.
         self._known: dict[int, tuple[str, object]] = {}
 
     def of(self, function: object) -> str:
-        """Of all that can be followed from it, whether or not there is a gap."""
+        """The digest covers all that can be followed from the function, and ignores any gap."""
         return _examine(function, _Walk(_package_of(function), self)).digest
 
     def of_collection(self, value: object, package: str) -> str:
         if id(value) not in self._known:
-            self._known[id(value)] = "itself", value  # It may hold a function that reads it.
+            # This placeholder ends the recursion if the collection holds a function that reads it.
+            self._known[id(value)] = "itself", value
             digest = _examine(value, _Walk(package, self)).digest
             self._known[id(value)] = digest, value
         return self._known[id(value)][0]

@@ -241,8 +241,8 @@ def test_a_resume_refuses_an_agent_that_has_changed(make):
     def task(trial):
         trial.send("true")
 
-    def run(text, attempts, resume=None, **options):
-        experiment = sandfork.Experiment("own", make(text), attempts=attempts, **options)
+    def run(text, attempts, resume=None):
+        experiment = sandfork.Experiment("own", make(text), attempts=attempts)
         return sandfork.run_evals([experiment], [task], resume=resume)
 
     first = run("one", 1).id

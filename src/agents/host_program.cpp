@@ -67,6 +67,7 @@ std::string last_words(std::string_view output) {
     tail.emplace_back(trimmed(line));
   });
   const std::size_t start = output.size() - std::min(output.size(), kMostBytes);
+  // `Mask` needs this mark to find the rest of a value that was cut in two.
   if (start > 0 && output[start - 1] != '\n' && output[start] != '\n') lines.add("...");
   lines.add(output.substr(start));
   lines.finish();

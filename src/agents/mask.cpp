@@ -86,7 +86,8 @@ TextEditor editor_for(const Mask& mask) {
           [&mask](const std::string& patch) { return mask.applied_to_patch(patch); }};
 }
 
-/// Where sandfork shortens a text, it leaves `...` or `[N bytes are left out here]`.
+/// A cut is a place where sandfork has shortened a text. It is marked by `...` or by
+/// `[N bytes are left out here]`.
 constexpr std::string_view kEllipsis = "...";
 constexpr std::string_view kEndOfNote = " bytes are left out here]";
 

@@ -22,9 +22,9 @@ class Mask {
   /// Adds the variables that `host_env` reads. `env` has the values that a sandbox got for it.
   void add_host_env(const Env& host_env, const Env& env);
 
-  /// Also masks the part of a value that is left where sandfork has shortened the text.
+  /// Masks each value, and each part of a value that is left where sandfork has shortened the text.
   std::string applied_to(std::string text) const;
-  /// Also masks the content of binary files, which a patch holds compressed.
+  /// Masks each whole value in a patch, also in the binary files that the patch holds compressed.
   std::string applied_to_patch(const std::string& patch) const;
   /// Masks every text that came from the sandbox, the agent or a model.
   void apply(Attempt& attempt) const;

@@ -203,7 +203,7 @@ void Images::import_tar(const Fd& file, const std::string& reference,
 }
 
 // No call of Docker's takes a volume off an image, but an export has its files and no settings. A
-// sandbox needs none of those, since its record has the image's user and variables.
+// sandbox needs no such setting, since its record has the image's user and variables.
 std::string Images::without_volumes(const DockerImage& image, const TaskOptions& options) const {
   if (!image.has_volumes) return image.digest;
   const std::string reference = flat_prefix_ + digits_of(image.digest);

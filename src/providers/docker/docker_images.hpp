@@ -38,7 +38,7 @@ class Images {
   /// what is in a volume, so a snapshot would lose it.
   std::string without_volumes(const DockerImage& image, const TaskOptions& options) const;
 
-  /// Removes those that were copied from an image that is gone, and returns their names.
+  /// Removes this store's copies of images that are gone, and returns the copies' names.
   std::vector<std::string> remove_stale_copies() const;
 
  private:

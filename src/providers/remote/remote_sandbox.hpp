@@ -56,7 +56,8 @@ class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox, pu
   State settled_state() const;
   void stop(Entry& entry) const;
   void start(Entry& entry) const;
-  /// With `loopback`, a process of this machine listens for each exposed port, as with Docker.
+  /// Whether the provider's ports have this mode. In the mode `loopback`, a process of this machine
+  /// listens for each exposed port, as with Docker.
   bool has_ports(CapabilityMode mode) const;
   /// Starts the forwarders that the record asks for. A port that is taken stays closed.
   void reopen_ports(Entry& entry) const;
