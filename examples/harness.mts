@@ -1,4 +1,4 @@
-// One persistent sandbox for each chat, through E2B's own SDK. See docs/serve.md.
+// One persistent sandbox for each chat, through E2B's own SDK. See docs/guides/serve.md.
 //
 //   node harness.mts chat-17 'echo hello >note'
 //   node harness.mts chat-17 'cat note'

@@ -71,10 +71,10 @@ if(SANDFORK_SANITIZE)
 endif()
 
 # The C++ blocks of README.md and docs/. They declare names again, and leave some unused.
-file(GLOB pages CONFIGURE_DEPENDS ../README.md ../docs/*.md)
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS ../docs/*.md)
 add_custom_command(OUTPUT examples.inc
   COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/manual/pages.py examples.inc
-  DEPENDS manual/pages.py ${pages})
+  DEPENDS manual/pages.py ../README.md ${pages})
 sandfork_program(sandfork-manual FOLDER ${SANDFORK_PROGRAM_FOLDER}
   SOURCES manual/examples.cpp examples.inc USES sandfork_agents sandfork::sandfork)
 target_include_directories(sandfork-manual PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

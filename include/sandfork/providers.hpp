@@ -1,4 +1,4 @@
-// Sandboxes in Docker and at hosted services. docs/providers.md says what each can do.
+// Sandboxes in Docker and at hosted services. docs/guides/providers.md says what each can do.
 #pragma once
 
 #include <filesystem>

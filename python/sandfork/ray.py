@@ -1,6 +1,6 @@
 """Sandboxes as Ray actors, and snapshots that every node of the cluster can start from.
 
-Each node needs this package and a store of its own. docs/scaling.md has an example.
+Each node needs this package and a store of its own. docs/guides/scaling.md has an example.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-// The folder that an attempt is kept in. docs/records.md has the format.
+// The folder that an attempt is kept in. docs/reference/records.md has the format.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// What can be measured. docs/benchmarks.md describes each.
+// What can be measured. docs/reference/benchmarks.md describes each.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
 // What makes a folder the same project after it has moved, and another one once it is copied.
-// docs/environments.md has the rules.
+// docs/guides/environments.md has the rules.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// Confidence intervals for pass rates and their differences. docs/results.md gives the methods and
+// Confidence intervals for pass rates and their differences. docs/guides/results.md gives the methods and
 // their measured coverage. Each eval weighs the same, however many attempts it has.
 #pragma once
 

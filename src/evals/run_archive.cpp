@@ -1,4 +1,4 @@
-// A run as one file. docs/records.md has the format.
+// A run as one file. docs/reference/records.md has the format.
 #include <unistd.h>
 
 #include <map>

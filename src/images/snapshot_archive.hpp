@@ -1,4 +1,4 @@
-// A snapshot as one file. docs/store.md describes the format.
+// A snapshot as one file. docs/internals/store.md describes the format.
 #pragma once
 
 #include <string>

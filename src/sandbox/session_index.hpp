@@ -1,5 +1,5 @@
 // Which sandbox a session's name means. Each project has its own sessions, so a name can have
-// several. docs/store.md has the format.
+// several. docs/internals/store.md has the format.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// What the server refuses to go past. docs/serve.md states each.
+// What the server refuses to go past. docs/guides/serve.md states each.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// The folder that holds images, sandboxes and snapshots. docs/store.md describes its format.
+// The folder that holds images, sandboxes and snapshots. docs/internals/store.md describes its format.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// An agent must send its model what a stock install sends, but for the list in docs/agents.md.
+// An agent must send its model what a stock install sends, but for the list in docs/guides/agents.md.
 #include "agents/model_wire.hpp"
 #include "agents/real_program.hpp"
 #include "sandbox/destination.hpp"

@@ -206,7 +206,7 @@ TEST(Comparisons, AreSymmetricAndAWinnerSurvivesAnyVerdictOfWhatWasLeftOut) {
   }));
 }
 
-// The simulations. docs/results.md quotes what they print with SANDFORK_SIMULATED_RUNS=20000.
+// The simulations. docs/guides/results.md quotes what they print with SANDFORK_SIMULATED_RUNS=20000.
 
 /// A kind of task. All kinds in a population are equally common.
 struct Kind {

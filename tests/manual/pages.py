@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 TOP = Path(__file__).resolve().parents[2]
-PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+PAGES = [TOP / "README.md", TOP / "CONTRIBUTING.md", *sorted(TOP.glob("docs/**/*.md"))]
 FENCED = re.compile(
     r"^(?: *<!-- not run: (?P<excuse>\S[^\n]*) -->\n)?"
     r" *(?P<fence>```+|~~~+)(?P<language>[^\n]*)\n(?P<code>.*?)(?:^ *(?P=fence)$|\Z)",

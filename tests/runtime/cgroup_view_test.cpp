@@ -67,7 +67,7 @@ END
 TEST(CgroupView, JavaFitsItsHeapToTheLimits) {
   const Sandbox sandbox = create(kLimits, with_java());
   if (sandbox.run("cd /sys/fs/cgroup && test -e memory.max && stat -fc %T .").out == "tmpfs\n")
-    GTEST_SKIP() << "this process's cgroup cannot show limits to Java; see docs/limits.md";
+    GTEST_SKIP() << "this process's cgroup cannot show limits to Java; see docs/guides/limits.md";
   const std::string versions =
       output_of(sandbox, "ls -d /usr/lib/jvm/java-[0-9][0-9]-* | cut -d- -f2");
   for (const std::string_view version : split(trimmed(versions), '\n')) {

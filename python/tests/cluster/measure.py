@@ -1,4 +1,4 @@
-"""What an attempt on Ray costs each machine, for docs/scaling.md. `scripts/test-ray --measure`.
+"""What an attempt on Ray costs each machine, for docs/guides/scaling.md. `scripts/test-ray --measure`.
 
 All share this one, so the figures are CPU time. Each is the difference between a long run and a
 short one, which leaves out starting up. The argument is a store that has the default image.

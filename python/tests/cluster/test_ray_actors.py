@@ -104,7 +104,7 @@ def test_mistakes_come_back_as_our_own_errors(template):
 def test_the_example_of_the_manual(template, store, repository, monkeypatch):
     store.tag_image("base", "default")
     monkeypatch.setenv("SANDFORK_REGISTRY", repository)
-    page = Path(__file__).parents[3] / "docs/scaling.md"
+    page = Path(__file__).parents[3] / "docs/guides/scaling.md"
     (example,) = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     printed = subprocess.check_output([sys.executable, "-c", example], text=True, timeout=300)
     with sandfork.create_sandbox(from_snapshot=printed.split()[-1]) as box:

@@ -58,7 +58,7 @@ std::vector<Diagnosis> RemoteProvider::diagnose() {
     fleet_->service().list();
     return {{name(), Diagnosis::Verdict::ok, "it answers"}};
   } catch (const Error& error) {
-    return {{name(), Diagnosis::Verdict::failed, error.what(), "see docs/providers.md"}};
+    return {{name(), Diagnosis::Verdict::failed, error.what(), "see docs/guides/providers.md"}};
   }
 }
 

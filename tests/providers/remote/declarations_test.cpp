@@ -11,7 +11,7 @@ namespace sandfork::test {
 namespace {
 
 TEST(Declarations, TheManualSaysTheSame) {
-  const std::string manual = read_host_file(stand_ins_folder() / "../../docs/providers.md");
+  const std::string manual = read_host_file(stand_ins_folder() / "../../docs/guides/providers.md");
   std::string table;
   for (const auto& row : remote::capability_table()) {
     const bool is_head = table.empty();
