@@ -9,6 +9,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 option(SANDFORK_PYTHON "Build the Python module; needs nanobind" OFF)
+option(SANDFORK_UNITY "Compile each folder of sources as one file" ON)
 option(SANDFORK_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 
 find_package(Threads REQUIRED)
@@ -30,29 +31,10 @@ pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 
 include(cmake/Targets.cmake)
 
-# From the bottom up: each may use only those before it.
-add_subdirectory(src/base)
-add_subdirectory(src/sandbox)
-add_subdirectory(src/diff)
-add_subdirectory(src/http)
-add_subdirectory(src/init)
-add_subdirectory(src/jobs)
-add_subdirectory(src/guest)
-add_subdirectory(src/runtime)
-add_subdirectory(src/store)
-add_subdirectory(src/images)
-add_subdirectory(src/network)
-add_subdirectory(src/relay)
-add_subdirectory(src/keeper)
-add_subdirectory(src/providers/common)
-add_subdirectory(src/providers/local)
-add_subdirectory(src/providers/remote)
-foreach(provider IN ITEMS docker e2b daytona vercel upstash box railway all)
-  add_subdirectory(src/providers/${provider})
+# Each folder may use only those before it.
+foreach(folder IN ITEMS base api diff exec local remote environments agents evals)
+  add_subdirectory(src/${folder})
 endforeach()
-add_subdirectory(src/environment)
-add_subdirectory(src/agents)
-add_subdirectory(src/evals)
 
 # What a user's program links.
 add_library(sandfork_library INTERFACE)
@@ -63,11 +45,7 @@ target_link_libraries(sandfork_library
   INTERFACE $<LINK_ONLY:sandfork_evals> $<LINK_ONLY:sandfork_providers>)
 add_dependencies(sandfork_library sandfork-remote)
 
-add_subdirectory(src/bench)
-add_subdirectory(src/cluster)
-add_subdirectory(src/conformance)
-add_subdirectory(src/server)
-add_subdirectory(src/cli)
+add_subdirectory(src/apps)
 if(SANDFORK_PYTHON)
   add_subdirectory(python)
 endif()

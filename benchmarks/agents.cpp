@@ -6,13 +6,13 @@
 
 #include <sandfork/sandfork.hpp>
 
-#include "agents/access.hpp"
+#include "agents/conversation/access.hpp"
+#include "apps/bench/statistics.hpp"
+#include "apps/bench/stopwatch.hpp"
 #include "base/errors.hpp"
-#include "base/files.hpp"
 #include "base/ids.hpp"
+#include "base/sys/files.hpp"
 #include "base/wait.hpp"
-#include "bench/statistics.hpp"
-#include "bench/stopwatch.hpp"
 
 namespace sandfork::benchmarks {
 namespace {

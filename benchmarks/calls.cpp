@@ -5,10 +5,10 @@
 
 #include <sandfork/sandfork.hpp>
 
+#include "apps/bench/statistics.hpp"
+#include "apps/bench/stopwatch.hpp"
 #include "base/errors.hpp"
-#include "bench/statistics.hpp"
-#include "bench/stopwatch.hpp"
-#include "providers/remote/api.hpp"
+#include "remote/core/api.hpp"
 
 int main(int argc, char** argv) try {
   using namespace sandfork;

@@ -7,10 +7,10 @@
 
 #include <cstdio>
 
+#include "apps/bench/stopwatch.hpp"
 #include "base/errors.hpp"
-#include "base/files.hpp"
-#include "base/process.hpp"
-#include "bench/stopwatch.hpp"
+#include "base/sys/files.hpp"
+#include "base/sys/process.hpp"
 
 namespace sandfork::benchmarks {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <sandfork/sandfork.hpp>
 
+#include "apps/bench/stopwatch.hpp"
 #include "base/errors.hpp"
-#include "bench/stopwatch.hpp"
 
 int main(int argc, char** argv) try {
   using namespace sandfork;

@@ -5,11 +5,11 @@
 #include <sandfork/providers.hpp>
 
 #include "base/errors.hpp"
-#include "base/files.hpp"
-#include "base/json.hpp"
-#include "base/process.hpp"
-#include "base/replacement.hpp"
-#include "base/text.hpp"
+#include "base/json/json.hpp"
+#include "base/sys/files.hpp"
+#include "base/sys/process.hpp"
+#include "base/sys/replacement.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork::benchmarks {
 

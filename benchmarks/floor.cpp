@@ -17,10 +17,10 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "apps/bench/stopwatch.hpp"
 #include "base/errors.hpp"
-#include "base/process.hpp"
-#include "base/text.hpp"
-#include "bench/stopwatch.hpp"
+#include "base/sys/process.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork::benchmarks {
 namespace {
@@ -136,7 +136,7 @@ void be_sandbox(Setting& setting, const Fd& link) {
   }
 }
 
-pid_t start_sandbox(Setting& setting, const runtime::IdRange& ids, Fd& link) {
+pid_t start_sandbox(Setting& setting, const IdRange& ids, Fd& link) {
   for (const char* part : {"", "/upper", "/work", "/root"}) {
     const std::string path = setting.folder + part;
     check(::mkdir(path.c_str(), 0755) | ::chown(path.c_str(), ids.first_uid, ids.first_gid), "make",
@@ -168,8 +168,7 @@ pid_t start_sandbox(Setting& setting, const runtime::IdRange& ids, Fd& link) {
 
 }  // namespace
 
-FloorTimes measure_floor(const std::string& image, const runtime::IdRange& ids,
-                         const std::string& scratch) {
+FloorTimes measure_floor(const std::string& image, const IdRange& ids, const std::string& scratch) {
   static Setting setting;
   setting.image = image;
   setting.folder = scratch + "/floor";

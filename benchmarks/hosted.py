@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 SANDFORK = Path(sys.argv[1])
-SERVE = Path(__file__).parent.parent / "tests/stand_ins/serve.py"
+SERVE = Path(__file__).parent.parent / "tests/remote/mocks/serve.py"
 
 
 def mebibytes_for(env: dict[str, str], *words: str) -> float:

@@ -11,12 +11,12 @@
 
 #include <sandfork/sandfork.hpp>
 
+#include "apps/bench/statistics.hpp"
+#include "apps/bench/stopwatch.hpp"
 #include "base/errors.hpp"
-#include "base/files.hpp"
-#include "base/procfs.hpp"
-#include "base/text.hpp"
-#include "bench/statistics.hpp"
-#include "bench/stopwatch.hpp"
+#include "base/sys/files.hpp"
+#include "base/sys/procfs.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork::benchmarks {
 namespace {

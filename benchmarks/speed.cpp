@@ -14,22 +14,22 @@
 
 #include <sandfork/sandfork.hpp>
 
+#include "api/home.hpp"
+#include "apps/bench/method.hpp"
+#include "apps/bench/statistics.hpp"
+#include "apps/bench/stopwatch.hpp"
 #include "base/errors.hpp"
-#include "base/json.hpp"
-#include "base/process.hpp"
-#include "base/text.hpp"
-#include "bench/method.hpp"
-#include "bench/statistics.hpp"
-#include "bench/stopwatch.hpp"
+#include "base/json/json.hpp"
+#include "base/sys/process.hpp"
+#include "base/text/strings.hpp"
 #include "chroot.hpp"
 #include "containers.hpp"
 #include "floor.hpp"
-#include "keeper/protocol.hpp"
-#include "keeper/status.hpp"
-#include "runtime/timeline.hpp"
-#include "sandbox/home.hpp"
-#include "store/catalog.hpp"
-#include "store/layers.hpp"
+#include "local/common/isolation/timeline.hpp"
+#include "local/common/store/catalog.hpp"
+#include "local/common/store/layers.hpp"
+#include "local/keeper/protocol.hpp"
+#include "local/keeper/status.hpp"
 
 namespace sandfork::benchmarks {
 namespace {
@@ -170,7 +170,7 @@ class Speed {
         open_dir(AT_FDCWD, home_ + "/store/" + store::Sandboxes::path_of(sandbox.id()));
     Channel keeper = connect_at(folder.get(), keeper::kSocketName);
     keeper.send(keeper::AskTimelines{});
-    const auto [outside, inside] = keeper.expect<runtime::Timelines>();
+    const auto [outside, inside] = keeper.expect<isolation::Timelines>();
     for (const auto& [who, timeline] : {std::pair{"keeper: ", outside}, {"init: ", inside}}) {
       for (const auto& [step, ended] : timeline.steps) {
         samples_[who + step].push_back(
@@ -190,7 +190,7 @@ class Speed {
   std::string home_ = resolve_home({});
   Provider provider_ = local();
   std::string image_;
-  runtime::IdRange ids_;
+  IdRange ids_;
   Argv runc_;
   std::optional<Sandbox> container_;
   std::map<std::string, std::vector<double>> samples_;

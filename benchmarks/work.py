@@ -22,7 +22,7 @@ git -C /usr/include --work-tree=. add boost && git -C {PROJECT} --work-tree=. ad
 git --work-tree=. -c user.name=- -c user.email=- -c gc.auto=0 commit -qm . && git gc -q"""
 WORK = {
     "checkout": "git clone -q --shared origin.git $NAME && git -C $NAME status -s",
-    "compile": "cd $NAME && g++ -std=c++20 -O1 -Iinclude -Isrc -c src/base/text.cpp",
+    "compile": "cd $NAME && g++ -std=c++20 -O1 -Iinclude -Isrc -c src/base/text/strings.cpp",
 }
 
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <iostream>
 
-#include "base/files.hpp"
-#include "base/text.hpp"
-#include "cli/commands.hpp"
+#include "apps/cli/commands.hpp"
+#include "base/sys/files.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork::cli {
 namespace {

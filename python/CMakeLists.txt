@@ -8,10 +8,10 @@ target_compile_options(nanobind-static-ps PRIVATE -w)
 # With nanobind's -Os, GCC 12 takes each new std::stop_source for one that is read too early.
 target_compile_options(sandfork_python PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 target_link_libraries(sandfork_python PRIVATE sandfork_evals sandfork::sandfork Boost::headers)
-# Its header, without those of the layers below it.
-target_link_libraries(sandfork_python PRIVATE $<LINK_ONLY:sandfork_cluster>)
-set_source_files_properties(native/cluster.cpp
-  PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/headers/cluster)
+# The module uses the headers of the Ray library, but not those of the local provider below it.
+target_link_libraries(sandfork_python PRIVATE $<LINK_ONLY:sandfork_ray>)
+target_include_directories(sandfork_python PRIVATE ${PROJECT_BINARY_DIR}/headers/ray)
+sandfork_unity(sandfork_python)
 target_compile_definitions(sandfork_python PRIVATE SANDFORK_VERSION="${PROJECT_VERSION}")
 # It then works in any Python, whichever libstdc++ that has loaded, and shows only its entry point.
 target_link_options(sandfork_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)

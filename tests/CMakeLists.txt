@@ -12,7 +12,7 @@ sandfork_program(sandfork-editor IN_SANDBOX FOLDER ${SANDFORK_PROGRAM_FOLDER}
 
 add_library(sandfork_test_support OBJECT support/main.cpp support/support.cpp)
 target_include_directories(sandfork_test_support PUBLIC .)
-target_link_libraries(sandfork_test_support PUBLIC sandfork_environment sandfork_local GTest::gmock)
+target_link_libraries(sandfork_test_support PUBLIC sandfork_environments sandfork_local GTest::gmock)
 # They wait on sandboxes, not on their own code, and this halves the time to build them.
 target_compile_options(sandfork_test_support PUBLIC -O0)
 target_precompile_headers(sandfork_test_support PRIVATE ${SANDFORK_STANDARD_HEADERS} <gmock/gmock.h>)
@@ -27,24 +27,22 @@ add_library(sandfork_contract_tests OBJECT ${contract_tests})
 target_link_libraries(sandfork_contract_tests PUBLIC sandfork_test_support)
 
 # So are these, which need a Docker daemon, and are the same for every user.
-file(GLOB remote_tests CONFIGURE_DEPENDS providers/remote/*.cpp)
+file(GLOB remote_tests CONFIGURE_DEPENDS remote/*.cpp)
 sandfork_program(sandfork-remote-tests FOLDER ${SANDFORK_PROGRAM_FOLDER}
-  SOURCES server/served.cpp ${remote_tests}
+  SOURCES apps/e2b_server/served.cpp ${remote_tests}
   USES sandfork_contract_tests sandfork_test_support sandfork_evals sandfork_providers)
-set_source_files_properties(providers/remote/stand_in.cpp
-  PROPERTIES COMPILE_DEFINITIONS SANDFORK_STAND_INS="${CMAKE_CURRENT_SOURCE_DIR}/stand_ins")
+target_compile_definitions(sandfork-remote-tests
+  PRIVATE SANDFORK_MOCKS="${CMAKE_CURRENT_SOURCE_DIR}/remote/mocks")
 add_dependencies(sandfork-remote-tests sandfork example-anywhere)
 
-configure_file(evals/browser.py ${SANDFORK_PROGRAM_FOLDER}/browser.py COPYONLY)
-set_source_files_properties(evals/report_test.cpp evals/statistics_test.cpp
-  PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+configure_file(evals/report/browser.py ${SANDFORK_PROGRAM_FOLDER}/browser.py COPYONLY)
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS *_test.cpp)
 list(REMOVE_ITEM tests ${world_tests} ${contract_tests} ${remote_tests})
 sandfork_program(sandfork-tests FOLDER ${SANDFORK_PROGRAM_FOLDER}
   SOURCES support/crash.cpp support/own_store.cpp support/tar.cpp agents/studio.cpp
-          server/served.cpp ${tests}
+          apps/e2b_server/served.cpp ${tests}
   USES sandfork_contract_tests sandfork_test_support sandfork_bench sandfork_cli sandfork_evals
-       sandfork_guest sandfork_relay sandfork_server
+       sandfork_guest sandfork_relay sandfork_e2b_server fmt::fmt-header-only
        ${RAPIDCHECK_LIBRARY} LibArchive::LibArchive PkgConfig::seccomp)
 add_dependencies(sandfork-tests
   sandfork sandfork-editor sandfork-probe sandfork-remote-tests sandfork-world-tests
@@ -52,14 +50,15 @@ add_dependencies(sandfork-tests
 
 foreach(target sandfork_contract_tests sandfork-world-tests sandfork-remote-tests sandfork-tests)
   target_precompile_headers(${target} REUSE_FROM sandfork_test_support)
-  target_compile_options(${target} PRIVATE -fPIC) # As the headers were compiled.
+  target_compile_options(${target} PRIVATE -fPIC) # The precompiled headers were built with it.
+  sandfork_unity(${target})
 endforeach()
 
 # What scripts/sanitize runs by default. It needs neither the command nor the upper layers.
 if(SANDFORK_SANITIZE)
   set(core_tests ${tests})
   list(FILTER core_tests INCLUDE REGEX
-    "/(base|guest|images|jobs|providers/local|relay|runtime|sandbox|store)/[^/]+$")
+    "/tests/(api|base|exec|local|remote/guest)/")
   list(FILTER core_tests EXCLUDE REGEX "/(crash|default_image|disk_failure|model)_test.cpp$")
   sandfork_program(sandfork-core-tests FOLDER ${SANDFORK_PROGRAM_FOLDER}
     SOURCES support/own_store.cpp support/tar.cpp ${core_tests}
@@ -68,6 +67,7 @@ if(SANDFORK_SANITIZE)
   add_dependencies(sandfork-core-tests sandfork-editor sandfork-probe)
   target_precompile_headers(sandfork-core-tests REUSE_FROM sandfork_test_support)
   target_compile_options(sandfork-core-tests PRIVATE -fPIC)
+  sandfork_unity(sandfork-core-tests)
 endif()
 
 # The C++ blocks of README.md and docs/. They declare names again, and leave some unused.
@@ -102,15 +102,16 @@ foreach(source IN LISTS fuzzers)
   endif()
   target_include_directories(fuzz-${name} PRIVATE ../src)
   target_link_libraries(fuzz-${name}
-    PRIVATE sandfork_archives sandfork_diff sandfork_guest sandfork_local sandfork_relay)
+    PRIVATE sandfork_image_helper sandfork_diff sandfork_guest sandfork_local sandfork_relay)
   add_dependencies(fuzzers fuzz-${name})
 endforeach()
 
 # Only the parsers of the upper layers, since the whole of them would double the time to build.
 if(SANDFORK_SANITIZE)
-  target_sources(fuzz-text PRIVATE ../src/cli/env_options.cpp ../src/cli/values.cpp)
-  foreach(name IN ITEMS api_failure claude_frames codex_items events front_matter make_event
-                         model_wire otlp)
+  target_sources(fuzz-text PRIVATE ../src/apps/cli/env_options.cpp ../src/apps/cli/values.cpp)
+  foreach(name IN ITEMS adapters/claude_code/claude_frames adapters/codex/codex_items
+                         core/api_failure core/events core/make_event mock_model/model_wire
+                         tracing/otlp)
     target_sources(fuzz-agents PRIVATE ../src/agents/${name}.cpp)
   endforeach()
 endif()

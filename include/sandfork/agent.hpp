@@ -17,7 +17,7 @@ namespace sandfork {
 
 namespace agents {
 struct Definition;
-class Dialogue;
+class ConversationState;
 }  // namespace agents
 
 /// A shell command for the sandbox, or a callback, which fails by throwing.
@@ -93,9 +93,9 @@ class Conversation {
 
  private:
   friend class Agent;
-  explicit Conversation(std::unique_ptr<agents::Dialogue> dialogue);
+  explicit Conversation(std::unique_ptr<agents::ConversationState> dialogue);
 
-  std::unique_ptr<agents::Dialogue> dialogue_;
+  std::unique_ptr<agents::ConversationState> dialogue_;
 };
 
 struct PreparedAgent {

@@ -111,7 +111,8 @@ class Runs {
 /// The lower and the upper end. A confidence interval is at 95%.
 using Interval = std::array<double, 2>;
 
-/// Only graded attempts count in the rates and the means. docs/guides/results.md explains the methods.
+/// Only graded attempts count in the rates and the means. docs/guides/results.md explains the
+/// methods.
 struct ExperimentSummary {
   std::string name{};
   std::size_t passed = 0;

@@ -4,7 +4,7 @@
 #include <sandfork/coding_agents.hpp>
 #include <sandfork/remote_agents.hpp>
 
-#include "agents/event_json.hpp"
+#include "agents/core/event_json.hpp"
 #include "sandbox_records.hpp"
 
 namespace sandfork {

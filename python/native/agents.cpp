@@ -1,7 +1,7 @@
 // Agents, conversations with them, and the converters.
 #include "agent_records.hpp"
 #include "base/errors.hpp"
-#include "base/text.hpp"
+#include "base/text/strings.hpp"
 #include "bind.hpp"
 
 namespace sandfork {

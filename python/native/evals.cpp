@@ -66,7 +66,7 @@ void bind_runs(Binder& module) {
   module.add("runs_junit", &junit_of, "project", "run");
 }
 
-std::shared_ptr<Sandbox> sandbox_of(const Trial& trial) {
+std::shared_ptr<Sandbox> sandbox_of_trial(const Trial& trial) {
   return Internals::view_of(trial.sandbox());
 }
 
@@ -75,12 +75,12 @@ std::optional<SavedTurn> send(Trial& trial, const Text& prompt, const Trial::Ans
   return trial.attempt().turns.back();
 }
 
-bool is_stopped(const Trial& trial) { return trial.stop().stop_requested(); }
+bool is_trial_stopped(const Trial& trial) { return trial.stop().stop_requested(); }
 
 void bind_trials(Binder& module) {
   module.add_quick("trial_attempt", &Trial::attempt, "self");
-  module.add_quick("trial_sandbox", &sandbox_of, "self");
-  module.add_quick("trial_is_stopped", &is_stopped, "self");
+  module.add_quick("trial_sandbox", &sandbox_of_trial, "self");
+  module.add_quick("trial_is_stopped", &is_trial_stopped, "self");
   module.add("trial_send", &send, "self", "prompt", "answer");
   module.add("trial_start_over", &Trial::start_over, "self");
   module.add("trial_fork", &Trial::fork, "self");

@@ -1,8 +1,8 @@
 // `sandfork._native`: the library as plain functions. The package gives them their classes,
 // keywords and documentation.
+#include "api/home.hpp"
 #include "base/errors.hpp"
 #include "bind.hpp"
-#include "sandbox/home.hpp"
 
 namespace sandfork::python {
 

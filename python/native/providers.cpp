@@ -1,7 +1,7 @@
 // Providers, and the environments on them.
+#include "api/values/variables.hpp"
 #include "bind.hpp"
-#include "environment/limits.hpp"
-#include "sandbox/variables.hpp"
+#include "environments/limits.hpp"
 #include "sandbox_records.hpp"
 
 namespace sandfork::python {

@@ -6,7 +6,7 @@
 #include <boost/mp11/algorithm.hpp>
 #include <type_traits>
 
-#include "base/quantities.hpp"
+#include "base/text/quantities.hpp"
 #include "convert.hpp"
 
 /// In the namespace `sandfork`. `bases` and `members` are lists in parentheses.

@@ -5,9 +5,9 @@
 #include <sandfork/providers.hpp>
 #include <sandfork/sandbox.hpp>
 
+#include "api/state.hpp"
+#include "api/values/validate_network.hpp"
 #include "record.hpp"
-#include "sandbox/state.hpp"
-#include "sandbox/validate_network.hpp"
 
 namespace sandfork {
 

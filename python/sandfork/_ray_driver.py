@@ -1,6 +1,6 @@
 """Ray's driver for `sandfork eval --ray`. It carries orders to nodes, and reads none of them.
 
-Its line to the command (src/cluster/ray_driver.cpp) is descriptor 3. A message is one line of JSON,
+Its line to the command (src/evals/ray/ray_driver.cpp) is descriptor 3. A message is one line of JSON,
 and then as many bytes as its `size` says:
 
     out  {"nodes", "cpus"}               once it is connected

@@ -20,7 +20,7 @@ class KilledError(Exception):
 
 
 class Status(IntEnum):
-    """`NodeStatus` of src/cluster/protocol.hpp, which says what each means."""
+    """`NodeStatus` of src/evals/ray/protocol.hpp, which says what each means."""
 
     MADE = 0
     UNFIT = 1

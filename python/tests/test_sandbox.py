@@ -336,7 +336,7 @@ def test_a_hosted_provider_gets_its_variables(tmp_path):
     serve = [
         sys.executable,
         "-B",
-        Path(__file__).parents[2] / "tests/stand_ins/serve.py",
+        Path(__file__).parents[2] / "tests/remote/mocks/serve.py",
         "daytona",
     ]
     env = os.environ | {"SANDFORK_PROGRAM": shutil.which("sandfork")}

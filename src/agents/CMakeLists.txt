@@ -1,16 +1,12 @@
-configure_file(bub_reporter.py ${SANDFORK_HELPER_FOLDER}/bub_reporter.py COPYONLY)
-
+# Installing and driving coding agents, on top of the provider-neutral API.
+sandfork_library(agents_core FOLDERS core USES sandfork_environments)
+sandfork_library(mock_model FOLDERS mock_model USES sandfork_agents_core sandfork_http)
+sandfork_library(tracing FOLDERS tracing USES sandfork_api sandfork_http)
+sandfork_library(agents_install FOLDERS install
+  USES sandfork_agents_core sandfork_http PRIVATE sandfork_archive)
+sandfork_library(conversation FOLDERS conversation
+  USES sandfork_agents_install sandfork_mock_model sandfork_tracing)
 sandfork_library(agents
-  SOURCES access.cpp agent.cpp agent_process.cpp agent_table.cpp ai_sdk_result.cpp
-          ai_sdk_endings.cpp
-          attempt_record.cpp bub.cpp bub_exchange.cpp carry_over.cpp claude_code.cpp claude_exchange.cpp
-          claude_frames.cpp codex.cpp codex_exchange.cpp codex_items.cpp command_agent.cpp
-          config_file.cpp converters.cpp dialogue.cpp ending.cpp event_json.cpp events.cpp experiment.cpp
-          front_matter.cpp host_program.cpp installation.cpp make_event.cpp
-          marketplaces.cpp mask.cpp mcp.cpp model_wire.cpp otlp.cpp packages.cpp patch_text.cpp proceedings.cpp
-          recording.cpp repository.cpp run_agent.cpp script.cpp site.cpp skills.cpp
-          stand_in_model.cpp trace_receiver.cpp ui_message.cpp ui_message_stream.cpp
-          change_recorder.cpp host_copy.cpp patch_series.cpp tree_listing.cpp workspace_copies.cpp
-          api_failure.cpp codex_login.cpp excerpt.cpp login.cpp model_watch.cpp
-  USES sandfork_diff sandfork_environment sandfork_http sandfork_json)
-target_link_libraries(sandfork_agents PRIVATE LibArchive::LibArchive)
+  FOLDERS adapters adapters/ai_sdk adapters/bub adapters/claude_code adapters/codex
+  USES sandfork_conversation)
+sandfork_helper_files(adapters/bub bub_reporter.py)

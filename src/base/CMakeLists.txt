@@ -1,11 +1,11 @@
-sandfork_library(base
-  SOURCES address.cpp attributes.cpp backoff.cpp certificates.cpp channel.cpp content.cpp errors.cpp
-          fd.cpp files.cpp ids.cpp json_shape.cpp
-          lock.cpp own_peers.cpp process.cpp procfs.cpp quantities.cpp
-          remove_tree.cpp replacement.cpp socket.cpp subordinate_ids.cpp text.cpp tree_receiver.cpp
-          tree_sender.cpp user_name.cpp wait.cpp)
+# General-purpose code that knows nothing about sandboxes.
+sandfork_library(base HOT FOLDERS . ipc net sys text)
 
-# Apart, so that the static programs need no static nettle.
-sandfork_library(hash SOURCES base64.cpp sha256.cpp USES sandfork_base PkgConfig::nettle)
-sandfork_library(json SOURCES json.cpp USES sandfork_base nlohmann_json::nlohmann_json)
-sandfork_library(tar SOURCES tar_writer.cpp USES sandfork_base LibArchive::LibArchive)
+# Each of these needs a third-party library, which a program loads only if it links the target.
+sandfork_library(archive HOT FOLDERS archive USES sandfork_base LibArchive::LibArchive)
+sandfork_library(hash HOT FOLDERS hash USES sandfork_base PkgConfig::nettle)
+sandfork_library(http FOLDERS http
+  USES sandfork_base PRIVATE Boost::headers CURL::libcurl OpenSSL::SSL ZLIB::ZLIB)
+sandfork_library(json HOT FOLDERS json USES sandfork_base nlohmann_json::nlohmann_json)
+# Streams and locales would double the size of the keeper.
+target_compile_definitions(sandfork_json PRIVATE JSON_NO_IO)

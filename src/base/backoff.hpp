@@ -17,7 +17,7 @@ class Backoff {
 
   /// Waits for the next try, and for at least as long as the server has `asked`. Returns false at
   /// once if there have been enough tries, or if that is longer than the longest pause.
-  bool pause(const Patience& patience, Timeout asked = {});
+  bool pause(const WaitContext& wait_context, Timeout asked = {});
 
  private:
   std::size_t retries_left_ = 4;

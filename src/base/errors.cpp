@@ -4,7 +4,8 @@
 #include <system_error>
 #include <utility>
 
-#include "base/text.hpp"
+#include "base/log.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork {
 namespace {
@@ -98,6 +99,16 @@ Error current_error() {
   } catch (const std::exception& error) {
     return {ErrorCode::internal, printable(error.what())};
   }
+}
+
+void log_current_error(SourceLine place) noexcept {
+  succeeds([&] {
+    const Error error = current_error();
+    if (error.code() == ErrorCode::cancelled) return;
+    const std::string_view path = place.file;
+    write_log(error.what() + (" (" + std::string(path.substr(path.rfind('/') + 1))) + ":" +
+              std::to_string(place.line) + ")");
+  });
 }
 
 }  // namespace sandfork

@@ -12,6 +12,11 @@ namespace sandfork {
 
 [[noreturn]] void fail(ErrorCode code, const std::string& message);
 
+/// Throws an `invalid_input` error.
+[[noreturn]] inline void fail_input(const std::string& message) {
+  fail(ErrorCode::invalid_input, message);
+}
+
 /// Throws "cannot ACTION 'SUBJECT': REASON", with the code that fits `error`.
 [[noreturn]] void fail_errno(std::string_view action, std::string_view subject = {},
                              int error = errno);
@@ -41,12 +46,37 @@ auto trying_to(const std::string& what, const Action& action) {
   }
 }
 
-/// Runs clean-up whose failure must not hide the failure, or the result, that led to it.
+/// The line of the caller. `std::source_location` would also put each caller's whole signature,
+/// with its template arguments, into the program.
+struct SourceLine {
+  explicit SourceLine(const char* in_file = __builtin_FILE(), int at_line = __builtin_LINE())
+      : file(in_file), line(at_line) {}
+
+  const char* file;
+  int line;
+};
+
+/// Writes the exception being handled to the log, unless it is a cancellation.
+void log_current_error(SourceLine place = SourceLine()) noexcept;
+
+/// Runs work whose failure no caller can act on, such as clean-up. A failure goes to the log.
 template <std::invocable Action>
-void best_effort(const Action& action) noexcept {
+void best_effort(const Action& action, SourceLine place = SourceLine()) noexcept {
   try {
     action();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): that is the job.
+  } catch (...) {
+    log_current_error(place);
+  }
+}
+
+/// Runs work whose failure is an expected answer and no fault, so that nothing is logged.
+template <std::invocable Action>
+bool succeeds(const Action& action) noexcept {
+  try {
+    action();
+    return true;
+  } catch (...) {
+    return false;
   }
 }
 
@@ -54,17 +84,19 @@ void best_effort(const Action& action) noexcept {
 template <std::invocable Action>
 class [[nodiscard]] ScopeGuard {
  public:
-  explicit ScopeGuard(Action action) : action_(std::move(action)) {}
+  explicit ScopeGuard(Action action, SourceLine place = SourceLine())
+      : action_(std::move(action)), place_(place) {}
   ScopeGuard(const ScopeGuard&) = delete;
   ScopeGuard& operator=(const ScopeGuard&) = delete;
   ~ScopeGuard() {
-    if (armed_) best_effort(action_);
+    if (armed_) best_effort(action_, place_);
   }
 
   void dismiss() { armed_ = false; }
 
  private:
   Action action_;
+  SourceLine place_;
   bool armed_ = true;
 };
 

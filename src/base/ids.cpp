@@ -5,7 +5,7 @@
 #include <array>
 
 #include "base/errors.hpp"
-#include "base/text.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork {
 namespace {

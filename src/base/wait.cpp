@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/errors.hpp"
-#include "base/fd.hpp"
+#include "base/sys/fd.hpp"
 
 namespace sandfork {
 namespace {
@@ -38,33 +38,33 @@ Deadline deadline_after(Timeout timeout) {
 
 bool has_passed(Deadline deadline) { return deadline && Clock::now() >= *deadline; }
 
-void Patience::require() const {
+void WaitContext::require() const {
   require_not_stopped(stop);
   if (has_passed(deadline)) fail(ErrorCode::timeout, "timed out");
 }
 
-bool wait_for(std::span<pollfd> fds, const Patience& patience) {
-  if (!patience.stop.stop_possible()) return poll_until(fds, patience.deadline);
+bool wait_for(std::span<pollfd> fds, const WaitContext& wait_context) {
+  if (!wait_context.stop.stop_possible()) return poll_until(fds, wait_context.deadline);
 
   const Fd stopped = own(::eventfd(0, EFD_CLOEXEC), "make an event");
-  const std::stop_callback on_stop(patience.stop, [&] { ::eventfd_write(stopped.get(), 1); });
+  const std::stop_callback on_stop(wait_context.stop, [&] { ::eventfd_write(stopped.get(), 1); });
   std::vector<pollfd> all(fds.begin(), fds.end());
   all.push_back({stopped.get(), POLLIN, 0});
-  const bool ready = poll_until(all, patience.deadline);
-  require_not_stopped(patience.stop);
+  const bool ready = poll_until(all, wait_context.deadline);
+  require_not_stopped(wait_context.stop);
   std::copy_n(all.begin(), fds.size(), fds.begin());
   return ready;
 }
 
-bool wait_for(int fd, short events, const Patience& patience) {
+bool wait_for(int fd, short events, const WaitContext& wait_context) {
   std::array fds{pollfd{fd, events, 0}};
-  return wait_for(fds, patience);
+  return wait_for(fds, wait_context);
 }
 
-void sleep_for(Clock::duration time, const Patience& patience) {
+void sleep_for(Clock::duration time, const WaitContext& wait_context) {
   const Clock::time_point end = Clock::now() + time;
-  wait_for(-1, 0, {std::min(end, patience.deadline.value_or(end)), patience.stop});
-  patience.require();
+  wait_for(-1, 0, {std::min(end, wait_context.deadline.value_or(end)), wait_context.stop});
+  wait_context.require();
 }
 
 bool is_ready(int fd, short events) { return wait_for(fd, events, {.deadline = Clock::now()}); }

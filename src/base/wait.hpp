@@ -19,7 +19,7 @@ Deadline deadline_after(Timeout timeout);
 bool has_passed(Deadline deadline);
 
 /// How long a caller is willing to wait. The default is for ever.
-struct Patience {
+struct WaitContext {
   Deadline deadline{};
   std::stop_token stop{};
 
@@ -28,11 +28,11 @@ struct Patience {
 };
 
 /// Fills in `revents`, and returns false at the deadline. Throws `cancelled`.
-bool wait_for(std::span<pollfd> fds, const Patience& patience = {});
-bool wait_for(int fd, short events, const Patience& patience = {});
+bool wait_for(std::span<pollfd> fds, const WaitContext& wait_context = {});
+bool wait_for(int fd, short events, const WaitContext& wait_context = {});
 
 /// Throws `cancelled` or `timeout` if patience runs out first.
-void sleep_for(Clock::duration time, const Patience& patience = {});
+void sleep_for(Clock::duration time, const WaitContext& wait_context = {});
 
 /// Whether `wait_for` would return at once.
 bool is_ready(int fd, short events);

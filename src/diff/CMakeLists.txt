@@ -1,7 +1,5 @@
-sandfork_library(diff
-  SOURCES binary_hunk.cpp delta.cpp git_index.cpp hunks.cpp ignore_file.cpp ignore_rules.cpp
-          patch.cpp paths.cpp subsequence.cpp workspace.cpp
-  USES sandfork_sandbox)
+# Patches in git's format, ignore rules and git's index.
+sandfork_library(diff HOT FOLDERS . USES sandfork_api)
 target_include_directories(sandfork_diff SYSTEM PRIVATE ${nettle_INCLUDE_DIRS})
-# By name, so that the static store helper gets the static libraries.
+# The libraries are named without a path, so that the static store helper gets their static forms.
 target_link_libraries(sandfork_diff PRIVATE ${nettle_LDFLAGS} z)

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/errors.hpp"
-#include "base/text.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork::diff {
 namespace {

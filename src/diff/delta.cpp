@@ -6,9 +6,9 @@
 
 #include <climits>
 
-#include "base/content.hpp"
 #include "base/errors.hpp"
-#include "base/files.hpp"
+#include "base/sys/content.hpp"
+#include "base/sys/files.hpp"
 
 namespace sandfork::diff {
 namespace {

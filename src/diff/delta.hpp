@@ -11,7 +11,7 @@
 
 #include <sandfork/diff.hpp>
 
-#include "base/files.hpp"
+#include "base/sys/files.hpp"
 #include "diff/patch.hpp"
 
 namespace sandfork::diff {

@@ -4,7 +4,7 @@
 
 #include <climits>
 
-#include "base/text.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork::diff {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "base/text.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork::diff {
 namespace {

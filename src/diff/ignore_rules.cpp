@@ -7,7 +7,7 @@
 
 #include <climits>
 
-#include "base/text.hpp"
+#include "base/text/strings.hpp"
 #include "diff/git_index.hpp"
 
 namespace sandfork::diff {

@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "base/text.hpp"
+#include "base/text/strings.hpp"
 #include "diff/binary_hunk.hpp"
 #include "diff/hunks.hpp"
 

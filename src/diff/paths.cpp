@@ -1,7 +1,7 @@
 #include "diff/paths.hpp"
 
 #include "base/errors.hpp"
-#include "base/text.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork::diff {
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "api/workspace_diff.hpp"
 #include "diff/delta.hpp"
-#include "sandbox/workspace_diff.hpp"
 
 namespace sandfork::diff {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agents/studio.hpp"
-#include "base/text.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork::test {
 

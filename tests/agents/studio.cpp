@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork::test {
 

@@ -4,7 +4,7 @@
 
 #include <sandfork/sandfork.hpp>
 
-#include "base/json.hpp"
+#include "base/json/json.hpp"
 #include "support/support.hpp"
 
 namespace sandfork::test {

@@ -1,11 +1,11 @@
-#include "base/channel.hpp"
+#include "base/ipc/channel.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "base/remove_tree.hpp"
-#include "base/tree_stream.hpp"
-#include "init/protocol.hpp"
+#include "base/ipc/tree_stream.hpp"
+#include "base/sys/remove_tree.hpp"
+#include "exec/workers/protocol.hpp"
 #include "support/support.hpp"
 
 namespace sandfork::test {
@@ -25,15 +25,15 @@ class Channels : public testing::Test {
 
 RC_GTEST_PROP(Wire, MessagesSurviveAndTheirPrefixesAreRefused,
               (const std::vector<std::string>& argv, const Env& env, bool on_terminal)) {
-  init::Execute sent{.argv = argv, .env = env};
+  exec::Execute sent{.argv = argv, .env = env};
   if (on_terminal) sent.terminal = {1, 2};
   std::string bytes;
   wire::Encoder(bytes).put(sent);
 
-  const auto got = Frame(init::Execute::kType, bytes).as<init::Execute>();
+  const auto got = Frame(exec::Execute::kType, bytes).as<exec::Execute>();
   RC_ASSERT(got.argv == argv && got.env == env && got.terminal.has_value() == on_terminal);
   bytes.resize(*rc::gen::inRange<std::size_t>(0, bytes.size()));
-  RC_ASSERT_THROWS_AS(Frame(init::Execute::kType, bytes).as<init::Execute>(), Error);
+  RC_ASSERT_THROWS_AS(Frame(exec::Execute::kType, bytes).as<exec::Execute>(), Error);
 }
 
 TEST_F(Channels, AnOversizedFrameIsRefusedBeforeItArrives) {

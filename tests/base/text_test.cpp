@@ -1,12 +1,11 @@
-#include "base/text.hpp"
-
 #include <algorithm>
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "base/files.hpp"
 #include "base/ids.hpp"
+#include "base/sys/files.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork {
 namespace {

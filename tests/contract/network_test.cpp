@@ -1,5 +1,5 @@
 // What needs no network but the host's loopback. The rest is in tests/world.
-#include "base/socket.hpp"
+#include "base/net/socket.hpp"
 #include "base/wait.hpp"
 #include "contract/contract.hpp"
 #include "support/stranger.hpp"

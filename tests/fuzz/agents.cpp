@@ -1,8 +1,8 @@
 // What an agent writes, what it sends as traces, a stranger's skill, and an imported run's patch.
-#include "agents/claude_frames.hpp"
-#include "agents/codex_items.hpp"
-#include "agents/front_matter.hpp"
-#include "agents/otlp.hpp"
+#include "agents/adapters/claude_code/claude_frames.hpp"
+#include "agents/adapters/codex/codex_items.hpp"
+#include "agents/core/front_matter.hpp"
+#include "agents/tracing/otlp.hpp"
 #include "diff/patch.hpp"
 #include "fuzz.hpp"
 
@@ -19,7 +19,7 @@ void try_input(std::string_view input) {
   allowing_errors([&] { read_protobuf_spans(text, [](const Span&) {}); });
   diff::edit_binary_files("index 0..1\nGIT binary patch\nliteral " + text, 1000,
                           [](const std::string& content) { return content + "!"; });
-  const SkillText skill = complete_skill(text, "file");
+  const agents::SkillText skill = agents::complete_skill(text, "file");
   require(is_plain_name(skill.name));
 }
 

@@ -1,9 +1,9 @@
 // Images and exported snapshots. It needs root, to give files their owners.
 #include "fuzz.hpp"
-#include "images/oci.hpp"
-#include "images/snapshot_archive.hpp"
-#include "images/unpack.hpp"
-#include "images/whiteouts.hpp"
+#include "local/image_helper/oci.hpp"
+#include "local/image_helper/snapshot_archive.hpp"
+#include "local/image_helper/unpack.hpp"
+#include "local/image_helper/whiteouts.hpp"
 
 namespace sandfork::fuzz {
 namespace {

@@ -8,9 +8,9 @@
 #include <string_view>
 
 #include "base/errors.hpp"
-#include "base/files.hpp"
 #include "base/ids.hpp"
-#include "base/remove_tree.hpp"
+#include "base/sys/files.hpp"
+#include "base/sys/remove_tree.hpp"
 
 namespace sandfork::fuzz {
 

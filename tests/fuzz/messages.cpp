@@ -1,7 +1,7 @@
 // Frames, as they come from inside a sandbox.
 #include "fuzz.hpp"
-#include "guest/protocol.hpp"
-#include "keeper/protocol.hpp"
+#include "local/keeper/protocol.hpp"
+#include "remote/guest/protocol.hpp"
 
 namespace sandfork::fuzz {
 namespace {
@@ -19,8 +19,8 @@ void try_input(std::string_view input) {
   theirs.reset();
   Channel channel(std::move(ours));
   for (;;) {
-    using namespace init;
-    decode<Done, Data, Started, Exited, FileEntries, FileRequest, Execute, jobs::StartProcess,
+    using namespace exec;
+    decode<Done, Data, Started, Exited, FileEntries, FileRequest, Execute, exec::StartProcess,
            guest::Exchange, guest::Exchanged>(channel.receive());
   }
 }

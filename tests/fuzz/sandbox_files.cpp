@@ -1,9 +1,9 @@
 // What a sandbox writes and we parse: its accounts, and the names in its /proc.
 #include <algorithm>
 
+#include "exec/workers/account.hpp"
 #include "fuzz.hpp"
-#include "init/account.hpp"
-#include "keeper/inside.hpp"
+#include "local/keeper/inside.hpp"
 
 namespace sandfork::fuzz {
 
@@ -21,8 +21,8 @@ void try_input(std::string_view input) {
   require(keeper::count_processes(proc).pids == 7);
 
   for (const char* table : {"passwd", "group"}) create_file(dir.get(), table, input);
-  const init::Account account =
-      init::find_account(std::string(input.substr(0, input.find('\n'))), scratch.path());
+  const exec::Account account =
+      exec::find_account(std::string(input.substr(0, input.find('\n'))), scratch.path());
   require(account.ids.uid <= 65535 && account.ids.gid <= 65535);
 }
 

@@ -1,17 +1,16 @@
 // What users type, the records of the store, and the escaping of any text.
-#include "base/text.hpp"
-
-#include "base/certificates.hpp"
-#include "cli/env_options.hpp"
-#include "cli/values.hpp"
+#include "api/records/records.hpp"
+#include "api/values/destination.hpp"
+#include "api/values/dockerfile.hpp"
+#include "api/values/image_name.hpp"
+#include "api/values/validate.hpp"
+#include "api/values/variables.hpp"
+#include "apps/cli/env_options.hpp"
+#include "apps/cli/values.hpp"
+#include "base/net/certificates.hpp"
+#include "base/text/strings.hpp"
 #include "fuzz.hpp"
-#include "runtime/id_range.hpp"
-#include "sandbox/destination.hpp"
-#include "sandbox/dockerfile.hpp"
-#include "sandbox/image_name.hpp"
-#include "sandbox/validate.hpp"
-#include "sandbox/variables.hpp"
-#include "store/records.hpp"
+#include "local/common/isolation/id_range.hpp"
 
 namespace sandfork::fuzz {
 
@@ -34,7 +33,7 @@ void try_input(std::string_view input) {
   allowing_errors(
       [&] { replace_images("ARG A=b\nFROM " + text, [](const auto& name) { return name; }); });
   require(find_subordinate_range(text, "user", 1000) != 0U);
-  store::to_text(store::from_text<store::SnapshotRecord>(text, "the input"));
+  records::to_text(records::from_text<records::SnapshotRecord>(text, "the input"));
 }
 
 }  // namespace sandfork::fuzz

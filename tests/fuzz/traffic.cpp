@@ -1,10 +1,10 @@
 // What a sandbox sends to its relay, and a client to the server.
+#include "base/http/body.hpp"
+#include "base/http/query.hpp"
 #include "fuzz.hpp"
-#include "http/body.hpp"
-#include "http/query.hpp"
-#include "relay/dns.hpp"
-#include "relay/dns_message.hpp"
-#include "relay/site_watcher.hpp"
+#include "local/relay/dns.hpp"
+#include "local/relay/dns_message.hpp"
+#include "local/relay/site_watcher.hpp"
 
 namespace sandfork::fuzz {
 

@@ -1,6 +1,6 @@
 // A download, whose every entry the sandbox chooses.
-#include "base/text.hpp"
-#include "base/tree_stream.hpp"
+#include "base/ipc/tree_stream.hpp"
+#include "base/text/strings.hpp"
 #include "fuzz.hpp"
 
 namespace sandfork::fuzz {

@@ -9,8 +9,8 @@
 
 #include <sandfork/sandfork.hpp>
 
-#include "agents/model_wire.hpp"
-#include "agents/stand_in_model.hpp"
+#include "agents/mock_model/mock_model.hpp"
+#include "agents/mock_model/model_wire.hpp"
 
 namespace {
 
@@ -38,7 +38,7 @@ void read_files(const std::vector<std::string>& experiments) {
 }
 
 void serve_model() {
-  const sandfork::agents::StandInModel model([](const auto& path, const auto& request) {
+  const sandfork::agents::MockModel model([](const auto& path, const auto& request) {
     return sandfork::agents::model_response(path, request, {.text = "Done."});
   });
   std::cout << model.url() << '\n' << std::flush;

@@ -9,7 +9,7 @@
 #include <csignal>
 #include <set>
 
-#include "base/fd.hpp"
+#include "base/sys/fd.hpp"
 #include "support/support.hpp"
 
 namespace sandfork::test {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/procfs.hpp"
+#include "base/sys/procfs.hpp"
 
 namespace sandfork::test {
 

@@ -3,7 +3,7 @@
 #include <sandfork/driver.hpp>
 #include <sandfork/local.hpp>
 
-#include "sandbox/state.hpp"
+#include "api/state.hpp"
 
 namespace sandfork::test {
 

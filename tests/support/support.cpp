@@ -9,9 +9,9 @@
 #include <thread>
 
 #include "base/errors.hpp"
-#include "base/files.hpp"
 #include "base/ids.hpp"
-#include "base/process.hpp"
+#include "base/sys/files.hpp"
+#include "base/sys/process.hpp"
 
 namespace sandfork::test {
 

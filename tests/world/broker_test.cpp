@@ -1,7 +1,7 @@
 // Keys that stay on the host.
-#include "base/procfs.hpp"
-#include "base/text.hpp"
-#include "sandbox/home.hpp"
+#include "api/home.hpp"
+#include "base/sys/procfs.hpp"
+#include "base/text/strings.hpp"
 #include "world/world.hpp"
 
 namespace sandfork::test {

@@ -2,7 +2,7 @@
 #include <array>
 #include <csignal>
 
-#include "base/socket.hpp"
+#include "base/net/socket.hpp"
 #include "base/wait.hpp"
 #include "support/stranger.hpp"
 #include "world/world.hpp"

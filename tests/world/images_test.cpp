@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/ids.hpp"
-#include "base/process.hpp"
-#include "base/text.hpp"
+#include "base/sys/process.hpp"
+#include "base/text/strings.hpp"
 #include "world/world.hpp"
 
 namespace sandfork::test {

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "base/ids.hpp"
-#include "base/process.hpp"
-#include "base/procfs.hpp"
+#include "base/sys/process.hpp"
+#include "base/sys/procfs.hpp"
 
 namespace sandfork::test {
 namespace {

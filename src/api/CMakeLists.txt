@@ -1,0 +1,12 @@
+# The provider-neutral API: the handles of include/sandfork, and the values that they check.
+sandfork_library(api FOLDERS . values
+  USES sandfork_base sandfork_json Threads::Threads ${CMAKE_DL_LIBS})
+# A project that embeds sandfork may put its programs anywhere, so they are told where the helper
+# programs are. Our own programs get installed, so they must not depend on the build folder.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  target_compile_definitions(sandfork_api PRIVATE SANDFORK_BUILT_HELPERS="${SANDFORK_HELPER_FOLDER}")
+endif()
+
+# The records that every provider of ours keeps about sandboxes, snapshots and images.
+sandfork_library(records FOLDERS records USES sandfork_api)
+target_compile_definitions(sandfork_records PRIVATE JSON_NO_IO)

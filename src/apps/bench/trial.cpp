@@ -1,0 +1,232 @@
+#include "apps/bench/trial.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include <sandfork/providers.hpp>
+
+#include "apps/bench/stopwatch.hpp"
+#include "base/errors.hpp"
+#include "base/text/strings.hpp"
+#include "base/wait.hpp"
+
+namespace sandfork::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* kTooSlow = "it took longer than its limit";
+
+constexpr const char* kProbe = R"sh(echo "cpus=$(nproc)"; echo "kernel=$(uname -r)"
+  sed -n 's/^model name[^:]*: /cpu=/p' /proc/cpuinfo | head -n 1
+  sed -n 's/^MemTotal: */memory=/p' /proc/meminfo
+  set -- $(df -PT . | tail -n 1); echo "device=$1"; echo "filesystem=$2")sh";
+
+/// The method's: 20 ms, half as long again each time up to 200, give or take a fifth.
+class Backoff {
+ public:
+  Clock::duration next() {
+    std::random_device noise;
+    const auto wait = wait_ * std::uniform_real_distribution(0.8, 1.2)(noise);
+    wait_ = std::min<Seconds>(wait_ * 1.5, 200ms);
+    return std::chrono::duration_cast<Clock::duration>(wait);
+  }
+
+ private:
+  using Seconds = std::chrono::duration<double>;
+  Seconds wait_ = 20ms;
+};
+
+const RemoteSandbox* remote_of(const Sandbox& sandbox) {
+  try {
+    return &sandbox.raw<RemoteSandbox>();
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+bool is_listed(const Sandbox& sandbox) {
+  try {
+    sandbox.provider().connect(sandbox.id());
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found) throw;
+    return false;
+  }
+}
+
+}  // namespace
+
+void fail_trial(const std::string& reason) { fail(ErrorCode::step_failed, reason); }
+
+double TrialRecord::stage(const std::string& name) const {
+  const auto found = std::ranges::find(stages, name, &decltype(stages)::value_type::first);
+  if (found == stages.end()) throw std::logic_error("no trial records the stage " + name);
+  return found->second;
+}
+
+TrialRecord Trial::run(CreateOptions options, const std::function<void(Trial&)>& body) {
+  Trial trial(std::move(options));
+  try {
+    body(trial);
+  } catch (const Error& error) {
+    const bool was_stopped = trial.options_.stop.stop_requested();
+    trial.blame(was_stopped ? Outcome::excluded : Outcome::provider_error, error.what());
+  } catch (const std::exception& error) {
+    trial.blame(Outcome::benchmark_error, error.what());
+  }
+  trial.clean_up();
+  return trial.record_;
+}
+
+void Trial::blame(Outcome outcome, const std::string& reason) {
+  if (record_.outcome != Outcome::success) return;
+  record_.outcome = outcome;
+  record_.remark = step_ + ": " + reason;
+}
+
+void Trial::clean_up() {
+  options_.stop = {};
+  const auto attempt = [&](const auto& deletion) {
+    try {
+      deletion();
+      return true;
+    } catch (const Error& error) {
+      blame(Outcome::provider_error, error.what());
+      record_.deletion = Deletion::unconfirmed;
+      return false;
+    }
+  };
+  while (!sandboxes_.empty()) {
+    if (!attempt([&] { destroy("Destroy sandbox", sandboxes_.back()); })) sandboxes_.pop_back();
+  }
+  while (!snapshots_.empty()) {
+    if (!attempt([&] { remove(snapshots_.back()); })) snapshots_.pop_back();
+  }
+}
+
+double Trial::step(const std::string& name, Limit limit, const std::function<void()>& action) {
+  WaitContext{.stop = options_.stop}.require();
+  step_ = name;
+  limit_ = limit;
+  const double taken = milliseconds_of(action);
+  if (taken * 1ms > limit) fail_trial(kTooSlow);
+  return taken;
+}
+
+void Trial::record(const std::string& stage, double milliseconds) {
+  record_.stages.emplace_back(stage, milliseconds);
+}
+
+void Trial::await(const std::function<bool()>& condition) const {
+  const Deadline deadline = deadline_after(limit_);
+  for (Backoff backoff; !condition(); sleep_for(backoff.next(), {.stop = options_.stop})) {
+    if (has_passed(deadline)) fail_trial(kTooSlow);
+  }
+}
+
+CreateOptions Trial::options_from(const Snapshot* snapshot) const {
+  CreateOptions options = options_;
+  options.timeout = limit_;
+  if (snapshot) {
+    options.from = *snapshot;
+    options.image.reset();
+  }
+  return options;
+}
+
+const Sandbox& Trial::create(const Snapshot* from) {
+  return adopt(create_sandbox(options_from(from)));
+}
+
+const Snapshot& Trial::snapshot(const Sandbox& sandbox, const SnapshotOptions& options) {
+  return snapshots_.emplace_back(sandbox.snapshot(options));
+}
+
+std::string Trial::output_of(const Sandbox& sandbox, const Command& command) const {
+  RunResult result = sandbox.run(command, {.timeout = limit_, .stop = options_.stop});
+  if (result.timed_out) fail_trial(kTooSlow);
+  if (!result.ok())
+    fail_trial("exit status " + std::to_string(result.exit_code) + ", " + quote(result.err));
+  return std::move(result.out);
+}
+
+void Trial::await_ready(const Sandbox& sandbox) const {
+  const Deadline deadline = deadline_after(10s);
+  await([&] {
+    try {
+      output_of(sandbox, {"true"});
+      return true;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unavailable || has_passed(deadline)) throw;
+      return false;
+    }
+  });
+}
+
+const Sandbox& Trial::create_ready(const std::string& name) {
+  step(name, 5min, [&] { create(); });
+  step("Readiness check", 30s, [&] { await_ready(sandboxes_.back()); });
+  return sandboxes_.back();
+}
+
+std::string Trial::prepare(const std::string& name, Limit limit, const Sandbox& sandbox,
+                           const Command& command) {
+  std::string output;
+  step(name, limit, [&] { output = output_of(sandbox, command); });
+  return output;
+}
+
+Trial::Timed Trial::time_script(const std::string& name, Limit limit, const Sandbox& sandbox,
+                                std::string_view script) {
+  const Command clocked = "date +%s%N && " + std::string(script) + " && date +%s%N";
+  std::string output;
+  const double total = step(name, limit, [&] { output = output_of(sandbox, clocked); });
+  const auto lines = split(trimmed(output), '\n');
+  if (lines.size() >= 2) {
+    const auto before = parse_number<std::int64_t>(lines.front());
+    const auto after = parse_number<std::int64_t>(lines.back());
+    if (before && after) return {total, static_cast<double>(*after - *before) / 1e6};
+  }
+  fail_trial("the clock readings were lost");
+}
+
+void Trial::probe_machine(const Sandbox& sandbox) {
+  const std::string output = prepare("Probe the machine", 30s, sandbox, kProbe);
+  for (const std::string_view line : split(output, '\n')) {
+    const std::size_t sign = line.find('=');
+    if (sign != std::string_view::npos)
+      record_.machine.emplace(line.substr(0, sign), line.substr(sign + 1));
+  }
+}
+
+void Trial::destroy(const std::string& name, const Sandbox& sandbox) {
+  const RemoteSandbox* remote = remote_of(sandbox);
+  is_remote_ = remote != nullptr;
+  step(name, 5min, [&] {
+    sandbox.destroy();
+    if (remote) {
+      await([&] { return remote->is_gone(); });
+    } else if (provider().capabilities().supports(Capability::connect)) {
+      await([&] { return !is_listed(sandbox); });
+    } else {
+      record_.deletion = std::max(record_.deletion, Deletion::not_checkable);
+    }
+  });
+  sandboxes_.remove_if([&](const Sandbox& each) { return &each == &sandbox; });
+}
+
+void Trial::remove(const Snapshot& snapshot) {
+  step("Delete snapshot", 5min, [&] {
+    provider().delete_snapshot(snapshot);
+    // Asking about a service's snapshot would only ask our own ledger.
+    if (is_remote_) {
+      record_.deletion = std::max(record_.deletion, Deletion::not_checkable);
+    } else {
+      await([&] { return !provider().find_snapshot(snapshot); });
+    }
+  });
+  snapshots_.remove_if([&](const Snapshot& each) { return &each == &snapshot; });
+}
+
+}  // namespace sandfork::bench

@@ -1,0 +1,64 @@
+// A file or a tree of files as messages. The same code runs at both ends of an upload or download.
+//
+// Entries nest: each names one component of the directory entered last, so no path can lead out.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/ipc/channel.hpp"
+#include "base/sys/files.hpp"
+
+namespace sandfork {
+
+inline constexpr std::size_t kMaxTreeDepth = 256;
+
+struct TreeEntry {
+  enum class Kind : std::uint8_t { directory, file, symlink, hard_link, fifo };
+
+  static constexpr std::uint32_t kType = 10;
+  Kind kind = Kind::file;
+  std::string name{};
+  std::uint32_t mode = 0;
+  std::int64_t modified_seconds = 0;
+  std::int64_t modified_nanoseconds = 0;
+  std::int64_t size = 0;
+  /// A symlink's content, or a hard link's first path, from the top of the tree.
+  std::string target{};
+  static auto fields(auto& m) {
+    return std::tie(m.kind, m.name, m.mode, m.modified_seconds, m.modified_nanoseconds, m.size,
+                    m.target);
+  }
+};
+
+/// Part of a file. What no extent covers is a hole.
+struct TreeExtent {
+  static constexpr std::uint32_t kType = 11;
+  std::int64_t offset = 0;
+  std::string_view bytes{};
+  static auto fields(auto& m) { return std::tie(m.offset, m.bytes); }
+};
+
+/// Ends a file's extents or a directory's entries.
+struct TreeEnd {
+  static constexpr std::uint32_t kType = 12;
+};
+
+/// Sends what `path` leads to, resolved by the rules in `resolve`. Symlinks below it stay symlinks.
+void send_tree(Channel& channel, const std::string& path, std::uint64_t resolve);
+
+struct TreeRules {
+  /// Of everything created, but a file that is replaced keeps its own. Default: ours.
+  std::optional<Owner> owner{};
+  /// Whether the tree comes from outside a sandbox into it. It may then merge into a symlink to a
+  /// directory, and keep setuid and setgid bits and those of our umask.
+  bool trusted = false;
+  /// The name that each file has until it is complete. Default: a random one.
+  std::string temporary{};
+};
+
+/// Receives one tree as `path`, creating its parents once the first entry has come.
+void receive_tree(Channel& channel, const std::string& path, const TreeRules& rules);
+
+}  // namespace sandfork

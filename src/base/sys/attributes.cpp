@@ -1,0 +1,91 @@
+#include "base/sys/attributes.hpp"
+
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <array>
+#include <string>
+
+#include "base/errors.hpp"
+#include "base/sys/files.hpp"
+#include "base/text/strings.hpp"
+
+namespace sandfork {
+
+bool is_overlay_attribute(std::string_view name) {
+  // Under this prefix overlayfs keeps those that a program gave such a name.
+  if (name.starts_with("user.overlay.overlay.")) return false;
+  return name.starts_with("user.overlay.") || name.starts_with("trusted.overlay.");
+}
+
+std::map<std::string, std::string> read_extended_attributes(int file, std::string_view subject) {
+  const ssize_t needed = ::flistxattr(file, nullptr, 0);
+  if (!check_unless(ENOTSUP, needed, "list the attributes of", subject) || needed == 0) return {};
+  std::string names(static_cast<std::size_t>(needed), '\0');
+  check(::flistxattr(file, names.data(), names.size()), "list the attributes of", subject);
+
+  std::map<std::string, std::string> attributes;
+  for (const std::string_view name : split(names, '\0')) {
+    const bool is_label = name.starts_with("security.") && name != "security.capability";
+    if (name.empty() || is_label || is_overlay_attribute(name)) continue;
+    const std::string key(name);
+    const auto read = [&](std::string& value) {
+      return static_cast<std::size_t>(
+          check(::fgetxattr(file, key.c_str(), value.data(), value.size()), "read an attribute of",
+                subject));
+    };
+    std::string& value = attributes[key];
+    value.resize(read(value));
+    value.resize(read(value));
+  }
+  return attributes;
+}
+
+constexpr std::string_view kUser = "user.";
+
+Attributes read_user_attributes(const std::string& path) {
+  if (::llistxattr(path.c_str(), nullptr, 0) <= 0) return {};
+  const Fd file = try_open(AT_FDCWD, path, {O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY});
+  if (!file) return {};
+  Attributes attributes;
+  for (const auto& [name, value] : read_extended_attributes(file.get(), path)) {
+    if (name.starts_with(kUser)) attributes[name.substr(kUser.size())] = value;
+  }
+  return attributes;
+}
+
+void set_user_attributes(int file, const Attributes& attributes, std::string_view subject) {
+  for (const auto& [name, value] : read_extended_attributes(file, subject)) {
+    if (name.starts_with(kUser))
+      check(::fremovexattr(file, name.c_str()), "remove an attribute of", subject);
+  }
+  for (const auto& [name, value] : attributes) {
+    check(::fsetxattr(file, (std::string(kUser) + name).c_str(), value.data(), value.size(), 0),
+          "set an attribute of", subject);
+  }
+}
+
+void drop_inherited_acls(int file) {
+  for (const char* acl : {"system.posix_acl_access", "system.posix_acl_default"})
+    ::fremovexattr(file, acl);
+}
+
+void copy_attributes(int from, int to, std::string_view subject) {
+  const Stat status = stat_of(from);
+  // The owner first, since changing it clears setuid bits and capabilities.
+  check(::fchown(to, status.st_uid, status.st_gid), "set the owner of", subject);
+  for (const auto& [name, value] : read_extended_attributes(from, subject)) {
+    check(::fsetxattr(to, name.c_str(), value.data(), value.size(), 0), "set an attribute of",
+          subject);
+  }
+  check(::fchmod(to, status.st_mode & ALLPERMS), "set the mode of", subject);
+  const std::array times{status.st_atim, status.st_mtim};
+  check(::futimens(to, times.data()), "set the times of", subject);
+}
+
+void set_times(const Fd& dir, const Stat& status) {
+  const std::array times{status.st_atim, status.st_mtim};
+  check(::futimens(dir.get(), times.data()), "set the times of a directory");
+}
+
+}  // namespace sandfork

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/sys/fd.hpp"
+
+namespace sandfork {
+
+/// An `flock` on a file or directory. It ends with the object or the process.
+class Lock {
+ public:
+  static Lock acquire(int dir, const std::string& path);
+  /// These two return nothing if they would have to wait, or if the path is missing or has moved.
+  static std::optional<Lock> try_acquire(int dir, const std::string& path);
+  static std::optional<Lock> try_share(int dir, const std::string& path);
+
+  Lock(Lock&&) noexcept = default;
+  Lock& operator=(Lock&&) = delete;
+  ~Lock();
+
+  int fd() const { return file_.get(); }
+  /// Whether the path leads to what is locked.
+  bool is_at(int dir, const std::string& path) const;
+
+ private:
+  explicit Lock(Fd file) : file_(std::move(file)) {}
+  static std::optional<Lock> attempt(int dir, const std::string& path, int kind);
+
+  Fd file_;
+};
+
+}  // namespace sandfork

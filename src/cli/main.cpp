@@ -1,3 +1,0 @@
-#include "cli/program.hpp"
-
-int main(int argc, char** argv) { sandfork::cli::run_program({argv + 1, argv + argc}, {}); }

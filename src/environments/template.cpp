@@ -1,0 +1,386 @@
+#include "environments/template.hpp"
+
+#include "api/supported.hpp"
+#include "api/values/network_values.hpp"
+#include "api/values/validate.hpp"
+#include "api/values/variables.hpp"
+#include "base/errors.hpp"
+#include "base/hash/sha256.hpp"
+#include "base/json/json.hpp"
+#include "base/sys/files.hpp"
+#include "base/text/lines.hpp"
+#include "base/text/strings.hpp"
+#include "base/text/transcript.hpp"
+#include "environments/base_image.hpp"
+#include "environments/host_trust.hpp"
+#include "environments/shell_script.hpp"
+
+namespace sandfork::environments {
+namespace {
+
+/// Raising it keeps every template that an earlier release made from being used.
+constexpr const char* kKeyVersion = "2";
+
+/// The project's files changed while they were being copied or built.
+struct Outdated : std::exception {};
+
+std::string policy_as_text(const std::optional<NetworkPolicy>& given) {
+  const NetworkPolicy policy = policy_or_default(given);
+  return std::string(to_string(policy.mode)) + " " + join(policy.allow, ",") + " " +
+         join(policy.deny, ",");
+}
+
+/// What steps can reach decides what they make: one may carry on without a download, or keep what
+/// only a secret could fetch.
+std::string access_of_steps(const EnvironmentOptions& environment) {
+  std::string access = policy_as_text(environment.prepare_network);
+  for (const Secret& secret : environment.prepare_secrets) access += "\n" + to_string(secret);
+  return access;
+}
+
+Image build_once(const EnvironmentOptions& environment, const std::filesystem::path& context,
+                 const Base& base, const Cache& cache, const TaskOptions& options,
+                 const std::function<void()>& require_unchanged) {
+  const Provider& provider = environment.provider;
+  const std::string name = built_image_name(base.key);
+  const Lock turn = cache.await_turn(base.key, options);
+  for (const Image& image : provider.list_images()) {
+    if (image.name == name) return image;
+  }
+  Image image = provider.build_image(
+      context, name, {environment.trust_host_ca, options.stop, options.on_progress});
+  ScopeGuard unless_current([&] { provider.delete_image(image.id); });
+  require_unchanged();
+  unless_current.dismiss();
+  return image;
+}
+
+class Preparation {
+ public:
+  Preparation(const EnvironmentOptions& environment, const Extension& extension, const Cache& cache,
+              const TaskOptions& options)
+      : environment_(&environment),
+        extension_(&extension),
+        provider_(environment.provider),
+        cache_(&cache),
+        options_(&options),
+        env_(with_host_values(environment.env, environment.host_env)),
+        base_(extension.from ? Base{digest_of(extension.from->id_or_name)}
+                             : find_base(environment, extension.ignores_dockerfile,
+                                         environment.pull_policy, cache, options)) {
+    Sha256 first;
+    first.add_field(kKeyVersion).add_field(base_.key);
+    first.add_field(extension.cwd.value_or("")).add_field(extension.user);
+    first.add_field(Json::array({env_, environment.host_env}).dump());
+    keys_.push_back(first.finish());
+    for (const Stage& stage : extension.early_stages) add_key("stage", stage.key, stage.nonce);
+    for (const PrepareStep& step : environment.prepare)
+      add_key(step.callback() ? "callback" : "command", step.text(), step.nonce());
+    for (const Stage& stage : extension.stages) add_key("stage", stage.key, stage.nonce);
+    keys_.push_back(
+        Sha256().add_field(keys_.back()).add_field(policy_as_text(environment.network)).finish());
+  }
+
+  Sandbox run_afresh(CreateOptions options) const {
+    const NetworkPolicy last = policy_or_default(options.network);
+    const bool changes_policy = last != policy_or_default(environment_->prepare_network);
+    require_supported(provider_, last);
+    if (changes_policy)
+      require_capability(provider_, Capability::network_change,
+                         "one network while preparing and another after");
+    if (!environment_->prepare_secrets.empty())
+      require_capability(provider_, Capability::snapshot, "secrets that are only for preparing");
+    Sandbox sandbox = seed(std::move(options));
+    ScopeGuard unless_whole([&] { sandbox.destroy(); });
+    for (std::size_t index = 1; index + 1 < keys_.size(); ++index) run_link(index, sandbox);
+    if (changes_policy) sandbox.network().set_policy(last);
+    unless_whole.dismiss();
+    return sandbox;
+  }
+
+  Snapshot run() const {
+    require_capability(provider_, Capability::snapshot, "templates, which are snapshots");
+    note_needs();
+    if (!base_.image && environment_->image)
+      tell(Progress::Kind::notice, "sandbox/Dockerfile is the base image, so the image " +
+                                       quote(*environment_->image) + " is not used");
+    std::optional<Snapshot> last;
+    std::size_t next = keys_.size();
+    while (next > 0 && !(last = find(keys_[next - 1]))) --next;
+    for (; next < keys_.size(); ++next) {
+      const Lock turn = cache_->await_turn(keys_[next], *options_);
+      auto made_meanwhile = find(keys_[next]);
+      last = made_meanwhile ? std::move(made_meanwhile) : make(next, last);
+    }
+    return last.value();  // NOLINT(*-unchecked-optional-access): there is always a key.
+  }
+
+ private:
+  void add_key(std::string_view kind, std::string_view text, std::string_view nonce = "") {
+    Sha256 hash;
+    hash.add_field(keys_.back())
+        .add_field(access_of_steps(*environment_))
+        .add_field(kind)
+        .add_field(text);
+    if (!nonce.empty()) {
+      hash.add_field(nonce);
+      reusable_keys_ = std::min(reusable_keys_, keys_.size());
+    }
+    keys_.push_back(hash.finish());
+  }
+
+  void note_needs(const std::string& failure = "") const {
+    std::vector<std::string> names = base_.images;
+    for (std::size_t i = 0; i < std::min(keys_.size(), reusable_keys_); ++i)
+      names.push_back(template_name(keys_[i]));
+    if (!failure.empty()) names.push_back(failure);
+    cache_->note_needs(environment_->project, extension_->purpose, names);
+  }
+
+  void tell(Progress::Kind kind, const std::string& text) const {
+    if (options_->on_progress) options_->on_progress({kind, printable(text)});
+  }
+
+  std::optional<Snapshot> find(const std::string& key) const {
+    auto snapshot = provider_.find_snapshot(template_name(key));
+    if (!snapshot || snapshot->damage.empty()) return snapshot;
+    provider_.delete_snapshot(*snapshot);
+    return std::nullopt;
+  }
+
+  /// It inherits no grant from the snapshot that it starts from.
+  Sandbox create(CreateOptions options, const std::optional<NetworkPolicy>& network,
+                 const std::vector<Secret>& secrets) const {
+    options.provider = provider_;
+    options.network = policy_or_default(network);
+    options.host_ports.emplace();
+    options.secrets = secrets;
+    add_default_env(options, env_, environment_->host_env);
+    options.stop = options_->stop;
+    options.on_progress = options_->on_progress;
+    return create_sandbox(options);
+  }
+
+  Snapshot make(std::size_t index, const std::optional<Snapshot>& before) const {
+    const SnapshotOptions as{.name = template_name(keys_[index]),
+                             .sync = index + 1 == keys_.size()};
+    if (!before) return save(seed({}), as);
+    if (as.sync) return save(create({.from = *before}, environment_->network, {}), as);
+    const Sandbox sandbox = create({.from = *before,
+                                    .trust_host_ca = environment_->trust_host_ca,
+                                    .limits = extension_->limits},
+                                   environment_->prepare_network, environment_->prepare_secrets);
+    run_link(index, sandbox);
+    return save(sandbox, as);
+  }
+
+  Snapshot save(const Sandbox& sandbox, const SnapshotOptions& as) const {
+    if (environment_->trust_host_ca || trusts_host_ca_everywhere())
+      remove_host_certificates(sandbox, options_->stop);
+    return sandbox.snapshot(as);
+  }
+
+  void run_link(std::size_t index, const Sandbox& sandbox) const {
+    const std::size_t early = extension_->early_stages.size();
+    const std::size_t last_step = early + environment_->prepare.size();
+    if (index <= early) {
+      run_stage(extension_->early_stages[index - 1], sandbox);
+    } else if (index <= last_step) {
+      run_step(index - early, keys_[index], sandbox);
+    } else {
+      run_stage(extension_->stages[index - last_step - 1], sandbox);
+    }
+  }
+
+  void require_unchanged() const {
+    if (find_base(*environment_, extension_->ignores_dockerfile, PullPolicy::if_not_present,
+                  *cache_, *options_)
+            .key != base_.key)
+      throw Outdated();
+  }
+
+  std::string build_dockerfile() const {
+    return build_once(*environment_, environment_->project / "sandbox", base_, *cache_, *options_,
+                      [this] { require_unchanged(); })
+        .id;
+  }
+
+  void mention_links_that_leave(const std::filesystem::path& tree) const {
+    namespace fs = std::filesystem;
+    if (fs::is_symlink(tree) && !fs::exists(tree))
+      fail(ErrorCode::not_found, quote(tree.native()) + " is a symlink that leads nowhere");
+    std::error_code missing;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(tree, missing)) {
+      if (!entry.is_symlink()) continue;
+      const fs::path target =
+          (entry.path().parent_path() / fs::read_symlink(entry)).lexically_normal();
+      if (target.native().starts_with(tree.native() + "/")) continue;
+      tell(Progress::Kind::notice,
+           quote(entry.path().native()) + " is copied as a symlink, and what it leads to is not");
+      return;
+    }
+  }
+
+  Sandbox seed(CreateOptions options) const {
+    options.from = extension_->from;
+    if (!options.from) options.image = base_.image ? *base_.image : build_dockerfile();
+    if (!options.cwd) options.cwd = extension_->cwd;
+    if (options.user.empty()) options.user = extension_->user;
+    Sandbox sandbox = create(options, environment_->prepare_network,
+                             options.secrets.value_or(std::vector<Secret>()));
+    ScopeGuard unless_whole([&] { sandbox.destroy(); });
+    if (!environment_->project.empty()) copy_files(sandbox);
+    unless_whole.dismiss();
+    return sandbox;
+  }
+
+  void copy_files(const Sandbox& sandbox) const {
+    const std::filesystem::path folder = environment_->project / "sandbox";
+    if (std::filesystem::exists(folder / "workspace")) {
+      tell(Progress::Kind::step, "Copying sandbox/workspace");
+      sandbox.files().upload(folder / "workspace", sandbox.cwd());
+    }
+    if (std::filesystem::exists(folder / "skills")) {
+      const RunResult home = sandbox.run("printf %s \"$HOME\"", {.stop = options_->stop});
+      if (!home.ok())
+        fail(ErrorCode::step_failed,
+             "cannot find the home folder for skills: " + printable(trimmed(home.err)));
+      sandbox.files().upload(folder / "skills", std::filesystem::path(home.out) / ".agents/skills");
+    }
+    for (const char* name : {"workspace", "skills"}) mention_links_that_leave(folder / name);
+    require_unchanged();
+  }
+
+  /// Returns why it failed; nothing if it did not.
+  std::optional<std::string> attempt(const PrepareStep& step, const Sandbox& sandbox,
+                                     Transcript& transcript) const {
+    if (step.callback()) {
+      try {
+        step.callback()(sandbox);
+        return std::nullopt;
+      } catch (const std::exception& error) {
+        WaitContext{.stop = options_->stop}.require();
+        return "threw " + quote(error.what());
+      }
+    }
+    Lines lines([&](const std::string& line) { transcript.add_line(line); });
+    const Sink add = [&](std::string_view bytes) { lines.add(bytes); };
+    const RunResult result = sandbox.run(
+        step.text(), {.stop = options_->stop, .on_stdout = add, .on_stderr = add, .max_output = 0});
+    lines.finish();
+    if (result.ok()) return std::nullopt;
+    // For a caller who has no other way to see it.
+    const bool quotes_output = !options_->on_progress && !transcript.tail().empty();
+    return "exited with " + std::to_string(result.exit_code) +
+           (quotes_output ? " after " + quote(transcript.tail().back()) : "");
+  }
+
+  void tell_refusals(const Sandbox& sandbox) const {
+    for (const Refusal& refusal : sandbox.network().status().refused)
+      tell(Progress::Kind::notice, "refused " + refusal.host + ": " + refusal.reason);
+  }
+
+  void run_stage(const Stage& stage, const Sandbox& sandbox) const {
+    ScopeGuard explain([&] { tell_refusals(sandbox); });
+    stage.run(sandbox);
+    explain.dismiss();
+  }
+
+  void run_step(std::size_t number, const std::string& key, const Sandbox& sandbox) const {
+    const PrepareStep& step = environment_->prepare[number - 1];
+    const std::string which =
+        std::to_string(number) + " of " + std::to_string(environment_->prepare.size());
+    Transcript transcript([&](const std::string& line) {
+      tell(Progress::Kind::step, "Step " + which + ": " + line);
+    });
+    transcript.begin(step.text());
+    const auto failure = attempt(step, sandbox, transcript);
+    if (!failure) return;
+
+    for (const std::string& line : transcript.tail()) tell(Progress::Kind::notice, line);
+    best_effort([&] { tell_refusals(sandbox); });
+    std::string message =
+        "step " + which + " of `prepare`, " + quote(step.text()) + ", " + *failure;
+    best_effort([&] {
+      const std::string name = failure_name(key);
+      note_needs(name);
+      provider_.delete_snapshot(name);
+      const std::string id = sandbox.snapshot({.name = name}).id;
+      message += "; to look around, run: sandfork shell " + id;
+    });
+    const std::vector<std::string> lines(transcript.tail().begin(), transcript.tail().end());
+    throw StepFailure(message, join(lines, "\n"));
+  }
+
+  const EnvironmentOptions* environment_;
+  const Extension* extension_;
+  Provider provider_;
+  const Cache* cache_;
+  const TaskOptions* options_;
+  /// With the values of `host_env`, which are read once so that the key covers what the steps get.
+  Env env_;
+  Base base_;
+  std::vector<std::string> keys_;
+  /// How many of those another process could come to ask for: the ones before the first nonce.
+  std::size_t reusable_keys_ = SIZE_MAX;
+};
+
+/// Starts over if the project's files change meanwhile.
+template <class Use>
+auto with_preparation(const EnvironmentOptions& environment, const TaskOptions& options,
+                      const Extension& extension, const Use& use) {
+  if (!environment.project.empty())
+    require_unix_steps(environment, environment.project / "sandbox/workspace");
+  const Cache cache(environment.provider);
+  const Lock in_use = cache.begin_use(options);
+  constexpr int kAttempts = 3;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return use(Preparation(environment, extension, cache, options));
+    } catch (const Outdated&) {
+      if (attempt == kAttempts)
+        fail(ErrorCode::unavailable, "the files in sandbox/ keep changing while they are copied");
+    }
+  }
+}
+
+}  // namespace
+
+void require_unix_steps(const EnvironmentOptions& environment,
+                        const std::filesystem::path& folder) {
+  std::vector<std::string> commands;
+  for (const PrepareStep& step : environment.prepare) {
+    if (!step.callback()) commands.push_back(step.text());
+  }
+  require_unix_scripts_for(commands, folder);
+}
+
+Snapshot prepare_template(const EnvironmentOptions& environment, const TaskOptions& options,
+                          const Extension& extension) {
+  return with_preparation(environment, options, extension,
+                          [](const Preparation& preparation) { return preparation.run(); });
+}
+
+Sandbox prepare_afresh(const EnvironmentOptions& environment, const TaskOptions& options,
+                       const Extension& extension, const CreateOptions& create) {
+  return with_preparation(environment, options, extension, [&](const Preparation& preparation) {
+    return preparation.run_afresh(create);
+  });
+}
+
+Image build_context(const EnvironmentOptions& environment, const std::filesystem::path& context,
+                    const TaskOptions& options) {
+  const Cache cache(environment.provider);
+  const Lock in_use = cache.begin_use(options);
+  const auto look = [&](PullPolicy policy) {
+    return base_of_context(environment.provider, context, policy, cache, options);
+  };
+  const Base base = look(environment.pull_policy);
+  cache.note_needs(context, "", base.images);
+  return build_once(environment, context, base, cache, options, [&] {
+    if (look(PullPolicy::if_not_present).key != base.key)
+      fail(ErrorCode::unavailable, quote(context.native()) + " changed while it was built");
+  });
+}
+
+}  // namespace sandfork::environments

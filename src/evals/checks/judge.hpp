@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <sandfork/agent.hpp>
+
+#include "agents/mock_model/script.hpp"
+#include "evals/checks/check.hpp"
+
+namespace sandfork::evals {
+
+/// Where its key and base URL come from, unless it has a script.
+ModelApi api_of(const JudgeOptions& options);
+
+/// A model that is asked from the host, with the transcript and the diff.
+class Judge {
+ public:
+  /// Fails if the experiment has no judge, or if that lacks its key or its script.
+  explicit Judge(const Experiment& experiment);
+
+  bool has_prices() const { return prices_.has_value(); }
+
+  /// Tries again after an outage, or an answer that has no score. Adds to the attempt's
+  /// `judge_usage`.
+  Judgement ask(const std::string& question, Attempt& attempt, const std::stop_token& stop) const;
+
+ private:
+  Json complete(const std::string& question, const std::string& text,
+                const std::stop_token& stop) const;
+  Json complete_despite_outages(const std::string& question, const std::string& text,
+                                const std::stop_token& stop) const;
+  TokenUsage usage_in(const Json& response) const;
+
+  std::string model_;
+  bool is_anthropics_ = false;
+  std::optional<Prices> prices_;
+  std::optional<agents::Script> script_;
+  Route route_;
+};
+
+}  // namespace sandfork::evals

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include <sandfork/sandbox.hpp>
+
+#include "base/wait.hpp"
+#include "evals/formats/harbor/task_file.hpp"
+
+namespace sandfork::evals {
+
+/// What Harbor does in a task's container before and after the agent's work.
+class TaskSandbox {
+ public:
+  TaskSandbox(const TaskFile& task, const Image& image, const Sandbox& sandbox,
+              std::stop_token stop);
+
+  /// Starts the image's entrypoint, and waits until the task is healthy.
+  void start() const;
+  void set_up(const TaskStep& step, bool follows_another);
+  void use_network(const NetworkPolicy& policy);
+  /// Adds the step's tests, and removes earlier rewards.
+  void prepare_verifier(const TaskStep& step);
+  /// After that. All that the tests print is in `out`.
+  RunResult run_verifier(const TaskStep& step) const;
+
+ private:
+  RunResult run(const std::string& script, const std::string& user, Timeout timeout = {},
+                const Env& env = {}) const;
+  void start_entrypoint() const;
+  void await_quiet(Clock::time_point deadline) const;
+  void await_health(const std::optional<Healthcheck>& check, const std::string& user) const;
+
+  const TaskFile* task_;
+  const Image* image_;
+  const Sandbox* sandbox_;
+  std::stop_token stop_;
+  NetworkPolicy policy_;
+};
+
+}  // namespace sandfork::evals

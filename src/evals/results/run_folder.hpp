@@ -1,0 +1,20 @@
+// The folder of one run.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include <sandfork/evals.hpp>
+
+#include "base/json/json.hpp"
+#include "base/sys/lock.hpp"
+
+namespace sandfork::evals {
+
+/// Keeps others from adding to the run, or removing it. Fails if another process has it.
+Lock hold_run(const std::filesystem::path& project, const std::string& id);
+Json read_run_file(const std::filesystem::path& project, const std::string& id);
+/// `folder` need not be in a project yet.
+Run read_run_in(const std::filesystem::path& folder);
+
+}  // namespace sandfork::evals

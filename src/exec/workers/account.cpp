@@ -1,0 +1,93 @@
+#include "exec/workers/account.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/errors.hpp"
+#include "base/text/strings.hpp"
+
+namespace sandfork::exec {
+namespace {
+
+constexpr uid_t kHighestId = 65535;
+
+/// `/etc/passwd` or `/etc/group`: lines of fields, of which the first is a name and the third an
+/// id. Read here, and strictly, because the C library would load the image's NSS modules into init.
+class Table {
+ public:
+  using Row = std::vector<std::string_view>;
+
+  Table(const std::string& path, std::size_t width) {
+    if (stat_at(AT_FDCWD, path)) {
+      constexpr std::size_t kLongest = std::size_t{16} << 20U;
+      text_ = read_all(open_regular(AT_FDCWD, path, RESOLVE_NO_MAGICLINKS).get(), kLongest, path);
+    }
+    for (const std::string_view line : split(text_, '\n')) {
+      Row row = split(line, ':');
+      if (row.size() == width && parse_number<uid_t>(row[2])) rows_.push_back(std::move(row));
+    }
+  }
+  Table(const Table&) = delete;
+  Table& operator=(const Table&) = delete;
+  ~Table() = default;
+
+  const std::vector<Row>& rows() const { return rows_; }
+
+  const Row* find(std::string_view name_or_id) const {
+    const auto id = parse_number<uid_t>(name_or_id);
+    const auto found = std::ranges::find_if(rows_, [&](const Row& row) {
+      return id ? parse_number<uid_t>(row[2]) == id : row[0] == name_or_id;
+    });
+    return found == rows_.end() ? nullptr : &*found;
+  }
+
+ private:
+  std::string text_;
+  std::vector<Row> rows_;
+};
+
+uid_t to_id(std::string_view kind, std::string_view text) {
+  if (text == "root") return 0;  // Also in an image that has no /etc/passwd.
+  const auto id = parse_number<std::uint64_t>(text);
+  if (!id)
+    fail(ErrorCode::not_found, "the sandbox has no " + std::string(kind) + " " + quote(text));
+  if (*id > kHighestId) {
+    fail(ErrorCode::invalid_input,
+         "the " + std::string(kind) + " id " + std::string(text) + " is above 65535");
+  }
+  return static_cast<uid_t>(*id);
+}
+
+}  // namespace
+
+Account find_account(const std::string& user, const std::string& etc) {
+  const auto parts = split(user, ':');
+  const Table users(etc + "/passwd", 7);
+  const Table groups(etc + "/group", 4);
+
+  Account account;
+  if (const Table::Row* row = users.find(parts[0])) {
+    account.name = (*row)[0];
+    account.ids = {to_id("user", (*row)[2]), to_id("group", (*row)[3])};
+    if (!(*row)[5].empty()) account.home = (*row)[5];
+  } else {
+    account.ids.uid = to_id("user", parts[0]);
+  }
+
+  if (parts.size() > 1) {
+    const Table::Row* row = groups.find(parts[1]);
+    account.ids.gid = to_id("group", row != nullptr ? (*row)[2] : parts[1]);
+  } else if (!account.name.empty()) {
+    for (const Table::Row& row : groups.rows()) {
+      if (std::ranges::count(split(row[3], ','), account.name) > 0) {
+        account.groups.push_back(to_id("group", row[2]));
+      }
+    }
+  }
+  if (std::ranges::count(account.groups, account.ids.gid) == 0) {
+    account.groups.push_back(account.ids.gid);
+  }
+  return account;
+}
+
+}  // namespace sandfork::exec

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/sys/files.hpp"
+
+namespace sandfork::exec {
+
+struct Account {
+  Owner ids{};
+  std::vector<gid_t> groups{};
+  /// Empty for a number that `/etc/passwd` does not list.
+  std::string name{};
+  std::string home = "/";
+};
+
+/// Looks up `USER` or `USER:GROUP`, each a name or a number, in the sandbox's own files.
+Account find_account(const std::string& user, const std::string& etc = "/etc");
+
+}  // namespace sandfork::exec

@@ -1,0 +1,98 @@
+#include "exec/workers/prepare.hpp"
+
+#include <unistd.h>
+
+#include "base/errors.hpp"
+#include "base/net/certificates.hpp"
+#include "base/net/trust_files.hpp"
+#include "base/sys/files.hpp"
+#include "base/sys/replacement.hpp"
+#include "exec/workers/account.hpp"
+
+namespace sandfork::exec {
+namespace {
+
+constexpr mode_t kSharedDirectory = 01777;
+
+void ensure_shared_directory(const std::string& path) {
+  const Fd dir = make_dirs(AT_FDCWD, path);
+  if ((stat_of(dir.get()).st_mode & ALLPERMS) == kSharedDirectory) return;
+  check(::chmod(path.c_str(), kSharedDirectory), "set the mode of", path);
+}
+
+/// Empty unless it is a regular file.
+std::string read_if_regular(const std::string& path) {
+  const auto status = stat_at(AT_FDCWD, path);
+  return status && S_ISREG(status->st_mode) ? read_file(AT_FDCWD, path).value_or("") : "";
+}
+
+/// Writes nothing if that is what it holds, so that a sandbox differs from its image only where it
+/// must.
+void ensure_file(const std::string& path, const std::string& content) {
+  if (read_if_regular(path) == content) return;
+  const auto [parent, name] = split_path(path);
+  const Fd dir = make_dirs(AT_FDCWD, parent, {.resolve = RESOLVE_NO_MAGICLINKS});
+  replace_file(dir.get(), name, content);
+}
+
+/// Without these names `sudo` complains, and servers fail to bind to `localhost`.
+void ensure_host_names() {
+  std::string hosts = read_if_regular("/etc/hosts");
+  const std::string own_line = "127.0.1.1\t" + std::string(kHostname) + "\n";
+  if (hosts.find(own_line) != std::string::npos) return;
+
+  if (!hosts.empty() && !hosts.ends_with('\n')) hosts += '\n';
+  if (hosts.find("localhost") == std::string::npos) {
+    hosts += "127.0.0.1\tlocalhost\n::1\tlocalhost\n";
+  }
+  ensure_file("/etc/hosts", hosts + own_line);
+}
+
+/// Returns those that were missing.
+std::string add_certificates(const std::string& path, const std::string& certificates) {
+  // Through a symlink, which a bundle often is.
+  const Fd file = open_if_exists(AT_FDCWD, path, {O_PATH, 0, RESOLVE_NO_MAGICLINKS});
+  const std::string target =
+      file ? read_link(AT_FDCWD, proc_path(file.get())).value_or(path) : path;
+  std::string bundle = read_if_regular(target);
+  const auto present = certificates_in(bundle);
+  std::string missing;
+  for (const std::string& certificate : certificates_in(certificates)) {
+    if (!present.contains(certificate)) missing += certificate;
+  }
+  if (!bundle.empty() && !bundle.ends_with('\n')) bundle += '\n';
+  if (!missing.empty())
+    ensure_file(target,
+                bundle.append(kHostCertificatesBegin).append(missing).append(kHostCertificatesEnd));
+  return missing;
+}
+
+void trust(const std::string& certificates) {
+  // The variables name the first, so it is made if need be.
+  const std::string added = add_certificates(kCertificateBundles[0], certificates);
+  for (const char* bundle : std::span(kCertificateBundles).subspan(1)) {
+    if (stat_at(AT_FDCWD, bundle)) add_certificates(bundle, certificates);
+  }
+  add_certificates(kHostCertificatesFile, added);
+  if (!stat_at(AT_FDCWD, "/etc/sudoers.d")) return;
+  std::string rules;
+  for (const std::string name : kCertificateVariables)
+    rules += "Defaults env_keep += " + name + "\n";
+  ensure_file(kHostCertificatesSudoers, rules);
+}
+
+}  // namespace
+
+void prepare(const Prepare& request) {
+  const Account account = find_account(request.user);
+  if (request.from_image) {
+    ensure_shared_directory("/tmp");
+    ensure_shared_directory("/dev/shm");
+    ensure_host_names();
+    ensure_file("/etc/resolv.conf", "nameserver " + request.resolver + "\n");
+  }
+  if (!request.certificates.empty()) trust(request.certificates);
+  make_dirs(AT_FDCWD, request.cwd, {.owner = account.ids, .resolve = RESOLVE_NO_MAGICLINKS});
+}
+
+}  // namespace sandfork::exec

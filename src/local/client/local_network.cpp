@@ -1,0 +1,202 @@
+#include "local/client/local_network.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <exception>
+#include <map>
+#include <thread>
+#include <utility>
+
+#include "api/values/destination.hpp"
+#include "api/values/key_name.hpp"
+#include "api/values/network_layout.hpp"
+#include "base/errors.hpp"
+#include "base/net/certificates.hpp"
+#include "local/common/network/protocol.hpp"
+#include "local/common/store/catalog.hpp"
+#include "local/keeper/network_protocol.hpp"
+
+namespace sandfork::local_provider {
+namespace {
+
+template <wire::Message Answer, wire::Message M>
+Answer ask_relay(const KeeperClient& keeper, const M& request) {
+  const auto ask = [&] { return keeper.ask(request).template expect<Answer>(); };
+  try {
+    return ask();
+  } catch (const Hangup&) {
+    return keeper.explaining_hangup(ask);  // If it was the relay that ended, the keeper says so.
+  }
+}
+
+ExposedPort to_exposed_port(const records::PortRecord& port, std::string fault = {}) {
+  return {.port = port.port,
+          .url = network::loopback_origin(port.host_port),
+          .any_user = port.any_user,
+          .fault = std::move(fault)};
+}
+
+/// The ports that are open now, and those of the record that are not, with `why_closed`.
+std::vector<ExposedPort> list_ports(const KeeperClient& keeper,
+                                    const std::vector<network::Exposed>& open,
+                                    const std::string& why_closed) {
+  std::map<std::uint16_t, ExposedPort> ports;
+  // A damaged record must not keep the rest from being told.
+  best_effort([&] {
+    const records::SandboxRecord record = store::Sandboxes(keeper.store()).get(keeper.id());
+    for (const records::PortRecord& port : record.exposed)
+      ports[port.port] = to_exposed_port(port, why_closed);
+  });
+  for (const auto& [port, host_port] : open) {
+    ExposedPort& known = ports[port];
+    const bool is_as_recorded = known.url == network::loopback_origin(host_port);
+    known = to_exposed_port({port, host_port, is_as_recorded && known.any_user});
+  }
+  std::vector<ExposedPort> all;
+  all.reserve(ports.size());
+  for (auto& [number, port] : ports) all.push_back(std::move(port));
+  return all;
+}
+
+BrokeredRequest receive_request(Channel& relay) {
+  auto seen = relay.expect<network::Observed>();
+  BrokeredRequest request{.variable = std::move(seen.variable),
+                          .method = std::move(seen.method),
+                          .url = std::move(seen.url),
+                          .request_headers = std::move(seen.request_headers),
+                          .status = seen.status,
+                          .response_headers = std::move(seen.response_headers),
+                          .truncated = seen.truncated,
+                          .error = std::move(seen.error),
+                          .started = Time(std::chrono::nanoseconds(seen.started_ns)),
+                          .duration = std::chrono::nanoseconds(seen.duration_ns)};
+  for (std::string* body : {&request.request_body, &request.response_body})
+    relay.receive_each<Data>([&](const Data& data) { *body += data.bytes; });
+  return request;
+}
+
+class LocalObservation final : public ObservationDriver {
+ public:
+  LocalObservation(Channel relay, OnBrokeredRequest on_request)
+      : relay_(std::move(relay)),
+        on_request_(std::move(on_request)),
+        thread_([this] { listen(); }) {}
+  LocalObservation(const LocalObservation&) = delete;
+  LocalObservation& operator=(const LocalObservation&) = delete;
+  ~LocalObservation() override { hang_up(); }
+
+  void finish() override {
+    relay_.finish_sending();
+    thread_.join();
+    if (thrown_) std::rethrow_exception(thrown_);
+  }
+
+ private:
+  void hang_up() const { ::shutdown(relay_.fd(), SHUT_RDWR); }
+
+  void listen() noexcept {
+    try {
+      for (;;) on_request_(receive_request(relay_));
+    } catch (const Hangup&) {
+      return;
+    } catch (...) {
+      thrown_ = std::current_exception();
+      hang_up();  // Or the relay would wait for us.
+    }
+  }
+
+  Channel relay_;
+  OnBrokeredRequest on_request_;
+  std::exception_ptr thrown_;
+  std::jthread thread_;
+};
+
+class LocalLoan final : public LoanDriver {
+ public:
+  LocalLoan(Channel relay, std::vector<Route> routes)
+      : relay_(std::move(relay)), routes_(std::move(routes)) {}
+  LocalLoan(const LocalLoan&) = delete;
+  LocalLoan& operator=(const LocalLoan&) = delete;
+  ~LocalLoan() override {
+    best_effort([&] {
+      relay_.finish_sending();
+      relay_.await_hangup(deadline_after(std::chrono::seconds(30)));
+    });
+  }
+
+  const std::vector<Route>& routes() const override { return routes_; }
+
+ private:
+  Channel relay_;
+  std::vector<Route> routes_;
+};
+
+Route as_seen_inside(Route route, std::uint16_t port) {
+  route.url = without_query(route.url);
+  const std::size_t path = route.url.find('/', route.url.find("://") + 3);
+  route.url.replace(0, path, network::loopback_origin(port));
+  for (auto& [name, key] : route.keys) key = network::stand_in_for(name);
+  return route;
+}
+
+}  // namespace
+
+NetworkStatus network_status(const KeeperClient& keeper) {
+  if (keeper.status() == SandboxStatus::stopped)
+    return {.exposed = list_ports(keeper, {}, "the sandbox is stopped")};
+  const auto answer = ask_relay<network::Status>(keeper, network::AskStatus{});
+  NetworkStatus status{.fault = answer.fault};
+  for (const auto& [protocol, host, port, reason, count, last_ns] : answer.refused) {
+    status.refused.push_back(
+        {protocol, host, port, reason, count, Time(std::chrono::nanoseconds(last_ns))});
+  }
+  status.exposed =
+      list_ports(keeper, answer.exposed,
+                 answer.fault.empty()
+                     ? "the host's port was in use when the sandbox started; expose the port again"
+                     : "the network is closed");
+  return status;
+}
+
+ExposedPort expose(const KeeperClient& keeper, std::uint16_t port, const ExposeOptions& options) {
+  const keeper::OpenPort request{port, options.listen, options.any_user, options.until_stop};
+  const auto opened =
+      keeper.explaining_hangup([&] { return keeper.ask(request).expect<keeper::PortOpened>(); });
+  return to_exposed_port({port, opened.host_port, opened.any_user});
+}
+
+std::unique_ptr<ObservationDriver> observe(const KeeperClient& keeper,
+                                           OnBrokeredRequest on_request) {
+  Channel relay = keeper.ask(network::Observe{});
+  keeper.explaining_hangup([&] { relay.expect<Done>(); });
+  return std::make_unique<LocalObservation>(std::move(relay), std::move(on_request));
+}
+
+std::unique_ptr<LoanDriver> lend(const KeeperClient& keeper, std::vector<Route> routes) {
+  network::Terms terms;
+  network::LendToHeaders request;
+  for (Route& route : routes) {
+    Env& headers = request.headers.emplace_back();
+    for (auto& [text, key] : std::exchange(route.keys, {})) {
+      const KeyName name = parse_key_name(text);
+      route.keys[name.variable] = std::move(key);
+      if (!name.header.empty()) headers[name.variable] = name.header;
+    }
+    terms.routes.emplace_back(route.url, route.keys);
+    if (BaseUrl::parse(without_query(route.url)).is_tls && terms.certificates.empty())
+      terms.certificates = read_certificates(host_certificate_files());
+  }
+  Channel relay = std::ranges::all_of(request.headers, &Env::empty)
+                      ? keeper.ask(network::Lend{static_cast<std::uint8_t>(routes.size())})
+                      : keeper.ask(request);
+  keeper.explaining_hangup([&] {
+    const auto lent = relay.expect<network::Lent>();
+    relay.send(terms);
+    for (std::size_t i = 0; i < routes.size(); ++i)
+      routes[i] = as_seen_inside(routes[i], lent.ports.at(i));
+  });
+  return std::make_unique<LocalLoan>(std::move(relay), std::move(routes));
+}
+
+}  // namespace sandfork::local_provider

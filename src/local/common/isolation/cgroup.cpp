@@ -1,0 +1,192 @@
+#include "local/common/isolation/cgroup.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "base/errors.hpp"
+#include "base/sys/files.hpp"
+#include "base/sys/procfs.hpp"
+#include "base/text/strings.hpp"
+#include "base/wait.hpp"
+
+namespace sandfork::isolation {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string text_of(const std::string& path) { return read_file(AT_FDCWD, path).value_or(""); }
+
+bool lists(std::string_view list, char separator, std::string_view item) {
+  return std::ranges::count(split(list.substr(0, list.find('\n')), separator), item) > 0;
+}
+
+bool is_writable(const std::string& path) { return ::access(path.c_str(), W_OK) == 0; }
+
+/// A hierarchy's mount point, and the folder in it of the cgroup that we are in.
+struct Position {
+  std::string top;
+  std::string own;
+};
+
+/// For the v1 hierarchy of a controller, or with none for v2.
+std::optional<Position> find_position(const std::string& self, std::string_view controller) {
+  const std::string memberships = text_of(self + "/cgroup");
+  std::optional<std::string> own;
+  for (const std::string_view line : split(memberships, '\n')) {
+    const auto fields = split(line, ':');  // NUMBER:CONTROLLERS:PATH
+    if (fields.size() >= 3 && lists(fields[1], ',', controller))
+      own.emplace(fields[2].begin(), line.end());
+  }
+  const std::string mounts = own ? text_of(self + "/mountinfo") : "";
+  for (const std::string_view line : split(mounts, '\n')) {
+    const auto fields = split(line, ' ');  // ID PARENT DEVICE ROOT POINT ... TYPE SOURCE OPTIONS
+    if (!own || fields.size() < 10) continue;
+    const std::string_view type = fields[fields.size() - 3];
+    const bool is_it = controller.empty()
+                           ? type == "cgroup2"
+                           : type == "cgroup" && lists(fields.back(), ',', controller);
+    const std::string root(fields[3] == "/" ? "" : fields[3]);
+    if (!is_it || !(*own + "/").starts_with(root + "/")) continue;
+    const std::string below = own->substr(root.size());
+    return Position{std::string(fields[4]), std::string(fields[4]) + (below == "/" ? "" : below)};
+  }
+  return std::nullopt;
+}
+
+/// From the top down, as far as we may. The kernel refuses in a cgroup that holds processes.
+// NOLINTNEXTLINE(misc-no-recursion): it ends at the top of the hierarchy.
+bool enable_for_children(const std::string& parent, const std::string& controller) {
+  const std::string control = parent + "/cgroup.subtree_control";
+  if (lists(text_of(control), ' ', controller)) return true;
+  if (!is_writable(control)) return false;
+  enable_for_children(split_path(parent).parent, controller);
+  best_effort([&] { write_setting(control, "+" + controller); });
+  return lists(text_of(control), ' ', controller);
+}
+
+std::vector<std::string> controllers_of(const Cgroup& cgroup) {
+  std::vector<std::string> controllers;
+  if (cgroup.cpus) controllers.emplace_back("cpu");
+  if (cgroup.memory) controllers.emplace_back("memory");
+  return controllers;
+}
+
+/// On v2 a cgroup that holds processes, as ours does, can have no limited children: so this is the
+/// nearest of its ancestors that can.
+std::optional<std::string> find_v2_parent(const Position& position,
+                                          const std::vector<std::string>& controllers) {
+  for (std::string parent = position.own;; parent = split_path(parent).parent) {
+    // Only the root has no `cgroup.type`, and it is exempt.
+    const bool holds_us = parent == position.own && stat_at(AT_FDCWD, parent + "/cgroup.type");
+    if (!holds_us && is_writable(parent) && is_writable(parent + "/cgroup.procs") &&
+        std::ranges::all_of(controllers, std::bind_front(enable_for_children, parent))) {
+      return parent;
+    }
+    if (parent.size() <= position.top.size()) return std::nullopt;
+  }
+}
+
+/// The limits of `wanted` that v2 can take, if any: a process is in only one cgroup there.
+std::optional<Cgroup> plan_v2(const Position& position, const Cgroup& wanted) {
+  for (Cgroup cgroup :
+       {wanted, {wanted.path, true, {}, wanted.memory}, {wanted.path, true, wanted.cpus, {}}}) {
+    const std::vector<std::string> controllers = controllers_of(cgroup);
+    if (controllers.empty()) continue;
+    if (const auto parent = find_v2_parent(position, controllers)) {
+      cgroup.path.insert(0, *parent + "/");
+      return cgroup;
+    }
+  }
+  return std::nullopt;
+}
+
+void set(const Cgroup& cgroup, const std::string& file, const std::string& value) {
+  write_setting(cgroup.path + "/" + file, value);
+}
+
+void limit_cpus(const Cgroup& cgroup, double cpus) {
+  set(cgroup, cgroup.is_v2 ? "cpu.max" : "cpu.cfs_quota_us", std::to_string(cpu_quota(cpus)));
+}
+
+void limit_memory(const Cgroup& cgroup, std::uint64_t bytes) {
+  const std::string limit = std::to_string(bytes);
+  set(cgroup, cgroup.is_v2 ? "memory.max" : "memory.limit_in_bytes", limit);
+  if (!cgroup.is_v2) {
+    set(cgroup, "memory.swappiness", "0");
+    set(cgroup, "memory.oom_control",
+        "0");  // Inherited, and a parent may have chosen to hang instead.
+  }
+  const std::string swap = cgroup.is_v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes";
+  if (stat_at(AT_FDCWD, cgroup.path + "/" + swap)) set(cgroup, swap, cgroup.is_v2 ? "0" : limit);
+}
+
+}  // namespace
+
+std::int64_t cpu_quota(double cpus) { return std::lround(cpus * kCpuPeriod); }
+
+std::vector<Cgroup> plan_cgroups(const std::string& name, std::optional<double> cpus,
+                                 std::optional<std::uint64_t> memory, const std::string& self) {
+  std::vector<Cgroup> plan;
+  const auto plan_v1 = [&](const char* controller, Cgroup cgroup) {
+    const auto position = find_position(self, controller);
+    if (position && is_writable(position->own)) {
+      cgroup.path = position->own + "/" + name;
+      plan.push_back(cgroup);
+    }
+    return position.has_value();
+  };
+  // A controller that v1 has is not to be had on v2.
+  if (cpus && plan_v1("cpu", {.cpus = cpus})) cpus.reset();
+  if (memory && plan_v1("memory", {.memory = memory})) memory.reset();
+  if (const auto position = cpus || memory ? find_position(self, "") : std::nullopt) {
+    if (const auto cgroup = plan_v2(*position, {name, true, cpus, memory})) plan.push_back(*cgroup);
+  }
+  return plan;
+}
+
+void create(const Cgroup& cgroup) {
+  check_unless(EEXIST, ::mkdir(cgroup.path.c_str(), 0755), "make the cgroup", cgroup.path);
+  if (cgroup.cpus) limit_cpus(cgroup, *cgroup.cpus);
+  if (cgroup.memory) limit_memory(cgroup, *cgroup.memory);
+}
+
+void keep_in_force(const Cgroup& cgroup) {
+  if (!cgroup.is_v2) return;
+  bool has_lapsed = false;
+  for (const std::string& controller : controllers_of(cgroup)) {
+    // Turned off, the file is gone. Turned off and on again, it has no limit.
+    const std::string limit = text_of(cgroup.path + "/" + controller + ".max");
+    if (!limit.empty() && !limit.starts_with("max")) continue;
+    if (!enable_for_children(split_path(cgroup.path).parent, controller)) {
+      fail(ErrorCode::unsupported,
+           "the host has turned off the " + controller + " controller of " + quote(cgroup.path) +
+               ", so the sandbox's limit no longer holds; stop and start it");
+    }
+    has_lapsed = true;
+  }
+  if (has_lapsed) create(cgroup);  // It needs all the controllers to be on again.
+}
+
+// On v1, a thread that moves itself avoids a lock that takes milliseconds.
+void join_cgroup(const Cgroup& cgroup) {
+  set(cgroup, cgroup.is_v2 ? "cgroup.procs" : "tasks", "0");
+}
+
+std::uint64_t memory_kills(const Cgroup& cgroup) {
+  const std::string events =
+      text_of(cgroup.path + (cgroup.is_v2 ? "/memory.events" : "/memory.oom_control"));
+  return parse_number<std::uint64_t>(value_of(events, "oom_kill")).value_or(0);
+}
+
+void remove_cgroup(const std::string& path) {
+  const Deadline deadline = deadline_after(2s);
+  while (::rmdir(path.c_str()) < 0 && errno != ENOENT) {
+    if (errno != EBUSY || has_passed(deadline)) fail_errno("remove the cgroup", path);
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+}  // namespace sandfork::isolation

@@ -1,0 +1,199 @@
+#include "local/common/isolation/launch.hpp"
+
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/errors.hpp"
+#include "base/sys/files.hpp"
+#include "base/sys/process.hpp"
+#include "exec/workers/protocol.hpp"
+#include "local/common/isolation/confinement.hpp"
+#include "local/common/isolation/id_range.hpp"
+
+namespace sandfork::isolation {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kStartLimit = 60s;
+
+/// As in Docker, loopback is up, anyone may bind a low port, and `ping` needs no raw socket.
+void set_up_network() {
+  const Fd socket = own(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket");
+  ifreq loopback{};
+  std::string_view("lo").copy(loopback.ifr_name, IFNAMSIZ - 1);
+  loopback.ifr_flags = IFF_UP;
+  check(::ioctl(socket.get(), SIOCSIFFLAGS, &loopback), "bring up loopback");
+  write_setting("proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+  write_setting("proc/sys/net/ipv4/ping_group_range",
+                std::to_string(outer_id(0)) + " " + std::to_string(outer_id(kIdCount - 1)));
+}
+
+/// Comes with the sandbox's root and its network namespace. Answer: `Done`, once its ids are
+/// mapped.
+struct Isolated {
+  static constexpr std::uint32_t kType = 151;
+  Timeline timeline{};
+  /// Whether the file from `mount_cgroup_view` comes with it too.
+  bool has_memory_usage = false;
+  static auto fields(auto& m) { return std::tie(m.timeline, m.has_memory_usage); }
+};
+
+/// Made last, so it owns none of the other namespaces: its root cannot undo a mount or a route.
+void enter_user_namespace(Channel& keeper, Timeline timeline, const Fd& memory_usage) {
+  const Fd root = open_at(AT_FDCWD, "/", {.flags = O_PATH});
+  const Fd network = open_at(AT_FDCWD, "/proc/self/ns/net");
+  check(::unshare(CLONE_NEWUSER), "make the sandbox's user namespace");
+  timeline.finished("make the user namespace");
+  if (memory_usage) {
+    keeper.send(Isolated{std::move(timeline), true},
+                {root.get(), network.get(), memory_usage.get()});
+  } else {
+    keeper.send(Isolated{std::move(timeline)}, {root.get(), network.get()});
+  }
+}
+
+void detach_from_keeper() {
+  // After the change of ids, which clears it. Had the keeper died before, init reads a hang-up.
+  check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to its keeper");
+  check(::setsid(), "start a session");
+  reset_signals();
+  const Fd null = open_at(AT_FDCWD, "/dev/null", {.flags = O_RDWR});
+  for (const int stream : {0, 1, 2}) check(::dup2(null.get(), stream), "open /dev/null");
+}
+
+[[noreturn]] void execute_init(int program, const Channel& keeper, const Fd& renames) {
+  constexpr int kUnused = exec::kRenamesFd + 1;
+  check(::close_range(exec::kKeeperFd, ~0U, CLOSE_RANGE_CLOEXEC), "close descriptors");
+  const Fd kept_program = duplicate(program, kUnused);
+  const Fd kept_channel = duplicate(keeper.fd(), kUnused);
+  std::vector<std::string> argv{exec::kProgramName};
+  if (renames) {
+    check(::dup2(duplicate(renames.get(), kUnused).get(), exec::kRenamesFd),
+          "pass init its listener");
+    argv.emplace_back(exec::kAssistRenames);
+  }
+  check(::dup2(kept_channel.get(), exec::kKeeperFd), "pass init its channel");
+  const std::array<char*, 1> no_variables{};
+  ::execveat(kept_program.get(), "", c_strings(argv).data(), no_variables.data(), AT_EMPTY_PATH);
+  fail_errno("start", argv[0]);
+}
+
+void enter_namespaces(int network, int ipc) {
+  check(::unshare(CLONE_NEWNS | CLONE_NEWUTS | (ipc < 0 ? CLONE_NEWIPC : 0) |
+                  (network < 0 ? CLONE_NEWNET : 0)),
+        "make the sandbox's namespaces");
+  if (network >= 0) check(::setns(network, CLONE_NEWNET), "join the network namespace");
+  if (ipc >= 0) check(::setns(ipc, CLONE_NEWIPC), "join the IPC namespace");
+  check(::sethostname(exec::kHostname.data(), exec::kHostname.size()), "set the host name");
+}
+
+void accept_limits(const Resources& resources) {
+  for (const Cgroup& cgroup : resources.cgroups) join_cgroup(cgroup);
+  check(::unshare(CLONE_NEWCGROUP), "make the cgroup namespace");
+  set_resource_limits(resources.processes);
+  if (!resources.cpus.empty()) pin_to_cpus(resources.cpus);
+}
+
+[[noreturn]] void become_init(int program, int network, int ipc, Channel& keeper) noexcept {
+  try {
+    Timeline timeline;
+    timeline.finished("start");
+    enter_namespaces(network, ipc);
+    timeline.finished("make namespaces");
+    const Stage stage = enter_stage();
+    mount_dev();
+    timeline.finished("mount /dev");
+    mount_proc_and_sys();
+    if (network < 0) set_up_network();
+    mask_kernel_files();
+    timeline.finished("mount and mask /proc and /sys");
+
+    const auto plan = keeper.expect<LaunchPlan>();
+    timeline.finished("wait for the keeper");
+    accept_limits(plan.resources);
+    const Fd memory_usage = mount_cgroup_view(plan.resources.view);
+    timeline.finished("join cgroups");
+    enter_overlay(stage, plan.overlay);
+    timeline.finished("mount the overlay");
+    move_in_from(stage);
+    pivot_to_overlay();
+    timeline.finished("change the root");
+    enter_user_namespace(keeper, std::move(timeline), memory_usage);
+    const Fd renames = load_seccomp_filter(plan.rename_assist);  // While the keeper maps our ids.
+    keeper.expect<Done>();
+    become_sandbox_root();
+    detach_from_keeper();
+    execute_init(program, keeper, renames);
+  } catch (...) {
+    report_current_error(keeper);
+  }
+  ::_exit(EXIT_FAILURE);
+}
+
+void map_sandbox_ids(pid_t pid) {
+  const std::string map = "0 " + std::to_string(outer_id(0)) + " " + std::to_string(kIdCount);
+  write_setting("/proc/" + std::to_string(pid) + "/uid_map", map);
+  write_setting("/proc/" + std::to_string(pid) + "/gid_map", map);
+}
+
+}  // namespace
+
+Launch::Launch(int program, int network, int ipc) {
+  finished("start");
+  auto [ours, theirs] = make_socket_pair();
+  launched_.pid = fork_with(CLONE_NEWPID, "make the sandbox's namespaces", &launched_.process);
+  if (launched_.pid == 0) {
+    ours.reset();
+    Channel keeper(std::move(theirs));
+    become_init(program, network, ipc, keeper);
+  }
+  launched_.init = Channel(std::move(ours));
+  finished("fork init");
+}
+
+void Launch::proceed(const LaunchPlan& plan) {
+  try {
+    launched_.init.send(plan, {}, {.deadline = deadline_after(kStartLimit)});
+  } catch (const Hangup&) {
+    launched_.init.expect<Isolated>();  // It has said why it gave up.
+  }
+}
+
+Launched Launch::finish() {
+  const WaitContext wait_context{.deadline = deadline_after(kStartLimit)};
+  auto isolated = launched_.init.expect<Isolated>(wait_context);
+  launched_.timelines.init = std::move(isolated.timeline);
+  finished("wait for init");
+  map_sandbox_ids(launched_.pid);
+  launched_.init.queue(Done{});
+  launched_.init.flush();
+  launched_.root = launched_.init.take_fd();
+  launched_.network = launched_.init.take_fd();
+  if (isolated.has_memory_usage) launched_.memory_usage = launched_.init.take_fd();
+  finished("map ids");
+  launched_.init.expect<Done>(wait_context);
+  launched_.timelines.init.finished("load seccomp, and run init's program");
+  finished("wait for init's program");
+  return std::move(launched_);
+}
+
+void Launch::abandon() noexcept {
+  if (launched_.process) best_effort([this] { kill_and_wait(launched_.process); });
+  launched_.process.reset();
+}
+
+void kill_and_wait(const Fd& process) {
+  signal_process(process, SIGKILL);
+  wait_for(process.get(), POLLIN);
+}
+
+}  // namespace sandfork::isolation

@@ -1,0 +1,71 @@
+#include "local/common/store/copier.hpp"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "base/errors.hpp"
+#include "base/sys/attributes.hpp"
+#include "base/sys/content.hpp"
+#include "base/sys/remove_tree.hpp"
+#include "local/common/store/view.hpp"
+
+namespace sandfork::store {
+namespace {
+
+constexpr const char* kLinksFolder = "links";
+
+void copy_file(int from_dir, const std::string& name, int to_dir) {
+  const Fd from = open_entry(from_dir, name);
+  const Fd to = open_at(to_dir, name, {O_WRONLY | O_CREAT | O_EXCL, 0600});
+  copy_content(from.get(), to.get(), name);
+  copy_attributes(from.get(), to.get(), name);
+}
+
+/// A symlink, a FIFO or a socket.
+void copy_node(int from_dir, const std::string& name, const Stat& status, int to_dir) {
+  const bool is_symlink = S_ISLNK(status.st_mode);
+  check(is_symlink
+            ? ::symlinkat(read_link(from_dir, name).value_or("").c_str(), to_dir, name.c_str())
+            : ::mknodat(to_dir, name.c_str(), status.st_mode & S_IFMT, 0),
+        "copy", name);
+  check(::fchownat(to_dir, name.c_str(), status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW),
+        "set the owner of", name);
+  if (!is_symlink)
+    check(::fchmodat(to_dir, name.c_str(), status.st_mode & ALLPERMS, 0), "set the mode of", name);
+  const std::array times{status.st_atim, status.st_mtim};
+  check(::utimensat(to_dir, name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW), "set the times of",
+        name);
+}
+
+}  // namespace
+
+Fd make_directory(int dir, const std::string& name) {
+  check(::mkdirat(dir, name.c_str(), 0700), "copy the directory", name);
+  return open_dir(dir, name);
+}
+
+Copier::Copier(int scratch) : scratch_(scratch), links_(make_directory(scratch, kLinksFolder)) {}
+
+Copier::~Copier() {
+  best_effort([&] { remove_tree(scratch_, kLinksFolder); });
+}
+
+void Copier::copy(int from_dir, const std::string& name, const Stat& status, int to_dir) const {
+  if (is_whiteout(status)) {
+    make_whiteout(to_dir, name);
+    return;
+  }
+  const bool is_linked = status.st_nlink > 1;
+  const std::string key = std::to_string(status.st_ino);
+  if (is_linked &&
+      check_unless(ENOENT, ::linkat(links_.get(), key.c_str(), to_dir, name.c_str(), 0), "link",
+                   name)) {
+    return;
+  }
+  S_ISREG(status.st_mode) ? copy_file(from_dir, name, to_dir)
+                          : copy_node(from_dir, name, status, to_dir);
+  if (is_linked) check(::linkat(to_dir, name.c_str(), links_.get(), key.c_str(), 0), "link", name);
+}
+
+}  // namespace sandfork::store

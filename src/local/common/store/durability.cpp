@@ -1,0 +1,95 @@
+#include "local/common/store/durability.hpp"
+
+#include <unistd.h>
+
+#include "base/errors.hpp"
+#include "base/sys/files.hpp"
+#include "local/common/store/catalog.hpp"
+#include "local/common/store/layers.hpp"
+
+namespace sandfork::store {
+namespace {
+
+std::string mark_of(const std::string& item) { return item + "/unflushed"; }
+std::string interruption_of(const std::string& item) { return item + "/interrupted"; }
+
+void remove_if_there(const Store& store, const std::string& path) {
+  check_unless(ENOENT, ::unlinkat(store.fd(), path.c_str(), 0), "write to the store");
+}
+
+bool has_old_mark(const Store& store, const std::string& item) {
+  return read_link(store.fd(), mark_of(item)).value_or(boot_id()) != boot_id();
+}
+
+}  // namespace
+
+void sync_filesystem(const Store& store) { check(::syncfs(store.fd()), "flush the store to disk"); }
+
+void mark_unflushed(const Store& store, const std::string& item) {
+  if (has_old_mark(store, item)) {
+    check(rename_directly(store.fd(), mark_of(item), store.fd(), interruption_of(item)),
+          "write to the store");
+  }
+  check_unless(EEXIST, ::symlinkat(boot_id().c_str(), store.fd(), mark_of(item).c_str()),
+               "write to the store");
+}
+
+void mark_flushed(const Store& store, const std::string& item) {
+  // What an earlier boot left unflushed is lost; flushing now does not bring it back.
+  if (!has_old_mark(store, item)) remove_if_there(store, mark_of(item));
+}
+
+void flush_item(const Store& store, const std::string& item) {
+  if (read_link(store.fd(), mark_of(item)) != boot_id()) return;
+  sync_filesystem(store);
+  mark_flushed(store, item);
+  sync_filesystem(store);
+}
+
+bool was_interrupted(const Store& store, const std::string& item) {
+  return has_old_mark(store, item) || stat_at(store.fd(), interruption_of(item));
+}
+
+void forget_interruption(const Store& store, const std::string& item) {
+  mark_unflushed(store, item);
+  remove_if_there(store, interruption_of(item));
+}
+
+std::string snapshot_damage(const Store& store, const std::string& id) {
+  if (!was_interrupted(store, Snapshots::path_of(id))) return "";
+  return "the machine stopped before the snapshot " + id +
+         " was written to disk, so it cannot be restored";
+}
+
+std::string sandbox_damage(const Store& store, const std::string& id) {
+  if (!was_interrupted(store, Sandboxes::path_of(id))) return "";
+  return "the machine stopped while the sandbox " + id +
+         " was running, so its newest files may be damaged; check them, or roll it back";
+}
+
+void publish_snapshot(const Store& store, const records::SnapshotRecord& snapshot,
+                      const std::string& layer, const std::string& origin) {
+  Draft draft(store, snapshot.id);
+  if (!add_link(store, draft.path(), kBase, layer)) fail_missing_layer(layer);
+  if (!add_link(store, draft.path(), kOrigin, origin)) fail_missing_layer(origin);
+  mark_unflushed(store, draft.path());
+  Snapshots(store).publish(draft, snapshot);
+  if (snapshot.owner) return;
+
+  // Others may be using the snapshot already, so a full disk must not fail the call any more.
+  const std::string entry = "unflushed/" + snapshot.id;
+  if (::mknodat(store.fd(), entry.c_str(), S_IFREG | 0600, 0) < 0)
+    best_effort([&] { flush_item(store, Snapshots::path_of(snapshot.id)); });
+}
+
+void flush_queued(const Store& store) {
+  const std::vector<std::string> snapshots = list_folder(store, "unflushed");
+  sync_filesystem(store);
+  for (const std::string& id : snapshots) {
+    mark_flushed(store, Snapshots::path_of(id));
+    remove_if_there(store, "unflushed/" + id);
+  }
+  sync_filesystem(store);
+}
+
+}  // namespace sandfork::store

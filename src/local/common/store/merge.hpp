@@ -1,0 +1,16 @@
+// Keeping stacks shallow. The kernel mounts at most 500 layers, and each one costs a little.
+#pragma once
+
+#include <string>
+
+#include "local/common/store/store.hpp"
+
+namespace sandfork::store {
+
+enum class IfBusy { wait, skip };
+
+/// Merges runs of layers of a similar size, from the sealed layer `top` down. What each layer shows
+/// stays the same. One process at a time does this in a store.
+void merge_deep_layers(const Store& store, const std::string& top, IfBusy policy);
+
+}  // namespace sandfork::store

@@ -1,0 +1,41 @@
+// The folder that holds images, sandboxes and snapshots. docs/internals/store.md describes its
+// format.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/sys/fd.hpp"
+#include "local/common/isolation/id_range.hpp"
+
+namespace sandfork::store {
+
+/// Where buildah keeps its images and its cache, if it has been used. It is under an `flock` then.
+inline constexpr const char* kBuildsFolder = "builds";
+
+class Store {
+ public:
+  /// Opens the store in `home`. If there is none, makes one for the ids that `choose_ids` returns.
+  static Store open(const std::string& home, const std::function<IdRange()>& choose_ids);
+  /// Takes over a store that another process opened.
+  explicit Store(Fd dir, std::string home = {});
+
+  int fd() const { return dir_.get(); }
+  /// The path that `open` was given. It is empty in a process that took the store over.
+  const std::string& home() const { return home_; }
+  const IdRange& ids() const { return ids_; }
+
+ private:
+  Fd dir_;
+  std::string home_;
+  IdRange ids_;
+};
+
+/// The names in one of its folders, in no order.
+std::vector<std::string> list_folder(const Store& store, const std::string& folder);
+
+/// Fails if the filesystem of this directory cannot hold an overlay's writable layer.
+void require_usable_filesystem(int dir, const std::string& path);
+
+}  // namespace sandfork::store

@@ -1,0 +1,195 @@
+#include "local/image_helper/pack.hpp"
+
+#include <climits>
+
+#include "base/errors.hpp"
+#include "base/sys/attributes.hpp"
+#include "base/sys/content.hpp"
+#include "base/text/strings.hpp"
+#include "local/common/isolation/id_range.hpp"
+#include "local/image_helper/attributes.hpp"
+#include "local/image_helper/unpack.hpp"
+#include "local/image_helper/whiteouts.hpp"
+
+namespace sandfork::images {
+namespace {
+
+void add_attributes(archive_entry* entry, int file, const std::string& path) {
+  for (auto& [name, stored] : read_extended_attributes(file, path)) {
+    const std::string value = attribute_for_archive(name, std::move(stored));
+    archive_entry_xattr_add_entry(entry, name.c_str(), value.data(), value.size());
+  }
+}
+
+void require_no_whiteout_name(const std::string& name, const std::string& path) {
+  if (name.starts_with(kWhiteoutPrefix))
+    fail(ErrorCode::unsupported,
+         "an OCI image cannot hold " + quote(path) + ": that name means a deletion");
+}
+
+}  // namespace
+
+Packer::Packer(Sink sink, Kind kind)
+    : sink_(std::move(sink)), kind_(kind), archive_(archive_write_new(), &archive_write_free) {
+  require(archive_write_set_format_pax(archive_.get()));
+  if (kind == Kind::archive) require(archive_write_add_filter_zstd(archive_.get()));
+  // Docker reads only the second form of attributes, which cannot hold every name.
+  require(archive_write_set_options(archive_.get(), kind == Kind::archive
+                                                        ? "hdrcharset=BINARY,xattrheader=LIBARCHIVE"
+                                                        : "hdrcharset=BINARY,xattrheader=SCHILY"));
+  require(archive_write_set_bytes_per_block(archive_.get(), 0));
+  const auto write = [](archive*, void* data, const void* bytes, std::size_t size) -> la_ssize_t {
+    auto* self = static_cast<Packer*>(data);
+    try {
+      if (self->interruption_) return ARCHIVE_FATAL;
+      self->sink_({static_cast<const char*>(bytes), size});
+      return static_cast<la_ssize_t>(size);
+    } catch (...) {
+      self->interruption_ = std::current_exception();
+      return ARCHIVE_FATAL;
+    }
+  };
+  require(archive_write_open(archive_.get(), this, nullptr, write, nullptr));
+}
+
+void Packer::require(la_ssize_t status) const {
+  if (interruption_) std::rethrow_exception(interruption_);
+  if (status >= ARCHIVE_OK) return;
+  const char* reason = archive_error_string(archive_.get());
+  fail(ErrorCode::internal,
+       "cannot write the archive: " + printable(reason != nullptr ? reason : ""));
+}
+
+Packer::Entry Packer::describe(const std::string& path, const Stat& status) {
+  if (path.size() >= PATH_MAX)
+    fail(ErrorCode::exhausted, "cannot export " + quote(path) + ": it is longer than 4095 bytes");
+  Entry entry(archive_entry_new(), &archive_entry_free);
+  archive_entry_copy_pathname(entry.get(), path.c_str());
+  archive_entry_set_mode(entry.get(), status.st_mode);
+  archive_entry_set_uid(entry.get(), isolation::inner_id(status.st_uid));
+  archive_entry_set_gid(entry.get(), isolation::inner_id(status.st_gid));
+  archive_entry_set_mtime(entry.get(), status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  archive_entry_set_size(entry.get(), 0);
+  return entry;
+}
+
+void Packer::write_header(const Entry& entry) {
+  bytes_ += static_cast<std::uint64_t>(archive_entry_size(entry.get()));
+  if (++entries_ > kMaxImageEntries || bytes_ > kMaxImageBytes) {
+    fail(ErrorCode::exhausted,
+         "cannot export more than 64 GiB, holes included, or 5,000,000 files");
+  }
+  require(archive_write_header(archive_.get(), entry.get()));
+}
+
+void Packer::write(std::string_view bytes) {
+  require(archive_write_data(archive_.get(), bytes.data(), bytes.size()));
+}
+
+void Packer::add_text(const std::string& name, std::string_view text) {
+  Stat status{};
+  status.st_mode = S_IFREG | 0600;
+  const Entry entry = describe(name, status);
+  archive_entry_set_size(entry.get(), std::ssize(text));
+  write_header(entry);
+  write(text);
+}
+
+void Packer::add_tree(const store::View& root) { add_directory(root, "."); }
+
+void Packer::add_changes(const store::View& before, const store::View& after) {
+  add_directory_itself(after.top(), ".");
+  const auto visit = [this](const store::Difference& difference) {
+    const auto& [path, name, was, is] = difference;
+    if (!is || S_ISSOCK(is->status.st_mode)) {
+      if (was) add_text(split_path(path).parent + "/" + std::string(kWhiteoutPrefix) + name, "");
+      return false;
+    }
+    require_no_whiteout_name(name, path);
+    if (S_ISDIR(is->status.st_mode)) {
+      add_directory_itself(store::open_entry(is->dir, name).get(), path);
+      return true;
+    }
+    if (!was || !same_file(was->status, is->status)) add_entry(*is, name, path);
+    return false;
+  };
+  store::compare(before, after, visit, ".");
+}
+
+void Packer::add_directory_itself(int dir, const std::string& path) {
+  const Entry entry = describe(path, stat_of(dir));
+  add_attributes(entry.get(), dir, path);
+  write_header(entry);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by `View`.
+void Packer::add_directory(const store::View& dir, const std::string& path) {
+  add_directory_itself(dir.top(), path);
+  const bool is_layer = kind_ == Kind::layer;
+  const auto path_of = [&](std::string_view name) {
+    return std::string(path).append("/").append(name);
+  };
+  if (is_layer && store::is_opaque(dir.top())) add_text(path_of(kOpaqueMark), "");
+  for (const auto& [name, level] : dir.names()) {
+    const std::string inner = path_of(name);
+    const auto found = dir.find(name, level);
+    if (!found || S_ISSOCK(found->status.st_mode)) {
+      if (is_layer) add_text(path_of(std::string(kWhiteoutPrefix) + name), "");
+      continue;
+    }
+    if (is_layer) require_no_whiteout_name(name, inner);
+    S_ISDIR(found->status.st_mode) ? add_directory(dir.enter(name), inner)
+                                   : add_entry(*found, name, inner);
+  }
+}
+
+void Packer::add_entry(const store::View::Entry& found, const std::string& name,
+                       const std::string& path) {
+  const Stat& status = found.status;
+  const Entry entry = describe(path, status);
+  const std::string& first =
+      status.st_nlink > 1 ? first_names_.try_emplace(status.st_ino, path).first->second : path;
+  if (first != path) {
+    archive_entry_copy_hardlink(entry.get(), first.c_str());
+  } else if (S_ISLNK(status.st_mode)) {
+    archive_entry_copy_symlink(entry.get(), read_link(found.dir, name).value_or("").c_str());
+  } else if (S_ISREG(status.st_mode)) {
+    const Fd file = store::open_entry(found.dir, name);
+    add_attributes(entry.get(), file.get(), path);
+    add_content(entry, file);
+    return;
+  }
+  write_header(entry);
+}
+
+void Packer::add_content(const Entry& entry, const Fd& file) {
+  const off_t size = stat_of(file.get()).st_size;
+  archive_entry_set_size(entry.get(), size);
+  off_t data = 0;
+  for_each_extent(file.get(), [&](off_t start, off_t end) {
+    archive_entry_sparse_add_entry(entry.get(), start, end - start);
+    data += end - start;
+  });
+  if (data == 0 && size > 0) archive_entry_sparse_add_entry(entry.get(), size, 0);
+  if (data == size || kind_ == Kind::layer) archive_entry_sparse_clear(entry.get());
+  write_header(entry);
+
+  // libarchive wants to be handed the holes too, though it stores none.
+  static const std::string zeros(kChunkSize, '\0');
+  off_t written = 0;
+  const auto skip_to = [&](off_t offset) {
+    for (; written < offset; written += std::min(offset - written, std::ssize(zeros))) {
+      write(std::string_view(zeros).substr(0, static_cast<std::size_t>(offset - written)));
+    }
+  };
+  read_data(file.get(), [&](off_t offset, std::string_view bytes) {
+    skip_to(offset);
+    write(bytes);
+    written += std::ssize(bytes);
+  });
+  skip_to(size);
+}
+
+void Packer::finish() { require(archive_write_close(archive_.get())); }
+
+}  // namespace sandfork::images

@@ -1,0 +1,118 @@
+// The keeper: one process for each sandbox, outside it. It owns the socket, the lifetime, the
+// output of processes and the network namespace, and starts an init whenever one is needed.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "base/log.hpp"
+#include "base/sys/files.hpp"
+#include "base/text/strings.hpp"
+#include "local/common/isolation/outer_namespace.hpp"
+#include "local/common/store/helper.hpp"
+#include "local/common/store/maintenance.hpp"
+#include "local/init/init.hpp"
+#include "local/keeper/maintenance.hpp"
+#include "local/keeper/server.hpp"
+#include "local/keeper/status.hpp"
+
+namespace sandfork::keeper {
+namespace {
+
+Fd open_init_program(const std::string& path) {
+  Fd program = open_at(AT_FDCWD, path, {.flags = O_PATH});
+  // A sandbox's users get the mode bits of "others", and can reach this file by /proc/self/exe.
+  const mode_t mode = stat_of(program.get()).st_mode;
+  if ((mode & (S_IWOTH | S_IXOTH)) != S_IXOTH) {
+    fail(ErrorCode::permission, quote(path) + " must have mode 755");
+  }
+  if ((mode & S_IROTH) != 0) return program;
+
+  // Under umask 077, pip installs the program with mode 711. A process that cannot read its own
+  // program may not write its oom_score_adj, which a memory limit needs. So init runs from a copy.
+  const std::string copying = "copy " + quote(path);
+  Fd copy = own(::memfd_create("sandfork-init", MFD_CLOEXEC | MFD_ALLOW_SEALING), copying);
+  const Fd readable = open_at(AT_FDCWD, path);
+  const auto size = static_cast<std::size_t>(stat_of(readable.get()).st_size);
+  write_all(copy.get(), read_all(readable.get(), size, path), path);
+  check(::fchmod(copy.get(), 0555), copying);
+  check(::fcntl(copy.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
+        copying);
+  return copy;
+}
+
+void create_and_serve(const Create& request, Programs programs, Channel& client,
+                      const store::Store& store) {
+  Fd listener;
+  ScopeGuard leave_nothing([&] { store::empty_trash(store); });
+  Instance instance = Instance::create(
+      store, std::move(programs),
+      records::from_text<records::SandboxRecord>(request.record, "the new sandbox"),
+      Makings{request.base_layer, request.certificates, client.take_fd()},
+      [&](int folder) { listener = listen_at(folder, kSocketName); });
+
+  set_log_subject(instance.record().id);
+  ScopeGuard unless_delivered([&] {
+    instance.destroy();
+    instance.unmount_if_ended();
+  });
+  for (const std::string& notice : instance.limiter().notices())
+    store::Reporter(client).notice(notice);
+  Server server(store, instance, std::move(listener), SandboxStatus::running);
+  if (is_ready(client.fd(), POLLIN)) fail(ErrorCode::cancelled, "cancelled");  // It gave up.
+  client.send(Done{});
+  unless_delivered.dismiss();
+  leave_nothing.dismiss();
+  client = {};
+  best_effort([&] { instance.flush_links(); });  // Or the first command does, and hears why not.
+  server.run();
+}
+
+void adopt_and_serve(const Adopt& request, Programs programs, Channel& client,
+                     const store::Store& store) {
+  set_log_subject(request.id);
+  auto instance = Instance::adopt(store, std::move(programs), request.id);
+  if (!instance) {
+    client.send(Adopted{false});
+    return;
+  }
+  mark_status(instance->folder(), SandboxStatus::stopped);
+  ::unlinkat(instance->folder(), kSocketName, 0);  // That of a keeper which crashed.
+  Server server(store, *instance, listen_at(instance->folder(), kSocketName),
+                SandboxStatus::stopped);
+  client.send(Adopted{true});
+  server.add_caller(std::exchange(client, {}));
+  server.run();
+}
+
+void keep(const std::string& own_path, Channel& client, const store::Store& store) {
+  const std::string folder = split_path(own_path).parent + "/";
+  Programs programs{open_init_program(folder + exec::kProgramName),
+                    open_at(AT_FDCWD, folder + network::kRelayProgram, {.flags = O_PATH}),
+                    OwnPeers(store.ids().first_uid)};
+  isolation::continue_in_outer_namespace(store.ids());
+  std::signal(SIGCHLD, SIG_IGN);  // Children are watched by descriptor, and reaped by the kernel.
+
+  const Frame first = client.receive();
+  if (first.is<Create>()) {
+    create_and_serve(first.as<Create>(), std::move(programs), client, store);
+  } else {
+    adopt_and_serve(first.as<Adopt>(), std::move(programs), client, store);
+  }
+  client = {};
+  become_maintenance_process(store);
+}
+
+}  // namespace
+}  // namespace sandfork::keeper
+
+int main(int argc, char** argv) {
+  using namespace sandfork;
+  if (std::string_view(argv[0]) == exec::kProgramName) return init::run(argc, argv);
+  return store::run_helper(
+      [&](Channel& client, const store::Store& store) { keeper::keep(argv[0], client, store); });
+}

@@ -1,0 +1,116 @@
+#include "local/relay/policy.hpp"
+
+#include <algorithm>
+
+#include "base/text/strings.hpp"
+
+namespace sandfork::relay {
+namespace {
+
+using enum Rule::Kind;
+
+constexpr const char* kUnlisted = "not on the allow list";
+
+/// People write `0.0.0.0/0` for the internet, not for their own network.
+bool is_catch_all(const Rule& rule) {
+  return rule.kind == anything || (rule.kind == subnet && rule.subnet.prefix_bits == 0);
+}
+
+bool is_of_names(const Rule& rule) { return rule.kind == name || rule.kind == below_name; }
+
+bool covers(const Rule& rule, const Destination& to) {
+  if (!rule.covers_port(to.port)) return false;
+  return (!to.name.empty() && rule.covers_name(to.name)) ||
+         (to.address &&
+          (rule.covers_address(*to.address) || rule.covers_address(final_address(*to.address))));
+}
+
+bool opens(const Rule& rule, Zone zone) {
+  if (is_catch_all(rule)) return zone == Zone::internet;
+  // Strangers can often add a name below a domain, and would point it at the metadata service.
+  return rule.kind != below_name || zone != Zone::link_local;
+}
+
+std::string describe(Zone zone) {
+  switch (zone) {
+    case Zone::private_network: return "a private address";
+    case Zone::link_local: return "a link-local or metadata address";
+    case Zone::host: return "an address of the host";
+    default: return "a reserved address";
+  }
+}
+
+}  // namespace
+
+Policy::Policy(const NetworkPolicy& policy)
+    : allows_the_rest_(policy.mode == NetworkMode::allow_all) {
+  for (const std::string& text : policy.allow) allow_.push_back({Rule::parse(text), text});
+  for (const std::string& text : policy.deny) deny_.push_back({Rule::parse(text), text});
+}
+
+Objection Policy::denial(const Destination& destination) const {
+  for (const auto& [rule, text] : deny_) {
+    if (covers(rule, destination)) return "denied by " + text;
+  }
+  return std::nullopt;
+}
+
+Objection Policy::to_lookup(const std::string& name) const {
+  if (auto denied = denial({.name = name})) return denied;  // No entry names the port 0.
+  const auto lists_it = [&](const Entry& entry) {
+    return is_catch_all(entry.rule) || entry.rule.covers_name(name);
+  };
+  if (allows_the_rest_ || std::ranges::any_of(allow_, lists_it)) return std::nullopt;
+  return kUnlisted;
+}
+
+Objection Policy::to_connection(const Destination& destination) const {
+  if (auto denied = denial(destination)) return denied;
+  bool is_listed = allows_the_rest_;
+  for (const auto& [rule, text] : allow_) {
+    const bool takes_any = !destination.address && is_catch_all(rule);
+    if (!covers(rule, destination) && !(takes_any && rule.covers_port(destination.port))) continue;
+    if (opens(rule, destination.zone)) return std::nullopt;
+    is_listed = true;
+  }
+  if (!is_listed) return kUnlisted;
+  if (destination.zone == Zone::internet || !destination.address) return std::nullopt;
+  return destination.address->text() + " is " + describe(destination.zone);
+}
+
+Objection Policy::to_zone(const Destination& destination) const {
+  if (destination.zone == Zone::internet || !destination.address) return std::nullopt;
+  if (auto denied = denial({.address = destination.address})) return denied;
+  const auto opens_it = [&](const Entry& entry) {
+    Destination at_its_port = destination;
+    at_its_port.port = entry.rule.port.value_or(0);
+    return covers(entry.rule, at_its_port) && opens(entry.rule, destination.zone);
+  };
+  if (std::ranges::any_of(allow_, opens_it)) return std::nullopt;
+  return destination.address->text() + " is " + describe(destination.zone);
+}
+
+bool Policy::lists_name(const std::string& name) const {
+  return std::ranges::any_of(allow_, [&](const Entry& entry) {
+    return is_of_names(entry.rule) && entry.rule.covers_name(name);
+  });
+}
+
+bool Policy::pins_site(const Destination& destination) const {
+  // Where any name would have got this far, no site is hidden behind this one.
+  if (destination.address &&
+      !to_connection({"", destination.address, destination.zone, destination.port}))
+    return false;
+  return std::ranges::any_of(allow_, [&](const Entry& entry) {
+    return is_of_names(entry.rule) && covers(entry.rule, destination);
+  });
+}
+
+Objection Policy::to_site(const Destination& destination, std::string_view site) const {
+  const std::string normal = normal_host_name(site).value_or("");
+  if (normal != destination.name && pins_site(destination))
+    return "it asked for another site, " + quote(site);
+  return denial({.name = normal, .port = destination.port});
+}
+
+}  // namespace sandfork::relay

@@ -1,1 +1,0 @@
-sandfork_library(box SOURCES box.cpp USES sandfork_remote)

@@ -1,1 +1,0 @@
-sandfork_library(railway SOURCES file_socket.cpp railway.cpp USES sandfork_remote)

@@ -1,1 +1,0 @@
-sandfork_library(upstash SOURCES upstash.cpp USES sandfork_remote)

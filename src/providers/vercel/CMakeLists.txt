@@ -1,1 +1,0 @@
-sandfork_library(vercel SOURCES vercel.cpp USES sandfork_remote sandfork_tar)

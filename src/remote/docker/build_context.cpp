@@ -1,0 +1,105 @@
+#include "remote/docker/build_context.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/archive/tar_writer.hpp"
+#include "base/sys/files.hpp"
+#include "base/text/strings.hpp"
+
+namespace sandfork::docker {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> parts_of(const fs::path& path) {
+  std::vector<std::string> parts(path.begin(), path.end());
+  std::erase(parts, "");
+  return parts;
+}
+
+/// At each count of the path's parts: whether the pattern matches just those.
+std::vector<bool> matches(const std::vector<std::string>& pattern,
+                          const std::vector<std::string>& path) {
+  std::vector<bool> reached(path.size() + 1);
+  reached[0] = true;
+  for (const std::string& part : pattern) {
+    std::vector<bool> next(reached.size());
+    for (std::size_t count = 0; count < next.size(); ++count) {
+      if (part == "**") {
+        next[count] = reached[count] || (count > 0 && next[count - 1]);
+      } else if (count > 0 && reached[count - 1]) {
+        next[count] = ::fnmatch(part.c_str(), path[count - 1].c_str(), 0) == 0;
+      }
+    }
+    reached = std::move(next);
+  }
+  return reached;
+}
+
+}  // namespace
+
+IgnoreRules::IgnoreRules(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  for (std::string_view line : split(text, '\n')) {
+    if (line.starts_with('#') || trimmed(line).empty()) continue;
+    line = trimmed(line);
+    const bool is_exception = line.starts_with('!');
+    const fs::path pattern = trimmed(line.substr(is_exception ? 1 : 0));
+    std::vector<std::string> parts;
+    for (const std::string& part : parts_of(pattern.lexically_normal().relative_path())) {
+      // As in `**.log`, which is for any depth.
+      if (part.starts_with("**") && part != "**") parts.emplace_back("**");
+      parts.push_back(part);
+    }
+    // At the end, it needs something to match.
+    if (!parts.empty() && parts.back() == "**") parts.back() = "*";
+    if (!parts.empty()) rules_.push_back({std::move(parts), is_exception});
+  }
+}
+
+bool IgnoreRules::ignores(const fs::path& path) const {
+  const std::vector<std::string> parts = parts_of(path);
+  // As in Docker, a rule for a folder holds for what is in it only if it changed that folder's
+  // fate.
+  std::vector<bool> holds(rules_.size());
+  bool is_ignored = false;
+  for (std::size_t count = 1; count <= parts.size(); ++count) {
+    is_ignored = false;
+    for (std::size_t index = 0; index < rules_.size(); ++index) {
+      const Rule& rule = rules_[index];
+      if (rule.is_exception == is_ignored && matches(rule.parts, parts)[count]) holds[index] = true;
+      if (holds[index]) is_ignored = !rule.is_exception;
+    }
+  }
+  return is_ignored;
+}
+
+bool IgnoreRules::has_exceptions() const {
+  return std::ranges::any_of(rules_, &Rule::is_exception);
+}
+
+void write_context(int file, const fs::path& context, const std::string& dockerfile,
+                   const WaitContext& wait_context) {
+  const std::string ignore_file = ".dockerignore";
+  const auto own_rules = read_file(AT_FDCWD, context / ("Dockerfile" + ignore_file));
+  const IgnoreRules rules(own_rules ? *own_rules
+                                    : read_file(AT_FDCWD, context / ignore_file).value_or(""));
+  TarWriter tar(file);
+  for (auto entry = fs::recursive_directory_iterator(context); entry != fs::end(entry); ++entry) {
+    wait_context.require();
+    const fs::path name = entry->path().lexically_relative(context);
+    if (rules.ignores(name)) {
+      if (!rules.has_exceptions()) entry.disable_recursion_pending();
+    } else if (name != ignore_file && !fs::is_other(entry->symlink_status())) {
+      tar.add(name, *entry);
+    }
+  }
+  tar.add_bytes(kDockerfileName, dockerfile, 0644);
+  // The daemon takes these two out of the context if this names them.
+  tar.add_bytes(ignore_file, ignore_file + "\n" + kDockerfileName + "\n", 0644);
+  tar.finish();
+}
+
+}  // namespace sandfork::docker

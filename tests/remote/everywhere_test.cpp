@@ -1,0 +1,98 @@
+// A user changes one word, and the rest is the same on all eight providers.
+#include "base/sys/process.hpp"
+#include "base/text/strings.hpp"
+#include "remote/workplace.hpp"
+
+namespace sandfork::test {
+namespace {
+
+class Everywhere : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    ASSERT_TRUE(environment_variable("WORLD")) << "run this under tests/world/enter";
+  }
+
+  Workplace place{GetParam()};
+  Capabilities capabilities = make_provider(GetParam()).capabilities();
+};
+
+TEST_P(Everywhere, TheExampleRuns) {
+  EXPECT_EQ(place.output("example-anywhere $P"), "hello world\nHELLO WORLD\n");
+}
+
+TEST_P(Everywhere, ANameOrAnIdIsEnoughToFindItsProvider) {
+  EXPECT_EQ(
+      place.output(R"sh(name=box-$$; trap 'sandfork rm $name; sandfork snapshot rm $name-saved' EXIT
+    id=$(sandfork create --provider $P --name $name --label test=$name)
+    echo copied > file; sandfork cp file $name:given
+    sandfork exec $id -- cat given
+    sandfork exec $name -- sh -c 'exit 7' || echo $?
+    sandfork ls --label test=$name --json | jq -r --arg p $P '.[].provider == $p'
+    sandfork snapshot create $name --name $name-saved > saved
+    sandfork snapshot ls | grep -c $(cat saved)
+    sandfork rm $id
+    sandfork run --from $name-saved -- cat given
+    sandfork ls --label test=$name --json | jq length)sh"),
+      "copied\n7\ntrue\n1\ncopied\n0\n");
+}
+
+TEST_P(Everywhere, ASessionComesFromTheTemplateAndKeepsItsFiles) {
+  place.write("sandfork.toml", "[environment]\nprovider = '" + GetParam() +
+                                   "'\nprepare = ['cat seed /proc/sys/kernel/random/uuid > made']");
+  place.write("sandbox/workspace/seed", "seeded\n");
+  EXPECT_EQ(place.output(
+                R"sh(a=$(sandfork open a-$$) b=$(sandfork open b-$$); trap 'sandfork rm $a $b' EXIT
+    [ "$(sandfork exec $a -- cat made)" = "$(sandfork exec $b -- cat made)" ]
+    sandfork exec $a -- sh -c 'head -1 made > mine'
+    sandfork inspect $a --json | jq -r .provider
+    sandfork exec $(sandfork open a-$$) -- cat mine)sh"),
+            GetParam() + "\nseeded\n");
+}
+
+TEST_P(Everywhere, AnEvalRunsAndItsTurnsCanBeReopened) {
+  place.write("experiments/sh.toml", "[agent]\nkind = 'command'\nrun = 'sh'");
+  place.write("evals/fix/workspace/answer", "41\n");
+  place.write("evals/fix/workspace/gone", "");
+  place.write("evals/fix/tests/check.sh", "grep -x 42 answer");
+  place.write("evals/fix/eval.toml", R"(
+[[turn]]
+prompt = "test ! -e /tests && echo 42 > answer"
+[[turn]]
+prompt = "rm gone; ln -s answer link"
+[[check]]
+run = "sh /tests/check.sh"
+[[check]]
+file_changed = "answer"
+)");
+  EXPECT_EQ(place.output(R"sh(sandfork eval --provider $P --json > out; run=$(jq -r .run out)
+    trap 'sandfork runs rm $run' EXIT
+    cd .sandfork/runs/$run/sh/fix/1; jq -r '.provider, .verdict, .changes[].path' result.json
+    grep '^[-+][0-9]' diff.patch; cd ~-
+    sandfork run --from $(jq -r '.attempts[0].snapshots[0]' out) -- ls -I home  # Upstash's own.
+    echo 'grep -x 43 answer' > evals/fix/tests/check.sh
+    sandfork eval --regrade $run --json | jq -r '.attempts[0].verdict' || true)sh"),
+            GetParam() + "\npassed\nanswer\ngone\nlink\n-41\n+42\nanswer\ngone\nfailed\n");
+}
+
+TEST_P(Everywhere, TheBenchmarkRunsAndSaysWhatItCouldNotConfirm) {
+  const std::string network = capabilities.supports(Capability::network) ? "deny-all" : "allow-all";
+  EXPECT_EQ(place.output("sandfork bench snapshot-restore --provider $P --trials 1 --network " +
+                         network + " --json | jq -r '.results[].trials[] | .remark // .deletion'"),
+            GetParam() == "local" ? "confirmed\n" : "not_checkable\n");
+}
+
+TEST_P(Everywhere, ItPassesItsCheckAndSkipsOnlyWhatItDoesNotDeclare) {
+  const Json outcomes = Json::parse(place.output(R"sh(sandfork ls > before
+    sandfork providers check $P --json; sandfork ls | cmp - before >&2)sh"));
+  ASSERT_THAT(outcomes.items(), Not(IsEmpty()));
+  for (const Json& outcome : outcomes.items()) {
+    if (outcome["verdict"] == "passed") continue;
+    EXPECT_THAT(outcome["reason"].text(), HasSubstr("does not declare")) << outcome.dump();
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Everywhere, testing::ValuesIn(provider_names()),
+                         [](const auto& each) { return each.param; });
+
+}  // namespace
+}  // namespace sandfork::test
