@@ -4,6 +4,6 @@ write script.toml '[[reply]]' 'say = "Tried."'
 write skills/guide.md 'Always run the tests.'
 write configs/no-web.json '{"permissions": {"deny": ["WebFetch"]}}'
 write experiments/no-web.toml '[agent]' 'kind = "codex"'
-export MEM_KEY=unused CHAT_KEY=unused
+export MEM_KEY=unused CHAT_KEY=unused GATEWAY_KEY=unused
 
-afterwards() { [[ $(jq -r .verdict .sandfork/runs/*/*/*/*/result.json | uniq -c) == *' 3 passed' ]]; }
+afterwards() { [[ $(jq -r .verdict .sandfork/runs/*/*/*/*/result.json | uniq -c) == *' 4 passed' ]]; }

@@ -1,8 +1,16 @@
 # shellcheck shell=bash
+# For both the guide and the reference.
 copy_example_project .
-write judge.toml '[[reply]]' "say = '{\"reason\": \"It does.\", \"score\": 1}'"
+fix="sed -i 's/return fields/return [*fields, field]/' fields.py"
+write evals/fix-parser/solution/solve.sh "$fix"
 
-# For the page's own eval, which takes the place of the project's.
-write evals/fix-parser/workspace/parser.py
+# reader.sh runs each eval of a page with the experiment `solver`, which must pass.
+write judge.toml '[[reply]]' "say = '{\"reason\": \"It does.\", \"score\": 1}'"
 write experiments/solver.toml '[judge]' 'script = "judge.toml"' '[agent]' 'kind = "command"' \
-  "run = \"sed -i 's/return fields/return [*fields, field]/' fields.py; echo pass >parser.py\""
+  "run = \"$fix; echo I changed cli.py.\""
+
+afterwards() {
+  grep -q 'eval oracle nop' ../page.sh || return 0
+  [[ $(jq -j '.verdict + " "' .sandfork/runs/*/{oracle,nop}/fix-parser/1/result.json) == 'passed failed ' ]]
+  grep -q '<testsuite' results.xml
+}

@@ -6,4 +6,5 @@ write sandbox/workspace/report.py "out = open('/tmp/results.xml', 'w')" \
 write sandbox/workspace/greet '#!/bin/sh' 'echo Hello'
 # shellcheck disable=SC2016  # For the sandbox's shell to expand.
 write sandfork.toml '[environment]' 'prepare = ["install -D report.py $(python3 -m site --user-site)/pytest.py"]'
-write experiments/solver.toml '[agent]' 'kind = "command"' 'run = "install -D greet ~/.local/bin/greet"'
+write experiments/solver.toml '[agent]' 'kind = "command"' \
+  'run = "install -D greet ~/.local/bin/greet; python3 -m http.server 8000 >/dev/null 2>&1 &"'
