@@ -56,10 +56,7 @@ install_missing() {
     apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Debian's runc and docker.io would remove another Docker, so they are installed only where it is not.
-has_program() { PATH=$PATH:/usr/sbin command -v "$1" >/dev/null; }
-
-# To build, package and run sandfork; and the packages that are named.
+# Installs what building, packaging and running sandfork needs, and the packages that are named.
 install_basics() {
   local boost=libboost-dev
   ! grep -q bookworm /etc/os-release || boost=libboost1.81-dev # Its default is older.
@@ -68,14 +65,14 @@ install_basics() {
     libprotozero-dev libre2-dev libseccomp-dev libssl-dev libtomlplusplus-dev nettle-dev \
     nlohmann-json3-dev zlib1g-dev dpkg-dev file python3-dev python3-venv \
     git uidmap skopeo buildah mmdebstrap debian-archive-keyring ca-certificates "$@"
-  has_program runc || install_packages runc
+  # Debian's runc would remove Docker's own packages, which have one too.
+  PATH=$PATH:/usr/sbin command -v runc >/dev/null || install_packages runc
 }
 
 # shellcheck disable=SC2034  # For the scripts that build the tests.
 test_packages=(libgmock-dev libgtest-dev librapidcheck-dev
   bsdutils bzip2 chromium chromium-driver curl dnsmasq-base e2fsprogs fish iproute2 jq openssl procps python3
   python3-selenium python3-websockets tinyproxy-bin xz-utils zsh zstd)
-has_program dockerd || test_packages+=(docker.io)
 
 # clang-tidy 22 leaves system headers alone, which makes it five times as fast as 19.
 # shellcheck disable=SC2034  # For scripts/lint and scripts/sanitize.
@@ -92,7 +89,7 @@ stage_programs() {
 # Both run one of our programs on a store that is kept for this purpose, so that the default image is
 # built once and the user's own store is left alone. With `world=tests/world/enter`, they do so there.
 # With `store=NAME`, it is another such store.
-# Its entries for other providers are dropped, since the daemons and stand-ins of earlier runs are gone.
+# Its entries for other providers are dropped, since the daemons and mock services of earlier runs are gone.
 # shellcheck disable=SC2016  # For the shell of that user to expand.
 in_own_store='cd && export SANDFORK_HOME=$HOME/.cache/sandfork-tests$1 &&
   rm -rf "$SANDFORK_HOME/remote" && shift && exec "$@"'
