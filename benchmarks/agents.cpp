@@ -1,5 +1,5 @@
-// What sandfork adds to an agent. The peer is the agent's own one-shot command, in a sandbox that
-// is ready, with the same script and the same traces.
+// Measures the time that sandfork adds to an agent's turn. The peer is the agent's own one-shot
+// command, in a sandbox that is ready, with the same script and the same traces.
 //
 // usage: sandfork-agent-speed [ROUNDS]
 #include <fmt/core.h>
@@ -32,7 +32,7 @@ constexpr const char* kCodex =
   -c "otel={metrics_exporter='none',trace_exporter.otlp-http={protocol='json',endpoint='$OTEL_EXPORTER_OTLP_TRACES_ENDPOINT'}}" -)";
 constexpr const char* kBub = "BUB_MODEL=openai:$MODEL bub run Go";
 
-/// The same installation and access, with `send` in place of the turn.
+/// Wraps an agent so that it keeps its installation and model access, but a turn calls `send`.
 Agent with_turn(const Agent& agent, const std::function<void(TurnContext&)>& send) {
   agents::Definition definition = agents::Definition::of(agent);
   definition.send = [send](TurnContext& context, const auto&) {

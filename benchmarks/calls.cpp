@@ -1,6 +1,6 @@
-// What our client adds to a call to a hosted service. hosted.py runs it.
+// Measures the time that our client adds to a call to a hosted service. hosted.py runs it.
 //
-// usage: sandfork-call-speed PROVIDER STAND_IN_URL
+// usage: sandfork-call-speed PROVIDER MOCK_URL
 #include <fmt/core.h>
 
 #include <sandfork/sandfork.hpp>
@@ -12,7 +12,7 @@
 
 int main(int argc, char** argv) try {
   using namespace sandfork;
-  if (argc != 3) fail(ErrorCode::invalid_input, "usage: sandfork-call-speed PROVIDER STAND_IN_URL");
+  if (argc != 3) fail(ErrorCode::invalid_input, "usage: sandfork-call-speed PROVIDER MOCK_URL");
   const remote::Api stand_in({"the stand-in", argv[2]});
   const auto milliseconds_busy = [&] {
     const remote::Call ask{.method = "POST", .path = "/_control", .json = Json::object()};

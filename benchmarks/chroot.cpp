@@ -19,7 +19,7 @@ void mount_at(const std::string& source, const std::string& target, unsigned lon
   check(::mount(source.c_str(), target.c_str(), source.c_str(), flags, nullptr), "mount", target);
 }
 
-/// Node.js needs /proc, and git /dev/null.
+/// Mounts /proc, which Node.js needs, and /dev/null, which git needs.
 void enter(const std::string& image) {
   mount_at("", "/", MS_REC | MS_PRIVATE);
   mount_at(image, image, MS_BIND);

@@ -1,4 +1,5 @@
-// The peer of package.py: runs `true` as often as each line of stdin says, and prints the times.
+// This is the C++ peer of package.py. It runs `true` as often as each line of stdin says, and
+// prints the times.
 //
 // usage: sandfork-command-speed SANDBOX
 #include <iostream>

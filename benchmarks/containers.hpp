@@ -12,12 +12,13 @@ using Argv = std::vector<std::string>;
 
 void run_program(const Argv& argv);
 
-/// These two take the image read-only, and so mount no overlay.
+/// Bubblewrap and runc both take the image read-only, and so mount no overlay.
 Argv bubblewrap_command(const std::string& image);
-/// Writes its bundle into `folder`.
+/// Writes runc's bundle into `folder`, and returns the command that runs it.
 Argv runc_command(const std::string& image, const std::string& folder);
 
-/// The three requests of `docker exec`, on a kept connection. Our provider makes them only once.
+/// Makes the three requests of `docker exec` on a kept connection. Our Docker provider makes them
+/// only once for each container, and then keeps the stream.
 void run_by_engine_api(const Sandbox& container);
 
 }  // namespace sandfork::benchmarks

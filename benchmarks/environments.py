@@ -1,4 +1,4 @@
-"""Holds `sandfork open` against `sandfork create`, and an import against `docker load`.
+"""Compares `sandfork open` with `sandfork create`, and an import with `docker load`.
 
 Each round measures all of them in turn, as whole commands.
 
@@ -53,7 +53,7 @@ def measure_opening(scratch: Path) -> None:
             ("open", ["open", "measured"], small),
             (f"open, {FILES} files", ["open", "measured"], large),
         ]:
-            time.sleep(0.1)  # For the last one's janitor.
+            time.sleep(0.1)  # Lets the last command's background maintenance finish.
             made = timed(name, SANDFORK, *words, cwd=project)
             timed(f"the first exec after {name}", SANDFORK, "exec", made, "--", "true")
             output(SANDFORK, "rm", made)
@@ -65,7 +65,7 @@ def measure_importing(scratch: Path) -> None:
     output(SANDFORK, "image", "push", "default", IMAGE)
     output("docker", "pull", IMAGE)
     output("docker", "save", "--output", saved, IMAGE)
-    # A store of its own, which has none of the layers.
+    # Each import gets a new store, which has none of the layers.
     sandfork = ["env", f"SANDFORK_HOME={scratch / 'home'}", SANDFORK]
     for _ in range(IMPORT_ROUNDS):
         output("docker", "rmi", IMAGE)

@@ -1,4 +1,4 @@
-"""What sandfork spends on an attempt and on its diffs, and how a large run holds up.
+"""Measures what sandfork spends on an attempt and on its diffs, and how a large run holds up.
 
 usage: evals.py SANDFORK
 """
@@ -50,7 +50,7 @@ def run_attempts(count: int) -> tuple[str, float, float]:
 
 
 def by_hand() -> float:
-    """The milliseconds that two bare `sandfork run` take for the work and the check."""
+    """Returns the milliseconds that two bare `sandfork run` take for the work and the check."""
     began = time.monotonic()
     for command in (WORK, "true"):
         sandfork("run", "--network", "deny-all", "--", "sh", "-c", command)
@@ -73,7 +73,7 @@ def seconds_to_open(page: Path) -> float:
 
 
 def processor_seconds_of_children() -> float:
-    """Waits for all of them, since keepers and janitors outlive the command that starts them."""
+    """Waits for all descendants, since keepers and their children outlive the command."""
     with contextlib.suppress(ChildProcessError):
         while True:
             os.wait()
@@ -96,7 +96,7 @@ def run_turns(prompts: list[str]) -> tuple[float, float]:
 
 
 def adding(folder: str, count: int) -> str:
-    """A command that writes source files of 15 lines and 500 bytes, ten in each folder."""
+    """Returns a command that writes source files of 15 lines and 500 bytes, ten in each folder."""
     return (
         f"mkdir -p {folder}/{{1..{count // 10}}}; "
         "text=$(seq -f 'export const value%g = compute();' 15); "

@@ -27,7 +27,7 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-/// An allow list of the usual size, as a tree.
+/// Compiles a seccomp allow list of the usual size into a binary tree.
 std::string compile_filter() {
   scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
   seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
@@ -42,7 +42,7 @@ std::string compile_filter() {
 
 bool has_unified_cgroups() { return stat_at(AT_FDCWD, "/sys/fs/cgroup/cgroup.procs").has_value(); }
 
-/// One below each of our own cgroups that a sandbox would use.
+/// Makes a cgroup below ours in each hierarchy that a sandbox would use.
 Strings cgroups_to_make() {
   const std::string own_groups = read_file(AT_FDCWD, "/proc/self/cgroup").value_or("");
   const Strings wanted =
@@ -108,7 +108,7 @@ struct Setting {
   Strings cgroups = cgroups_to_make();
 };
 
-/// Answers the first byte when it is set up, and each later one when it has run `true`.
+/// This is PID 1. It answers the first byte once it is set up, and runs `true` for each later one.
 void be_sandbox(Setting& setting, const Fd& link) {
   await_byte(link);
   // A thread that moves itself on cgroup v1 avoids a lock that takes milliseconds.
@@ -125,7 +125,7 @@ void be_sandbox(Setting& setting, const Fd& link) {
   check(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program), "load the filter");
 
   for (write_all(link.get(), "!", ""); await_byte(link); write_all(link.get(), "!", "")) {
-    // NOLINTBEGIN(*vfork,*Vfork,*unsafe-functions): the cheapest way there is.
+    // NOLINTBEGIN(*vfork,*Vfork,*unsafe-functions): vfork is the cheapest way to start it.
     if (::vfork() == 0) {
       ::execle("/bin/true", "true", nullptr, nullptr);
       ::_exit(1);

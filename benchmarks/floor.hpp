@@ -1,3 +1,4 @@
+// The floor: the least that the kernel needs to make a sandbox like ours.
 #pragma once
 
 #include <string>
@@ -6,16 +7,16 @@
 
 namespace sandfork::benchmarks {
 
-/// In milliseconds.
+/// The times are in milliseconds.
 struct FloorTimes {
   double create = 0;
   double exec = 0;
   double destroy = 0;
 };
 
-/// The kernel's own cost of one sandbox: seven namespaces, id maps, a volatile overlay on `image`,
+/// Times the making of one bare sandbox: seven namespaces, id maps, a volatile overlay on `image`,
 /// /proc, /dev, masks, loopback, cgroups and a seccomp filter, with no bookkeeping, supervisor or
-/// recovery. It shares no set-up code with the runtime that is held against it. Needs root.
+/// recovery. It shares no set-up code with sandfork. It needs root.
 FloorTimes measure_floor(const std::string& image, const IdRange& ids, const std::string& scratch);
 
 }  // namespace sandfork::benchmarks

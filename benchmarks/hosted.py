@@ -1,4 +1,4 @@
-"""What the clients of hosted services cost, against their stand-ins.
+"""Measures what the clients of hosted services cost, against mock services.
 
 usage: hosted.py SANDFORK [PROVIDER]...
 """
@@ -18,7 +18,7 @@ SERVE = Path(__file__).parent.parent / "tests/remote/mocks/serve.py"
 
 
 def mebibytes_for(env: dict[str, str], *words: str) -> float:
-    """The most memory that the command had."""
+    """Returns the peak memory of the command."""
     process = subprocess.Popen([SANDFORK, *words], env=env, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
@@ -27,8 +27,8 @@ def mebibytes_for(env: dict[str, str], *words: str) -> float:
 
 
 @contextmanager
-def stand_in(name: str, folder: str) -> Iterator[tuple[dict[str, str], str]]:
-    """The variables that lead a client to it, and its URL."""
+def mock_service(name: str, folder: str) -> Iterator[tuple[dict[str, str], str]]:
+    """Starts a mock service, and gives the variables that point a client to it, and its URL."""
     with subprocess.Popen(
         [sys.executable, "-B", SERVE, name],
         env={**os.environ, "SANDFORK_PROGRAM": str(SANDFORK)},
@@ -42,14 +42,14 @@ def stand_in(name: str, folder: str) -> Iterator[tuple[dict[str, str], str]]:
 
 
 def measure_calls(name: str, folder: str) -> None:
-    with stand_in(name, folder) as (env, url):
+    with mock_service(name, folder) as (env, url):
         speed = SANDFORK.with_name("sandfork-call-speed")
         added = subprocess.check_output([speed, name, url], env=env, text=True)
     print(f"{name}: adds {added.strip()} ms to a command", flush=True)
 
 
 def measure_transfers(name: str, folder: str) -> None:
-    with stand_in(name, folder) as (env, _):
+    with mock_service(name, folder) as (env, _):
         mebibytes_for(env, "create", "--provider", name, "--name", "large")
         up = mebibytes_for(env, "cp", f"{folder}/file", "large:file")
         print(f"{name}: uploads 1 GiB in {up:.0f} MiB", flush=True)
@@ -64,6 +64,6 @@ with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
         measure_calls(provider, scratch)
     with open(f"{scratch}/file", "wb") as file:
         file.writelines(os.urandom(1 << 20) for _ in range(1024))
-    # These take minutes each, and only their memory counts.
+    # The transfers take minutes each, and only their memory counts.
     with ThreadPoolExecutor(len(providers)) as pool:
         list(pool.map(measure_transfers, providers, [scratch] * len(providers)))

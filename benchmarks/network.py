@@ -1,4 +1,4 @@
-"""Holds the relay against slirp4netns, and the broker against a direct request.
+"""Compares the relay with slirp4netns, and the broker with a direct request.
 
 Each round measures all of them in turn, with curl, on the servers of the tests' world.
 
@@ -39,7 +39,7 @@ def sandbox(*options: str) -> Iterator[Prefix]:
 
 @contextlib.contextmanager
 def slirp() -> Iterator[Prefix]:
-    """With the MTU that its manual gives for the best speed."""
+    """Runs slirp4netns with the MTU that its manual gives for the best speed."""
     with subprocess.Popen(
         ["unshare", "--net", "sh", "-c", "echo; cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as holder:
@@ -62,7 +62,7 @@ def slirp() -> Iterator[Prefix]:
 
 
 def curl(prefix: Prefix, figure: str, url: str, count: int = 1) -> list[float]:
-    """One figure for each of `count` requests on one connection."""
+    """Returns one figure for each of `count` requests on one connection."""
     command = f'curl -fsS -H "x-api-key: $KEY" -w "%{{{figure}}} "' + f" -o /dev/null {url}" * count
     return [float(word) for word in output([*prefix, "sh", "-c", command]).split()]
 
@@ -72,7 +72,7 @@ def download(prefix: Prefix, host: str) -> float:
 
 
 def first_bytes(prefix: Prefix, url: str) -> tuple[float, float]:
-    """In milliseconds: for a new connection, and the median of later requests on it."""
+    """Returns the milliseconds for a new connection, and the median of later requests on it."""
     first, *later = curl(prefix, "time_starttransfer", url, REQUESTS)
     return 1000 * first, 1000 * statistics.median(later)
 

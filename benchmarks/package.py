@@ -1,4 +1,4 @@
-"""What the Python package adds to a command, against C++ in the same sandbox."""
+"""Measures what the Python package adds to a command, compared with C++ in the same sandbox."""
 
 import asyncio
 import subprocess

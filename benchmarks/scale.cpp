@@ -1,5 +1,5 @@
-// How the local provider holds up as things grow. It makes hundreds of sandboxes and thousands of
-// snapshots, so it is run by hand, and in steps.
+// Measures how the local provider holds up as things grow. It makes hundreds of sandboxes and
+// thousands of snapshots, so it is run by hand, and in steps.
 //
 // usage: sandfork-scale live|renames|chain|idle|crowd COUNT
 #include <unistd.h>
@@ -47,7 +47,7 @@ class Scale {
     });
   }
 
-  /// The whole call, which is longer than the freeze, against `find` in the same sandbox.
+  /// Times a whole live snapshot, which is longer than its freeze, and `find` in the same sandbox.
   void live(std::size_t files) {
     const Sandbox sandbox = create();
     sandbox.processes().start({"sleep", "1000"});
@@ -109,7 +109,7 @@ class Scale {
     }
   }
 
-  /// All that the machine has less free, whoever's it is: so nothing else may be running.
+  /// Measures the fall in the whole machine's free memory, so nothing else may be running.
   void idle(std::size_t count) const {
     run(create(), {"true"});
     const double before = free_mebibytes();
@@ -137,7 +137,7 @@ class Scale {
   }
   void snapshot(const Sandbox& sandbox) { snapshots_.push_back(sandbox.snapshot()); }
 
-  /// With the pages that each CPU keeps at hand, which MemFree leaves out.
+  /// Counts free memory, including the pages in each CPU's cache, which MemFree leaves out.
   static double free_mebibytes() {
     std::this_thread::sleep_for(3s);
     const auto number = [](std::string_view text, std::string_view key) {

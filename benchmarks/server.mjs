@@ -1,4 +1,4 @@
-// `sandfork serve` through E2B's JavaScript SDK: a create, a large upload, and a steady load.
+// Measures `sandfork serve` through E2B's JavaScript SDK: a create, a large upload, and a steady load.
 //
 // usage: node server.mjs SANDFORK SDK_FOLDER [SANDBOXES [SECONDS]]
 import assert from 'node:assert/strict'

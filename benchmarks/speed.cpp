@@ -1,9 +1,9 @@
-// Holds the local provider against the kernel's floor, a bare chroot, bubblewrap, runc and Docker.
-// Each round measures all of them in turn, one at a time, so that they share the machine's moods.
+// Compares the local provider with the kernel's floor, a bare chroot, bubblewrap, runc and Docker.
+// Each round measures all of them in turn, one at a time, so that the machine's drift affects all.
 // It prints JSON for tables.py.
 //
 // usage: sandfork-speed [ROUNDS]
-// The peers need root, and Docker DOCKER_HOST too. Anyone else gets our figures alone.
+// The peers need root, and Docker also needs DOCKER_HOST. Other users get only our figures.
 #include <unistd.h>
 
 #include <filesystem>
@@ -37,9 +37,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kForks = 100;
-/// The forks come in every so many rounds.
+/// Forks are measured once in this many rounds.
 constexpr std::size_t kRoundsPerForks = 10;
-constexpr Limits kMethodsSize{.cpus = 2, .memory = std::uint64_t{4} << 30U};
+constexpr Limits kBenchLimits{.cpus = 2, .memory = std::uint64_t{4} << 30U};
 
 void run_inside(const Sandbox& sandbox, const Command& command) {
   if (!sandbox.run(command).ok()) fail(ErrorCode::internal, command.argv().back() + " failed");
@@ -65,7 +65,7 @@ class Speed {
     std::vector<Sandbox> made;
     Snapshot snapshot;
     settle();
-    time("create", [&] { made.push_back(create({.limits = kMethodsSize})); });
+    time("create", [&] { made.push_back(create({.limits = kBenchLimits})); });
     time("first command", [&] { run_inside(made[0], {"true"}); });
     time("later command", [&] { run_inside(made[0], {"true"}); });
     run_inside(made[0], "echo saved > marker");
@@ -96,7 +96,7 @@ class Speed {
   }
 
   void measure_forks() {
-    const Sandbox source = create({.limits = kMethodsSize});
+    const Sandbox source = create({.limits = kBenchLimits});
     std::vector<Sandbox> forks;
     settle();
     time("forks", [&] {
@@ -104,7 +104,7 @@ class Speed {
       for (const Sandbox& fork : forks) run_inside(fork, {"true"});
     });
     forks.clear();
-    std::this_thread::sleep_for(1s);  // The kernel takes that long over their namespaces.
+    std::this_thread::sleep_for(1s);  // The kernel needs this to free their namespaces.
   }
 
   void measure_peers() {
@@ -124,7 +124,7 @@ class Speed {
     time("docker command", [&] { run_inside(*container_, {"true"}); });
   }
 
-  /// In KiB, for each of `count` idle sandboxes that have run a command.
+  /// Returns the PSS in KiB of each of `count` idle sandboxes that have run a command.
   std::size_t proportional_memory(std::size_t count) const {
     std::vector<Sandbox> sandboxes;
     while (sandboxes.size() < count) run_inside(sandboxes.emplace_back(create()), {"true"});
@@ -179,7 +179,7 @@ class Speed {
     }
   }
 
-  /// Lets the store be tidied, and the kernel finish with the last network namespace.
+  /// Waits for the store's background maintenance, and for the kernel to free the last namespace.
   void settle() const {
     do {
       std::this_thread::sleep_for(30ms);

@@ -2,7 +2,7 @@
 
 Each table replaces what stands between `<!-- NAME -->` and `<!-- end -->`.
 
-usage: tables.py RESULTS PAGE floor|procedures
+usage: tables.py RESULTS PAGE floor|procedures|headline
 """
 
 import json
@@ -46,35 +46,36 @@ def floor_tables() -> dict[str, str]:
     root["restore p95"] = speed["restore"]["p95_ms"]
     user["restore p95"] = load("user", "speed")["restore"]["p95_ms"]
 
-    def row(label: str, ours: str, peer_label: str, peer: str, target: float | None = None) -> Row:
-        ratio = root[ours] / root[peer]
-        verdict = f"{target}: {'met' if ratio <= target else '**missed**'}" if target else ""
-        shown = f"{peer_label}, {time(root[peer])}"
-        return [label, time(root[ours]), shown, f"{ratio:.3g}", verdict, time(user.get(ours))]
+    def row(label: str, ours: str, peer_label: str, peer: str) -> Row:
+        ratio = f"{root[ours] / root[peer]:.2f}"
+        return [label, time(root[ours]), peer_label, time(root[peer]), ratio, time(user.get(ours))]
 
+    create = ("The floor's create", "floor create")
     rows = [
-        row("Create from a snapshot", "restore", "the floor's create", "floor create", 1.3),
-        row("Its p95", "restore p95", "its median", "restore", 2),
-        row("The same with `allow-all`", "restore with allow-all", "with `deny-all`", "restore"),
-        row("Create from an image", "create", "the floor's create", "floor create"),
-        row("The same with no limits", "create without limits", "the same", "floor create"),
-        row("Snapshot of an idle sandbox", "snapshot", "the same", "floor create"),
-        row("Snapshot, restore and Load Runtimes", "total", "a bare `chroot`", "chroot", 1.05),
-        row("A first command, `true`", "first command", "the floor's exec", "floor exec", 1.2),
-        row("A later one", "later command", "`docker exec`", "docker exec", 0.02),
-        row("The same", "later command", "our Docker provider", "docker command", 0.02),
-        row("Destroy", "destroy", "the floor's destroy", "floor destroy"),
-        row("100 forks, and `true` in each", "forks", "100 times the floor", "floor forks", 1),
-        row("`sandfork run -- true`", "run", "`bwrap --unshare-all`", "bwrap", 1.25),
-        row("The same", "run", "`runc run`", "runc"),
-        row("A git checkout of Boost's headers", "checkout", "the host", "host checkout", 1.1),
-        row("A compile", "compile", "the host", "host compile", 1.1),
+        row("Create from a snapshot", "restore", *create),
+        row("Create from a snapshot, 95th percentile", "restore p95", *create),
+        row("Create from a snapshot, with `allow-all`", "restore with allow-all", *create),
+        row("Create from an image", "create", *create),
+        row("Create from an image, with no limits", "create without limits", *create),
+        row("Snapshot of an idle sandbox", "snapshot", *create),
+        row(
+            "Snapshot, restore and Load Runtimes", "total", "Load Runtimes in a `chroot`", "chroot"
+        ),
+        row("A sandbox's first `true`", "first command", "The floor's exec", "floor exec"),
+        row("A later `true`", "later command", "Docker, over a kept stream", "docker command"),
+        row("A later `true`", "later command", "Docker's exec API", "docker exec"),
+        row("Destroy", "destroy", "The floor's destroy", "floor destroy"),
+        row("100 forks, and `true` in each", "forks", "100 times the floor", "floor forks"),
+        row("`sandfork run -- true`", "run", "`bwrap --unshare-all`", "bwrap"),
+        row("`sandfork run -- true`", "run", "`runc run`", "runc"),
+        row("A git checkout of Boost's headers", "checkout", "The host", "host checkout"),
     ]
+    head = ["Operation", "sandfork", "Peer", "Peer's time", "Ratio", "As an ordinary user"]
     memory = speed["idle_kib"]
     return {
-        "floor": table(["", "Root", "Peer", "Ratio", "Target", "Ordinary user"], rows)
-        + f"\nAn idle sandbox takes {memory['alone']:,} KiB alone, "
-        + f"and {memory['among_20']:,} KiB among 20.\n",
+        "floor": table(head, rows)
+        + f"\nThe processes of one idle sandbox take {memory['alone']:,} KiB. "
+        + f"With 20 sandboxes, they take {memory['among_20']:,} KiB for each.\n",
         "steps": table(["Process", "Step", "Takes", "Ends at"], steps(root)),
     }
 
@@ -90,7 +91,7 @@ def steps(root: dict[str, float]) -> list[Row]:
 
 
 def median_in(who: str, name: str, provider: str, variant: str | None, stages: str) -> float | None:
-    """Of the sum of those stages. None if the provider took no part."""
+    """Returns the median of the sum of those stages, or None if the provider took no part."""
     sums = [
         sum(trial["stages"][f"{stage}_ms"] for stage in stages.split())
         for result in load(who, name)["results"]
@@ -101,64 +102,83 @@ def median_in(who: str, name: str, provider: str, variant: str | None, stages: s
     return statistics.median_low(sums) if sums else None
 
 
-def against_docker(
-    label: str, name: str, stages: str = "total", variant: str | None = None, target: int = 0
-) -> Row:
-    ours = median_in("root", name, "local", variant, stages)
-    docker = median_in("root", name, "docker", variant, stages)
-    user = median_in("user", name, "local", variant, stages)
-    ratio = docker / ours if docker and ours else 0
-    verdict = f"{target:,}: {'met' if ratio >= target else '**missed**'}" if target else ""
-    return [label, time(ours), time(docker), figure(ratio) if ratio else "", verdict, time(user)]
+def compared(label: str, ours: float | None, docker: float | None) -> Row:
+    return [label, time(ours), time(docker), figure(docker / ours) if docker and ours else ""]
+
+
+def against_docker(label: str, name: str, stages: str = "total", variant: str | None = None) -> Row:
+    ours, docker = (median_in("root", name, each, variant, stages) for each in ("local", "docker"))
+    return [*compared(label, ours, docker), time(median_in("user", name, "local", variant, stages))]
+
+
+def docker_head(first: str) -> Row:
+    version = (RESULTS / "docker-version").read_text().strip().partition("+")[0]
+    return [first, "sandfork", f"Docker {version}", "Times as fast"]
 
 
 def procedure_tables() -> dict[str, str]:
-    head = ["", "Root", "Docker", "Times as fast", "Target", "Ordinary user"]
     row = against_docker
-    method = [
-        row("Snapshot", "one", "snapshot"),
-        row("Create from Snapshot", "one", "restore"),
-        row("**Those two**", "one", "snapshot restore", target=100),
+    snapshots = [
+        row("Idle, with one small file", "one", "snapshot restore"),
+        row("Busy, with one small file", "live", variant="marker"),
+        row("Idle, with 20,000 new files", "size", variant="20000-files"),
+        row("Busy, with 20,000 new files", "live", variant="20000-files"),
+        row("Idle, with a new 1 GiB file", "size", variant="1G"),
+        row("Busy, with a new 1 GiB file", "live", variant="1G"),
+        row("Idle, with a new 4 GiB file", "large", variant="4G"),
+        row("Idle, with `--sync` and one small file", "sync", variant="marker"),
+        row("Idle, with `--sync` and 20,000 new files", "sync", variant="20000-files"),
+        row("Idle, with `--sync` and a new 1 GiB file", "sync", variant="1G"),
+        row("Idle, with a cold page cache", "cold", "snapshot restore"),
+        row("Idle, after a chain of 10 snapshots", "depth", variant="10"),
+        row("Idle, after a chain of 100 snapshots", "deep", variant="100"),
+        row("Idle, after a chain of 1,000 snapshots", "deep", variant="1000"),
+        row("Idle, 10 sandboxes at once", "ten", "snapshot restore"),
+    ]
+    operations = [
+        row("Snapshot of an idle sandbox", "one", "snapshot"),
+        row("The original's first command after a snapshot", "carry-on", "command_after"),
+        row("Restore", "one", "restore"),
         row("Load Runtimes", "one", "load_runtimes"),
-        row("**All three**", "one"),
-        row("Those two, 10 at once", "ten", "snapshot restore", target=50),
-        row("All three, 10 at once", "ten"),
-        row("`fork`, 10 at once: the first", "fork", "fork_1"),
-        row("`fork`: the fourth", "fork", "fork_4"),
-        row("`interactive`, with `true`", "interactive", "interactive_1", "true"),
-        row("`burst` of 10", "burst", variant="10"),
-        row("`burst` of 50", "large-burst", variant="50"),
-        row("`exec`: what a call adds", "exec", "latency"),
-        row("`files`: list, write and read", "files"),
+        row("Load Runtimes, with a cold page cache", "cold", "load_runtimes"),
+        row("Snapshot, restore and Load Runtimes", "one"),
+        row("Snapshot, restore and Load Runtimes, 10 at once", "ten"),
+        row("First fork and Load Runtimes, 10 at once", "fork", "fork_1"),
+        row("Fourth fork and Load Runtimes, 10 at once", "fork", "fork_4"),
+        row("Create and run `true`", "interactive", "interactive_1", "true"),
+        row("Create and run `true`, 10 at once", "burst", variant="10"),
+        row("Create and run `true`, 50 at once", "large-burst", variant="50"),
+        row("What a call adds to a command's own time", "exec", "latency"),
+        row("List, write and read a file", "files"),
+        row("One cycle, in a loop of 50", "cycles", "cycle", "50"),
+        row("One cycle, in a loop of 500", "many-cycles", "cycle", "500"),
     ]
-    hidden = [
-        row("With 20,000 new files", "size", variant="20000-files", target=1000),
-        row("With 1 GiB", "size", variant="1G"),
-        row("With 4 GiB", "large", variant="4G"),
-        row("At the end of a chain of 10", "depth", variant="10"),
-        row("Of 100", "deep", variant="100"),
-        row("Of 1,000", "deep", variant="1000"),
-        row("With a process running", "live", variant="marker"),
-        row("And 20,000 new files", "live", variant="20000-files"),
-        row("And 1 GiB", "large-live", variant="1G"),
-        row("With `--sync`", "sync", variant="marker"),
-        row("And 20,000 new files", "sync", variant="20000-files"),
-        row("And 1 GiB", "sync", variant="1G"),
-        row("With a cold page cache", "cold", "snapshot restore"),
-        row("Load Runtimes after that", "cold", "load_runtimes"),
-        row("The source's first command after a snapshot", "carry-on", "command_after"),
-        row("Each of 50 whole cycles", "cycles", "cycle", "50"),
-        row("Each of 500", "many-cycles", "cycle", "500"),
-    ]
-    rate = load("root", "many-cycles")["results"][0]["per_second"]
+    user = "As an ordinary user"
     return {
-        "method": table(head, method),
-        "hidden": table(head, hidden) + f"\nThe last is {rate:.0f} cycles a second.\n",
+        "snapshots": table([*docker_head("Snapshot and restore"), user], snapshots),
+        "operations": table([*docker_head("Operation"), user], operations),
     }
 
 
+def headline_tables() -> dict[str, str]:
+    def row(label: str, name: str, stages: str = "total", variant: str | None = None) -> Row:
+        return against_docker(label, name, stages, variant)[:-1]
+
+    speed = medians(load("root", "speed"))
+    rows = [
+        row("Snapshot and restore an idle sandbox", "one", "snapshot restore"),
+        row("Snapshot and restore a busy sandbox", "live", variant="marker"),
+        row("Idle, with 20,000 new files", "size", variant="20000-files"),
+        row("Busy, with 20,000 new files", "live", variant="20000-files"),
+        row("Snapshot, restore, and start Python, Node.js and git", "one"),
+        compared("Run `true`", speed["later command"], speed["docker command"]),
+    ]
+    return {"headline": table(docker_head("Operation"), rows)}
+
+
+PARTS = {"floor": floor_tables, "procedures": procedure_tables, "headline": headline_tables}
 page = PAGE.read_text()
-for mark, text in {"floor": floor_tables, "procedures": procedure_tables}[sys.argv[3]]().items():
+for mark, text in PARTS[sys.argv[3]]().items():
     page, count = re.subn(f"(?s)(?<=<!-- {mark} -->\n).*?(?=<!-- end -->)", text, page, count=1)
     if count != 1:
         sys.exit(f"{PAGE} has no place for the table {mark}")

@@ -21,11 +21,11 @@ if(NOT SANDFORK_SANITIZE)
   set(SANDFORK_LIGHT_OPTIMISATION $<$<CONFIG:Release,RelWithDebInfo>:-Og>)
 endif()
 
-# Reading these takes a third of the time to compile a file, so it is done once.
+# Reading the standard headers takes a third of the time to compile a file, so it is done once.
 set(SANDFORK_STANDARD_HEADERS
   <algorithm> <array> <atomic> <chrono> <filesystem> <functional> <map> <memory> <mutex> <optional>
   <set> <span> <stop_token> <string> <thread> <variant> <vector>)
-# Without the times of the headers in it, what was built from it can be found again by ccache.
+# Timestamps in the precompiled header would keep ccache from finding what was built with it.
 add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 file(CONFIGURE OUTPUT standard_headers.cpp CONTENT "")
 add_library(sandfork_standard_headers OBJECT ${PROJECT_BINARY_DIR}/standard_headers.cpp)
@@ -34,7 +34,8 @@ target_precompile_headers(sandfork_standard_headers PRIVATE ${SANDFORK_STANDARD_
 # sandfork_unity(TARGET)
 #
 # Compiles the target's sources as one file for each folder, which saves reading the same headers
-# again for each source. Names that are local to a file must therefore be unique in its folder.
+# again for each source. Names that are local to a file must therefore be unique in its folder,
+# which scripts/check-local-names checks.
 function(sandfork_unity target)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
@@ -119,6 +120,6 @@ function(sandfork_program name)
   else()
     target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
   endif()
-  # Whatever the umask: init is run under a sandbox's ids.
+  # Init runs under a sandbox's ids, so it must be executable by all whatever the umask is.
   add_custom_command(TARGET ${name} POST_BUILD COMMAND chmod 755 $<TARGET_FILE:${name}>)
 endfunction()

@@ -1,9 +1,9 @@
-# What gets installed, by `cmake --install`, in a .deb and in a wheel. `installed-files` builds it.
+# Lists what `cmake --install`, the .deb and the wheel install. `installed-files` builds it.
 add_custom_target(installed-files ALL)
 set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
   OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
-# bin and libexec are not settings: helper_folder() gets from the one to the other.
+# The names bin and libexec are fixed, because helper_folder() finds libexec from the path of bin.
 if(SKBUILD)
   set(bin ${SKBUILD_SCRIPTS_DIR})
   set(prefix ${SKBUILD_DATA_DIR})
@@ -16,7 +16,7 @@ install(TARGETS sandfork DESTINATION ${bin})
 get_property(helpers GLOBAL PROPERTY SANDFORK_HELPERS)
 install(TARGETS ${helpers} DESTINATION ${prefix}/libexec/sandfork)
 add_dependencies(installed-files sandfork ${helpers})
-# The rest of that folder: files that are read, a script, and the link sandfork-init.
+# This installs the rest of the helpers' folder: data files, a script and the link sandfork-init.
 list(JOIN helpers | programs)
 install(DIRECTORY ${SANDFORK_HELPER_FOLDER} DESTINATION ${prefix}/libexec
   REGEX "/(${programs})$" EXCLUDE

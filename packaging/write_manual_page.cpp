@@ -1,5 +1,6 @@
-// usage: write_manual_page FRAME
-// Prints the manual page: the frame, and in it each command as its specification describes it.
+// Prints the manual page, which is a template with the description of each command filled in.
+//
+// usage: write_manual_page TEMPLATE
 #include <algorithm>
 #include <iostream>
 
@@ -23,7 +24,7 @@ std::string escaped(std::string text) {
 
 std::string bold(const std::string& text) { return "\\fB" + escaped(text) + "\\fR"; }
 std::string italic(const std::string& text) { return "\\fI" + escaped(text) + "\\fR"; }
-/// `\&` keeps a dot at its start from being taken for a request.
+/// Escapes text for roff. `\&` keeps a leading dot from being read as a roff request.
 std::string sentence(const std::string& text) { return "\\&" + escaped(text) + ".\n"; }
 
 bool repeats(const Parameter& parameter) {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the scripts share. They run from the top of the checkout.
+# Functions that the scripts share. Sourcing this file changes to the top of the checkout.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -9,20 +9,20 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-# Where sudo wants a password, it asks now, and not again while this script runs.
+# Has sudo ask for a password now, and keeps it from asking again while this script runs.
 keep_sudo() {
   ((EUID != 0)) || return 0
   sudo true
   while sleep 30 && kill -0 $$ && sudo -nv; do :; done &>/dev/null &
 }
 
-# NAME COMMAND...: runs it when no other of that name does, since the scripts run side by side.
+# NAME COMMAND...: runs the command under the lock NAME, since the scripts run side by side.
 locked() {
   mkdir -p build
   { flock 9 && "${@:2}" 9>&-; } 9>"build/$1.lock"
 }
 
-# Runs each function, also after one has failed, with its name before each line and its time at the end.
+# Runs each function in order, even after one has failed, with its name before each line and its time at the end.
 # `in_turn a b | in_turn c` runs two such rows side by side. Nothing goes through that pipe; unlike
 # `&`, it lets Ctrl-C reach both.
 in_turn() {
@@ -39,7 +39,7 @@ in_turn() {
   return $failed
 }
 
-# Installs those of the Debian or Ubuntu packages that are missing.
+# Installs the named Debian or Ubuntu packages, unless they are installed already.
 install_packages() { locked packages install_missing "$@"; }
 
 install_missing() {
@@ -59,7 +59,7 @@ install_missing() {
 # Installs what building, packaging and running sandfork needs, and the packages that are named.
 install_basics() {
   local boost=libboost-dev
-  ! grep -q bookworm /etc/os-release || boost=libboost1.81-dev # Its default is older.
+  ! grep -q bookworm /etc/os-release || boost=libboost1.81-dev # Debian 12's default Boost is too old.
   install_packages g++ cmake ninja-build ccache pkgconf \
     libarchive-dev $boost libcli11-dev libcurl4-openssl-dev libexpat1-dev libfmt-dev \
     libprotozero-dev libre2-dev libseccomp-dev libssl-dev libtomlplusplus-dev nettle-dev \
@@ -86,10 +86,10 @@ stage_programs() {
   chmod -R a+rX "$staged"
 }
 
-# Both run one of our programs on a store that is kept for this purpose, so that the default image is
-# built once and the user's own store is left alone. With `world=tests/world/enter`, they do so there.
-# With `store=NAME`, it is another such store.
-# Its entries for other providers are dropped, since the daemons and mock services of earlier runs are gone.
+# run_as_root and run_as_ordinary_user run one of our programs on a test store, so that the default
+# image is built once and the user's own store is left alone. `store=NAME` chooses another test store,
+# and `world=tests/world/enter` runs the program in the tests' private network.
+# The store's records of remote providers are dropped, since the daemons and mocks of earlier runs are gone.
 # shellcheck disable=SC2016  # For the shell of that user to expand.
 in_own_store='cd && export SANDFORK_HOME=$HOME/.cache/sandfork-tests$1 &&
   rm -rf "$SANDFORK_HOME/remote" && shift && exec "$@"'
@@ -99,8 +99,8 @@ run_as_root() {
     sh -c "$in_own_store" sh "${store:+-$store}" "${programs:-$PWD/build/bin}/$1" "${@:2}"
 }
 
-# That is the caller, unless the caller is root: then an account that is made for it. That account
-# gets a PATH without micromamba, which is how the image with Debian's Node.js is tested too.
+# The ordinary user is the caller or, if the caller is root, an account that is made for the tests.
+# That account gets a PATH without micromamba, so that the image with Debian's Node.js is tested too.
 run_as_ordinary_user() {
   local user=sandfork-test path=/usr/bin:/bin folder=$PWD/build/bin
   if ((EUID == 0)); then

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# For the scripts that need Python. It follows common.sh.
+# Functions for the scripts that need Python. Source this file after common.sh.
 
 install_requirements() {
   ! cmp -s python/tests/requirements.txt "$1/requirements.txt" || return 0
@@ -9,8 +9,8 @@ install_requirements() {
   cp python/tests/requirements.txt "$1"
 }
 
-# After install_basics. Sets $python to one that has python/tests/requirements.txt, for which
-# PYTHONPATH=build/python then has the package.
+# Builds the package in build/python, and sets $python to an interpreter that has the tests'
+# requirements. Call install_basics first.
 build_python() {
   python=${XDG_CACHE_HOME:-$HOME/.cache}/sandfork-python/bin/python
   locked python install_requirements "${python%/bin/python}"

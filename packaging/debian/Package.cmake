@@ -15,7 +15,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "sandfork runs coding agents in sandboxes, and evaluates them. It needs no
 daemon, no KVM and no root. This package has the command and the C++ library.")
-# The libraries are found by dpkg-shlibdeps. With these, the first `sandfork run` works.
+# dpkg-shlibdeps finds the libraries. The first `sandfork run` also needs the packages below.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, debian-archive-keyring, mmdebstrap, uidmap")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "buildah, git, runc, skopeo")
