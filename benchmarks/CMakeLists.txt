@@ -14,3 +14,9 @@ sandfork_program(sandfork-call-speed FOLDER ${SANDFORK_PROGRAM_FOLDER}
 
 sandfork_program(sandfork-command-speed FOLDER ${SANDFORK_PROGRAM_FOLDER}
   SOURCES commands.cpp USES sandfork_bench sandfork_local)
+
+sandfork_program(sandfork-seccomp-speed FOLDER ${SANDFORK_PROGRAM_FOLDER}
+  SOURCES seccomp.cpp USES sandfork_bench sandfork_isolation fmt::fmt-header-only PkgConfig::seccomp)
+# It reads the filters that the build writes for sandfork_isolation, and the lists behind them.
+target_include_directories(sandfork-seccomp-speed PRIVATE
+  ${PROJECT_BINARY_DIR}/src/local ${PROJECT_SOURCE_DIR}/src)

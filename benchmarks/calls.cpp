@@ -8,14 +8,14 @@
 #include "apps/bench/statistics.hpp"
 #include "apps/bench/stopwatch.hpp"
 #include "base/errors.hpp"
-#include "remote/core/api.hpp"
+#include "remote/core/api_client.hpp"
 
 int main(int argc, char** argv) try {
   using namespace sandfork;
   if (argc != 3) fail(ErrorCode::invalid_input, "usage: sandfork-call-speed PROVIDER MOCK_URL");
-  const remote::Api stand_in({"the stand-in", argv[2]});
+  const remote::ApiClient stand_in({"the stand-in", argv[2]});
   const auto milliseconds_busy = [&] {
-    const remote::Call ask{.method = "POST", .path = "/_control", .json = Json::object()};
+    const remote::ApiRequest ask{.method = "POST", .path = "/_control", .json = Json::object()};
     return 1000 * stand_in.json(ask)["busy_seconds"].number();
   };
   const Sandbox sandbox = create_sandbox({.provider = make_provider(argv[1])});

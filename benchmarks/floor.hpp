@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "local/common/isolation/id_range.hpp"
+#include "local/common/isolation/user_namespace.hpp"
 
 namespace sandfork::benchmarks {
 

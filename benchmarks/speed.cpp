@@ -25,11 +25,10 @@
 #include "chroot.hpp"
 #include "containers.hpp"
 #include "floor.hpp"
-#include "local/common/isolation/timeline.hpp"
+#include "local/common/isolation/launch.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/layers.hpp"
 #include "local/keeper/protocol.hpp"
-#include "local/keeper/status.hpp"
 
 namespace sandfork::benchmarks {
 namespace {

@@ -1,4 +1,4 @@
-// The same work on whichever provider is named: example-anywhere docker
+// Does the same work on whichever provider is named, as in: example-anywhere docker
 #include <iostream>
 
 #include <sandfork/sandfork.hpp>

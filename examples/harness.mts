@@ -10,7 +10,7 @@ if (!process.env.E2B_API_URL || !command) {
   process.exit(2)
 }
 
-// The first time, a copy of the project's template. After that the same sandbox, with its files.
+// The first call copies the project's template. Later calls get the same sandbox, with its files.
 // When the time is up it stops, and loses nothing; only `kill` deletes it.
 const sandbox: Sandbox = await Sandbox.create({
   metadata: { 'sandfork.session': session },

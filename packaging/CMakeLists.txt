@@ -31,7 +31,7 @@ function(generate file program)
 endfunction()
 
 add_executable(sandfork_write_manual_page write_manual_page.cpp)
-target_link_libraries(sandfork_write_manual_page PRIVATE sandfork_cli)
+target_link_libraries(sandfork_write_manual_page PRIVATE sandfork_cli_heavy)
 configure_file(sandfork.1.in frame.1 @ONLY)
 generate(sandfork.1 sandfork_write_manual_page frame.1 DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/frame.1)
 generate(sandfork.bash sandfork completion bash)

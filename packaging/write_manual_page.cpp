@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "apps/cli/commands.hpp"
+#include "apps/cli/heavy/commands.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/strings.hpp"
 
@@ -64,6 +65,7 @@ std::string describe(const Parameter& parameter) {
 }
 
 std::string describe_commands() {
+  heavy_parts() = all_heavy_parts();
   std::string text;
   for (const CommandSpec& command : all_commands()) {
     if (command.is_group()) continue;

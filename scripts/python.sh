@@ -9,11 +9,15 @@ install_requirements() {
   cp python/tests/requirements.txt "$1"
 }
 
-# Builds the package in build/python, and sets $python to an interpreter that has the tests'
-# requirements. Call install_basics first.
-build_python() {
+# After install_basics. Sets $python to one that has python/tests/requirements.txt.
+set_up_python() {
   python=${XDG_CACHE_HOME:-$HOME/.cache}/sandfork-python/bin/python
   locked python install_requirements "${python%/bin/python}"
+}
+
+# Does the same, and builds the package, for PYTHONPATH=build/python.
+build_python() {
+  set_up_python
   scripts/build -DSANDFORK_PYTHON=ON -DPython_EXECUTABLE="$python" sandfork sandfork_python
 }
 

@@ -39,11 +39,11 @@ configure_file(evals/report/browser.py ${SANDFORK_PROGRAM_FOLDER}/browser.py COP
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS *_test.cpp)
 list(REMOVE_ITEM tests ${world_tests} ${contract_tests} ${remote_tests})
 sandfork_program(sandfork-tests FOLDER ${SANDFORK_PROGRAM_FOLDER}
-  SOURCES support/crash.cpp support/own_store.cpp support/tar.cpp agents/studio.cpp
+  SOURCES support/crash.cpp support/own_store.cpp support/tar.cpp agents/agent_project.cpp
           apps/e2b_server/served.cpp ${tests}
   USES sandfork_contract_tests sandfork_test_support sandfork_bench sandfork_cli sandfork_evals
        sandfork_guest sandfork_relay sandfork_e2b_server fmt::fmt-header-only
-       ${RAPIDCHECK_LIBRARY} LibArchive::LibArchive PkgConfig::seccomp)
+       ${RAPIDCHECK_LIBRARY} sandfork_archive PkgConfig::seccomp)
 add_dependencies(sandfork-tests
   sandfork sandfork-editor sandfork-probe sandfork-remote-tests sandfork-world-tests
   example-branches example-own-provider)
@@ -54,6 +54,11 @@ foreach(target sandfork_contract_tests sandfork-world-tests sandfork-remote-test
   sandfork_unity(${target})
 endforeach()
 
+# The heavy program as it is built with SANDFORK_ALL_COMMANDS off.
+sandfork_program(sandfork-evals-only FOLDER ${SANDFORK_PROGRAM_FOLDER}
+  SOURCES ../src/apps/cli/heavy/evals/main.cpp USES sandfork_cli_evals)
+add_dependencies(sandfork-tests sandfork-evals-only)
+
 # What scripts/sanitize runs by default. It needs neither the command nor the upper layers.
 if(SANDFORK_SANITIZE)
   set(core_tests ${tests})
@@ -63,7 +68,7 @@ if(SANDFORK_SANITIZE)
   sandfork_program(sandfork-core-tests FOLDER ${SANDFORK_PROGRAM_FOLDER}
     SOURCES support/own_store.cpp support/tar.cpp ${core_tests}
     USES sandfork_contract_tests sandfork_test_support sandfork_guest sandfork_relay
-         ${RAPIDCHECK_LIBRARY} LibArchive::LibArchive PkgConfig::seccomp)
+         ${RAPIDCHECK_LIBRARY} sandfork_archive PkgConfig::seccomp)
   add_dependencies(sandfork-core-tests sandfork-editor sandfork-probe)
   target_precompile_headers(sandfork-core-tests REUSE_FROM sandfork_test_support)
   target_compile_options(sandfork-core-tests PRIVATE -fPIC)
@@ -110,7 +115,7 @@ endforeach()
 if(SANDFORK_SANITIZE)
   target_sources(fuzz-text PRIVATE ../src/apps/cli/env_options.cpp ../src/apps/cli/values.cpp)
   foreach(name IN ITEMS adapters/claude_code/claude_frames adapters/codex/codex_items
-                         core/api_failure core/events core/make_event mock_model/model_wire
+                         core/ending core/events mock_model/model_wire
                          tracing/otlp)
     target_sources(fuzz-agents PRIVATE ../src/agents/${name}.cpp)
   endforeach()

@@ -1,4 +1,4 @@
-// Installing an agent in a sandbox, and talking to it.
+// Installing an agent in a sandbox, and holding a conversation with it.
 #pragma once
 
 #include <filesystem>
@@ -20,7 +20,7 @@ struct Definition;
 class ConversationState;
 }  // namespace agents
 
-/// A shell command for the sandbox, or a callback, which fails by throwing.
+/// A hook is a shell command for the sandbox, or a callback, which fails by throwing.
 struct Hook {
   // NOLINTBEGIN(google-explicit-constructor): a list of commands and lambdas is the point.
   Hook(const char* text) : command(text) {}
@@ -33,22 +33,22 @@ struct Hook {
   std::function<void(const Sandbox&)> callback{};
 };
 
-/// In US dollars for a million tokens.
+/// A model's prices, in US dollars for a million tokens.
 struct Prices {
   double input = 0;
   double output = 0;
-  /// Default: `input`.
+  /// The two prices for cached tokens default to `input`.
   std::optional<double> cache_read{};
   std::optional<double> cache_creation{};
 };
 
 struct ModelOptions {
-  /// Default, for these two: the agent's own.
+  /// The agent chooses the model and the reasoning effort that are left empty.
   std::string name{};
   std::string reasoning_effort{};
-  /// Of the agents that we know, only claude-code reports a cost without them.
+  /// The prices from which the cost is computed. Without them, only claude-code reports a cost.
   std::optional<Prices> prices{};
-  /// A file that answers in place of the model: a script, or what `record` wrote.
+  /// `script` and `replay` answer in place of the model. `replay` takes what `record` wrote.
   std::filesystem::path script{};
   std::filesystem::path replay{};
   /// A file to which the model's answers are added.
@@ -57,36 +57,38 @@ struct ModelOptions {
 
 struct ConversationOptions {
   ModelOptions model{};
-  /// A `Conversation::state`, to carry on from it in a copy of its sandbox. No hook runs then.
+  /// A `Conversation::state` to carry on from, in a copy of its sandbox. No hook runs then.
   std::string resume{};
-  /// For `post_setup`.
+  /// Cancels the `post_setup` hooks.
   std::stop_token stop{};
 };
 
 struct TurnOptions {
-  /// These two kill the agent, and the turn has the events and the usage so far. It is `failed`
-  /// after the first, and `errored` after the second.
+  /// Kills the agent. The turn is then `failed`, and has the events and the usage so far.
   Timeout timeout{};
+  /// Kills the agent too, but makes the turn `errored`.
   std::stop_token stop{};
-  /// Called on the caller's thread, as things happen.
+  /// Receives each event as it happens, on the caller's thread.
   OnEvent on_event{};
-  /// For the agent's process.
+  /// Variables for the agent's process.
   Env env{};
 };
 
-/// For one thread at a time. Its sandbox must outlive it.
+/// A conversation with an agent. One thread at a time may use it, and its sandbox must outlive it.
 class Conversation {
  public:
   Conversation(Conversation&& other) noexcept;
   Conversation& operator=(Conversation&& other) noexcept;
   ~Conversation();
 
+  /// Gives the agent a prompt, and waits for the end of the turn.
   Turn send(const std::string& prompt, const TurnOptions& options = {});
-  /// After a turn that is `waiting`, with an answer to each of its requests.
+  /// Continues a turn that is `waiting`, with an answer to each of its requests.
   Turn respond(const std::vector<Answer>& answers, const TurnOptions& options = {});
-  /// The next prompt begins a new session, in the same sandbox.
+  /// Makes the next prompt begin a new session of the agent, in the same sandbox.
   void start_over();
-  /// With a snapshot of the sandbox, all that is needed to carry on from here. It holds no key.
+  /// Returns all that is needed, beside a snapshot of the sandbox, to carry on from here. It holds
+  /// no key.
   std::string state() const;
   /// Runs the `pre_teardown` hooks, once. The destructor does too, but cannot report a failure.
   void close();
@@ -95,16 +97,17 @@ class Conversation {
   friend class Agent;
   explicit Conversation(std::unique_ptr<agents::ConversationState> dialogue);
 
-  std::unique_ptr<agents::ConversationState> dialogue_;
+  std::unique_ptr<agents::ConversationState> state_;
 };
 
+/// A template with an agent installed in it.
 struct PreparedAgent {
   Snapshot snapshot{};
-  /// The manifest, `agent-setup.json`.
+  /// The manifest of what was installed, which is also kept as `agent-setup.json`.
   JsonText setup{};
 };
 
-/// Cheap to copy, and safe to share between threads.
+/// A coding agent. It is cheap to copy, and safe to share between threads.
 class Agent {
  public:
   explicit Agent(std::shared_ptr<const agents::Definition> definition);
@@ -113,13 +116,14 @@ class Agent {
   bool needs_sandbox() const;
   /// Fails as `start` would if a key or a file is missing, but needs no sandbox.
   void check(const ModelOptions& model) const;
-  /// The environment's template with the agent installed, which is cached as that is.
+  /// Returns the environment's template with the agent installed. The result is cached.
   PreparedAgent prepare(const Environment& environment, const TaskOptions& options = {}) const;
-  /// Into a sandbox that exists, unless exactly this is there already. Returns the manifest.
+  /// Installs the agent in a sandbox that exists, unless exactly this installation is there
+  /// already. Returns the manifest.
   JsonText install(const Sandbox& sandbox, const TaskOptions& options = {}) const;
-  /// In a sandbox that has the agent. Runs the `post_setup` hooks.
+  /// Starts a conversation in a sandbox that has the agent, and runs the `post_setup` hooks.
   Conversation start(const Sandbox& sandbox, const ConversationOptions& options = {}) const;
-  /// For an agent that needs none.
+  /// Starts a conversation with an agent that needs no sandbox.
   Conversation start(const ConversationOptions& options = {}) const;
 
  private:
@@ -128,58 +132,61 @@ class Agent {
   std::shared_ptr<const agents::Definition> definition_;
 };
 
-/// What an agent of your own gets for a turn.
+/// What an agent of your own gets for a turn. Your function sets `usage` and the fields after it.
 struct TurnContext {
   /// Emits a whole turn, and adds its usage. Returns its status, for `send` to return.
   TurnStatus report(Turn turn);
 
-  /// Null for an agent that needs none.
+  /// Null for an agent that needs no sandbox.
   const Sandbox* sandbox = nullptr;
-  /// One of these two.
+  /// A turn has either a prompt, or the answers to the requests of a turn that was `waiting`.
   std::string prompt{};
   std::vector<Answer> answers{};
   std::string model{};
   std::string reasoning_effort{};
-  /// For the agent's process: the variables of its `ModelApi`, and where to send traces.
+  /// The variables for the agent's process: those of its `ModelApi`, and where to send traces.
   Env env{};
-  /// Triggered at the timeout too.
+  /// Triggered when the caller stops the turn, and at its timeout.
   std::stop_token stop{};
 
   std::function<void(Event)> emit{};
   std::function<void(std::string)> keep_frame{};
-  /// Yours to set: all that was used since the prompt.
+  /// All the tokens that were used since the prompt.
   TokenUsage usage{};
-  /// Yours from turn to turn, such as a session's id. It is part of `Conversation::state`.
+  /// A text that is kept from turn to turn, such as a session's id. It is part of
+  /// `Conversation::state`.
   std::string memory{};
-  /// Yours for as long as the turn is `waiting`, such as a process.
+  /// An object that is kept for as long as the turn is `waiting`, such as a process.
   std::shared_ptr<void> held{};
-  /// Yours to set when the turn does not complete. It then decides the status. Default: `gave_up`
-  /// for a turn that is `failed`, and `fault` for one that is `errored`.
+  /// Why the turn did not complete, which then decides its status. Default: `gave_up` for a turn
+  /// that is `failed`, and `fault` for one that is `errored`.
   Ending ended_by = Ending::none;
-  /// Yours to set: it becomes `Turn::err`.
+  /// The text that becomes `Turn::err`.
   std::string err{};
-  /// Yours to set: time that is left out of `Turn::duration`, since the agent was already done.
+  /// Time that is left out of `Turn::duration`, because the agent had already finished.
   std::chrono::nanoseconds idle_time{};
 };
-/// What it throws makes the turn `errored`.
+/// Takes one turn for an agent of your own. An exception makes the turn `errored`.
 using SendTurn = std::function<TurnStatus(TurnContext&)>;
 
-/// How an agent reaches its model. It gets both variables, and the key stays on the host.
+/// How an agent reaches its model. The agent gets both variables, and the key stays on the host.
 struct ModelApi {
-  /// Also the host's variables that they are read from.
+  /// The two variables have these names in the sandbox, and are read under the same names on the
+  /// host.
   std::string key_variable{};
   std::string base_url_variable{};
   std::string default_base_url{};
-  /// These two win over the host's variables. With a `default_base_url`, the key in the variable is
-  /// that vendor's: it goes there, or to the URL in the other variable, and to no other `base_url`.
+  /// `key` and `base_url` win over the host's variables. If there is a `default_base_url`, the key
+  /// in the host's variable belongs to that vendor. It is then sent only there or to the URL in the
+  /// host's other variable, and never to another `base_url`.
   std::string key{};
   std::string base_url{};
 };
 
 struct SandboxAgentOptions {
-  /// As for a sandbox.
+  /// The name follows the rules of `CreateOptions::name`.
   std::string name{};
-  /// Cached, like the steps of an environment.
+  /// The steps that install the agent. They are cached, like the steps of an environment.
   std::vector<PrepareStep> install{};
   std::optional<ModelApi> api{};
   SendTurn send{};
@@ -187,8 +194,9 @@ struct SandboxAgentOptions {
   std::vector<Hook> pre_teardown{};
 };
 
+/// Defines an agent of your own that works in a sandbox.
 Agent define_sandbox_agent(SandboxAgentOptions options);
-/// One that needs no sandbox, such as a service that is running somewhere.
+/// Defines an agent of your own that needs no sandbox, such as a service that runs elsewhere.
 Agent define_agent(std::string name, SendTurn send);
 
 }  // namespace sandfork

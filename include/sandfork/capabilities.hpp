@@ -1,3 +1,4 @@
+// The features that a provider may have, and the modes in which it has them.
 #pragma once
 
 #include <initializer_list>
@@ -16,19 +17,19 @@ enum class Capability {
   live_snapshot,   ///< A snapshot is one instant, and the source's processes carry on.
   stop,            ///< `stop` and `start`. Mode: `filesystem` or `disk`.
   connect,         ///< Listing sandboxes, and connecting to them.
-  images,          ///< Pulling, building and all the rest. Or mode: `named`.
+  images,          ///< All the calls on images. Or mode: `named`.
   pause,           ///< `pause` and `resume`, which keep the processes.
   rollback,        ///< Putting a sandbox's files back to a snapshot.
   diff,            ///< Comparing sandboxes and snapshots.
   archives,        ///< Exporting and importing snapshots.
-  limits,          ///< On CPUs, memory and processes, and `usage`. Or mode: `machine_size`.
+  limits,          ///< CPU, memory and process limits, and `usage`. Or mode: `machine_size`.
   disk_limit,      ///< `Limits::disk`. Or mode: `machine_size`.
   ttl,             ///< `Limits::ttl`.
   storage,         ///< `disk_usage` and `check`.
   network,         ///< `deny_all`. Without it, a sandbox has the provider's own network.
   network_rules,   ///< The `allow` and `deny` of a policy. Or mode: `partial`.
   network_change,  ///< `Network::set_policy`.
-  broker,          ///< Secrets and loans, and observing the requests that use them.
+  broker,          ///< Secrets, temporary routes, and observing their requests.
   host_ports,      ///< Ports of the host in the sandbox.
   ports,           ///< `Ports::expose`. Mode: `loopback`, `authenticated` or `public_url`.
   idle_stop,       ///< `CreateOptions::idle`.
@@ -39,14 +40,14 @@ enum class CapabilityMode {
   full,
   separate_streams,
   combined_stream,
-  filesystem,  ///< Keeps all about every file, in `/tmp` and `/dev/shm` too.
+  filesystem,  ///< Keeps every file with all its metadata, in `/tmp` and `/dev/shm` too.
   /// Keeps what is on disk, maybe without holes, attributes or exact times. Programs may notice:
   /// renaming a directory that was kept can fail with `EXDEV`, and a blocked write can end early.
   disk,
   memory,         ///< Keeps the processes too.
-  named,          ///< `CreateOptions::image` names one that the service has. Nothing else.
-  machine_size,   ///< It chooses among the service's machines, which have no limit on processes.
-  partial,        ///< Only some forms. The others fail with `unsupported`.
+  named,          ///< `CreateOptions::image` can only name one of the service's images.
+  machine_size,   ///< Limits pick a machine size. Processes cannot be limited.
+  partial,        ///< Some forms of entry work. The others fail with `unsupported`.
   loopback,       ///< The URL is on this machine.
   authenticated,  ///< The URL is the service's, and needs `ExposedPort::headers`.
   public_url,     ///< Anyone who has the URL can use it.
@@ -55,7 +56,8 @@ enum class CapabilityMode {
 std::string_view to_string(Capability capability);
 std::string_view to_string(CapabilityMode mode);
 
-/// What a provider can do, and how. A call that needs anything else fails with `unsupported`.
+/// What a provider can do, and in which mode. A call that needs anything else fails with
+/// `unsupported`.
 class Capabilities {
  public:
   using Entry = std::pair<const Capability, CapabilityMode>;

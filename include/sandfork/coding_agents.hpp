@@ -1,5 +1,5 @@
-// The agents that sandfork knows. Each function reads the files that its options name, and fails
-// with `invalid_input` on any mistake that shows without a network.
+// The coding agents that sandfork can install. Each function reads the files that its options name,
+// and fails with `invalid_input` on any mistake that it can detect without a network.
 #pragma once
 
 #include <chrono>
@@ -12,29 +12,30 @@
 
 namespace sandfork {
 
-/// It has a `command` or a `url`.
+/// An MCP server, which has either a `command` or a `url`.
 struct McpServer {
   std::string name{};
-  /// Runs in the sandbox, where the agent can read `env`.
+  /// A program that runs in the sandbox, where the agent can read its `env`.
   std::string command{};
   std::vector<std::string> args{};
   Env env{};
-  /// Reached from the host, where `headers` stay. So `localhost` is the host's.
+  /// A URL that is reached from the host, so `localhost` is the host's. `headers` stay on the host.
   std::string url{};
   Env headers{};
 };
 
-/// A folder with a SKILL.md, or one Markdown file.
+/// A skill on this machine: a folder with a SKILL.md, or one Markdown file.
 struct LocalSkill {
   std::filesystem::path path{};
 };
 
+/// Skills from a git repository.
 struct RepoSkills {
   /// `owner/name` on GitHub, or what `git clone` takes.
   std::string source{};
   /// A tag, branch or commit. Default: the repository's default branch.
   std::string ref{};
-  /// Required if it has several.
+  /// The skills to install. Required if the repository has several.
   std::vector<std::string> skills{};
 };
 
@@ -43,7 +44,7 @@ using Skill = std::variant<LocalSkill, RepoSkills>;
 struct ClaudeCodePlugin {
   struct Marketplace {
     std::string name{};
-    /// As for skills, or a folder of the project that starts with `./`.
+    /// A repository as in `RepoSkills`, or a folder of the project that starts with `./`.
     std::string source{};
     std::string ref{};
   };
@@ -73,18 +74,18 @@ struct PythonPlugin {
 inline constexpr std::chrono::milliseconds kDefaultBackgroundGrace = std::chrono::seconds(60);
 
 struct ClaudeCodeOptions {
-  /// What paths are relative to, and where `sandbox/skills/` is.
+  /// The folder that paths are relative to, and that holds `sandbox/skills/`.
   std::filesystem::path project = ".";
-  /// An exact one. Default: the one that this release is tested with.
+  /// The exact version. Default: the one that this release is tested with.
   std::string version{};
-  /// Default: `ANTHROPIC_AUTH_TOKEN`, `ANTHROPIC_API_KEY` or `CLAUDE_CODE_OAUTH_TOKEN`, and
-  /// `ANTHROPIC_BASE_URL`. A `base_url` of a third party needs an `api_key` too.
+  /// The key defaults to `ANTHROPIC_AUTH_TOKEN`, `ANTHROPIC_API_KEY` or `CLAUDE_CODE_OAUTH_TOKEN`,
+  /// and the URL to `ANTHROPIC_BASE_URL`. A third party's `base_url` needs an `api_key` too.
   std::string api_key{};
   std::string base_url{};
   std::vector<McpServer> mcp_servers{};
   std::vector<Skill> skills{};
   std::vector<ClaudeCodePlugin> plugins{};
-  /// Becomes `~/.claude/settings.json`, byte for byte.
+  /// A file that becomes `~/.claude/settings.json`, byte for byte.
   std::filesystem::path settings_file{};
   std::vector<Hook> post_setup{};
   std::vector<Hook> pre_teardown{};
@@ -94,14 +95,15 @@ struct ClaudeCodeOptions {
 struct CodexOptions {
   std::filesystem::path project = ".";
   std::string version{};
-  /// Default: `CODEX_API_KEY`, what `codex login` saved, or `OPENAI_API_KEY`; and `CODEX_BASE_URL`.
-  /// A `base_url` of a third party needs an `api_key` too.
+  /// The key defaults to `CODEX_API_KEY`, what `codex login` saved, or `OPENAI_API_KEY`, and the
+  /// URL to `CODEX_BASE_URL`. A third party's `base_url` needs an `api_key` too.
   std::string api_key{};
   std::string base_url{};
   std::vector<McpServer> mcp_servers{};
   std::vector<Skill> skills{};
   std::vector<CodexPlugin> plugins{};
-  /// Becomes `~/.codex/config.toml`. The tables of MCP servers and plugins follow its bytes.
+  /// A file that becomes `~/.codex/config.toml`. The tables of MCP servers and plugins are
+  /// appended.
   std::filesystem::path config_file{};
   std::vector<Hook> post_setup{};
   std::vector<Hook> pre_teardown{};
@@ -111,7 +113,7 @@ struct CodexOptions {
 struct BubOptions {
   std::filesystem::path project = ".";
   std::string version{};
-  /// Default: `BUB_API_KEY` and `BUB_API_BASE`.
+  /// The key defaults to `BUB_API_KEY`, and the URL to `BUB_API_BASE`.
   std::string api_key{};
   std::string api_base{};
   std::vector<Skill> skills{};

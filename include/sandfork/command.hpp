@@ -1,4 +1,4 @@
-// What to run, how, and what came of it.
+// A command, the options with which it runs, and its result.
 #pragma once
 
 #include <chrono>
@@ -35,9 +35,10 @@ inline constexpr std::size_t kDefaultMaxOutput = std::size_t{16} << 20U;
 struct RunOptions {
   /// The command's stdin, which ends after these bytes.
   std::string input{};
-  /// Laid over the sandbox's variables.
+  /// Variables that are added to the sandbox's own.
   Env env{};
-  /// Default: the sandbox's, which a relative path starts from.
+  /// The folder in which the command starts. It defaults to the sandbox's `cwd`, and a relative
+  /// path starts there.
   std::string cwd{};
   /// `NAME`, `UID`, or either with `:GROUP`. Default: the sandbox's.
   std::string user{};
@@ -45,13 +46,14 @@ struct RunOptions {
   Timeout timeout{};
   /// Kills the command and all it started, then throws `cancelled`.
   std::stop_token stop{};
-  /// Called on the caller's thread with every byte, whatever `max_output` says.
+  /// The two sinks get every byte on the caller's thread, whatever `max_output` says.
   Sink on_stdout{};
   Sink on_stderr{};
   /// How much of the start of each stream the result keeps.
   std::size_t max_output = kDefaultMaxOutput;
 };
 
+/// How a command ended.
 struct Exit {
   /// As a shell reports it: 128 + N after signal N, 127 for a missing program, 126 for one that
   /// cannot be run.
@@ -59,7 +61,7 @@ struct Exit {
   /// The signal that ended the command, or 0.
   int signal = 0;
   bool timed_out = false;
-  /// It was killed at the sandbox's limit on memory, or on disk.
+  /// Whether the command was killed at the sandbox's memory limit, or at its disk limit.
   bool out_of_memory = false;
   bool out_of_disk = false;
   std::chrono::nanoseconds duration{};

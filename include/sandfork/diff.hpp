@@ -1,3 +1,4 @@
+// Comparing the files of sandboxes and snapshots.
 #pragma once
 
 #include <cstddef>
@@ -13,12 +14,13 @@
 namespace sandfork {
 
 struct DiffOptions {
-  /// Default: the image or snapshot that the sandbox, or the snapshot's source, was created from.
+  /// The snapshot to compare with. Default: the image or snapshot that the sandbox, or the
+  /// snapshot's source, was created from.
   std::optional<SnapshotRef> since{};
   /// Fills in `Change::patch`.
   bool patch = false;
-  /// An absolute path without symlinks. Only what is in that folder counts, and patches have paths
-  /// from there.
+  /// Only this folder counts, and the paths in patches are relative to it. It must be an absolute
+  /// path without symlinks.
   std::string within = "/";
   /// Only these paths count, and what is in them. A relative one starts at `within`. Default: all.
   std::vector<std::string> paths{};
@@ -34,12 +36,12 @@ struct Change {
   enum class Kind { added, modified, deleted };
 
   Kind kind = Kind::modified;
-  /// Absolute.
+  /// The absolute path.
   std::string path{};
-  /// What it is now, or what it was if it is deleted.
+  /// The path's type now, or its former type if it was deleted.
   FileType type = FileType::other;
-  /// For a file or symlink, in git's format. Without `DiffOptions::binary`, it only names a
-  /// file that is binary or over 4 MiB.
+  /// The change to a file or symlink, in git's format. Without `DiffOptions::binary`, the patch of
+  /// a file that is binary or over 4 MiB only names it.
   std::string patch{};
 };
 

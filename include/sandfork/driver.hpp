@@ -1,6 +1,7 @@
-// What a provider implements. The handles check arguments, make paths absolute, cap output and
-// name the provider and operation in errors, so drivers need not. A function with a default
-// fails with `unsupported`. Drivers are called from any thread.
+// The interfaces that a provider implements. The handles check arguments, make paths absolute, cap
+// output, and name the provider and the operation in errors, so drivers need not. Drivers are
+// called from any thread. A function that is not overridden fails with `unsupported`, unless its
+// comment gives another default.
 #pragma once
 
 #include <cstdint>
@@ -54,7 +55,7 @@ class FilesDriver : public Driver {
   virtual void read(const std::string& path, const Sink& sink, std::uint64_t limit) = 0;
   virtual void write(const std::string& path, const Source& source,
                      const WriteOptions& options) = 0;
-  /// In any order.
+  /// Returns the entries in any order.
   virtual std::vector<FileInfo> list(const std::string& path) = 0;
   virtual std::optional<FileInfo> stat(const std::string& path) = 0;
   virtual void mkdir(const std::string& path) = 0;
@@ -64,7 +65,7 @@ class FilesDriver : public Driver {
   virtual void download(const std::string& from, const std::filesystem::path& to) = 0;
 
   virtual std::unique_ptr<WatchDriver> watch(const std::string& path, const WatchOptions& options);
-  /// It is used only while this one lives.
+  /// Returns a driver whose new files belong to `user`. It is used only while this driver lives.
   virtual std::unique_ptr<FilesDriver> owned_by(const std::string& user);
 };
 
@@ -94,7 +95,7 @@ class SandboxDriver : public Driver {
   virtual std::unique_ptr<ProcessDriver> attach_process(const std::string& id);
   virtual std::vector<ProcessInfo> list_processes();
   virtual Snapshot snapshot(const SnapshotOptions& options);
-  /// A snapshot that the caller is about to use and delete. Default: an ordinary one.
+  /// Takes a snapshot that the caller is about to use and delete. Default: an ordinary snapshot.
   virtual Snapshot temporary_snapshot() { return snapshot({}); }
   /// Takes back what a temporary snapshot did to this sandbox. It is called after a fork has
   /// failed, once the snapshot and the sandboxes that were made from it are deleted.
@@ -109,7 +110,7 @@ class SandboxDriver : public Driver {
   virtual void pause();
   virtual void resume();
   virtual void stop();
-  /// Succeeds if it is running, and then counts as a use of it.
+  /// Succeeds if the sandbox is already running, which then counts as a use of it.
   virtual void start();
   /// Every policy that a driver gets has a mode, and replaces the one in force.
   virtual void set_network_policy(const NetworkPolicy& policy);
@@ -130,12 +131,12 @@ class ProviderDriver : public Driver {
  public:
   virtual std::string name() const = 0;
   virtual Capabilities capabilities() const = 0;
-  /// `cwd` is set unless `from` is. A sandbox that is returned after the timeout or a
-  /// cancellation is destroyed by the caller.
+  /// Creates a sandbox. `options.cwd` is set unless `options.from` is. The caller destroys a
+  /// sandbox that is returned after the timeout or a cancellation.
   virtual std::unique_ptr<SandboxDriver> create(const CreateOptions& options) = 0;
 
-  /// A folder of this machine for what the library keeps about the provider. Default: that of
-  /// `local()`.
+  /// Returns the folder of this machine in which the library keeps its state about the provider.
+  /// Default: the folder that `local()` uses.
   virtual std::filesystem::path home() const;
   virtual std::vector<Diagnosis> diagnose();
   virtual std::unique_ptr<SandboxDriver> connect(const std::string& id);
@@ -143,13 +144,13 @@ class ProviderDriver : public Driver {
   virtual bool destroy(const std::string& id);
   virtual std::vector<Snapshot> list_snapshots();
   virtual std::optional<Snapshot> find_snapshot(const std::string& id);
-  /// The policy that a sandbox created from the snapshot inherits.
+  /// Returns the policy that a sandbox created from the snapshot inherits.
   virtual NetworkPolicy snapshot_policy(const std::string& id);
   virtual bool delete_snapshot(const std::string& id);
   virtual std::vector<Change> diff(const std::string& snapshot, const DiffOptions& options);
-  /// A snapshot with the files and settings of `base`, but with these absolute paths as they are in
-  /// `source`. The caller is about to use and delete it. The default returns nothing, and the
-  /// caller then copies the files through this machine.
+  /// Returns a snapshot with the files and settings of `base`, but with these absolute paths as
+  /// they are in `source`. The caller is about to use and delete it. The default returns nothing,
+  /// and the caller then copies the files through this machine.
   virtual std::optional<Snapshot> graft(const std::string& base, const std::string& source,
                                         const std::vector<std::string>& paths,
                                         const std::stop_token& stop);
@@ -161,7 +162,8 @@ class ProviderDriver : public Driver {
   virtual Image pull_image(const std::string& reference, const TaskOptions& options);
   virtual std::string push_image(const std::string& id, const std::string& reference,
                                  const TaskOptions& options);
-  /// The same, but a snapshot keeps the variables that it was given. Default: `push_image`.
+  /// Pushes like `push_image`, but a snapshot keeps the variables that it was given. Default: calls
+  /// `push_image`.
   virtual std::string push_image_with_env(const std::string& id, const std::string& reference,
                                           const TaskOptions& options) {
     return push_image(id, reference, options);

@@ -1,4 +1,4 @@
-// Running a project's experiments on its evals, and what is kept of that.
+// Running a project's experiments on its evals, and reading and summarising the saved runs.
 #pragma once
 
 #include <array>
@@ -18,59 +18,60 @@ namespace sandfork {
 struct Run {
   std::string id{};
   Time started{};
-  /// How many attempts it has when it is whole.
+  /// How many attempts the run has when it is complete.
   std::size_t planned = 0;
-  /// The experiment that others were to be held against, if any.
+  /// The experiment that the others are compared with, if any.
   std::string baseline{};
-  /// By experiment, eval and number. They lack their events, patches, manifest and the output of
-  /// their commands, which `Runs::attempt` reads.
+  /// The attempts, sorted by experiment, eval and number. They lack their events, patches, manifest
+  /// and the output of their commands, which `Runs::attempt` reads.
   std::vector<Attempt> attempts{};
   /// How `planned` is divided, by experiment and then by eval. Empty if the record does not say.
   std::map<std::string, std::map<std::string, std::size_t>> plan{};
 };
 
 struct EvalOptions {
-  /// From `read_project`.
+  /// The project's settings, from `read_project`.
   EnvironmentOptions project{};
   ProviderNamed provider_named{};
-  /// Default: all in `experiments/`. `oracle` and `nop` need no file.
+  /// The names of the experiments. Default: all in `experiments/`. `oracle` and `nop` need no file.
   std::vector<std::string> experiments{};
-  /// Patterns for the names of evals. One that starts with `!` leaves out.
+  /// Patterns for the names of evals. A pattern that starts with `!` leaves evals out.
   std::vector<std::string> only{};
-  /// Harbor's tasks, in place of `evals/`.
+  /// A folder of Harbor tasks, in place of `evals/`.
   std::filesystem::path tasks{};
   std::string baseline{};
-  /// In place of the experiments' own.
+  /// `script`, `replay` and `record` replace those of each experiment's `ModelOptions`.
   std::filesystem::path script{};
   std::filesystem::path replay{};
   std::filesystem::path record{};
-  /// A name for `provider_named`, in place of those in the files.
+  /// A name for `provider_named`, which replaces the providers that the files name.
   std::string provider{};
 
-  /// In place of the files in `experiments/`, and of `evals/`. No record can hold them, so give
-  /// them again to resume.
+  /// Experiments and evals that replace the folders `experiments/` and `evals/`. No record can hold
+  /// them, so give them again to resume a run.
   std::vector<Experiment> defined_experiments{};
   std::vector<DefinedEval> defined_evals{};
 
   std::size_t parallel = 4;
   /// Ends the attempts that are under way, and keeps those that are done.
   std::stop_token stop{};
-  /// These two are called from any thread, one call at a time.
+  /// The two callbacks are called from any thread, one call at a time.
   OnProgress on_progress{};
   std::function<void(const Attempt&)> on_attempt{};
 };
 
-// These three fail with `invalid_input` or `unsupported` before anything starts. After that, a
-// fault costs only the attempts that it hits.
+// The three functions below fail with `invalid_input` or `unsupported` before anything starts.
+// After that, a fault affects only the attempts that it hits.
 
 Run run_evals(const EvalOptions& options);
-/// Makes the attempts that a run lacks or has skipped. That run's options win, from `experiments`
-/// to `provider`.
+/// Makes the attempts that a run lacks or has skipped. The fields of `options` from `experiments`
+/// to `provider` are replaced by those that the run recorded.
 Run resume_evals(const std::string& run, EvalOptions options);
-/// Makes the checks as they are now on a run's snapshots, and calls no model. That is a new run.
+/// Runs the current checks on a run's snapshots, without calling the agent's model. The result is a
+/// new run.
 Run regrade_evals(const std::string& run, EvalOptions options);
 
-/// The runs of a project. Wherever one is named, the start of its id will do.
+/// The saved runs of a project. The start of an id is enough to name a run.
 class Runs {
  public:
   /// `provider_named` is for snapshots that are not at the project's provider.
@@ -79,28 +80,28 @@ class Runs {
         provider_(project.provider),
         provider_named_(std::move(provider_named)) {}
 
-  /// Oldest first.
+  /// Lists the ids of the runs, oldest first.
   std::vector<std::string> ids() const;
-  /// Default: the latest.
+  /// Reads a run, by default the latest.
   Run read(const std::string& run = "") const;
-  /// All of one that a `Run` lists.
+  /// Reads all of an attempt that a `Run` lists.
   Attempt attempt(const Attempt& listed) const;
   /// Adds the start and the end of each attempt's `setup_output`, and of its checks' `out` and
   /// `err`, so that `junit_xml` can show them.
   Run with_output(Run run) const;
-  /// With the snapshots that no other run has.
+  /// Removes a run, with the snapshots that no other run has.
   void remove(const std::string& run) const;
-  /// The records and the snapshots, as one file. `with_env` is as in `ExportOptions`.
+  /// Writes a run's records and snapshots as one file. `with_env` is as in `ExportOptions`.
   void export_to(const std::string& run, const std::filesystem::path& file,
                  const TaskOptions& options = {}, bool with_env = false) const;
-  /// Returns its id. Its snapshots get new ones.
+  /// Reads an exported run, and returns its id. Its snapshots get new ids.
   std::string import_from(const std::filesystem::path& file, const TaskOptions& options = {}) const;
 
-  /// A page that needs no other file.
+  /// Returns an HTML page that needs no other file.
   std::string report(const Run& run) const;
 
  private:
-  /// Where exported snapshots come from, and imported ones go.
+  /// Returns the provider that exported snapshots come from, and that imported ones go to.
   Provider archiver() const;
 
   std::filesystem::path project_;
@@ -111,8 +112,8 @@ class Runs {
 /// The lower and the upper end. A confidence interval is at 95%.
 using Interval = std::array<double, 2>;
 
-/// Only graded attempts count in the rates and the means. docs/guides/results.md explains the
-/// methods.
+/// The totals of one experiment. Only graded attempts count in the rates and the means.
+/// docs/guides/results.md explains the methods.
 struct ExperimentSummary {
   std::string name{};
   std::size_t passed = 0;
@@ -128,13 +129,13 @@ struct ExperimentSummary {
   double pass_at_k = 0;
   std::optional<double> mean_score{};
   std::chrono::nanoseconds mean_duration{};
-  /// Of all its attempts, with their judges and their earlier tries.
+  /// The tokens of all attempts, with their judges and their earlier tries.
   TokenUsage usage{};
-  /// In how many of those that passed or failed each was loaded.
+  /// For each skill, how many of the attempts that passed or failed loaded it.
   std::map<std::string, std::size_t> skills_loaded{};
   bool scripted = false;
 
-  /// The confidence interval of the pass rate on other tasks like these. It takes two evals.
+  /// The confidence interval of the pass rate on other tasks like these. It needs two evals.
   std::optional<Interval> clustered_interval{};
   /// How many evals have a graded attempt.
   std::size_t evals = 0;
@@ -145,7 +146,7 @@ struct ExperimentSummary {
   std::size_t counted_passed = 0;
   /// Attempts that had no check to grade them.
   std::size_t ungraded = 0;
-  /// Attempts that were planned and never made, as far as the record says whose they are.
+  /// Attempts that were planned and never made, if the record says which experiment they belong to.
   std::size_t missing = 0;
   /// The sum of `errored`, `skipped`, `ungraded` and `missing`.
   std::size_t left_out = 0;
@@ -155,9 +156,9 @@ struct ExperimentSummary {
   std::map<std::string, std::size_t> endings{};
   /// How many attempts passed and have `flags`.
   std::size_t flagged_passes = 0;
-  /// How many attempts were made again after an error.
+  /// How many attempts were retried after an error.
   std::size_t retried = 0;
-  /// How many attempts have another verdict than before they were graded or made again.
+  /// How many attempts changed their verdict in a regrade or a retry.
   std::size_t changed_verdicts = 0;
 };
 
@@ -173,31 +174,32 @@ struct EvalDifference {
   double difference = 0;
 };
 
-/// It covers the evals at which both the experiment and the baseline have a graded attempt.
+/// An experiment against the baseline, over the evals at which both have a graded attempt.
 struct Comparison {
   std::string experiment{};
   std::string baseline{};
-  /// A pair is two graded attempts, one of each, with the same eval and number. With `early_exit`,
-  /// it is the first graded attempt of each at an eval.
+  /// A pair is two graded attempts, one of each experiment, with the same eval and number. With
+  /// `early_exit`, it is the first graded attempt of each at an eval.
   std::size_t pairs = 0;
-  /// The pairs in which only the experiment passed, and only the baseline.
+  /// A win is a pair in which only the experiment passed, and a loss one in which only the baseline
+  /// did.
   std::size_t wins = 0;
   std::size_t losses = 0;
   /// The mean over the evals of the experiment's pass rate less the baseline's.
   double difference = 0;
-  /// These three answer the question which is better on these evals. The answer is clear if the
-  /// interval leaves out 0, and would do so whatever the verdicts of the attempts that were left
-  /// out.
+  /// `interval`, `is_clear` and `conclusion` say which experiment is better on these evals. The
+  /// answer is clear if the interval excludes 0, and would do so whatever the verdicts of the
+  /// attempts that were left out.
   Interval interval{-1, 1};
   bool is_clear = false;
   std::string conclusion{};
-  /// These three answer the same question for other tasks like these. The interval takes two evals.
+  /// The three clustered fields say which is better on other tasks like these. They need two evals.
   std::optional<Interval> clustered_interval{};
   bool is_clear_clustered = false;
   std::string clustered_conclusion{};
 
   std::size_t evals = 0;
-  /// From the greatest gain to the greatest loss.
+  /// The evals with different rates, from the greatest gain to the greatest loss.
   std::vector<EvalDifference> differing_evals{};
   /// How many attempts the two left out at the evals that they share.
   std::size_t left_out = 0;
@@ -207,10 +209,10 @@ struct Comparison {
   bool could_be_overturned = false;
 };
 
-/// Of each other experiment with the run's `baseline`. None if it has none.
+/// Compares each other experiment with the run's `baseline`. Returns nothing if it has none.
 std::vector<Comparison> compare(const Run& run);
 
-/// It has the output of checks if the run is from `Runs::with_output`.
+/// Returns JUnit XML, which has the output of checks if the run is from `Runs::with_output`.
 std::string junit_xml(const Run& run);
 
 }  // namespace sandfork

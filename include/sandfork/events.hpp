@@ -42,7 +42,7 @@ struct Event {
     input_requested,   ///< `id`, `text`, `options`. For an approval, the tool's `name` and `input`.
     context_injected,  ///< A hook gave the model this `text`.
     compaction,        ///< The history was shortened.
-    error,             ///< `text`. The turn's status says whether the agent got over it.
+    error,             ///< `text`. The turn's status says whether the agent recovered.
   };
   enum class Role { assistant, user };
   enum class Outcome { completed, failed, rejected };
@@ -57,7 +57,7 @@ struct Event {
   JsonText input{};
   Outcome outcome = Outcome::completed;
   std::vector<std::string> options{};
-  /// When we learnt of it.
+  /// When sandfork learnt of the event.
   Time time{};
   /// For a question: the agent did not wait for the answer, so an empty one will do.
   bool is_optional = false;
@@ -68,32 +68,32 @@ using OnEvent = std::function<void(const Event&)>;
 inline constexpr const char* kApprove = "approve";
 inline constexpr const char* kDeny = "deny";
 
-/// To an `input_requested` event: one of its options, or for a question any text.
+/// An answer to an `input_requested` event: one of its options, or for a question any text.
 struct Answer {
   std::string id{};
   std::string text{};
 };
 
 struct TokenUsage {
-  /// Without those that were read from a cache or written to one.
+  /// The input tokens, without those that were read from a cache or written to one.
   std::uint64_t input_tokens = 0;
-  /// With the reasoning tokens.
+  /// The output tokens, including the reasoning tokens.
   std::uint64_t output_tokens = 0;
   std::uint64_t cache_read_tokens = 0;
   std::uint64_t cache_creation_tokens = 0;
   std::uint64_t reasoning_tokens = 0;
   std::uint64_t requests = 0;
-  /// By the prices that were given, or else as the agent reports it.
+  /// The cost at the prices that were given, or else as the agent reports it.
   std::optional<double> cost_usd{};
 
   std::uint64_t total_tokens() const;
   TokenUsage& operator+=(const TokenUsage& other);
-  /// Stops at 0.
+  /// Subtracts each count, but never goes below 0.
   TokenUsage& operator-=(const TokenUsage& other);
   bool operator==(const TokenUsage&) const = default;
 };
 
-/// Of an OpenTelemetry trace. Ids are in hexadecimal.
+/// A span of an OpenTelemetry trace. Its ids are in hexadecimal.
 struct Span {
   std::string trace_id{};
   std::string id{};
@@ -107,7 +107,7 @@ struct Span {
 
 enum class TurnStatus {
   completed,
-  waiting,  ///< For answers to its `input_requested` events.
+  waiting,  ///< The agent waits for answers to its `input_requested` events.
   failed,   ///< The agent gave up, crashed or ran out of something. `Ending` says which.
   errored,  ///< The cause lies outside the agent: the model's API, an MCP server or the sandbox.
 };
@@ -115,32 +115,35 @@ enum class TurnStatus {
 /// What ended a turn before it was complete.
 enum class Ending {
   none,
-  // These make the turn `failed`. The agent is graded on what it left.
+  // The values from here to `unanswered` make the turn `failed`. The agent is graded on what it
+  // left.
   time,
   memory,
   disk,
-  output,       ///< It wrote more than we keep of a turn, or than its model may at once.
+  output,       ///< The agent wrote more than a turn can keep, or its model hit its limit.
   context,      ///< The conversation no longer fits the model.
   refusal,      ///< The model, or its vendor's filter, declined the request.
-  crash,        ///< A signal killed its program, or that stopped in the middle of the turn.
-  exit_status,  ///< Its program exited with a status other than 0.
-  gave_up,      ///< It stopped by its own decision, or at its own limit on steps.
-  unanswered,   ///< It asked a question to which the eval has no answer.
-  // These make the turn `errored`.
+  crash,        ///< The agent's program was killed, or stopped in the middle of the turn.
+  exit_status,  ///< The agent's program exited with a status other than 0.
+  gave_up,      ///< The agent stopped by its own decision, or at its own limit on steps.
+  unanswered,   ///< The agent asked a question to which the eval has no answer.
+  // The remaining values make the turn `errored`.
   outage,       ///< The model's API was down or limited our rate, so a later try may work.
   fault,        ///< Any other cause outside the agent, such as a refused key.
-  interrupted,  ///< The caller stopped it.
+  interrupted,  ///< The caller stopped the turn.
 };
 
+/// All that followed one prompt or one set of answers.
 struct Turn {
   TurnStatus status = TurnStatus::completed;
   std::vector<Event> events{};
-  /// What the agent's program wrote, line by line, whether we know its meaning or not.
+  /// What the agent's program wrote, line by line, including lines that sandfork does not
+  /// understand.
   std::vector<std::string> frames{};
-  /// Of this turn alone.
+  /// The tokens of this turn alone.
   TokenUsage usage{};
   std::vector<Span> spans{};
-  /// The model's part came from a script or a recording.
+  /// Whether a script or a recording answered in place of the model.
   bool scripted = false;
   bool timed_out = false;
   std::chrono::nanoseconds duration{};
@@ -152,11 +155,11 @@ struct Turn {
 
   /// What the agent said after its last tool call.
   std::string reply() const;
-  /// Why it failed or errored. Empty if it did not.
+  /// Why the turn failed or errored. Empty if it did not.
   std::string error() const;
 };
 
-/// As records spell them, such as `skill.loaded`.
+/// Each `to_string` gives the spelling that records use, such as `skill.loaded`.
 std::string_view to_string(Tool tool);
 std::string_view to_string(Event::Type type);
 std::string_view to_string(Event::Role role);

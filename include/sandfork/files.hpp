@@ -1,3 +1,4 @@
+// Reading, writing, copying and watching the files of a sandbox.
 #pragma once
 
 #include <cstdint>
@@ -40,9 +41,9 @@ struct FileInfo {
 };
 
 struct WriteOptions {
-  /// Default: that of the file being replaced, or 0644.
+  /// The permission bits. Default: those of the file being replaced, or 0644.
   std::optional<std::uint32_t> mode{};
-  /// Default: those of the file being replaced.
+  /// The extended attributes. Default: those of the file being replaced.
   std::optional<Attributes> attributes{};
 };
 
@@ -55,23 +56,26 @@ struct WatchOptions {
 };
 
 struct FileEvent {
-  /// What is moved is `moved_away` and then `created`. `Files::write` is `created` and `written`.
+  /// A move is reported as `moved_away` and then `created`, and `Files::write` as `created` and
+  /// then `written`.
   enum class Kind : std::uint8_t { created, written, removed, moved_away, attributes };
   Kind kind = Kind::created;
-  /// From the watched directory. `.` is that directory, after which nothing more comes.
+  /// The path, relative to the watched directory. `.` is that directory, after which no more events
+  /// come.
   std::string path{};
 
   bool operator==(const FileEvent&) const = default;
 };
 
-/// Ends with the handle. Until then the sandbox is not idle.
+/// A watch on a directory. It ends with this handle, and until then the sandbox is not idle.
 class Watch {
  public:
   Watch(Watch&& other) noexcept;
   Watch& operator=(Watch&& other) noexcept;
   ~Watch();
 
-  /// Waits for at least one. Fails with `exhausted` if some were lost because nobody read them.
+  /// Waits for at least one event. Fails with `exhausted` if some were lost because nobody read
+  /// them.
   std::vector<FileEvent> read(const ReadOptions& options = {});
 
  private:
@@ -96,9 +100,10 @@ class Files {
              const WriteOptions& options = {}) const;
   void write(const std::string& path, const Source& source, const WriteOptions& options = {}) const;
 
-  /// Sorted by the bytes of the names. Symlinks among the entries are not followed.
+  /// Lists a directory, sorted by the bytes of the names. Symlinks among the entries are not
+  /// followed.
   std::vector<FileInfo> list(const std::string& path) const;
-  /// These two look at a symlink itself, unless the path ends with `/`.
+  /// `stat` and `exists` look at a symlink itself, unless the path ends with `/`.
   FileInfo stat(const std::string& path) const;
   bool exists(const std::string& path) const;
 
@@ -109,18 +114,18 @@ class Files {
   /// Succeeds if the path is already gone. Removes a symlink, not what it points to.
   void remove(const std::string& path, const RemoveOptions& options = {}) const;
 
-  /// These two make `to` a copy of the file or tree at `from`, merging directories. They keep
-  /// modes, modification times, symlinks, hard links and holes, and leave out sockets. A file that
-  /// an upload replaces keeps its owner.
+  /// `upload` and `download` make `to` a copy of the file or tree at `from`, merging directories.
+  /// They keep modes, modification times, symlinks, hard links and holes, and leave out sockets. A
+  /// file that an upload replaces keeps its owner.
   void upload(const std::filesystem::path& from, const std::string& to) const;
-  /// Writes through no symlink at or below `to`, replaces no device, applies the umask, and drops
-  /// setuid and setgid bits.
+  /// A download writes through no symlink at or below `to`, replaces no device, applies the umask,
+  /// and drops setuid and setgid bits.
   void download(const std::string& from, const std::filesystem::path& to) const;
 
-  /// Changes in a directory from now on.
+  /// Reports the changes in a directory from now on.
   [[nodiscard]] Watch watch(const std::string& path, const WatchOptions& options = {}) const;
 
-  /// The same calls, but what they create belongs to this user, named as in `RunOptions`.
+  /// Returns a `Files` whose new files belong to this user, who is named as in `RunOptions`.
   Files owned_by(const std::string& user) const;
 
  private:
@@ -131,7 +136,7 @@ class Files {
   auto on_path(std::string_view operation, const std::string& path, const Action& action) const;
 
   std::shared_ptr<SandboxState> sandbox_;
-  /// Null for the sandbox's own.
+  /// Null if the sandbox's own driver is used.
   std::shared_ptr<FilesDriver> driver_;
 };
 

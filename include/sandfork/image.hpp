@@ -1,3 +1,4 @@
+// Images, and the options for pulling and building them.
 #pragma once
 
 #include <cstdint>
@@ -15,22 +16,23 @@ struct Image {
   enum class Origin { imported, pulled, built, recipe };
 
   std::string id{};
-  /// As short as Docker would show it: `docker.io/library/node:latest` is `node`.
+  /// The name, as short as Docker would show it: `docker.io/library/node:latest` is `node`.
   std::string name{};
-  /// `sha256:` and the hash of its OCI configuration, which Docker calls its id; or else of the
-  /// root filesystem tar that it came from.
+  /// `sha256:` and the hash of the OCI configuration, which Docker calls the image's id. For an
+  /// imported root filesystem, it is the hash of the tar.
   std::string digest{};
   Origin origin = Origin::imported;
   /// For the default image, its tag and the source of its Node.js.
   std::string recipe{};
-  /// It was pulled because something needed it, so `collect_templates` may drop it.
+  /// Whether it was pulled only because something needed it, so that `collect_templates` may drop
+  /// it.
   bool is_cached = false;
-  /// Sandboxes get these two.
+  /// Sandboxes inherit `user` and `env`.
   std::string user{};
   Env env{};
-  /// They do not get this one unless it is given as `cwd`.
+  /// A sandbox gets this folder only if it is given as `cwd`.
   std::string working_dir{};
-  /// Nor is this run, except for a Harbor task.
+  /// The entrypoint is run only for a Harbor task.
   std::vector<std::string> entrypoint{};
   /// The bytes in its files, shared or not.
   std::uint64_t size = 0;
@@ -39,13 +41,13 @@ struct Image {
 
 std::string_view to_string(Image::Origin origin);
 
-/// When an image is asked of its registry. The default image never is.
+/// When an image is fetched from its registry. The default image is never fetched.
 enum class PullPolicy { if_not_present, always, never };
 
 std::string_view to_string(PullPolicy policy);
 
 struct BuildOptions {
-  /// Lets its `RUN` steps trust the certificates that this machine does.
+  /// Lets the `RUN` steps trust the certificates that this machine trusts.
   bool trust_host_ca = false;
   std::stop_token stop{};
   OnProgress on_progress{};

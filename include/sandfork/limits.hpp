@@ -1,3 +1,4 @@
+// The limits on a sandbox's resources, and its use of them.
 #pragma once
 
 #include <chrono>
@@ -10,13 +11,14 @@
 
 namespace sandfork {
 
-/// What is unset is unlimited, except `pids`. A limit that cannot be enforced fails the creation.
+/// A limit that is unset does not apply, except `pids`. A limit that cannot be enforced fails the
+/// creation of the sandbox.
 struct Limits {
   /// CPU time, as a number of CPUs: 0.5 is half of one.
   std::optional<double> cpus{};
-  /// In bytes. Past it the largest process is killed, and the sandbox lives on.
+  /// The memory, in bytes. Past it the largest process is killed, and the sandbox lives on.
   std::optional<std::uint64_t> memory{};
-  /// Processes and threads. Default: the provider's.
+  /// The number of processes and threads. Default: the provider's limit.
   std::optional<std::uint32_t> pids{};
   /// The bytes in files that were added or changed since the sandbox was created.
   std::optional<std::uint64_t> disk{};
@@ -24,9 +26,9 @@ struct Limits {
   Timeout ttl{};
 };
 
-/// Counted as `Limits` counts.
+/// What a sandbox uses, counted as `Limits` counts it.
 struct Usage {
-  /// Since the sandbox was last started.
+  /// The CPU time since the sandbox was last started.
   std::chrono::nanoseconds cpu_time{};
   std::uint64_t memory = 0;
   std::uint32_t pids = 0;

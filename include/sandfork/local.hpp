@@ -19,8 +19,8 @@ Provider local(const LocalOptions& options = {});
 /// What `Sandbox::raw` gives for a local sandbox.
 class LocalSandbox {
  public:
-  /// The host's id of the process that looks after the sandbox; all of the sandbox's processes
-  /// descend from it. A stopped sandbox may have none.
+  /// Returns the host's id of the keeper, the process that owns the sandbox. All of the sandbox's
+  /// processes descend from it. A stopped sandbox may have no keeper.
   virtual std::optional<int> keeper_pid() const = 0;
 
  protected:

@@ -18,7 +18,7 @@ class LoanDriver;
 class ObservationDriver;
 struct SandboxState;
 
-/// What becomes of a destination that no entry of the policy names.
+/// What happens to a destination that no entry of the policy names.
 enum class NetworkMode {
   deny_all,   ///< It is refused. So `allow` is an allow list.
   allow_all,  ///< It is allowed if it is on the internet. `allow` opens private addresses.
@@ -29,15 +29,15 @@ enum class NetworkMode {
 
 std::string_view to_string(NetworkMode mode);
 
-/// An entry is a name, `*.NAME` for all below it, `*`, an address or a CIDR, each with `:PORT` if
-/// you like. Before a port, IPv6 goes in brackets.
+/// An entry is a name, `*.NAME` for all names below it, `*`, an address or a CIDR, each with an
+/// optional `:PORT`. Before a port, an IPv6 address goes in brackets.
 ///
 /// A policy that has `deny` entries, no `allow` entry and no mode adds its entries to the policy in
 /// force, so it never opens anything. Any other policy replaces the one in force.
 struct NetworkPolicy {
   NetworkMode mode = NetworkMode::unspecified;
   std::vector<std::string> allow{};
-  /// Wins over `allow`.
+  /// These entries win over `allow`.
   std::vector<std::string> deny{};
 
   /// Whether it adds to the policy in force, instead of replacing it.
@@ -67,10 +67,11 @@ struct HostPort {
 /// `PORT`, or `HOST:INSIDE` if the numbers differ.
 std::string to_string(const HostPort& port);
 
-/// A key that stays on the host. In the sandbox, `variable` holds a stand-in, and `variable` with
-/// `_URL` appended the base URL at which that stand-in works.
+/// A key that stays on the host. In the sandbox, `variable` holds a placeholder, and `variable`
+/// with `_URL` appended holds the base URL at which that placeholder works.
 struct Secret {
-  /// Of this process, read whenever a sandbox with this secret is created or started.
+  /// The variable of this process that holds the key. It is read whenever a sandbox with this
+  /// secret is created or started.
   std::string variable{};
   /// The key goes only to this URL and to paths below it.
   std::string url{};
@@ -86,10 +87,10 @@ std::string to_string(const Secret& secret);
 
 /// A URL that the broker makes requests to, and the keys that may go along.
 struct Route {
-  /// A query is added to each request, and stays on the host too.
+  /// A query in the URL is added to each request, and stays on the host like the keys.
   std::string url{};
-  /// By any name of letters, digits and `_`. `NAME:HEADER` does for a key what `Secret::header`
-  /// does, and the loan's own route then calls the key `NAME`.
+  /// The keys, by any names of letters, digits and `_`. The name `NAME:HEADER` limits a key to one
+  /// header, as `Secret::header` does, and `Loan::routes` then calls that key `NAME`.
   Env keys{};
 };
 
@@ -112,17 +113,17 @@ struct ExposeOptions {
   /// Lets every user of the machine connect. Default: only the caller, root and the caller's other
   /// sandboxes can. A provider whose ports have the mode `public_url` exposes none without it.
   bool any_user = false;
-  /// Closes the port when the sandbox stops. A port that is already exposed stays as it is. It goes
-  /// with neither of the other options.
+  /// Closes the port when the sandbox stops. A port that is already exposed stays as it is. This
+  /// cannot be combined with the other two options.
   bool until_stop = false;
 };
 
 struct ExposedPort {
-  /// In the sandbox.
+  /// The port in the sandbox.
   std::uint16_t port = 0;
-  /// Without a slash at the end.
+  /// The URL, without a slash at the end.
   std::string url{};
-  /// To send with each request, where the service asks for that. They may hold a token.
+  /// The headers to send with each request, if the service asks for any. They may hold a token.
   Headers headers{};
   /// Whether it was exposed with `ExposeOptions::any_user`.
   bool any_user = false;
@@ -131,7 +132,7 @@ struct ExposedPort {
 };
 
 struct NetworkStatus {
-  /// The latest ones since the sandbox was last started, oldest first.
+  /// The latest refusals since the sandbox was last started, oldest first.
   std::vector<Refusal> refused{};
   std::vector<ExposedPort> exposed{};
   /// Why the network is closed whatever the policy says. Empty if it is not.
@@ -141,10 +142,10 @@ struct NetworkStatus {
 /// A request that was sent with a secret, and its response, both as the sandbox saw them: they hold
 /// no key.
 struct BrokeredRequest {
-  /// The secret's. Empty for a `Route`.
+  /// The variable of the secret that was used. Empty for a `Route`.
   std::string variable{};
   std::string method{};
-  /// Outside the sandbox.
+  /// The real URL, outside the sandbox.
   std::string url{};
   Headers request_headers{};
   std::string request_body{};
@@ -152,7 +153,7 @@ struct BrokeredRequest {
   int status = 0;
   Headers response_headers{};
   std::string response_body{};
-  /// A body lacks its end, since too much was held for observers at once.
+  /// Whether a body lacks its end, because too much was being held for observers at once.
   bool truncated = false;
   /// Why the response is missing or cut short. Empty if it is whole.
   std::string error{};
@@ -161,7 +162,7 @@ struct BrokeredRequest {
 };
 using OnBrokeredRequest = std::function<void(const BrokeredRequest&)>;
 
-/// Reports come for as long as this lives.
+/// A subscription to brokered requests. They are reported for as long as this object lives.
 class Observation {
  public:
   Observation(Observation&& other) noexcept;
@@ -180,14 +181,15 @@ class Observation {
   std::unique_ptr<ObservationDriver> driver_;
 };
 
-/// Routes work for as long as this lives, or until the sandbox stops.
+/// Temporary routes, which work for as long as this object lives, or until the sandbox stops.
 class Loan {
  public:
   Loan(Loan&& other) noexcept;
   Loan& operator=(Loan&& other) noexcept;
   ~Loan();
 
-  /// As the sandbox is to use them: each with a URL on its loopback, and stand-ins for the keys.
+  /// Returns the routes as the sandbox uses them: each has a URL on its loopback, and placeholders
+  /// for the keys.
   const std::vector<Route>& routes() const;
 
  private:
@@ -210,7 +212,8 @@ class Network {
   /// Calls `on_request` as each request ends, on one thread of the library's, until the sandbox
   /// stops.
   [[nodiscard]] Observation observe(OnBrokeredRequest on_request) const;
-  /// Like secrets, but for a sandbox that is running, and with nothing stored or inherited.
+  /// Adds temporary routes to a running sandbox. They work like secrets, but nothing is stored or
+  /// inherited.
   [[nodiscard]] Loan lend(const std::vector<Route>& routes) const;
 
  private:

@@ -24,7 +24,7 @@ struct TerminalSize {
 };
 
 struct StartOptions {
-  /// These four are as in `RunOptions`.
+  /// `env`, `cwd`, `user` and `timeout` are as in `RunOptions`.
   Env env{};
   std::string cwd{};
   std::string user{};
@@ -33,23 +33,23 @@ struct StartOptions {
   bool open_stdin = false;
   /// Runs the command on a terminal: stdin is open, and all output is on `Stream::out`.
   std::optional<TerminalSize> terminal{};
-  /// Ties the process to the handle that `start` returns. The process waits for that handle to
-  /// read its output, so none is dropped, and it is killed if the handle goes first.
+  /// Ties the process to the handle that `start` returns. The process waits for that handle to read
+  /// its output, so none is dropped, and it is killed if the handle is destroyed first.
   bool foreground = false;
-  /// For a handle that is about to be read. It counts as a reader from the start, and not from its
-  /// first `read`, so a burst of output before then is not dropped.
+  /// Counts the handle as a reader from the start, and not from its first `read`, so that a burst
+  /// of output before then is not dropped.
   bool follow = false;
 };
 
 struct ProcessInfo {
   std::string id{};
   std::vector<std::string> argv{};
-  /// As the sandbox numbers it.
+  /// The process id inside the sandbox.
   int pid = 0;
   Time started{};
-  /// Unset while it runs.
+  /// Unset while the process runs.
   std::optional<Exit> exit{};
-  /// It has exited, but something it started is still running.
+  /// Whether the process has exited, but something that it started is still running.
   bool left_children = false;
   bool on_terminal = false;
 };
@@ -64,16 +64,17 @@ struct Output {
 };
 
 struct ReadOptions {
-  /// These two end the wait, with the error `timeout` or `cancelled`. The process runs on.
+  /// `timeout` and `stop` end the wait, with the error `timeout` or `cancelled`. The process runs
+  /// on.
   Timeout timeout{};
   std::stop_token stop{};
 };
 
 struct WaitOptions {
-  /// These two are as in `ReadOptions`. A later `wait` carries on, and loses no output.
+  /// `timeout` and `stop` are as in `ReadOptions`. A later `wait` carries on, and loses no output.
   Timeout timeout{};
   std::stop_token stop{};
-  /// These three are as in `RunOptions`.
+  /// The sinks and `max_output` are as in `RunOptions`.
   Sink on_stdout{};
   Sink on_stderr{};
   std::size_t max_output = kDefaultMaxOutput;
@@ -92,7 +93,8 @@ class Process {
   /// once, with 127 or 126 and the reason on stderr. It is false for a handle from `attach`.
   bool failed_to_start() const;
 
-  /// Returns once the process has room for all of `bytes`. After a `stop`, it may have got a part.
+  /// Writes to stdin, and returns once the process has room for all of `bytes`. After a `stop`, the
+  /// process may have got a part of them.
   void write(std::string_view bytes, const std::stop_token& stop = {});
   void close_stdin();
   void resize(TerminalSize size);
@@ -126,7 +128,8 @@ class Processes {
   Process start(const Command& command, const StartOptions& options = {}) const;
   /// Attaches to a process that any client started.
   Process attach(const std::string& id) const;
-  /// Oldest first: what is running, and the latest background processes that have exited.
+  /// Lists the running processes and the latest background processes that have exited, oldest
+  /// first.
   std::vector<ProcessInfo> list() const;
 
  private:

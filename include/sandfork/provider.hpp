@@ -1,3 +1,4 @@
+// A provider, with the calls on its sandboxes, snapshots, images and store.
 #pragma once
 
 #include <cstdint>
@@ -49,10 +50,10 @@ struct SandboxInfo {
   Time created{};
   /// Why its files may not be whole. Empty if nothing is known to be wrong.
   std::string damage{};
-  /// The variables that it would have if it had been given none. Unlike `env`, they are safe to
-  /// show.
+  /// The variables that the sandbox would have if it had been given none. Unlike `env`, they are
+  /// safe to show.
   Env image_env{};
-  /// As in `CreateOptions`. Their values are in `env`.
+  /// The `CreateOptions::host_env` that it was given. The resulting values are in `env`.
   Env host_env{};
 };
 
@@ -80,34 +81,37 @@ class Provider {
   Capabilities capabilities() const;
   std::vector<Diagnosis> diagnose() const;
 
-  /// The handle is detached: the sandbox stays when it goes. The name of a session works here
-  /// unless several projects have a session of that name.
+  /// Returns a detached handle, so the sandbox outlives it. The name of a session works here unless
+  /// several projects have a session of that name.
   Sandbox connect(const std::string& id) const;
-  /// The sandboxes that have all of `labels`.
+  /// Lists the sandboxes that have all of `labels`.
   std::vector<SandboxInfo> list(const Labels& labels = {}) const;
-  /// This and the other deletions succeed if the thing is already gone, and then return false.
+  /// Destroys a sandbox. Like the other deletions, it returns false if the thing is already gone.
   bool destroy(const std::string& id) const;
 
   std::vector<Snapshot> list_snapshots() const;
   std::optional<Snapshot> find_snapshot(const SnapshotRef& snapshot) const;
-  /// Sandboxes created from it keep their files.
+  /// Deletes a snapshot. Sandboxes that were created from it keep their files.
   bool delete_snapshot(const SnapshotRef& snapshot) const;
-  /// What changed up to this snapshot. A directory comes before what is in it.
+  /// Returns what changed up to this snapshot. A directory comes before what is in it.
   std::vector<Change> diff(const SnapshotRef& snapshot, const DiffOptions& options = {}) const;
-  /// Writes all its files, the image's included, and its settings. The file is whole or absent.
+  /// Writes a snapshot's settings and all its files, including the image's. The file is either
+  /// complete or absent.
   void export_snapshot(const SnapshotRef& snapshot, const std::filesystem::path& file,
                        const ExportOptions& options = {}) const;
-  /// Leaves out the secrets, `host_env`, the host ports and the `allow` entries, and says so to
-  /// `on_progress`: a file must not choose what of this machine a sandbox gets.
+  /// Reads an exported snapshot. A file must not choose what of this machine a sandbox gets, so the
+  /// secrets, `host_env`, the host ports and the `allow` entries are left out, with a notice to
+  /// `on_progress`.
   Snapshot import_snapshot(const std::filesystem::path& file,
                            const ImportOptions& options = {}) const;
 
   // A new image replaces any other of its name; sandboxes and snapshots keep the files they have.
 
-  /// The image that a sandbox would get for this reference, pulled or built if need be.
+  /// Returns the image that a sandbox would get for this reference, and pulls or builds it if need
+  /// be.
   Image resolve_image(const std::string& reference, PullPolicy policy = PullPolicy::if_not_present,
                       const TaskOptions& options = {}) const;
-  /// Asks the registry, with the user's logins, and keeps the image until it is deleted.
+  /// Pulls an image with the user's registry logins, and keeps it until it is deleted.
   Image pull_image(const std::string& reference, const TaskOptions& options = {}) const;
   /// Pushes an image or a snapshot. Returns the reference with the digest that it got. `with_env`
   /// is as in `ExportOptions`.
@@ -117,15 +121,16 @@ class Provider {
   Image build_image(const std::filesystem::path& context, const std::string& name,
                     const BuildOptions& options = {}) const;
   Image tag_image(const std::string& id, const std::string& name) const;
-  /// From an OCI archive, a `docker save` file or a root filesystem tar, which may be compressed.
+  /// Imports an OCI archive, a `docker save` file or a root filesystem tar, which may be
+  /// compressed.
   Image import_image(const std::filesystem::path& archive, const std::string& name,
                      const TaskOptions& options = {}) const;
   std::vector<Image> list_images() const;
-  /// Sandboxes and snapshots keep their files.
+  /// Deletes an image. Sandboxes and snapshots keep their files.
   bool delete_image(const std::string& id) const;
 
   std::vector<DiskUsage> disk_usage(const TaskOptions& options = {}) const;
-  /// What is damaged, or may be. Changes nothing.
+  /// Returns what in the store is damaged, or may be. Changes nothing.
   std::vector<Finding> check(const TaskOptions& options = {}) const;
   /// Removes what crashes left behind, and returns what that was. Safe at any time.
   std::vector<Finding> collect_garbage(const TaskOptions& options = {}) const;

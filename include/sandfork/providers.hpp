@@ -10,19 +10,20 @@
 namespace sandfork {
 
 struct ProviderOptions {
-  /// Read in place of this process's variables of those names, such as `E2B_API_KEY`.
+  /// Variables that are read in place of this process's own, such as `E2B_API_KEY`.
   Env variables{};
-  /// As in `LocalOptions`. It keeps the list of what was made.
+  /// The same folder as `LocalOptions::home`. The provider keeps there the list of what it created.
   std::filesystem::path home{};
 };
 
-/// `local`, `docker`, `e2b`, `daytona`, `vercel`, `upstash`, `box` and `railway`.
+/// Returns `local`, `docker`, `e2b`, `daytona`, `vercel`, `upstash`, `box` and `railway`.
 std::vector<std::string> provider_names();
 
-/// Asks nothing of the service, so a missing key shows at the first call that needs it.
+/// Returns a provider without contacting its service, so a missing key shows only at the first call
+/// that needs it.
 Provider make_provider(const std::string& name, const ProviderOptions& options = {});
 
-/// What `Sandbox::raw` gives for any of these but `local`: the service's own API.
+/// What `Sandbox::raw` gives for any provider but `local`: access to the service's own API.
 class RemoteSandbox {
  public:
   struct Response {
@@ -31,9 +32,9 @@ class RemoteSandbox {
     std::string body{};
   };
 
-  /// What the service calls this sandbox.
+  /// Returns the service's own id for this sandbox.
   virtual std::string native_id() const = 0;
-  /// Asks the service, so it confirms a `destroy`.
+  /// Asks the service whether the sandbox is gone, which confirms a `destroy`.
   virtual bool is_gone() const = 0;
   /// Sends one request with the user's credentials, and returns the response whatever its status.
   /// `path` follows the base URL.

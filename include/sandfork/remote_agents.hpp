@@ -12,7 +12,7 @@
 namespace sandfork {
 
 struct UiMessageStreamOptions {
-  /// Of an endpoint for the AI SDK's `useChat`.
+  /// The URL of an endpoint for the AI SDK's `useChat`.
   std::string url{};
   Env headers{};
   /// Returns an object, whose members are sent beside `messages`.
@@ -21,8 +21,8 @@ struct UiMessageStreamOptions {
 
 Agent ui_message_stream_agent(UiMessageStreamOptions options);
 
-/// Turns an SDK's frames into events. Use one for a whole conversation, since some count usage from
-/// its start. A frame that it does not know is no failure.
+/// Turns an SDK's frames into events, and skips frames that it does not know. Use one converter for
+/// a whole conversation, since some SDKs count usage from its start.
 class FrameConverter {
  public:
   FrameConverter() = default;
@@ -35,7 +35,7 @@ class FrameConverter {
                                         const std::function<void(Event)>& emit) = 0;
   /// What ended the turn whose status `add` has just returned. Default: as for `TurnContext`.
   virtual Ending ended_by() const { return Ending::none; }
-  /// Of the turn so far. The next frame then begins another.
+  /// Returns the usage of the turn so far. The next frame then begins another turn.
   virtual TokenUsage end_turn() = 0;
 };
 
@@ -43,13 +43,13 @@ std::unique_ptr<FrameConverter> claude_sdk_converter();
 std::unique_ptr<FrameConverter> codex_sdk_converter();
 std::unique_ptr<FrameConverter> pi_agent_converter();
 
-/// Reads one turn. `next_frame` returns nothing at the end of the stream. If that comes too early,
-/// or after 64 MiB, the turn has `failed`. If `next_frame` throws, it is `errored`.
+/// Reads one turn. `next_frame` returns nothing at the end of the stream. If the stream ends too
+/// early, or is longer than 64 MiB, the turn has `failed`. If `next_frame` throws, it is `errored`.
 Turn drive_frame_stream(FrameConverter& converter,
                         const std::function<std::optional<JsonText>()>& next_frame,
                         const OnEvent& on_event = {});
 
-/// From the result of the AI SDK's `generateText` or `streamText`.
+/// Converts the result of the AI SDK's `generateText` or `streamText`.
 Turn turn_from_ai_sdk(const JsonText& text);
 
 }  // namespace sandfork

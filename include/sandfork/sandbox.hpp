@@ -1,3 +1,4 @@
+// Creating a sandbox, and the handle through which it is used.
 #pragma once
 
 #include <concepts>
@@ -27,16 +28,18 @@ namespace sandfork {
 /// `secrets`, `limits` and `rename_assist`. What is set here wins: variable by variable, limit by
 /// limit, and otherwise as a whole.
 struct CreateOptions {
-  /// Required.
+  /// The provider on which the sandbox runs. Required.
   Provider provider{};
-  /// Read as Docker reads it. Default: `default`, which is built on first use. Not together with
-  /// `from`.
+  /// An image reference, as Docker reads it. Default: `default`, which is built on first use. It
+  /// cannot be combined with `from`.
   std::optional<std::string> image{};
   PullPolicy pull_policy = PullPolicy::if_not_present;
+  /// A snapshot to start from, in place of an image.
   std::optional<SnapshotRef> from{};
   /// Up to 64 letters, digits, `_`, `.` and `-`, starting with a letter or a digit.
   std::string name{};
-  /// Absolute, and created if it is missing. Default: `/workspace`.
+  /// The absolute folder in which commands start. It is created if it is missing. Default:
+  /// `/workspace`.
   std::optional<std::string> cwd{};
   Env env{};
   /// `NAME`, `UID`, or either with `:GROUP`. Default: the image's user, or root.
@@ -45,24 +48,25 @@ struct CreateOptions {
   std::optional<NetworkPolicy> network{};
   /// TCP ports of the host's loopback that appear on the sandbox's, under any policy.
   std::optional<std::vector<HostPort>> host_ports{};
-  /// They work under any policy.
+  /// Keys that the sandbox can use without seeing them. They work under any policy.
   std::optional<std::vector<Secret>> secrets{};
   /// Adds the certificates that this machine trusts to the sandbox's. `SANDFORK_TRUST_HOST_CA=1`
   /// turns it on for every sandbox.
   bool trust_host_ca = false;
   Limits limits{};
-  /// Up to 32, for `Provider::list`.
+  /// Up to 32 labels, by which `Provider::list` can find the sandbox.
   Labels labels{};
   /// Makes `fsync` in the sandbox reach the disk.
   bool durable = false;
-  /// On by default. Without it, renaming a directory of the image or of a snapshot fails with
-  /// EXDEV.
+  /// Lets programs rename a directory of the image or of a snapshot, which otherwise fails with
+  /// EXDEV. Default: on.
   std::optional<bool> rename_assist{};
   /// Lets the sandbox outlive its handle and this process.
   bool detached = false;
-  /// It stops itself after this long with no command, process or file call.
+  /// The sandbox stops itself after this long with no command, process or file call.
   Timeout idle{};
-  /// These two end the creation, with the error `timeout` or `cancelled`, and leave nothing behind.
+  /// `timeout` and `stop` end the creation, with the error `timeout` or `cancelled`, and leave
+  /// nothing behind.
   Timeout timeout{};
   std::stop_token stop{};
   OnProgress on_progress{};
@@ -74,7 +78,7 @@ struct CreateOptions {
 
 struct ForkOptions {
   std::size_t count = 1;
-  /// These two are as in `CreateOptions`.
+  /// `detached` and `stop` are as in `CreateOptions`.
   bool detached = false;
   std::stop_token stop{};
 };
@@ -94,7 +98,8 @@ class Sandbox {
   SandboxInfo info() const;
   Usage usage() const;
 
-  /// The provider's own object, such as `LocalSandbox`. Fails if this sandbox is of another kind.
+  /// Returns the provider's own object, such as `LocalSandbox`. Fails if this sandbox is of another
+  /// kind.
   template <class Native>
   Native& raw() const {
     auto* native = dynamic_cast<Native*>(&driver());
@@ -102,23 +107,24 @@ class Sandbox {
     return *native;
   }
 
-  /// Returns when the command exits. What it left running in the background runs on.
+  /// Runs a command, and returns when it exits. What it left running in the background runs on.
   RunResult run(const Command& command, const RunOptions& options = {}) const;
   Processes processes() const;
   Files files() const;
   Network network() const;
   Ports ports() const;
 
-  /// The files at one instant. Processes are held still meanwhile, and then carry on.
+  /// Saves the files as they are at one instant. Processes are frozen meanwhile, and then carry on.
   Snapshot snapshot(const SnapshotOptions& options = {}) const;
-  /// Copies of this sandbox as it is now, with its labels: all of them, or none.
+  /// Makes copies of this sandbox as it is now, with its labels. Either all are made, or none.
   std::vector<Sandbox> fork(const ForkOptions& options = {}) const;
   /// Kills the processes, and replaces the files with those of any snapshot. Settings stay.
   void rollback(const SnapshotRef& snapshot) const;
-  /// What changed up to now. A directory comes before what is in it.
+  /// Returns what has changed up to now. A directory comes before what is in it.
   std::vector<Change> diff(const DiffOptions& options = {}) const;
 
-  /// Holds every process still, and their timeouts. New commands and file calls are refused.
+  /// Freezes every process, and its timeout. New commands and file calls are refused until
+  /// `resume`.
   void pause() const;
   void resume() const;
   /// Ends the processes and keeps the files.

@@ -1,3 +1,4 @@
+// Snapshots, and the options for taking, exporting and importing them.
 #pragma once
 
 #include <optional>
@@ -15,7 +16,7 @@ struct Snapshot {
   std::string name{};
   /// The id of the sandbox it was taken of.
   std::string source{};
-  /// The name of the image that that one began with.
+  /// The name of the image that the source began with.
   std::string image{};
   Time created{};
   /// Why it cannot be restored. Empty if nothing is known to be wrong.
@@ -41,7 +42,7 @@ struct SnapshotOptions {
 };
 
 struct ExportOptions {
-  /// Writes only what differs from this one, so the file is small.
+  /// Writes only what differs from this snapshot, so the file is small.
   std::optional<SnapshotRef> since{};
   std::stop_token stop{};
   OnProgress on_progress{};
@@ -53,7 +54,7 @@ struct ExportOptions {
 struct ImportOptions {
   /// Default: the name it was exported with, if that is free.
   std::string name{};
-  /// For a file that was exported `since` a snapshot: this store's copy of that.
+  /// For a file that was exported `since` a snapshot: this store's copy of that snapshot.
   std::optional<SnapshotRef> onto{};
   std::stop_token stop{};
   OnProgress on_progress{};

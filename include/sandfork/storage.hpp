@@ -1,4 +1,4 @@
-// Looking after what a provider keeps on disk.
+// The types of the calls that measure, check and clean up what a provider keeps on disk.
 #pragma once
 
 #include <cstdint>
@@ -9,13 +9,13 @@
 
 namespace sandfork {
 
-/// For work that may take long.
+/// The options of any work that may take long.
 struct TaskOptions {
   std::stop_token stop{};
   OnProgress on_progress{};
 };
 
-/// Files that several kinds share count for the first of them.
+/// The space that one kind of thing takes. Files that several kinds share count for the first kind.
 struct DiskUsage {
   /// `images`, `snapshots`, `sandboxes` or `trash`, in that order.
   std::string kind{};

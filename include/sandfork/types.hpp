@@ -16,11 +16,11 @@ namespace sandfork {
 
 using Env = std::map<std::string, std::string>;
 using Labels = std::map<std::string, std::string>;
-/// Of HTTP: names and values, in their order. A name may come more than once.
+/// HTTP headers as names and values, in their order. A name may come more than once.
 using Headers = std::vector<std::pair<std::string, std::string>>;
 using Time = std::chrono::system_clock::time_point;
 
-/// Unset means no limit.
+/// A time limit. Unset means no limit.
 using Timeout = std::optional<std::chrono::milliseconds>;
 
 /// Receives bytes, piece by piece. A piece may end in the middle of a UTF-8 character.
@@ -36,6 +36,8 @@ struct Progress {
   };
   Kind kind = Kind::step;
   std::string text{};
+  /// Whether the step only counts finished work, as in "3 of 8 attempts done".
+  bool is_count = false;
 };
 using OnProgress = std::function<void(const Progress&)>;
 

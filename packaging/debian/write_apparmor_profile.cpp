@@ -1,7 +1,7 @@
 // Prints the profile that `sandfork doctor` looks for where the .deb is installed.
 #include <iostream>
 
-#include "local/client/apparmor.hpp"
+#include "local/client/doctor.hpp"
 
 int main() {
   std::cout << "# Lets sandfork's helpers make user namespaces. It confines nothing.\n"

@@ -1,10 +1,10 @@
-// Makes a function of the module from one of the library's, or from a method.
+// Makes a function of the Python module from a described call of the library.
 #pragma once
 
-#include <array>
+#include <stop_token>
 #include <tuple>
 
-#include "record.hpp"
+#include "convert.hpp"
 
 namespace sandfork::python {
 
@@ -12,90 +12,72 @@ class Binder {
  public:
   explicit Binder(nb::module_ module) : module_(std::move(module)) {}
 
-  /// `names` are those of the arguments, a method's object first.
-  template <class Function, class... Names>
-  void add(const char* name, Function function, Names... names) {
-    bind<true>(name, function, signature_of(function),
-               std::array<const char*, sizeof...(Names)>{names...});
-  }
-
-  /// The same for one that never waits, and so keeps the GIL.
-  template <class Function, class... Names>
-  void add_quick(const char* name, Function function, Names... names) {
-    bind<false>(name, function, signature_of(function),
-                std::array<const char*, sizeof...(Names)>{names...});
+  /// Defines `Class.method` as the function `Class_method`, which takes positional arguments.
+  template <class Function>
+  void operator()(const description::CallDescription& call, Function function) {
+    bind(call, function, decltype(description::signature_of(function))());
   }
 
  private:
-  template <class Result, class... Arguments>
-  struct Signature {};
-
-  template <class Result, class... Arguments>
-  static Signature<Result, Arguments...> signature_of(Result (* /*function*/)(Arguments...)) {
-    return {};
-  }
-  template <class Result, class Object, class... Arguments>
-  static Signature<Result, Object&, Arguments...> signature_of(
-      Result (Object::* /*method*/)(Arguments...)) {
-    return {};
-  }
-  template <class Result, class Object, class... Arguments>
-  static Signature<Result, Object&, Arguments...> signature_of(
-      Result (Object::* /*method*/)(Arguments...) const) {
-    return {};
-  }
-
-  /// A wrapped object is held for the call, not copied.
+  /// An object that Python has a handle on is held for the call, and not copied.
   template <class T>
-  using Held = std::conditional_t<Wrapped<T>, std::shared_ptr<T>, T>;
+  using Held = std::conditional_t<HeldByHandle<T>, std::shared_ptr<T>, T>;
+
+  template <class T>
+  static Held<T> hold(const nb::args& given,
+                      const std::vector<description::ParameterDescription>& parameters,
+                      std::size_t index) {
+    if constexpr (std::same_as<T, std::stop_token>) {
+      return current_stop();
+    } else {
+      return from_python<Held<T>>(given[index], parameters[index].name);
+    }
+  }
 
   template <class T>
   static T& use(Held<T>& held) {
-    if constexpr (Wrapped<T>) {
+    if constexpr (HeldByHandle<T>) {
       return *held;
     } else {
       return held;
     }
   }
 
-  template <bool waits, class Function, class Result, class... Arguments>
-  void bind(const char* name, Function function, Signature<Result, Arguments...> /*signature*/,
-            std::array<const char*, sizeof...(Arguments)> names) {
-    define(name, names.size(), [=](Call& call, const nb::args& given) {
-      return [&]<std::size_t... index>(std::index_sequence<index...>) {
-        // NOLINTNEXTLINE(misc-const-correctness): only when it is empty.
-        std::tuple<Held<std::decay_t<Arguments>>...> held{
-            from_python<Held<std::decay_t<Arguments>>>(given[index], names[index])...};
-        return finish<waits>(call, [&]() -> std::decay_t<Result> {
-          return std::invoke(function, use<std::decay_t<Arguments>>(std::get<index>(held))...);
+  template <class Function, class Result, class... Parameters>
+  void bind(const description::CallDescription& described, Function function,
+            description::Signature<Result, Parameters...> /*signature*/) {
+    const bool waits = (described.flags & description::kWaits) != 0;
+    define(
+        described, [=, parameters = described.parameters](NativeCall& call, const nb::args& given) {
+          return [&]<std::size_t... index>(std::index_sequence<index...>) {
+            // NOLINTNEXTLINE(misc-const-correctness): it can be const only when it is empty.
+            std::tuple<Held<std::decay_t<Parameters>>...> held{
+                hold<std::decay_t<Parameters>>(given, parameters, index)...};
+            return finish(call, waits, [&]() -> std::decay_t<Result> {
+              return std::invoke(function, use<std::decay_t<Parameters>>(std::get<index>(held))...);
+            });
+          }(std::index_sequence_for<Parameters...>());
         });
-      }(std::index_sequence_for<Arguments...>());
-    });
   }
 
-  template <bool waits, class Action>
-  static nb::object finish(Call& call, const Action& action) {
+  /// Runs `action` and converts its result. An action that never waits keeps the GIL.
+  template <class Action>
+  static nb::object finish(NativeCall& call, bool waits, const Action& action) {
     using Result = decltype(action());
     if constexpr (std::is_void_v<Result>) {
       waits ? call.wait_for(action) : action();
       return nb::none();
     } else {
       std::optional<Result> result;
-      finish<waits>(call, [&] { result.emplace(action()); });
+      finish(call, waits, [&] { result.emplace(action()); });
       return to_python(std::move(result));
     }
   }
 
-  void define(const char* name, std::size_t count,
-              std::function<nb::object(Call&, const nb::args&)> body);
+  void define(const description::CallDescription& described,
+              std::function<nb::object(NativeCall&, const nb::args&)> body);
 
   nb::module_ module_;
 };
-
-void bind_providers(Binder& module);
-void bind_sandboxes(Binder& module);
-void bind_agents(Binder& module);
-void bind_evals(Binder& module);
-void bind_cluster(Binder& module);
 
 }  // namespace sandfork::python

@@ -11,8 +11,8 @@ namespace {
 constexpr std::chrono::milliseconds kBetweenSignalChecks{20};
 
 thread_local std::stop_token thread_stop;
-/// The one whose action this thread is running.
-thread_local Call* thread_call = nullptr;
+/// The call whose action this thread is running.
+thread_local NativeCall* thread_call = nullptr;
 
 [[noreturn]] void raise(nb::handle exception) {
   PyErr_SetObject(exception.type().ptr(), exception.ptr());
@@ -34,11 +34,11 @@ std::stop_token current_stop() { return thread_stop; }
 StopScope::StopScope(std::stop_token stop) : before_(std::exchange(thread_stop, std::move(stop))) {}
 StopScope::~StopScope() { thread_stop = std::move(before_); }
 
-Raised::Raised(const nb::python_error& error)
+PythonException::PythonException(const nb::python_error& error)
     : std::runtime_error(describe(error.value())), exception(share(error.value())) {}
 
-nb::object Call::make(const std::function<nb::object(Call&)>& body) {
-  Call call;
+nb::object NativeCall::make(const std::function<nb::object(NativeCall&)>& body) {
+  NativeCall call;
   const std::stop_callback follow(thread_stop, [&] { call.stop_.request_stop(); });
   const StopScope scope(call.stop_.get_token());
   nb::object result;
@@ -51,29 +51,29 @@ nb::object Call::make(const std::function<nb::object(Call&)>& body) {
   return result;
 }
 
-void Call::raise_current_failure() const {
+void NativeCall::raise_current_failure() const {
   try {
     throw;
   } catch (const nb::python_error&) {
     throw;
   } catch (const nb::builtin_exception&) {
     throw;
-  } catch (const Raised& raised) {
+  } catch (const PythonException& raised) {
     raise(raised.exception.get());
   } catch (const std::exception&) {
     const Error error = current_error();
-    const nb::object exception =
-        import_from("sandfork._errors", "make")(text(to_string(error.code())), text(error.what()),
-                                                text(error.provider()), text(error.operation()));
+    const nb::object exception = import_from("sandfork._errors", "make")(
+        text(to_string(error.code())), text(error.what()), text(error.provider()),
+        text(error.operation()), text(to_string(error.detail())));
     if (cause_) exception.attr("__cause__") = nb::handle(cause_.get());
     raise(exception);
   }
 }
 
-void Call::wait_for(const std::function<void()>& action) {
+void NativeCall::wait_for(const std::function<void()>& action) {
   const auto as_this_call = [&, stop = thread_stop] {
     const StopScope scope(stop);
-    Call* const outer = std::exchange(thread_call, this);
+    NativeCall* const outer = std::exchange(thread_call, this);
     const ScopeGuard restore([&] { thread_call = outer; });
     action();
   };
@@ -82,8 +82,8 @@ void Call::wait_for(const std::function<void()>& action) {
   is_main_thread ? wait_with_signals(as_this_call) : as_this_call();
 }
 
-/// Python runs signal handlers only on its main thread, so that stays out of the library.
-void Call::wait_with_signals(const std::function<void()>& action) {
+/// Python runs signal handlers only on its main thread, so a worker runs the action meanwhile.
+void NativeCall::wait_with_signals(const std::function<void()>& action) {
   std::exception_ptr failure;
   std::jthread worker([&] {
     try {
@@ -99,44 +99,44 @@ void Call::wait_with_signals(const std::function<void()>& action) {
   });
   for (;;) {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, kBetweenSignalChecks, [this] { return is_done_ || errand_; });
+    changed_.wait_for(lock, kBetweenSignalChecks, [this] { return is_done_ || callback_; });
     if (is_done_) break;
-    auto errand = std::exchange(errand_, std::nullopt);
+    auto callback = std::exchange(callback_, std::nullopt);
     lock.unlock();
-    if (errand) (*errand)();
+    if (callback) (*callback)();
     check_signals();
   }
   worker.join();
   if (failure) std::rethrow_exception(failure);
 }
 
-void Call::check_signals() {
+void NativeCall::check_signals() {
   const WithGil gil;
   if (PyErr_CheckSignals() == 0) return;
   interruption_ = share(nb::python_error().value());
   stop_.request_stop();
 }
 
-void Call::run_for_worker(const std::function<void()>& code) {
+void NativeCall::run_for_worker(const std::function<void()>& code) {
   std::future<void> outcome;
   {
     const std::scoped_lock lock(mutex_);
-    outcome = errand_.emplace(code).get_future();
+    outcome = callback_.emplace(code).get_future();
   }
   changed_.notify_one();
   outcome.get();
 }
 
-void Call::note(const Raised& raised) {
+void NativeCall::note(const PythonException& raised) {
   cause_ = raised.exception;
   if (PyErr_GivenExceptionMatches(cause_.get(), PyExc_Exception) != 0) return;
   interruption_ = cause_;
   stop_.request_stop();
 }
 
-void Call::call_back(const std::function<void()>& code) {
-  Call* const call = thread_call;
-  // What runs after a stop is cleaning up, as a `pre_teardown` hook is.
+void NativeCall::call_back(const std::function<void()>& code) {
+  NativeCall* const call = thread_call;
+  // A callback that runs after a stop is clean-up, such as `pre_teardown`, and is not cancelled.
   const std::stop_token stop = thread_stop.stop_requested() ? std::stop_token() : thread_stop;
   const auto with_gil = [&] {
     const WithGil gil;
@@ -144,9 +144,9 @@ void Call::call_back(const std::function<void()>& code) {
     try {
       code();
     } catch (const nb::python_error& error) {
-      const Raised raised(error);
+      const PythonException raised(error);
       if (call != nullptr) call->note(raised);
-      throw Raised(raised);
+      throw PythonException(raised);
     }
   };
   const bool is_on_worker = call != nullptr && call->caller_ != std::this_thread::get_id();

@@ -1,4 +1,5 @@
-// The library's values to Python's, and back. What has the wrong type gets an error with its name.
+// Converts plain values between the library and Python. A value of the wrong type gets an error
+// that names its argument.
 #pragma once
 
 #include <chrono>
@@ -15,12 +16,17 @@
 
 #include <sandfork/types.hpp>
 
+#include "api/description/describe.hpp"
 #include "handle.hpp"
 
 namespace sandfork::python {
 
-/// Has `static T from(nb::handle value, const char* name)`, `static nb::object to(T value)`, or
-/// both.
+using description::Bytes;
+using description::HeldByHandle;
+using description::kHandleName;
+
+/// Each specialisation has `static T from(nb::handle value, const char* name)`, `static nb::object
+/// to(T value)`, or both.
 template <class T>
 struct Convert;
 
@@ -36,15 +42,15 @@ nb::object to_python(T value) {
 
 [[noreturn]] void refuse_type(const char* name, const std::string& expected, nb::handle value);
 [[noreturn]] void refuse(const char* name, const std::string& expected, nb::handle value);
-/// Of any collection but a text, which is nearly always a slip.
+/// Returns the items of any collection except a text, which is nearly always a mistake.
 nb::list items_of(nb::handle value, const char* name);
 nb::dict mapping_of(nb::handle value, const char* name);
 std::uint64_t whole_number(nb::handle value, const char* name, std::uint64_t most);
-/// From a number or a `timedelta`.
+/// Reads a number or a `timedelta`.
 double seconds_of(nb::handle value, const char* name);
 
-/// From `str`, `bytes` or a path. To `str`, in which bytes that are not UTF-8 are escaped as in the
-/// names that `os` gives.
+/// A string is read from `str`, `bytes` or a path. It is written as `str`, in which bytes that are
+/// not UTF-8 are escaped as in the names that `os` gives.
 template <>
 struct Convert<std::string> {
   static std::string from(nb::handle value, const char* name);
@@ -57,13 +63,9 @@ struct Convert<std::string_view> {
   static nb::object to(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 };
 
-struct Bytes {
-  std::string content;
-};
-
 template <>
 struct Convert<Bytes> {
-  /// Not from a path, whose giver means the file's content.
+  /// A path is refused, since whoever gives one means the file's content and not its name.
   static Bytes from(nb::handle value, const char* name) {
     if (nb::hasattr(value, "__fspath__")) refuse_type(name, "str or bytes", value);
     return {from_python<std::string>(value, name)};
@@ -168,40 +170,33 @@ struct Convert<std::function<Result(Arguments...)>> {
     return [=, function = function_of(value, name)](Arguments... arguments) {
       const auto call = [&] { return invoke(function, nb::make_tuple(pass(arguments)...)); };
       if constexpr (std::is_void_v<Result>) {
-        Call::call_back(call);
+        NativeCall::call_back(call);
       } else {
         Result result;
-        Call::call_back([&] { result = from_python<Result>(call(), name); });
+        NativeCall::call_back([&] { result = from_python<Result>(call(), name); });
         return result;
       }
     };
   }
 
-  /// By reference, so that a `Convert` can tell what it may not keep.
+  /// Passes a const reference, so that a `Convert` can tell that it must not keep the argument.
   template <class T>
   static nb::object pass(const T& argument) {
     return Convert<T>::to(argument);
   }
 };
 
-/// The name of the package's class that wraps a `T`.
-template <class T>
-inline constexpr const char* kWrapper = nullptr;
-
-template <class T>
-concept Wrapped = (kWrapper<T> != nullptr);
-
-template <Wrapped T>
+template <HeldByHandle T>
 struct Convert<std::shared_ptr<T>> {
   static std::shared_ptr<T> from(nb::handle value, const char* name) {
-    return std::static_pointer_cast<T>(Handle::unwrap(kWrapper<T>, value, name));
+    return std::static_pointer_cast<T>(Handle::unwrap(kHandleName<T>, value, name));
   }
   static nb::object to(std::shared_ptr<T> object) {
-    return Handle::wrap(kWrapper<T>, std::move(object));
+    return Handle::wrap(kHandleName<T>, std::move(object));
   }
 };
 
-template <Wrapped T>
+template <HeldByHandle T>
 struct Convert<T> {
   static T from(nb::handle value, const char* name) {
     return *from_python<std::shared_ptr<T>>(value, name);

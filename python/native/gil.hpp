@@ -1,4 +1,4 @@
-// Taking the GIL and giving it up, also while the interpreter exits.
+// Takes and releases the GIL safely, also while the interpreter exits.
 #pragma once
 
 #include <cxxabi.h>

@@ -10,7 +10,8 @@
 namespace sandfork::python {
 namespace {
 
-/// The others have a stream or a thread, which two processes cannot share.
+/// Whether a forked child may use the class. The other classes have a stream or a thread, which two
+/// processes cannot share.
 bool can_be_inherited(std::string_view class_name) {
   return class_name == "Sandbox" || class_name == "Provider" || class_name == "Environment" ||
          class_name == "Agent" || class_name == "FrameConverter";
@@ -22,9 +23,10 @@ Handle::Handle(const char* class_name, std::shared_ptr<void> object)
     : class_name_(class_name), object_(std::move(object)) {}
 
 Handle::~Handle() {
-  // After a fork it is the parent's to end, and may have threads that are not in this process.
+  // After a fork the parent destroys the object, which may have threads that are not in this
+  // process.
   if (process_ != ::getpid()) {
-    std::construct_at(&object_);  // Forgets it.
+    std::construct_at(&object_);  // Leaks the object on purpose.
     return;
   }
   const WithoutGil released;
@@ -49,18 +51,19 @@ std::shared_ptr<void> Handle::unwrap(const char* class_name, nb::handle wrapper,
                                   " is the parent process's; a forked child must make its own");
   if (!handle->object_)
     fail(ErrorCode::conflict,
-         std::string("this ") + class_name + " was for a function that has returned");
+         std::string("this ") + class_name +
+             " was for a function that has returned; use it only inside that function");
   return handle->object_;
 }
 
-Lent::Lent(const char* class_name, void* object) {
+BorrowedHandle::BorrowedHandle(const char* class_name, void* object) {
   auto unused = std::make_shared<std::promise<void>>();
   unused_ = unused->get_future();
   wrapper_ = Handle::wrap(class_name, {object, [unused](void*) { unused->set_value(); }});
   handle_ = wrapper_.attr("_handle");
 }
 
-Lent::~Lent() {
+BorrowedHandle::~BorrowedHandle() {
   nb::inst_ptr<Handle>(handle_)->object_.reset();
   const WithoutGil released;
   unused_.wait();

@@ -1,4 +1,4 @@
-// Objects of the library, as the `_handle` of an object of the Python package.
+// Holds an object of the library as the `_handle` of an object of the Python package.
 #pragma once
 
 #include <sys/types.h>
@@ -14,7 +14,7 @@ class Handle {
  public:
   /// Makes an instance of the package's class of that name.
   static nb::object wrap(const char* class_name, std::shared_ptr<void> object);
-  /// `name` is that of the argument, for an error.
+  /// Returns the object that `wrapper` holds. `name` is the argument's name, for an error.
   static std::shared_ptr<void> unwrap(const char* class_name, nb::handle wrapper, const char* name);
 
   Handle(const char* class_name, std::shared_ptr<void> object);
@@ -23,22 +23,21 @@ class Handle {
   ~Handle();
 
  private:
-  friend class Lent;
+  friend class BorrowedHandle;
 
   const char* class_name_;
   std::shared_ptr<void> object_;
   pid_t process_ = ::getpid();
 };
 
-/// Wraps what a callback may use until it returns. Python can keep it for longer, and then gets an
-/// error.
-class Lent {
+/// Wraps an object that a callback may use until it returns. Any later use from Python is an error.
+class BorrowedHandle {
  public:
-  Lent(const char* class_name, void* object);
-  Lent(const Lent&) = delete;
-  Lent& operator=(const Lent&) = delete;
+  BorrowedHandle(const char* class_name, void* object);
+  BorrowedHandle(const BorrowedHandle&) = delete;
+  BorrowedHandle& operator=(const BorrowedHandle&) = delete;
   /// Waits for the calls that other threads are making with it.
-  ~Lent();
+  ~BorrowedHandle();
 
   const nb::object& wrapper() const { return wrapper_; }
 

@@ -1,20 +1,46 @@
-// `sandfork._native`: the library as plain functions. The package gives them their classes,
-// keywords and documentation.
+// The module `sandfork._native`, which has each described call of the library as a plain function.
+// The package gives those functions their classes, keywords and documentation.
+#include <algorithm>
+
+#include "api/description/agent_calls.hpp"
 #include "api/home.hpp"
-#include "base/errors.hpp"
 #include "bind.hpp"
+#include "evals/ray/snapshot_transfer.hpp"
+#include "short_forms.hpp"
 
 namespace sandfork::python {
 
-void Binder::define(const char* name, std::size_t count,
-                    std::function<nb::object(Call&, const nb::args&)> body) {
-  module_.def(name, [count, body = std::move(body)](const nb::args& given) {
-    if (given.size() != count) throw nb::type_error("wrong number of arguments");
-    return Call::make([&](Call& call) { return body(call, given); });
-  });
+void Binder::define(const description::CallDescription& described,
+                    std::function<nb::object(NativeCall&, const nb::args&)> body) {
+  std::string name(described.name);
+  std::ranges::replace(name, '.', '_');
+  module_.def(name.c_str(),
+              [count = described.parameters.size(), body = std::move(body)](const nb::args& given) {
+                if (given.size() != count) throw nb::type_error("wrong number of arguments");
+                return NativeCall::make([&](NativeCall& call) { return body(call, given); });
+              });
 }
 
 namespace {
+
+Environment environment_with_steps(const Environment& of, std::vector<PrepareStep> steps) {
+  EnvironmentOptions options = of.options();
+  options.prepare = std::move(steps);
+  return environment(std::move(options));
+}
+
+/// Defines the calls that only this package needs. `_native.pyi` declares them by hand.
+void bind_private_calls(Binder& call) {
+  using description::kQuick;
+  using description::kWaits;
+  call({"helper_folder", kQuick, {}, ""}, &helper_folder);
+  call({"environment_with_steps", kQuick, {"self", "prepare"}, ""}, &environment_with_steps);
+  call({"push_snapshot", kWaits, {"self", "snapshot", "registry", "options"}, ""},
+       &ray::push_snapshot);
+  call({"push_sandbox", kWaits, {"self", "registry", "options"}, ""}, &ray::snapshot_and_push);
+  call({"adopt_snapshot", kWaits, {"self", "descriptor", "name"}, ""}, &ray::adopt);
+  call({"adopt_snapshot_as_cache", kWaits, {"self", "descriptor"}, ""}, &ray::adopt_as_cache);
+}
 
 void bind_stop(const nb::module_& module) {
   nb::class_<std::stop_source>(module, "Stop")
@@ -38,10 +64,6 @@ NB_MODULE(_native, module) {  // NOLINT: nanobind's names and casts.
   bind_stop(module);
 
   Binder binder(module);
-  binder.add_quick("helper_folder", &sandfork::helper_folder);
-  bind_providers(binder);
-  bind_sandboxes(binder);
-  bind_agents(binder);
-  bind_evals(binder);
-  bind_cluster(binder);
+  sandfork::description::describe_calls(binder);
+  bind_private_calls(binder);
 }

@@ -5,60 +5,44 @@ import contextlib
 import json
 import weakref
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self, TypeAlias, TypeVar
 
 from . import _native
 from ._environment import Environment
 from ._errors import ConflictError
-from ._events import OnEvent, Turn
-from ._records import AnyPath, Duration, OnProgress, Snapshot
+from ._handles import alone
+from ._records import (
+    Duration,
+    Model,
+    OnEvent,
+    OnProgress,
+    PreparedAgent,
+    Turn,
+)
 from ._sandbox import Sandbox
-from ._threads import alone
 
 _T = TypeVar("_T")
 
 Hook: TypeAlias = str | Callable[[Sandbox], object]
 
 
-@dataclass(frozen=True)
-class Prices:
-    """In US dollars for a million tokens. Those of the cache default to `input`."""
-
-    input: float
-    output: float
-    cache_read: float | None = None
-    cache_creation: float | None = None
-
-
-@dataclass(frozen=True)
-class Model:
-    """A model, or a file that answers in its place: a `script`, or a `replay` of a `record`."""
-
-    name: str | None = None
-    _: KW_ONLY
-    reasoning_effort: str | None = None
-    prices: Prices | None = None
-    script: AnyPath | None = None
-    replay: AnyPath | None = None
-    record: AnyPath | None = None
-
-
 def model_of(model: Model | str | None) -> Model | None:
     return Model(model) if isinstance(model, str) else model
 
 
-@dataclass(frozen=True, kw_only=True)
-class PreparedAgent:
-    """A template with an agent in it, and the manifest of what was installed."""
-
-    snapshot: Snapshot
-    setup: dict[str, Any]
-
-
 class Conversation:
-    """From `Agent.start`, for one thread at a time. The end of its `with` block closes it."""
+    """A conversation with an agent, from `Agent.start`.
 
+    Only one thread at a time may use it. The end of its `with` block closes it.
+    """
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # Generated: methods Conversation
     def send(
         self,
         prompt: str,
@@ -67,9 +51,15 @@ class Conversation:
         on_event: OnEvent | None = None,
         env: Mapping[str, str] | None = None,
     ) -> Turn:
-        """Waits for the end of the turn. The timeout kills the agent, and makes it `errored`."""
+        """Gives the agent a prompt, and waits for the end of the turn.
+
+        Args:
+            timeout: Kills the agent after this long, and makes the turn `failed`.
+            on_event: Receives each event as it happens.
+            env: Variables for the agent's process.
+        """
         with alone(self):
-            return _native.conversation_send(self, prompt, locals())
+            return _native.Conversation_send(self, prompt, locals())
 
     def respond(
         self,
@@ -79,30 +69,36 @@ class Conversation:
         on_event: OnEvent | None = None,
         env: Mapping[str, str] | None = None,
     ) -> Turn:
-        """After a turn that is `waiting`: an answer for the `id` of each `input.requested`."""
+        """Continues a turn that is `waiting`, with an answer for the `id` of each
+        `input.requested`.
+
+        Args:
+            timeout: Kills the agent after this long, and makes the turn `failed`.
+            on_event: Receives each event as it happens.
+            env: Variables for the agent's process.
+        """
         with alone(self):
-            return _native.conversation_respond(self, answers, locals())
+            return _native.Conversation_respond(self, answers, locals())
 
     def start_over(self) -> None:
-        """The next prompt begins a new session, in the same sandbox."""
+        """Makes the next prompt begin a new session of the agent, in the same sandbox."""
         with alone(self):
-            _native.conversation_start_over(self)
+            _native.Conversation_start_over(self)
 
     def state(self) -> str:
-        """For `resume`, to carry on from here in a fork of the sandbox. It holds no key."""
+        """Returns a text for `resume`, to carry on from here in a fork of the sandbox.
+
+        It holds no key.
+        """
         with alone(self):
-            return _native.conversation_state(self)
+            return _native.Conversation_state(self)
 
     def close(self) -> None:
         """Runs the `pre_teardown` hooks, once."""
         with alone(self):
-            _native.conversation_close(self)
+            _native.Conversation_close(self)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    # End of generated code.
 
 
 _conversations: weakref.WeakSet[Conversation] = weakref.WeakSet()
@@ -110,15 +106,16 @@ _conversations: weakref.WeakSet[Conversation] = weakref.WeakSet()
 
 @atexit.register
 def _close_conversations() -> None:
-    """Any later, Python could no longer run their hooks."""
+    """Closes open conversations at exit, while Python can still run their hooks."""
     with contextlib.ExitStack() as closing:
         for conversation in _conversations:
-            closing.enter_context(contextlib.suppress(ConflictError))  # A thread's, or a parent's.
+            # One that another thread is using, or that a parent process owns, is left open.
+            closing.enter_context(contextlib.suppress(ConflictError))
             closing.callback(conversation.close)
 
 
 class Agent:
-    """From `claude_code_agent`, `codex_agent`, `bub_agent`, `define_agent` and the like."""
+    """A coding agent, from `claude_code_agent`, `codex_agent`, `define_agent` and the like."""
 
     _handle: _native.Handle
     # The agent's command, URL, functions and hooks, from which an experiment's revision is made.
@@ -131,36 +128,35 @@ class Agent:
         return self
 
     def _use(self, action: Callable[["Agent"], _T], on_progress: OnProgress | None) -> _T:
-        """An agent whose `install` has functions replaces this, to give them their revisions."""
+        """Calls `action` with this agent. A subclass first gives its steps their revisions."""
         return action(self)
 
     def _keyed(self, on_progress: OnProgress | None) -> "Agent":
         return self._use(lambda keyed: keyed, on_progress)
 
-    @property
-    def name(self) -> str:
-        return _native.agent_name(self)
-
     def prepare(
         self, environment: Environment, *, on_progress: OnProgress | None = None
     ) -> PreparedAgent:
-        """The environment's template with the agent installed, which is cached as that is."""
+        """Returns the environment's template with the agent installed. The result is cached."""
         options = dict(locals())
         if not isinstance(environment, Environment):
             raise TypeError(f"`environment`: expected a sandfork.Environment, not {environment!r}")
 
         def prepare(agent: Agent) -> PreparedAgent:
             return environment._use(
-                lambda keyed: _native.agent_prepare(agent, keyed, options), on_progress
+                lambda keyed: _native.Agent_prepare(agent, keyed, options), on_progress
             )
 
         return self._use(prepare, on_progress)
 
     def install(self, sandbox: Sandbox, *, on_progress: OnProgress | None = None) -> Any:
-        """Into a sandbox that exists, unless exactly this is there. Returns the manifest."""
+        """Installs the agent in a sandbox that exists, and returns the manifest.
+
+        It does nothing if exactly this installation is already there.
+        """
         options = dict(locals())
         return json.loads(
-            self._use(lambda keyed: _native.agent_install(keyed, sandbox, options), on_progress)
+            self._use(lambda keyed: _native.Agent_install(keyed, sandbox, options), on_progress)
         )
 
     def start(
@@ -170,11 +166,22 @@ class Agent:
         model: Model | str | None = None,
         resume: str | None = None,
     ) -> Conversation:
-        """In a sandbox from `prepare` or `install`. Runs the `post_setup` hooks, unless it resumes."""
+        """Starts a conversation in a sandbox that has the agent, from `prepare` or `install`.
+
+        It runs the `post_setup` hooks, unless it resumes the `state` of another conversation.
+        """
         model = model_of(model)
-        conversation = _native.agent_start(self, sandbox, locals())
+        conversation = _native.Agent_start(self, sandbox, locals())
         _conversations.add(conversation)
         return conversation
 
     def __repr__(self) -> str:
         return f"<sandfork.Agent {self.name}>"
+
+    # Generated: methods Agent
+    @property
+    def name(self) -> str:
+        """The agent's name, such as `claude-code`."""
+        return _native.Agent_name(self)
+
+    # End of generated code.

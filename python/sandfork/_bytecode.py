@@ -21,23 +21,23 @@ _CHANGING_METHODS = {
 
 @dataclass
 class Uses:
-    """Of one function, together with the functions, classes and comprehensions inside it."""
+    """What one function uses, together with the functions, classes and comprehensions inside it."""
 
     # Each is a variable, and then the attributes that are read from it straight away.
     global_paths: list[list[str]] = field(default_factory=list)
     cell_paths: list[list[str]] = field(default_factory=list)
-    # The names of all attributes that it reads, from whatever object.
+    # The names of all attributes that the function reads, from whatever object.
     attributes: set[str] = field(default_factory=set)
     imports: list[str] = field(default_factory=list)
-    # The variables from outside that it assigns to.
+    # The variables from outside that the function assigns to.
     assigned: list[str] = field(default_factory=list)
-    # What it changes in place, in its own objects or in others.
+    # What the function changes in place, in its own objects or in others.
     changes: set[Part] = field(default_factory=set)
 
 
 @functools.lru_cache(maxsize=1024)
 def uses_of(code: CodeType) -> Uses:
-    """The caller must not change the result."""
+    """Returns what the code uses. The result is cached, so the caller must not change it."""
     uses = Uses()
     pending = [code]
     while pending:
@@ -84,7 +84,7 @@ def _add_changes(code: CodeType, captured: tuple[str, ...], uses: Uses) -> None:
                 uses.changes.add("attribute")
             case "STORE_SUBSCR" | "DELETE_SUBSCR" | "STORE_SLICE":
                 uses.changes.add("item")
-            # `files.remove` is the sandbox's.
+            # `files.remove` is a call to the sandbox, and changes no collection.
             case "LOAD_ATTR" | "LOAD_METHOD" if name in _CHANGING_METHODS and before != "files":
                 uses.changes.add("item")
         before = name

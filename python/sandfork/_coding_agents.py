@@ -1,60 +1,24 @@
-"""The agents that sandfork knows.
+"""The coding agents that sandfork can install.
 
-Paths start from `project`. A hook is a shell command, or a function that gets the sandbox. Keys
-stay on the host.
+Paths are relative to `project`. A hook is a shell command, or a function that gets the sandbox.
+API keys stay on the host.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Sequence
 
 from . import _native
 from ._agent import Agent, Hook
-from ._records import AnyPath, Duration
-
-
-@dataclass(frozen=True)
-class McpServer:
-    """Has a `command`, which runs in the sandbox, or a `url`, which is reached from the host."""
-
-    name: str
-    _: KW_ONLY
-    command: str | None = None
-    args: Sequence[str] = ()
-    env: Mapping[str, str] | None = field(default=None, repr=False)
-    url: str | None = field(default=None, repr=False)
-    headers: Mapping[str, str] | None = field(default=None, repr=False)
-
-
-@dataclass(frozen=True)
-class RepoSkills:
-    """From `owner/name` on GitHub, or from what `git clone` takes. A local skill is its path."""
-
-    source: str
-    _: KW_ONLY
-    ref: str | None = None
-    skills: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Marketplace:
-    """`source` is as for skills, or a folder that starts with `./`. `sparse` is for codex."""
-
-    name: str
-    source: str
-    _: KW_ONLY
-    ref: str | None = None
-    sparse: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Plugin:
-    """Of claude-code or codex."""
-
-    name: str
-    marketplace: Marketplace
+from ._records import (
+    AnyPath,
+    Duration,
+    McpServer,
+    Plugin,
+    RepoSkills,
+)
 
 
 def claude_code_agent(
+    # Generated: keywords claude_code_agent
     *,
     project: AnyPath = ".",
     version: str | None = None,
@@ -67,12 +31,17 @@ def claude_code_agent(
     post_setup: Sequence[Hook] = (),
     pre_teardown: Sequence[Hook] = (),
     background_grace: Duration | None = None,
+    # End of generated code.
 ) -> Agent:
-    """By default with `ANTHROPIC_API_KEY` or another of its logins, and `ANTHROPIC_BASE_URL`."""
+    """Returns the claude-code agent.
+
+    By default it uses `ANTHROPIC_API_KEY` or another of its logins, and `ANTHROPIC_BASE_URL`.
+    """
     return _native.claude_code_agent(locals())._made_from(locals())
 
 
 def codex_agent(
+    # Generated: keywords codex_agent
     *,
     project: AnyPath = ".",
     version: str | None = None,
@@ -85,12 +54,17 @@ def codex_agent(
     post_setup: Sequence[Hook] = (),
     pre_teardown: Sequence[Hook] = (),
     background_grace: Duration | None = None,
+    # End of generated code.
 ) -> Agent:
-    """By default with `CODEX_API_KEY` or another of its logins, and `CODEX_BASE_URL`."""
+    """Returns the codex agent.
+
+    By default it uses `CODEX_API_KEY` or another of its logins, and `CODEX_BASE_URL`.
+    """
     return _native.codex_agent(locals())._made_from(locals())
 
 
 def bub_agent(
+    # Generated: keywords bub_agent
     *,
     project: AnyPath = ".",
     version: str | None = None,
@@ -101,13 +75,25 @@ def bub_agent(
     post_setup: Sequence[Hook] = (),
     pre_teardown: Sequence[Hook] = (),
     background_grace: Duration | None = None,
+    # End of generated code.
 ) -> Agent:
-    """By default with `BUB_API_KEY` and `BUB_API_BASE`. A plugin is a requirement for pip."""
+    """Returns the bub agent.
+
+    By default it uses `BUB_API_KEY` and `BUB_API_BASE`. A plugin is a requirement for pip.
+    """
     return _native.bub_agent(locals())._made_from(locals())
 
 
 def command_agent(
-    run: str, *, post_setup: Sequence[Hook] = (), pre_teardown: Sequence[Hook] = ()
+    run: str,
+    # Generated: keywords command_agent
+    *,
+    post_setup: Sequence[Hook] = (),
+    pre_teardown: Sequence[Hook] = (),
+    # End of generated code.
 ) -> Agent:
-    """A shell command that gets each prompt on stdin. Its stdout is the reply."""
+    """Returns an agent that is a shell command.
+
+    The command gets each prompt on stdin, and its stdout is the reply.
+    """
     return _native.command_agent(locals())._made_from(locals())

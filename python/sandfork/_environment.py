@@ -8,7 +8,6 @@ from typing import TypeVar
 
 from . import _native
 from ._errors import InvalidInputError
-from ._provider import Provider, provider_of
 from ._records import (
     AnyPath,
     Duration,
@@ -19,14 +18,10 @@ from ._records import (
     Size,
     Snapshot,
 )
-from ._sandbox import Sandbox, with_limits
+from ._sandbox import Provider, Sandbox
 from ._steps import KeyedSteps, Steps
 
 _T = TypeVar("_T")
-
-_FROM_THE_ENVIRONMENT = dict.fromkeys(
-    ["provider", "image", "pull_policy", "from_snapshot", "trust_host_ca", "rename_assist"]
-)
 
 
 class Environment:
@@ -37,18 +32,19 @@ class Environment:
             files of the step before, and fails by raising. `Step` says when it runs again.
         project: The folder that may hold `sandbox/Dockerfile`, `sandbox/workspace/` and
             `sandbox/skills/`, and to which the sessions belong.
-        host_env: As for `create_sandbox`. Records of attempts mask the values that it reads.
-        network: With `secrets`, for the sandboxes that are made of it. Default: `allow-all`.
-        prepare_network: With `prepare_secrets`, for the steps. Default: `allow-all`.
-        memory: With `cpus`, `pids` and `disk`, the limits of the sandboxes that are made of it.
+        host_env: See `create_sandbox`. Records of attempts mask the values that it reads.
+        network: The policy of its sandboxes, which also get `secrets`. Default: `allow-all`.
+        prepare_network: The policy of the steps, which get `prepare_secrets`. Default: `allow-all`.
+        memory: A limit for its sandboxes, as are `cpus`, `pids` and `disk`.
     """
 
     _handle: _native.Handle
-    # Those of `_handle` match no entry of the cache, so prepare through `_use` or `_keyed`.
+    # The function steps in `_handle` match no cache entry, so prepare through `_use` or `_keyed`.
     _steps = KeyedSteps((), "prepare")
 
     def __init__(
         self,
+        # Generated: keywords Environment.new
         *,
         provider: Provider | str = "local",
         image: str | None = None,
@@ -66,13 +62,13 @@ class Environment:
         memory: Size | None = None,
         pids: int | None = None,
         disk: Size | None = None,
+        # End of generated code.
     ) -> None:
         if project is not None and Path(project, "sandfork.toml").exists():
             raise InvalidInputError(f"{project} has a sandfork.toml; use Environment.from_project")
-        provider = provider_of(provider)
         self._steps = KeyedSteps(prepare, "prepare")
-        options = locals() | {"prepare": self._steps.unkeyed(), "ttl": None}
-        self._handle = _native.make_environment(with_limits(options))._handle
+        options = locals() | {"prepare": self._steps.unkeyed()}
+        self._handle = _native.Environment_new(options)._handle
 
     def _keyed(self, on_progress: OnProgress | None) -> Environment:
         return self._use(lambda keyed: keyed, on_progress)
@@ -87,24 +83,26 @@ class Environment:
     @staticmethod
     def from_project(
         project: AnyPath = ".",
+        # Generated: keywords Environment.from_project
         *,
         home: AnyPath | None = None,
         variables: Mapping[str, str] | None = None,
+        # End of generated code.
     ) -> Environment:
-        """As the `sandfork.toml` in that folder has it. The keywords are for its `Provider`."""
-        return _native.read_project(project, locals())
+        """Returns the environment that the `sandfork.toml` in that folder describes.
 
-    @property
-    def provider(self) -> Provider:
-        return _native.environment_provider(self)
+        The keywords are those of `Provider`.
+        """
+        return _native.Environment_from_project(project, locals())
 
     def prepare(self, *, on_progress: OnProgress | None = None) -> Snapshot:
-        """Makes the steps that are not cached, and returns the template."""
+        """Runs the steps that are not cached, and returns the template."""
         options = dict(locals())
-        return self._use(lambda keyed: _native.environment_prepare(keyed, options), on_progress)
+        return self._use(lambda keyed: _native.Environment_prepare(keyed, options), on_progress)
 
     def create_sandbox(
         self,
+        # Generated: keywords Environment.create_sandbox
         *,
         name: str | None = None,
         cwd: AnyPath | None = None,
@@ -125,14 +123,18 @@ class Environment:
         detached: bool = False,
         timeout: Duration | None = None,
         on_progress: OnProgress | None = None,
+        # End of generated code.
     ) -> Sandbox:
-        """A copy of the template. The keywords are those of `sandfork.create_sandbox`."""
-        options = with_limits(locals() | _FROM_THE_ENVIRONMENT)
-        return self._use(lambda keyed: _native.environment_create(keyed, options), on_progress)
+        """Creates a copy of the template. The keywords are those of `sandfork.create_sandbox`."""
+        options = dict(locals())
+        return self._use(
+            lambda keyed: _native.Environment_create_sandbox(keyed, options), on_progress
+        )
 
     def open_session(
         self,
         session: str,
+        # Generated: keywords Environment.open_session
         *,
         from_snapshot: Snapshot | str | None = None,
         cwd: AnyPath | None = None,
@@ -150,19 +152,31 @@ class Environment:
         labels: Mapping[str, str] | None = None,
         parent: str | None = None,
         on_progress: OnProgress | None = None,
+        # End of generated code.
     ) -> Sandbox:
-        """The sandbox of a named session, which is created or started if need be.
+        """Returns the sandbox of a named session, and creates or starts it if need be.
 
-        It is detached and durable. It stops when `idle`, and the next call starts it again. With
-        `parent`, it is that session's sandbox. All but `network` matter only for a new session.
+        The sandbox is detached and durable. It stops after `idle`, and the next call starts it
+        again. With `parent`, it is that session's sandbox. Only `network` and `host_ports` affect a
+        session that already exists.
         """
-        options = with_limits(locals())
-        return self._use(lambda keyed: _native.session_open(keyed, session, options), on_progress)
+        options = dict(locals())
+        return self._use(
+            lambda keyed: _native.Environment_open_session(keyed, session, options), on_progress
+        )
+
+    # Generated: methods Environment
+    @property
+    def provider(self) -> Provider:
+        """The provider on which its sandboxes run."""
+        return _native.Environment_provider(self)
 
     def find_session(self, session: str) -> Sandbox | None:
-        """A session's sandbox, without starting it."""
-        return _native.session_find(self, session)
+        """Returns a session's sandbox, without starting it."""
+        return _native.Environment_find_session(self, session)
 
     def destroy_session(self, session: str) -> bool:
         """Removes a session, and returns whether there was one."""
-        return _native.session_destroy(self, session)
+        return _native.Environment_destroy_session(self, session)
+
+    # End of generated code.

@@ -1,8 +1,6 @@
 """The exceptions, one for each of the library's error codes."""
 
-import errno
 import inspect
-import os
 import traceback
 from typing import ClassVar
 
@@ -10,14 +8,20 @@ from ._records import RunResult
 
 
 class SandforkError(Exception):
-    """Each failure of sandfork. A command's non-zero exit is a result, unless you pass `check`."""
+    """The base of every error of sandfork.
+
+    A command's non-zero exit is a result and not an error, unless you pass `check=True`.
+    """
 
     code: ClassVar[str] = "internal"
     retryable: ClassVar[bool] = False
     """Whether the same call may succeed if it is made again."""
     provider: str = ""
+    """The provider on which the call was made, such as `local`."""
     operation: str = ""
-    """Such as `create` or `files.read`."""
+    """The call that failed, such as `create` or `files.read`."""
+    # The library's `ErrorDetail`, such as "missing_path".
+    _detail: str = "none"
 
 
 class InvalidInputError(SandforkError, ValueError):
@@ -39,7 +43,7 @@ class ConflictError(SandforkError):
 
 
 class UnsupportedError(SandforkError):
-    """This provider or machine cannot do it."""
+    """This provider or machine does not support the call."""
 
     code = "unsupported"
 
@@ -57,13 +61,13 @@ class AuthenticationError(SandforkError):
 
 
 class ExhaustedError(SandforkError):
-    """Out of disk, memory or processes, or past a stated limit."""
+    """Disk, memory or processes ran out, or a stated limit was passed."""
 
     code = "exhausted"
 
 
 class DamagedError(SandforkError):
-    """Stored data is not whole."""
+    """Stored data is incomplete or corrupt."""
 
     code = "damaged"
 
@@ -96,7 +100,10 @@ class RateLimitedError(SandforkError):
 
 
 class StepFailedError(SandforkError):
-    """A hook, or a step of `prepare` or a Dockerfile. What a function raised is the `__cause__`."""
+    """A hook failed, or a step of `prepare` or of a Dockerfile did.
+
+    If the step is a function, what it raised is the `__cause__`.
+    """
 
     code = "step_failed"
 
@@ -120,23 +127,25 @@ class CommandError(SandforkError):
 
     def __str__(self) -> str:
         ending = "timed out" if self.result.timed_out else f"exited with {self.result.exit_code}"
-        last_words = (self.result.stderr.strip() or self.result.stdout.strip())[-500:]
-        return f"{self.command!r} {ending}" + (f": {last_words!r}" if last_words else "")
+        tail = (self.result.stderr.strip() or self.result.stdout.strip())[-500:]
+        return f"{self.command!r} {ending}" + (f": {tail!r}" if tail else "")
 
 
-# The native module calls these three.
+# The native module calls the three functions below.
 
 
-def make(code: str, message: str, provider: str, operation: str) -> SandforkError:
-    is_path = operation.startswith("files.") and message.endswith(os.strerror(errno.ENOENT))
+def make(code: str, message: str, provider: str, operation: str, detail: str) -> SandforkError:
+    """Returns the exception for an `Error` of the library."""
+    is_path = detail == "missing_path" and operation.startswith("files.")
     error = (PathNotFoundError if is_path else _BY_CODE.get(code, SandforkError))(message)
     error.provider = provider
     error.operation = operation
+    error._detail = detail
     return error
 
 
 def describe(error: BaseException) -> bytes:
-    """One line for a record, with the last place outside this package that it came through."""
+    """Returns one line for a record: the exception, and its last frame outside this package."""
     text = " ".join(line.strip() for line in traceback.format_exception_only(error))
     places = [
         f" ({frame.f_code.co_filename.rpartition('/')[2]}:{line})"

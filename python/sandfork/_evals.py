@@ -2,29 +2,24 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 
 from . import _native
-from ._agent import Agent, Model, Prices, model_of
+from ._agent import Agent, model_of
 from ._environment import Environment
 from ._errors import InvalidInputError, require_sync
 from ._fingerprint import Digests
-from ._records import AnyPath, Duration, OnProgress
-from ._runs import Attempt, Run, project_of
-from ._trial import Trial, conduct
-
-
-@dataclass(frozen=True)
-class Judge:
-    """The model that answers `Trial.judge` and `judge` checks, or a `script` in its place."""
-
-    model: str | None = None
-    _: KW_ONLY
-    api_key: str | None = field(default=None, repr=False)
-    base_url: str | None = None
-    script: AnyPath | None = None
-    prices: Prices | None = None
-    """Default: those of the experiment's model."""
+from ._records import (
+    AnyPath,
+    Attempt,
+    Duration,
+    Judge,
+    Model,
+    OnProgress,
+    Run,
+)
+from ._runs import project_of
+from ._trial import Trial, run_eval_function
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class Experiment:
     _: KW_ONLY
     model: Model | str | None = None
     environment: Environment | None = None
-    """In place of all of the project's, its network too."""
+    """An environment that replaces all of the project's, its network too."""
     evals: Sequence[str] = ()
     attempts: int = 1
     timeout: Duration | None = None
@@ -53,22 +48,23 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Eval:
-    """A function that prompts the agent and checks its work, for each attempt, on many threads.
+    """An eval that is a function, which prompts the agent and checks its work.
 
-    A failed `assert` or gate fails the attempt, and so does reading a file that the agent did not
-    write. Any other exception makes it `errored`.
+    The function is called for each attempt, from several threads at once. A failed `assert` or gate
+    fails the attempt, and so does reading a file that the agent did not write. Any other exception
+    makes the attempt `errored`.
     """
 
     function: Callable[[Trial], object]
     _: KW_ONLY
     name: str | None = None
-    """Default: the function's."""
+    """Default: the function's name."""
     workspace: AnyPath | None = None
     """A folder that the agent is given."""
     tests: AnyPath | None = None
     """A folder that only `Trial.fork` has."""
     timeout: Duration | None = None
-    """For the agent's time in all turns, not for the function's own. Default: 30 minutes."""
+    """Limits the agent's time in all turns, not the function's own. Default: 30 minutes."""
     carry: Sequence[str] = ()
     """The paths outside the workspace that `Trial.fork` takes from the agent. `/` is all."""
     revision: str | None = None
@@ -87,7 +83,7 @@ def _define_eval(given: Eval | Callable[[Trial], object], digests: Digests) -> d
         raise InvalidInputError("Python's -O drops each `assert`, so an eval could pass wrongly")
     name = task.name or getattr(task.function, "__name__", "")
     revision = digests.of(task.function) if task.revision is None else task.revision
-    run = functools.partial(conduct, task.function)
+    run = functools.partial(run_eval_function, task.function)
     return vars(task) | {"name": name, "run": run, "revision": revision}
 
 
@@ -106,8 +102,8 @@ def _define_experiment(
 def run_evals(
     experiments: Sequence[Experiment | str] | None = None,
     evals: Sequence[Eval | Callable[[Trial], object]] | None = None,
+    # Generated: keywords run_evals
     *,
-    project: Environment | AnyPath = ".",
     only: Sequence[str] = (),
     tasks: AnyPath | None = None,
     baseline: str | None = None,
@@ -115,19 +111,21 @@ def run_evals(
     script: AnyPath | None = None,
     replay: AnyPath | None = None,
     record: AnyPath | None = None,
-    resume: str | None = None,
-    regrade: str | None = None,
     on_attempt: Callable[[Attempt], object] | None = None,
     on_progress: OnProgress | None = None,
+    # End of generated code.
+    project: Environment | AnyPath = ".",
+    resume: str | None = None,
+    regrade: str | None = None,
 ) -> Run:
-    """As `sandfork eval`, with the same records. Ctrl-C keeps the attempts that are done.
+    """Runs experiments on evals, as `sandfork eval` does. Ctrl-C keeps the finished attempts.
 
     Args:
         experiments: Objects, or names of the project's files. Default: all of those files.
         evals: Default: the project's `evals/`, or Harbor's `tasks`.
         resume: A run to finish. Give it the same `experiments` and `evals` again.
         regrade: A run whose snapshots are checked again. Not for evals that are functions.
-        on_attempt: With `on_progress`, called from any thread, one call at a time.
+        on_attempt: Gets each attempt. This and `on_progress` run on any thread, one at a time.
     """
     options = dict(locals())
     for name in ("experiments", "evals"):
@@ -149,4 +147,4 @@ def run_evals(
         return _native.resume_evals(folder, resume, options)
     if regrade is not None:
         return _native.regrade_evals(folder, regrade, options)
-    return _native.run_evals(folder, "", options)
+    return _native.run_evals(folder, options)

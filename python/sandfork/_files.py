@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from . import _native
 from ._errors import ConflictError
-from ._records import AnyPath, Duration, FileEvent, FileInfo
-from ._threads import alone
-
-if TYPE_CHECKING:
-    from ._sandbox import Sandbox
+from ._handles import SandboxBase, alone
+from ._records import (
+    AnyPath,
+    Duration,
+    FileEvent,
+    FileInfo,
+)
 
 
 class Watch:
     """The changes in a directory, as an iterator. Until it is closed, the sandbox is not idle."""
 
     _handle: _native.Handle | None
-    _sandbox: Sandbox
+    _sandbox: SandboxBase
     _put_back: list[FileEvent] | None = None
 
     def read(self, *, timeout: Duration | None = None) -> list[FileEvent]:
@@ -27,13 +29,13 @@ class Watch:
             raise ConflictError("this Watch is closed")
         with alone(self):
             events, self._put_back = self._put_back, None
-            return events or _native.watch_read(self, {"timeout": timeout})
+            return events or _native.Watch_read(self, {"timeout": timeout})
 
     def _unread(self, events: list[FileEvent]) -> None:
         self._put_back = events
 
     def close(self) -> None:
-        """A `read` that another thread is in carries on."""
+        """Ends the watch. A `read` that another thread has begun carries on."""
         self._handle = None
 
     def __iter__(self) -> Iterator[FileEvent]:
@@ -54,55 +56,70 @@ class Files:
     have the rights of its root. What they create belongs to its user, missing parents included.
     """
 
-    def __init__(self, sandbox: Sandbox) -> None:
+    def __init__(self, sandbox: SandboxBase) -> None:
         self._sandbox = sandbox
 
-    def read_bytes(self, path: AnyPath) -> bytes:
-        """Refuses a file over 1 GiB, which `download` takes."""
-        return _native.files_read(self._sandbox, path)
-
     def read_text(self, path: AnyPath, encoding: str = "utf-8", errors: str = "strict") -> str:
-        """Leaves line ends as they are."""
+        """Returns a file's content as text, with its line ends unchanged."""
         return self.read_bytes(path).decode(encoding, errors)
 
+    def watch(self, path: AnyPath = ".", *, recursive: bool = False) -> Watch:
+        """Reports the changes in a directory from now on."""
+        watch = _native.Files_watch(self._sandbox, path, locals())
+        watch._sandbox = self._sandbox
+        return watch
+
+    # Generated: methods Files
+    def read_bytes(self, path: AnyPath) -> bytes:
+        """Returns a file's content. For a file over 1 GiB, use `download`."""
+        return _native.Files_read_bytes(self._sandbox, path)
+
     def write(self, path: AnyPath, content: str | bytes, *, mode: int | None = None) -> None:
-        """Replaces the file in one step. Text is written as UTF-8."""
-        _native.files_write(self._sandbox, path, content, locals())
+        """Replaces a file in one step.
+
+        Text is written as UTF-8.
+
+        Args:
+            mode: The permission bits. Default: those of the file that is replaced, or 0644.
+        """
+        _native.Files_write(self._sandbox, path, content, locals())
 
     def list(self, path: AnyPath = ".") -> list[FileInfo]:
-        """Sorted by name."""
-        return _native.files_list(self._sandbox, path)
+        """Lists a directory, sorted by name."""
+        return _native.Files_list(self._sandbox, path)
 
     def stat(self, path: AnyPath) -> FileInfo:
-        """Of a symlink itself, unless the path ends with `/`."""
-        return _native.files_stat(self._sandbox, path)
+        """Describes a path. A symlink is not followed, unless the path ends with `/`."""
+        return _native.Files_stat(self._sandbox, path)
 
     def exists(self, path: AnyPath) -> bool:
-        """True for a symlink that leads nowhere, too."""
-        return _native.files_exists(self._sandbox, path)
+        """Returns whether a path exists. A symlink that leads nowhere does."""
+        return _native.Files_exists(self._sandbox, path)
 
     def mkdir(self, path: AnyPath) -> None:
-        """Succeeds if the directory is already there."""
-        _native.files_mkdir(self._sandbox, path)
+        """Creates a directory. It succeeds if the directory is already there."""
+        _native.Files_mkdir(self._sandbox, path)
 
     def move(self, source: AnyPath, target: AnyPath) -> None:
-        """Replaces a file or an empty directory at `target`."""
-        _native.files_move(self._sandbox, source, target)
+        """Renames a path, and replaces a file or an empty directory at `target`."""
+        _native.Files_move(self._sandbox, source, target)
 
     def remove(self, path: AnyPath, *, recursive: bool = False) -> None:
-        """Succeeds if the path is already gone."""
-        _native.files_remove(self._sandbox, path, locals())
+        """Removes a path.
+
+        It succeeds if the path is already gone.
+
+        Args:
+            recursive: Removes a directory with all that is in it.
+        """
+        _native.Files_remove(self._sandbox, path, locals())
 
     def upload(self, source: AnyPath, target: AnyPath) -> None:
         """Makes `target` a copy of a file or tree of the host, merging directories."""
-        _native.files_upload(self._sandbox, source, target)
+        _native.Files_upload(self._sandbox, source, target)
 
     def download(self, source: AnyPath, target: AnyPath) -> None:
-        """The other way. It writes through no symlink at or below `target`."""
-        _native.files_download(self._sandbox, source, target)
+        """Copies a file or tree to the host. It writes through no symlink at or below `target`."""
+        _native.Files_download(self._sandbox, source, target)
 
-    def watch(self, path: AnyPath = ".", *, recursive: bool = False) -> Watch:
-        """The changes in a directory from now on."""
-        watch = _native.files_watch(self._sandbox, path, locals())
-        watch._sandbox = self._sandbox
-        return watch
+    # End of generated code.

@@ -130,7 +130,7 @@ class _Walk:
         is_ours = package == "sandfork" or package in sys.stdlib_module_names
         self._package = None if is_ours else package
         self._hash = hashlib.sha256(f"{_SCHEME} {sys.version}".encode())
-        # It holds each object too, so that no id is used twice.
+        # The dict holds each object too, so that no id is used twice.
         self._seen: dict[int, tuple[int, object]] = {}
         self._gaps: list[str] = []
         self._attributes: set[str] = set()
@@ -220,7 +220,7 @@ class _Walk:
             self._add_instance(value)
 
     def _parts_of(self, value: Any) -> Iterable[object] | None:
-        """For the objects of Python's own that are made of a few known values."""
+        """Handles the built-in objects that consist of a few known values."""
         kind = type(value)
         if kind is types.MethodType:
             return value.__func__, value.__self__
@@ -255,7 +255,7 @@ class _Walk:
         if issubclass(kind, PurePath):
             self._has_path |= issubclass(kind, Path)
             return [str(value)]
-        # What it writes to these has no effect on the sandbox.
+        # What a step writes to these objects has no effect on the sandbox.
         is_output = issubclass(kind, logging.Logger) or value is sys.stdout or value is sys.stderr
         return [] if is_output else None
 
@@ -284,7 +284,7 @@ class _Walk:
                 self._add_path(content, path[1:])
 
     def _add_path(self, value: object, attributes: list[str]) -> None:
-        """Of a module, only the attribute that is read counts."""
+        """Follows a name. Of a module, only the attribute that is read counts."""
         for name in attributes:
             if not isinstance(value, types.ModuleType) or name not in vars(value):
                 break
@@ -349,7 +349,7 @@ class _Walk:
         self._add_all("attributes", attributes)
 
     def _items_of(self, value: Any) -> list[object]:
-        """Through the methods of the built-in class, which a subclass may have replaced."""
+        """Reads items with the built-in class's methods, since a subclass may replace them."""
         if isinstance(value, list | set | dict | bytearray | collections.deque):
             self._changeable.add("item")
         if isinstance(value, collections.defaultdict):

@@ -1,4 +1,4 @@
-"""Waiting for a call from asyncio."""
+"""Lets asyncio wait for a blocking call, and cancel it."""
 
 import asyncio
 import contextlib
@@ -13,10 +13,10 @@ T = TypeVar("T")
 
 
 async def in_thread(function: Callable[[], T], undo: Callable[[T], object] | None = None) -> T:
-    """Cancelling stops the call, and returns only when its command is dead.
+    """Runs `function` on a thread of its own, since in a pool long commands would delay others.
 
-    `undo` gets a result that came all the same, and that nobody else will see.
-    Each call has a thread to itself: in a pool, long commands would hold up the others.
+    Cancelling the task stops the call, and returns only when its command is dead. If the call
+    returned a result all the same, `undo` gets it, because nobody else will.
     """
     loop = asyncio.get_running_loop()
     stop = _native.Stop()

@@ -46,7 +46,7 @@ def is_pure_module(name: str) -> bool:
 
 
 def is_pure(module: str, qualified_name: str) -> bool:
-    """Of a function or a class of a library."""
+    """Whether a library's function or class is known to be pure."""
     name = qualified_name.partition(".")[0]
     if module == "builtins":
         return name not in _IMPURE_BUILTINS

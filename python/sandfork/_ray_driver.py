@@ -1,16 +1,16 @@
-"""Ray's driver for `sandfork eval --ray`. It carries orders to nodes, and reads none of them.
+"""Ray's driver for `sandfork eval --ray`. It carries jobs to nodes, and reads none of them.
 
-Its line to the command (src/evals/ray/ray_driver.cpp) is descriptor 3. A message is one line of JSON,
+Its connection to the command (src/evals/ray/) is descriptor 3. A message is one line of JSON,
 and then as many bytes as its `size` says:
 
     out  {"nodes", "cpus"}               once it is connected
-    in   {"files": N}                    files that several orders need
+    in   {"files": N}                    files that several jobs need
     in   {"order": N, "files", "start"}  an attempt to make
     out  {"order": N}                    its outcome; or none, and the reason as "lost"
     out  {"order": N, "notice"}          something that the user should know meanwhile
-    out  {"failure"}                     no more orders can be carried out
+    out  {"failure"}                     no more jobs can be carried out
 
-When the line closes, it cancels what is under way.
+When the connection closes, it cancels what is under way.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ from sandfork._ray_refusals import TRIES, Refusals
 _RETRIES = 3
 _SECONDS_TO_CANCEL = 20
 _SECONDS_BETWEEN_LOOKS = 1
-# It is long, since an autoscaler adds nodes only for tasks that are waiting.
+# This wait is long, since an autoscaler adds nodes only for tasks that are waiting.
 _SECONDS_WITHOUT_NODES = 600
 # What Ray raises when it has used up its retries.
 _LOSSES = (
@@ -43,7 +43,7 @@ _LOSSES = (
 
 
 class _NotMadeError(Exception):
-    """It errors one attempt."""
+    """Makes one attempt `errored`, and lets the others go on."""
 
 
 def _connect(address: str) -> None:
@@ -76,7 +76,7 @@ class _Driver:
         self._holders: dict[str, str] = {}
         self._nodes: set[str] = set()
         self._refusals = Refusals()
-        # The latest reason for which a node has refused an order with these files.
+        # The latest reason for which a node has refused a job with these files.
         self._reasons: dict[int, str] = {}
         self._reported: set[str] = set()
         # Each task that Ray has, with the nodes that it avoids and what waits for it.
@@ -89,7 +89,7 @@ class _Driver:
     async def serve(self) -> None:
         self._nodes = set(_nodes_with_cpus())
         watcher = asyncio.create_task(self._watch_nodes())
-        orders: set[asyncio.Task[None]] = set()
+        jobs: set[asyncio.Task[None]] = set()
         try:
             while line := await self._reader.readline():
                 head = json.loads(line)
@@ -97,21 +97,21 @@ class _Driver:
                 if "order" not in head:
                     self._files[head["files"]] = ray.put(body)
                     continue
-                orders.add(order := asyncio.create_task(self._answer(head, body)))
-                order.add_done_callback(orders.discard)
+                jobs.add(job := asyncio.create_task(self._answer(head, body)))
+                job.add_done_callback(jobs.discard)
         except (ConnectionError, asyncio.IncompleteReadError):
             pass  # The command was killed.
         watcher.cancel()
         running = list(self._running)
-        for order in orders:
-            order.cancel()
+        for job in jobs:
+            job.cancel()
         for task in running:
             ray.cancel(task)
         if running:
             ray.wait(running, num_returns=len(running), timeout=_SECONDS_TO_CANCEL)
 
     async def _watch_nodes(self) -> None:
-        """Ray would let a task wait for ever for a node that is gone."""
+        """Tracks the live nodes, since Ray would let a task wait for ever for one that is gone."""
         last_had_nodes = time.monotonic()
         try:
             while time.monotonic() - last_had_nodes < _SECONDS_WITHOUT_NODES:
@@ -127,9 +127,9 @@ class _Driver:
             failure = f"cannot list the nodes of the cluster: {_last_line(error)}"
         await self.send(failure=failure)
 
-    async def _answer(self, head: dict[str, Any], order: bytes) -> None:
+    async def _answer(self, head: dict[str, Any], job: bytes) -> None:
         try:
-            outcome = await self._carry_out(head, order)
+            outcome = await self._run_job(head, job)
         except _LOSSES as error:
             cause = type(getattr(error, "cause", error)).__name__
             lost = f"it was lost {1 + _RETRIES} times, the last with Ray's {cause}"
@@ -141,55 +141,55 @@ class _Driver:
         else:
             await self.send(outcome, order=head["order"])
 
-    async def _carry_out(self, head: dict[str, Any], order: bytes) -> bytes:
-        brief = head["files"]
-        # Refusals can take longer than their pauses, so each order has a limit of its own too.
+    async def _run_job(self, head: dict[str, Any], job: bytes) -> bytes:
+        batch = head["files"]
+        # Refusals can take longer than their pauses, so each job has a limit of its own too.
         tries: Counter[str] = Counter()
         while True:
             spent = {node for node, count in tries.items() if count >= TRIES}
-            reply = await self._submit(head, order, await self._await_turn(brief, spent))
+            reply = await self._submit(head, job, await self._await_node(batch, spent))
             if reply is None:
-                tries.clear()  # It may have waited for long, and those nodes are all that is left.
+                tries.clear()  # The nodes that refused it earlier are all that is left.
                 continue
             if reply.status == Status.MADE:
-                self._refusals.note_made(brief, reply.node)
+                self._refusals.note_made(batch, reply.node)
                 self._holders[head["start"]] = reply.node
                 return reply.output
             if reply.status == Status.BROKEN:
                 raise _NotMadeError(f"it failed on the node {reply.reason}")
-            self._reasons[brief] = reply.reason
+            self._reasons[batch] = reply.reason
             tries[reply.node] += 1
             if reply.status == Status.UNREADABLE:
                 tries[reply.node] = TRIES
-                self._refusals.note_unreadable(brief, reply.node, time.monotonic())
+                self._refusals.note_unreadable(batch, reply.node, time.monotonic())
                 continue
-            self._refusals.note_unfit(brief, reply.node, time.monotonic())
+            self._refusals.note_unfit(batch, reply.node, time.monotonic())
             if reply.node not in self._reported:
                 self._reported.add(reply.node)
                 await self.send(
                     order=head["order"], notice=f"for now, left out the node {reply.reason}"
                 )
 
-    async def _await_turn(self, brief: int, spent: set[str]) -> set[str]:
+    async def _await_node(self, batch: int, spent: set[str]) -> set[str]:
         """Waits until some node may be asked, and returns those that may not."""
         while True:
             left = self._nodes - spent
-            avoided = spent | self._refusals.to_avoid(brief, left, time.monotonic())
+            avoided = spent | self._refusals.to_avoid(batch, left, time.monotonic())
             if not self._nodes or not self._nodes <= avoided:
                 return avoided
-            if self._refusals.is_hopeless(brief, left):
-                raise _NotMadeError(f"no node can make it; the last was {self._reasons[brief]}")
+            if self._refusals.is_hopeless(batch, left):
+                raise _NotMadeError(f"no node can make it; the last was {self._reasons[batch]}")
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
-    async def _submit(self, head: dict[str, Any], order: bytes, avoided: set[str]) -> Reply | None:
-        """Returns nothing if all the nodes that could have taken it are gone."""
+    async def _submit(self, head: dict[str, Any], job: bytes, avoided: set[str]) -> Reply | None:
+        """Runs a job on Ray. Returns nothing if every node that could have taken it is gone."""
         holder = self._holders.get(head["start"])
         task = self._task.options(
             scheduling_strategy=near(None if holder in avoided else holder),
             label_selector={"ray.io/node-id": f"!in({','.join(avoided)})"} if avoided else None,
             max_retries=_RETRIES,
             retry_exceptions=[KilledError],
-        ).remote(order, self._files[head["files"]])
+        ).remote(job, self._files[head["files"]])
         reply: asyncio.Future[Reply] = asyncio.ensure_future(_result_of(task))
         self._running[task] = avoided, reply
         try:

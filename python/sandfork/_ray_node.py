@@ -1,4 +1,4 @@
-"""The Ray task of `sandfork eval --ray`: it runs sandfork's node program on one order."""
+"""The Ray task of `sandfork eval --ray`: it runs sandfork's node program on one job."""
 
 import select
 import socket
@@ -16,7 +16,7 @@ from sandfork import _native
 
 
 class KilledError(Exception):
-    """The node program ended without a word, as it does when its machine is going down."""
+    """The node program died without a reply, as it does when its machine is going down."""
 
 
 class Status(IntEnum):
@@ -41,14 +41,14 @@ class Reply:
         return f"{self.host} ({self.node[:8]}): {self.output.decode(errors='replace')}"
 
 
-def _run(order: bytes, files: bytes) -> tuple[int, bytes]:
+def _run(job: bytes, files: bytes) -> tuple[int, bytes]:
     program = Path(_native.helper_folder(), "sandfork-heavy")
     pipe = subprocess.PIPE
     node = subprocess.Popen([program, "--node"], stdin=pipe, stdout=pipe)
     assert node.stdin and node.stdout
     try:
         with suppress(BrokenPipeError):
-            for piece in order, files:
+            for piece in job, files:
                 node.stdin.writelines([struct.pack("=Q", len(piece)), piece])
             node.stdin.flush()
         # Ray cancels a task with an exception, which cannot reach into a system call.
@@ -64,11 +64,11 @@ def _run(order: bytes, files: bytes) -> tuple[int, bytes]:
     return node.returncode, output
 
 
-def make_attempt(order: bytes, files: bytes) -> Reply:
+def make_attempt(job: bytes, files: bytes) -> Reply:
     node = ray.get_runtime_context().get_node_id()
     host = socket.gethostname()
     try:
-        status, output = _run(order, files)
+        status, output = _run(job, files)
     except OSError as error:
         status, output = Status.UNFIT, str(error).encode()
     if status not in list(Status):
@@ -77,7 +77,7 @@ def make_attempt(order: bytes, files: bytes) -> Reply:
 
 
 def near(node: str | None) -> object:
-    """A scheduling strategy: on that node if it has room, and otherwise wherever Ray likes."""
+    """Returns a scheduling strategy that prefers that node while it has room."""
     if node is None:
         return "DEFAULT"
     return NodeAffinitySchedulingStrategy(node, soft=True, _spill_on_unavailable=True)

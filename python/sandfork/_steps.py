@@ -57,10 +57,10 @@ class _ChangedError(ConflictError):
 @dataclass
 class _Function:
     function: Callable[[Sandbox], object]
-    # These two key it.
+    # The digest and the nonce together are the cache key.
     digest: str = ""
     nonce: str = ""
-    # The digest that it has for as long as that key holds. None if it has no key.
+    # The key holds for as long as the function has this digest. None if there is no key yet.
     seen: str | None = None
     # Whether what it reads has ever changed between examining it and the end of its run.
     is_unstable: bool = False
@@ -71,7 +71,10 @@ class _Function:
         return str(getattr(function, "__name__", type(function).__name__))
 
     def examine(self) -> str:
-        """Gives it a new key if it has changed. Returns a notice if that has its first nonce."""
+        """Gives the step a new cache key if it has changed.
+
+        Returns a notice the first time that the step turns out not to be cacheable.
+        """
         fingerprint = fingerprint_of(self.function)
         if fingerprint.digest == self.seen:
             return ""
@@ -99,11 +102,11 @@ class KeyedSteps:
 
     @property
     def has_functions(self) -> bool:
-        """If not, `unkeyed` and `keyed` give the same."""
+        """Whether any step is a bare function. If none is, `unkeyed` and `keyed` are equal."""
         return bool(self._functions)
 
     def unkeyed(self) -> NativeSteps:
-        """Steps in which no function matches an entry of the cache."""
+        """Returns steps in which no function matches an entry of the cache."""
         return [
             _Callback(step.function, step.name, os.urandom(16).hex())
             if isinstance(step, _Function)
@@ -112,7 +115,7 @@ class KeyedSteps:
         ]
 
     def keyed(self, on_progress: OnProgress | None = None) -> NativeSteps:
-        """Steps whose revisions describe the functions as they are now."""
+        """Returns steps whose revisions describe the functions as they are now."""
         with self._lock:
             # A step that is running may be halfway through changing what it reads.
             due = [each for each in self._functions if not self._running or each.seen is None]
@@ -123,7 +126,7 @@ class KeyedSteps:
         return keyed
 
     def use(self, action: Callable[[NativeSteps], _T], on_progress: OnProgress | None) -> _T:
-        """Calls `action` with the keyed steps, and again if a revision was overtaken meanwhile."""
+        """Calls `action` with the keyed steps, and again if a revision went stale meanwhile."""
         while True:
             try:
                 return action(self.keyed(on_progress))
@@ -158,7 +161,7 @@ class KeyedSteps:
         if fingerprint_of(step.function).digest == digest:
             return
         with self._lock:
-            # It gets a nonce now, so it cannot fail in this way again.
+            # The step gets a nonce at its next examination, so it cannot fail in this way again.
             if not step.is_unstable:
                 step.is_unstable, step.seen = True, None
         error = _ChangedError(f"a value that the step `{step.name}` reads has changed meanwhile")

@@ -7,34 +7,25 @@ from pathlib import Path
 
 from . import _native
 from ._errors import InvalidInputError, NotFoundError
-from ._events import Event
-from ._runs import Attempt, CheckResult, SavedTurn
+from ._handles import alone
+from ._records import (
+    Attempt,
+    CheckResult,
+    Event,
+    SavedTurn,
+)
 from ._sandbox import Sandbox
-from ._threads import alone
 
 
 class _Settled(BaseException):
-    """Not an `Exception`, so that the eval's own handlers let it pass."""
+    """Ends an eval early. It is no `Exception`, so that the eval's own handlers let it pass."""
 
 
 class Trial:
-    """What an eval's function gets, until it returns. For one thread at a time."""
+    """One attempt, as an eval's function sees it.
 
-    @property
-    def attempt(self) -> Attempt:
-        """What is recorded so far, such as `changes` and `usage`."""
-        with alone(self):
-            return _native.trial_attempt(self)
-
-    @property
-    def sandbox(self) -> Sandbox:
-        """The agent's own."""
-        return _native.trial_sandbox(self)
-
-    @property
-    def stopped(self) -> bool:
-        """The run was interrupted. Calls to sandboxes notice; your own loops must look."""
-        return _native.trial_is_stopped(self)
+    It is valid until the function returns, and only one thread at a time may use it.
+    """
 
     def send(
         self, prompt: str, *, answer: Callable[[Event], str | None] | None = None
@@ -46,20 +37,10 @@ class Trial:
         question that has no answer, and at a fault outside the agent.
         """
         with alone(self):
-            turn = _native.trial_send(self, prompt, answer)
+            turn = _native.Trial_send(self, prompt, answer)
         if turn is None:
             raise _Settled
         return turn
-
-    def start_over(self) -> None:
-        """The next prompt begins a new session, in the same sandbox."""
-        with alone(self):
-            _native.trial_start_over(self)
-
-    def fork(self) -> Sandbox:
-        """To grade in: the prepared snapshot, the latest turn's workspace, and `/tests`."""
-        with alone(self):
-            return _native.trial_fork(self)
 
     def check(
         self,
@@ -70,20 +51,58 @@ class Trial:
         weight: float | None = None,
         at_least: float = 1,
     ) -> CheckResult:
-        """Records a score from 0 to 1, or a `bool`. With no `weight` it is a gate."""
+        """Records a score from 0 to 1, or a `bool`.
+
+        A check with no `weight` is a gate, which decides the verdict of the attempt.
+        """
         with alone(self):
-            return _native.trial_check(self, label, score, reason, locals())
+            return _native.Trial_check(self, label, score, reason, locals())
 
     def judge(
         self, question: str, *, weight: float | None = None, at_least: float = 0.5
     ) -> CheckResult:
-        """A check that the experiment's judge makes, from the transcript and the diff."""
+        """Records a check that the experiment's judge makes from the transcript and the diff."""
         with alone(self):
-            return _native.trial_judge(self, question, locals())
+            return _native.Trial_judge(self, question, locals())
+
+    # Generated: methods Trial
+    @property
+    def attempt(self) -> Attempt:
+        """The record of the attempt so far, such as its `changes` and `usage`."""
+        with alone(self):
+            return _native.Trial_attempt(self)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        """The sandbox in which the agent works."""
+        return _native.Trial_sandbox(self)
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the run was interrupted.
+
+        Calls to sandboxes notice; your own loops must check this.
+        """
+        return _native.Trial_stopped(self)
+
+    def start_over(self) -> None:
+        """Makes the next prompt begin a new session of the agent, in the same sandbox."""
+        with alone(self):
+            _native.Trial_start_over(self)
+
+    def fork(self) -> Sandbox:
+        """Returns a sandbox to grade in.
+
+        It has the prepared snapshot's files, the latest turn's workspace, and `/tests`.
+        """
+        with alone(self):
+            return _native.Trial_fork(self)
+
+    # End of generated code.
 
 
 def _has_assertion(function: object) -> bool:
-    """Also where pytest has rewritten it, and whichever instruction this Python loads it by."""
+    """Whether a function has an `assert`, in any Python and after pytest has rewritten it."""
     code = getattr(function, "__code__", None)
     return code is not None and any(
         each.opname == "LOAD_ASSERTION_ERROR" or "AssertionError" in each.argrepr
@@ -91,7 +110,8 @@ def _has_assertion(function: object) -> bool:
     )
 
 
-def conduct(function: Callable[[Trial], object], trial: Trial) -> None:
+def run_eval_function(function: Callable[[Trial], object], trial: Trial) -> None:
+    """Calls an eval's function, and records its failed assertions and reads as checks."""
     try:
         outcome = function(trial)
     except _Settled:
@@ -108,7 +128,7 @@ def conduct(function: Callable[[Trial], object], trial: Trial) -> None:
             raise
         trial.check("leaves the files that the eval reads", False, str(missing))
         return
-    # Or `return result.ok` would pass whatever the result.
+    # A returned value is refused, since `return result.ok` would pass whatever the result.
     if outcome is not None and not isinstance(outcome, CheckResult | SavedTurn):
         raise TypeError(f"an eval returns nothing, not {outcome!r}; use assert or trial.check")
     # Assertions that hold are a gate that has passed. Without one, every score would have to pass.

@@ -10,10 +10,8 @@ import functools
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-import sandfork
-
+from . import _agent, _environment, _evals, _files, _network, _processes, _records, _sandbox
 from ._in_thread import in_thread
-from ._provider import provider_of
 
 __all__ = [
     "Conversation",
@@ -61,7 +59,7 @@ class _Scope(_Wrapper[_Sync]):
 
 
 class _Opening(Coroutine[Any, Any, _Scoped]):
-    """A coroutine whose result needs no `await` before `async with`."""
+    """A coroutine that can also be used in `async with` directly, without an `await`."""
 
     def __init__(self, coroutine: Coroutine[Any, Any, _Scoped]) -> None:
         self._coroutine = coroutine
@@ -107,7 +105,7 @@ def _awaiting(
 def _reading(
     method: Callable[Concatenate[_Sync, _P], _Result], unread: Callable[[_Sync, _Result], None]
 ) -> Callable[Concatenate[_Wrapper[_Sync], _P], Coroutine[Any, Any, _Result]]:
-    """What arrives just as the task is cancelled is put back, for the next call to find."""
+    """Wraps a read. What arrives just as the task is cancelled is put back for the next read."""
 
     @functools.wraps(method)
     async def coroutine(self: _Wrapper[_Sync], /, *args: _P.args, **kwargs: _P.kwargs) -> _Result:
@@ -131,46 +129,58 @@ def _opening(
     return opening
 
 
-class Watch(_Scope[sandfork.Watch]):
-    """`sandfork.Watch`, for `async with` and `async for`."""
+class Watch(_Scope[_files.Watch]):
+    """The asyncio form of `sandfork.Watch`, for `async with` and `async for`."""
 
-    read = _reading(sandfork.Watch.read, sandfork.Watch._unread)
-    close = _awaiting(sandfork.Watch.close)
+    read = _reading(_files.Watch.read, _files.Watch._unread)
 
-    async def __aiter__(self) -> AsyncIterator[sandfork.FileEvent]:
+    async def __aiter__(self) -> AsyncIterator[_records.FileEvent]:
         while self.sync._handle is not None:
             for event in await self.read():
                 yield event
 
-
-class Files(_Wrapper[sandfork.Files]):
-    """`sandfork.Files`."""
-
-    read_bytes = _awaiting(sandfork.Files.read_bytes)
-    read_text = _awaiting(sandfork.Files.read_text)
-    write = _awaiting(sandfork.Files.write)
-    list = _awaiting(sandfork.Files.list)
-    stat = _awaiting(sandfork.Files.stat)
-    exists = _awaiting(sandfork.Files.exists)
-    mkdir = _awaiting(sandfork.Files.mkdir)
-    move = _awaiting(sandfork.Files.move)
-    remove = _awaiting(sandfork.Files.remove)
-    upload = _awaiting(sandfork.Files.upload)
-    download = _awaiting(sandfork.Files.download)
-    watch = _opening(sandfork.Files.watch, Watch)
+    # Generated: coroutines Watch
+    close = _awaiting(_files.Watch.close)
+    # End of generated code.
 
 
-class Process(_Wrapper[sandfork.Process]):
-    """`sandfork.Process`, for `async for`."""
+class Files(_Wrapper[_files.Files]):
+    """The asyncio form of `sandfork.Files`."""
 
-    write = _awaiting(sandfork.Process.write)
-    close_stdin = _awaiting(sandfork.Process.close_stdin)
-    resize = _awaiting(sandfork.Process.resize)
-    signal = _awaiting(sandfork.Process.signal)
-    kill = _awaiting(sandfork.Process.kill)
-    logs = _awaiting(sandfork.Process.logs)
-    read = _reading(sandfork.Process.read, sandfork.Process._unread)
-    wait = _awaiting(sandfork.Process.wait)
+    watch = _opening(_files.Files.watch, Watch)
+
+    # Generated: coroutines Files
+    read_text = _awaiting(_files.Files.read_text)
+    read_bytes = _awaiting(_files.Files.read_bytes)
+    write = _awaiting(_files.Files.write)
+    list = _awaiting(_files.Files.list)
+    stat = _awaiting(_files.Files.stat)
+    exists = _awaiting(_files.Files.exists)
+    mkdir = _awaiting(_files.Files.mkdir)
+    move = _awaiting(_files.Files.move)
+    remove = _awaiting(_files.Files.remove)
+    upload = _awaiting(_files.Files.upload)
+    download = _awaiting(_files.Files.download)
+    # End of generated code.
+
+
+class Process(_Wrapper[_processes.Process]):
+    """The asyncio form of `sandfork.Process`, for `async for`."""
+
+    read = _reading(_processes.Process.read, _processes.Process._unread)
+
+    async def __aiter__(self) -> AsyncIterator[_records.Output]:
+        while (output := await self.read()) is not None:
+            yield output
+
+    # Generated: coroutines Process
+    write = _awaiting(_processes.Process.write)
+    close_stdin = _awaiting(_processes.Process.close_stdin)
+    resize = _awaiting(_processes.Process.resize)
+    signal = _awaiting(_processes.Process.signal)
+    kill = _awaiting(_processes.Process.kill)
+    logs = _awaiting(_processes.Process.logs)
+    wait = _awaiting(_processes.Process.wait)
 
     @property
     def id(self) -> str:
@@ -180,80 +190,75 @@ class Process(_Wrapper[sandfork.Process]):
     def failed_to_start(self) -> bool:
         return self.sync.failed_to_start
 
-    async def __aiter__(self) -> AsyncIterator[sandfork.Output]:
-        while (output := await self.read()) is not None:
-            yield output
+    # End of generated code.
 
 
-class Processes(_Wrapper[sandfork.Processes]):
-    """`sandfork.Processes`."""
+class Processes(_Wrapper[_processes.Processes]):
+    """The asyncio form of `sandfork.Processes`."""
 
-    start = _wrapping(sandfork.Processes.start, Process, sandfork.Process.kill)
-    attach = _wrapping(sandfork.Processes.attach, Process)
-    list = _awaiting(sandfork.Processes.list)
+    start = _wrapping(_processes.Processes.start, Process, _processes.Process.kill)
+    attach = _wrapping(_processes.Processes.attach, Process)
 
-
-class Network(_Wrapper[sandfork.Network]):
-    """`sandfork.Network`."""
-
-    set_policy = _awaiting(sandfork.Network.set_policy)
-    add_host_port = _awaiting(sandfork.Network.add_host_port)
-    remove_host_port = _awaiting(sandfork.Network.remove_host_port)
-    status = _awaiting(sandfork.Network.status)
+    # Generated: coroutines Processes
+    list = _awaiting(_processes.Processes.list)
+    # End of generated code.
 
 
-class Ports(_Wrapper[sandfork.Ports]):
-    """`sandfork.Ports`."""
+class Network(_Wrapper[_network.Network]):
+    """The asyncio form of `sandfork.Network`."""
 
-    expose = _awaiting(sandfork.Ports.expose)
-    close = _awaiting(sandfork.Ports.close)
+    # Generated: coroutines Network
+    set_policy = _awaiting(_network.Network.set_policy)
+    add_host_port = _awaiting(_network.Network.add_host_port)
+    remove_host_port = _awaiting(_network.Network.remove_host_port)
+    status = _awaiting(_network.Network.status)
+    # End of generated code.
 
 
-def _one(sandbox: sandfork.Sandbox) -> Sandbox:
+class Ports(_Wrapper[_network.Ports]):
+    """The asyncio form of `sandfork.Ports`."""
+
+    # Generated: coroutines Ports
+    expose = _awaiting(_network.Ports.expose)
+    close = _awaiting(_network.Ports.close)
+    # End of generated code.
+
+
+def _one(sandbox: _sandbox.Sandbox) -> Sandbox:
     return Sandbox(sandbox)
 
 
-def _many(sandboxes: list[sandfork.Sandbox]) -> list[Sandbox]:
+def _many(sandboxes: list[_sandbox.Sandbox]) -> list[Sandbox]:
     return [Sandbox(sandbox) for sandbox in sandboxes]
 
 
-def _destroy_all(sandboxes: list[sandfork.Sandbox]) -> None:
+def _destroy_all(sandboxes: list[_sandbox.Sandbox]) -> None:
     for sandbox in sandboxes:
         sandbox.destroy()
 
 
-def _if_any(sandbox: sandfork.Sandbox | None) -> Sandbox | None:
+def _if_any(sandbox: _sandbox.Sandbox | None) -> Sandbox | None:
     return None if sandbox is None else Sandbox(sandbox)
 
 
-class Sandbox(_Scope[sandfork.Sandbox]):
-    """`sandfork.Sandbox`, for `async with`."""
+class Sandbox(_Scope[_sandbox.Sandbox]):
+    """The asyncio form of `sandfork.Sandbox`, for `async with`."""
 
-    run = _awaiting(sandfork.Sandbox.run)
-    snapshot = _awaiting(sandfork.Sandbox.snapshot)
-    fork = _opening(sandfork.Sandbox.fork, _one, sandfork.Sandbox.destroy)
-    fork_many = _wrapping(sandfork.Sandbox.fork_many, _many, _destroy_all)
-    rollback = _awaiting(sandfork.Sandbox.rollback)
-    diff = _awaiting(sandfork.Sandbox.diff)
-    info = _awaiting(sandfork.Sandbox.info)
-    usage = _awaiting(sandfork.Sandbox.usage)
-    pause = _awaiting(sandfork.Sandbox.pause)
-    resume = _awaiting(sandfork.Sandbox.resume)
-    stop = _awaiting(sandfork.Sandbox.stop)
-    start = _awaiting(sandfork.Sandbox.start)
-    destroy = _awaiting(sandfork.Sandbox.destroy)
+    fork = _opening(_sandbox.Sandbox.fork, _one, _sandbox.Sandbox.destroy)
+    fork_many = _wrapping(_sandbox.Sandbox.fork_many, _many, _destroy_all)
 
-    @property
-    def id(self) -> str:
-        return self.sync.id
-
-    @property
-    def cwd(self) -> str:
-        return self.sync.cwd
-
-    @property
-    def provider(self) -> Provider:
-        return Provider(self.sync.provider)
+    # Generated: coroutines Sandbox
+    run = _awaiting(_sandbox.Sandbox.run)
+    snapshot = _awaiting(_sandbox.Sandbox.snapshot)
+    rollback = _awaiting(_sandbox.Sandbox.rollback)
+    diff = _awaiting(_sandbox.Sandbox.diff)
+    info = _awaiting(_sandbox.Sandbox.info)
+    usage = _awaiting(_sandbox.Sandbox.usage)
+    pause = _awaiting(_sandbox.Sandbox.pause)
+    resume = _awaiting(_sandbox.Sandbox.resume)
+    stop = _awaiting(_sandbox.Sandbox.stop)
+    start = _awaiting(_sandbox.Sandbox.start)
+    destroy = _awaiting(_sandbox.Sandbox.destroy)
 
     @property
     def files(self) -> Files:
@@ -271,69 +276,93 @@ class Sandbox(_Scope[sandfork.Sandbox]):
     def ports(self) -> Ports:
         return Ports(self.sync.ports)
 
-
-class Provider(_Wrapper[sandfork.Provider]):
-    """Wraps a `sandfork.Provider`, or makes the one of that name."""
-
-    def __init__(self, sync: sandfork.Provider | str = "local") -> None:
-        super().__init__(provider_of(sync))
-
-    capabilities = _awaiting(sandfork.Provider.capabilities)
-    diagnose = _awaiting(sandfork.Provider.diagnose)
-    connect = _opening(sandfork.Provider.connect, Sandbox)
-    list_sandboxes = _awaiting(sandfork.Provider.list_sandboxes)
-    destroy = _awaiting(sandfork.Provider.destroy)
-    list_snapshots = _awaiting(sandfork.Provider.list_snapshots)
-    find_snapshot = _awaiting(sandfork.Provider.find_snapshot)
-    delete_snapshot = _awaiting(sandfork.Provider.delete_snapshot)
-    diff = _awaiting(sandfork.Provider.diff)
-    export_snapshot = _awaiting(sandfork.Provider.export_snapshot)
-    import_snapshot = _awaiting(sandfork.Provider.import_snapshot)
-    pull_image = _awaiting(sandfork.Provider.pull_image)
-    push_image = _awaiting(sandfork.Provider.push_image)
-    build_image = _awaiting(sandfork.Provider.build_image)
-    tag_image = _awaiting(sandfork.Provider.tag_image)
-    import_image = _awaiting(sandfork.Provider.import_image)
-    list_images = _awaiting(sandfork.Provider.list_images)
-    delete_image = _awaiting(sandfork.Provider.delete_image)
-    disk_usage = _awaiting(sandfork.Provider.disk_usage)
-    check = _awaiting(sandfork.Provider.check)
-    collect_garbage = _awaiting(sandfork.Provider.collect_garbage)
+    @property
+    def id(self) -> str:
+        return self.sync.id
 
     @property
-    def name(self) -> str:
-        return self.sync.name
-
-
-class Environment(_Wrapper[sandfork.Environment]):
-    """Wraps a `sandfork.Environment`."""
-
-    prepare = _awaiting(sandfork.Environment.prepare)
-    create_sandbox = _opening(
-        sandfork.Environment.create_sandbox, Sandbox, sandfork.Sandbox.destroy
-    )
-    open_session = _opening(sandfork.Environment.open_session, Sandbox)
-    find_session = _wrapping(sandfork.Environment.find_session, _if_any)
-    destroy_session = _awaiting(sandfork.Environment.destroy_session)
+    def cwd(self) -> str:
+        return self.sync.cwd
 
     @property
     def provider(self) -> Provider:
         return Provider(self.sync.provider)
 
+    # End of generated code.
 
-class Conversation(_Scope[sandfork.Conversation]):
+
+class Provider(_Wrapper[_sandbox.Provider]):
+    """Wraps a `sandfork.Provider`, or makes the one of that name."""
+
+    def __init__(self, sync: _sandbox.Provider | str = "local") -> None:
+        super().__init__(_sandbox.provider_of(sync))
+
+    connect = _opening(_sandbox.Provider.connect, Sandbox)
+
+    # Generated: coroutines Provider
+    capabilities = _awaiting(_sandbox.Provider.capabilities)
+    diagnose = _awaiting(_sandbox.Provider.diagnose)
+    list_sandboxes = _awaiting(_sandbox.Provider.list_sandboxes)
+    destroy = _awaiting(_sandbox.Provider.destroy)
+    list_snapshots = _awaiting(_sandbox.Provider.list_snapshots)
+    find_snapshot = _awaiting(_sandbox.Provider.find_snapshot)
+    delete_snapshot = _awaiting(_sandbox.Provider.delete_snapshot)
+    diff = _awaiting(_sandbox.Provider.diff)
+    export_snapshot = _awaiting(_sandbox.Provider.export_snapshot)
+    import_snapshot = _awaiting(_sandbox.Provider.import_snapshot)
+    pull_image = _awaiting(_sandbox.Provider.pull_image)
+    push_image = _awaiting(_sandbox.Provider.push_image)
+    build_image = _awaiting(_sandbox.Provider.build_image)
+    tag_image = _awaiting(_sandbox.Provider.tag_image)
+    import_image = _awaiting(_sandbox.Provider.import_image)
+    list_images = _awaiting(_sandbox.Provider.list_images)
+    delete_image = _awaiting(_sandbox.Provider.delete_image)
+    disk_usage = _awaiting(_sandbox.Provider.disk_usage)
+    check = _awaiting(_sandbox.Provider.check)
+    collect_garbage = _awaiting(_sandbox.Provider.collect_garbage)
+
+    @property
+    def name(self) -> str:
+        return self.sync.name
+
+    # End of generated code.
+
+
+class Environment(_Wrapper[_environment.Environment]):
+    """Wraps a `sandfork.Environment`."""
+
+    create_sandbox = _opening(
+        _environment.Environment.create_sandbox, Sandbox, _sandbox.Sandbox.destroy
+    )
+    open_session = _opening(_environment.Environment.open_session, Sandbox)
+    find_session = _wrapping(_environment.Environment.find_session, _if_any)
+
+    # Generated: coroutines Environment
+    prepare = _awaiting(_environment.Environment.prepare)
+    destroy_session = _awaiting(_environment.Environment.destroy_session)
+
+    @property
+    def provider(self) -> Provider:
+        return Provider(self.sync.provider)
+
+    # End of generated code.
+
+
+class Conversation(_Scope[_agent.Conversation]):
     """Wraps a `sandfork.Conversation`: `Conversation(await call(agent.start, box.sync))`."""
 
-    send = _awaiting(sandfork.Conversation.send)
-    respond = _awaiting(sandfork.Conversation.respond)
-    start_over = _awaiting(sandfork.Conversation.start_over)
-    state = _awaiting(sandfork.Conversation.state)
-    close = _awaiting(sandfork.Conversation.close)
+    # Generated: coroutines Conversation
+    send = _awaiting(_agent.Conversation.send)
+    respond = _awaiting(_agent.Conversation.respond)
+    start_over = _awaiting(_agent.Conversation.start_over)
+    state = _awaiting(_agent.Conversation.state)
+    close = _awaiting(_agent.Conversation.close)
+    # End of generated code.
 
 
-def _creating(function: Callable[_P, sandfork.Sandbox]) -> Callable[_P, _Opening[Sandbox]]:
+def _creating(function: Callable[_P, _sandbox.Sandbox]) -> Callable[_P, _Opening[Sandbox]]:
     async def coroutine(*args: _P.args, **kwargs: _P.kwargs) -> Sandbox:
-        return Sandbox(await in_thread(lambda: function(*args, **kwargs), sandfork.Sandbox.destroy))
+        return Sandbox(await in_thread(lambda: function(*args, **kwargs), _sandbox.Sandbox.destroy))
 
     @functools.wraps(function)
     def opening(*args: _P.args, **kwargs: _P.kwargs) -> _Opening[Sandbox]:
@@ -350,5 +379,5 @@ def _calling(function: Callable[_P, _Result]) -> Callable[_P, Coroutine[Any, Any
     return coroutine
 
 
-create_sandbox = _creating(sandfork.create_sandbox)
-run_evals = _calling(sandfork.run_evals)
+create_sandbox = _creating(_sandbox.create_sandbox)
+run_evals = _calling(_evals.run_evals)

@@ -28,8 +28,8 @@ from sandfork import aio
 __all__ = ["SandforkEnvironment"]
 
 _PROJECT_FILE = "sandfork.toml"
-# The others are those that Inspect's Docker sandbox looks for. They are here to be refused, since to
-# ignore one would be to score the task in the wrong image.
+# All but the first are the files that Inspect's Docker sandbox looks for. They are listed so that
+# they can be refused, because ignoring one would score the task in the wrong image.
 _CONFIG_FILES = [
     _PROJECT_FILE,
     *("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml", "Dockerfile"),
@@ -40,7 +40,9 @@ _CONFIG_FILES = [
 _OWN_ENV = {"PATH": "/usr/bin:/bin", "LC_ALL": "C"}
 _READ = 'exec head -c "$2" <"$1"'
 _WRITE = 'mkdir -p -- "$(dirname -- "$1")" && exec cat >"$1"'
+_IS_RUNNABLE = 'p=$(command -v -- "$1") && [ -f "$p" ] && [ -x "$p" ] || exit 1'
 _FILE_TIMEOUT = 120
+# The shell and its tools report the cause of a failure only in these words.
 _FILE_ERRORS = {
     "Permission denied": errno.EACCES,
     "Is a directory": errno.EISDIR,
@@ -131,7 +133,11 @@ class SandforkEnvironment(SandboxEnvironment):
         try:
             result = await self._run(cmd, input, cwd, env, user, timeout, limit)
         except SandboxUnavailableError as error:
-            if cwd is None or not str(error).endswith(os.strerror(errno.ENOENT)):
+            cause = error.__cause__
+            lacks_path = (
+                isinstance(cause, sandfork.NotFoundError) and cause._detail == "missing_path"
+            )
+            if cwd is None or not lacks_path:
                 raise
             return ExecResult(False, 1, "", str(error))
         if result.timed_out:
@@ -141,8 +147,11 @@ class SandforkEnvironment(SandboxEnvironment):
             raise OutputLimitExceededError(
                 SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE_STR, result.stdout + result.stderr
             )
-        if result.exit_code == 126 and result.stderr.startswith("sandfork: "):
-            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), cmd[0])
+        # A program may also exit with 126 by itself, which is an ordinary result.
+        if result.exit_code == 126:
+            probe = ["/bin/sh", "-c", _IS_RUNNABLE, "sh", cmd[0]]
+            if (await self._run(probe, None, cwd, env, user, _FILE_TIMEOUT, limit)).exit_code == 1:
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), cmd[0])
         return ExecResult(result.ok, result.exit_code, result.stdout, result.stderr)
 
     async def write_file(
@@ -202,7 +211,7 @@ class SandforkEnvironment(SandboxEnvironment):
                 command, input=input, cwd=cwd, env=env, user=user, timeout=timeout, max_output=limit
             )
         except sandfork.NotFoundError as error:
-            if str(error).startswith(("the sandbox has no user", "the sandbox has no group")):
+            if error._detail == "missing_account":
                 raise SandboxUserUnsupportedError(str(error)) from error
             raise SandboxUnavailableError(str(error)) from error
         except (sandfork.ConflictError, sandfork.UnavailableError) as error:

@@ -15,7 +15,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture(scope="session")
 def sandbox_environment() -> sandfork.Environment:
-    """What each `sandbox` is a copy of: the default image, with no network. Override it."""
+    """The environment of the `sandbox` fixture: the default image, with no network. Override it."""
     return sandfork.Environment(network="deny-all")
 
 

@@ -17,9 +17,9 @@ import ray
 import sandfork
 
 from . import _native
-from ._provider import provider_of
 from ._ray_node import near
 from ._records import AnyPath, Command, OnProgress
+from ._sandbox import provider_of
 
 __all__ = ["SandboxActor", "SharedSnapshot", "adopt", "create_sandbox", "fork", "share"]
 
@@ -30,7 +30,8 @@ _T = TypeVar("_T")
 class SharedSnapshot:
     """A snapshot whose files are in a registry. It outlives its sandbox, its node and the cluster.
 
-    The rest of it is in this object, the sandbox's variables too, so store it as you would those.
+    This object holds the snapshot's settings, including the sandbox's variables, so store it as
+    carefully as you would those.
     """
 
     id: str
@@ -40,8 +41,8 @@ class SharedSnapshot:
     _shipment: str = field(repr=False)
 
 
-def _shared(shipment: str, registry: str, node: str | None) -> SharedSnapshot:
-    return SharedSnapshot(json.loads(shipment)["snapshot"]["id"], registry, node, shipment)
+def _shared(descriptor: str, registry: str, node: str | None) -> SharedSnapshot:
+    return SharedSnapshot(json.loads(descriptor)["snapshot"]["id"], registry, node, descriptor)
 
 
 def _registry_or_default(registry: str | None) -> str:
@@ -70,8 +71,8 @@ def share(
     """
     registry = _require(_registry_or_default(registry))
     options = {"on_progress": on_progress}
-    shipment = _native.ship_snapshot(provider_of(provider), snapshot, registry, options)
-    return _shared(shipment, registry, None)
+    descriptor = _native.push_snapshot(provider_of(provider), snapshot, registry, options)
+    return _shared(descriptor, registry, None)
 
 
 def adopt(
@@ -80,7 +81,7 @@ def adopt(
     *,
     provider: sandfork.Provider | str = "local",
 ) -> sandfork.Snapshot:
-    """Makes it a snapshot of this machine, with the same id. Its first use fetches its files."""
+    """Adds a shared snapshot to this machine, with the same id. Its first use fetches its files."""
     return _native.adopt_snapshot(provider_of(provider), snapshot._shipment, name or "")
 
 
@@ -112,7 +113,7 @@ class SandboxActor:
             self._created = error
 
     def _adopt(self, snapshot: SharedSnapshot) -> sandfork.Snapshot:
-        return _native.adopt_snapshot_for_now(self._provider, snapshot._shipment)
+        return _native.adopt_snapshot_as_cache(self._provider, snapshot._shipment)
 
     def _sandbox(self) -> sandfork.Sandbox:
         if isinstance(self._created, Exception):
@@ -120,15 +121,15 @@ class SandboxActor:
         return self._created
 
     def run(self, command: Command, **keywords: Any) -> sandfork.RunResult:
-        """As `Sandbox.run`."""
+        """Runs a command, like `Sandbox.run`."""
         return self._sandbox().run(command, **keywords)
 
     def read_bytes(self, path: AnyPath) -> bytes:
-        """As `Files.read_bytes`."""
+        """Reads a file, like `Files.read_bytes`."""
         return self._sandbox().files.read_bytes(path)
 
     def write(self, path: AnyPath, content: str | bytes, *, mode: int | None = None) -> None:
-        """As `Files.write`."""
+        """Writes a file, like `Files.write`."""
         self._sandbox().files.write(path, content, mode=mode)
 
     def call(self, function: Callable[..., _T], *arguments: Any, **keywords: Any) -> _T:
@@ -136,17 +137,17 @@ class SandboxActor:
         return function(self._sandbox(), *arguments, **keywords)
 
     def snapshot(self) -> SharedSnapshot:
-        """Returns once the registry has it."""
+        """Takes a snapshot, and returns once the registry has it."""
         options = {"on_progress": None}
-        shipment = _native.ship_sandbox(self._sandbox(), _require(self._registry), options)
-        return _shared(shipment, self._registry, self.node())
+        descriptor = _native.push_sandbox(self._sandbox(), _require(self._registry), options)
+        return _shared(descriptor, self._registry, self.node())
 
     def rollback(self, snapshot: SharedSnapshot) -> None:
-        """As `Sandbox.rollback`, to a snapshot from any node."""
+        """Rolls back to a snapshot from any node, like `Sandbox.rollback`."""
         self._sandbox().rollback(self._adopt(snapshot))
 
     def node(self) -> str:
-        """The id of its Ray node."""
+        """Returns the id of the actor's Ray node."""
         node: str = ray.get_runtime_context().get_node_id()
         return node
 
@@ -155,7 +156,7 @@ _Actor: Any = ray.remote(SandboxActor)
 
 
 def _keys_for(keywords: dict[str, Any], start: SharedSnapshot | None) -> dict[str, str]:
-    """Those variables of this process that the sandbox's secrets and its `host_env` read."""
+    """Returns the variables of this process that the sandbox's secrets and `host_env` read."""
     inherited = json.loads(start._shipment)["snapshot"]["settings"] if start else {}
     if keywords.get("secrets") is not None:
         names = [secret.partition("@")[0].partition(":")[0] for secret in keywords["secrets"]]
@@ -205,7 +206,7 @@ def fork(
     *,
     actor_options: dict[str, Any] | None = None,
 ) -> list[ray.actor.ActorHandle[SandboxActor]]:
-    """Copies of one instant: on that sandbox's node while it has room, and then on others."""
+    """Returns forks of one instant: on the sandbox's node while it has room, and then on others."""
     if count < 1:
         raise sandfork.InvalidInputError("`count` must be at least 1")
     taken: ray.ObjectRef[SharedSnapshot] = sandbox.snapshot.remote()

@@ -34,6 +34,13 @@ async def test_a_missing_folder_fails_only_the_command(sandbox_env):
     assert (result.success, "absent" in result.stderr) == (False, True)
 
 
+async def test_only_a_program_that_cannot_be_run_is_a_permission_error(sandbox_env):
+    result = await sandbox_env.exec(["sh", "-c", "echo 'sandfork: no' >&2; exit 126"])
+    assert result.returncode == 126
+    with pytest.raises(PermissionError):
+        await sandbox_env.exec(["/etc/passwd"])
+
+
 def test_a_task_runs_its_tool_in_a_closed_sandbox(tmp_path, unique, monkeypatch):
     monkeypatch.setattr(
         "socket.getaddrinfo", lambda host, *_, **__: pytest.fail(f"asks for {host}")
@@ -45,7 +52,7 @@ def test_a_task_runs_its_tool_in_a_closed_sandbox(tmp_path, unique, monkeypatch)
         else:
             command = "cat given.txt made.txt; ls /sys/class/net"
             output = ModelOutput.for_tool_call("mockllm", "bash", {"command": command})
-        output.usage = ModelUsage()  # Or Inspect downloads a tokenizer to count.
+        output.usage = ModelUsage()  # Otherwise Inspect would download a tokenizer.
         return output
 
     sample = Sample("Go", target="a\nb\nlo", files={"given.txt": "a\n"}, setup="echo b >made.txt")

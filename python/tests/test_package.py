@@ -1,5 +1,10 @@
+"""The package as a whole: its generated parts, its imports and its pytest plugin."""
+
 import ast
+import dataclasses
+import graphlib
 import inspect
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +18,46 @@ TOP = Path(__file__).parents[2]
 
 def public(thing):
     return {name for name in vars(thing) if not name.startswith("_")}
+
+
+def test_the_generated_files_are_up_to_date():
+    program = TOP / "build/src/api/sandfork-api-schema"
+    command = [sys.executable, TOP / "python/generate.py", "--check", program]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_handwritten_experiment_has_the_fields_and_defaults_of_the_schema():
+    schema = json.loads((TOP / "docs/reference/api.schema.json").read_text())
+    described = schema["$defs"]["Experiment"]["properties"]
+    written = {each.name: each.default for each in dataclasses.fields(sandfork.Experiment)}
+    assert written.keys() == described.keys()
+    for name, field in described.items():
+        if field.get("default", "") != "":
+            assert written[name] == field["default"], name
+
+
+def modules_imported_by(path, modules):
+    """Imports inside functions and under TYPE_CHECKING count too."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = ".".join(filter(None, ["sandfork" * node.level, node.module]))
+            names = [f"{base}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        for package, module, *_ in (f"{name}.".split(".") for name in names):
+            if package == "sandfork":
+                yield module if module in modules else "__init__"
+
+
+def test_the_package_has_no_import_cycle():
+    paths = list((TOP / "python/sandfork").glob("*.py"))
+    modules = {path.stem for path in paths} | {"_native"}
+    graph = {path.stem: set(modules_imported_by(path, modules)) for path in paths}
+    assert "aio" in graph["__init__"] and "__init__" in graph["ray"]
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 def test_the_stub_has_what_the_module_has():

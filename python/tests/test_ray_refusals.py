@@ -8,7 +8,7 @@ NODES = {"a", "b"}
 def test_an_unfit_node_rests_for_a_while_and_then_is_asked_again():
     refusals = Refusals()
     refusals.note_unfit(1, "a", now=0)
-    assert [refusals.to_avoid(brief, NODES, now=1) for brief in (1, 2)] == [{"a"}, {"a"}]
+    assert [refusals.to_avoid(batch, NODES, now=1) for batch in (1, 2)] == [{"a"}, {"a"}]
     assert refusals.to_avoid(1, NODES, now=2) == set()
 
 

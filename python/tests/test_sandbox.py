@@ -342,8 +342,8 @@ def test_a_hosted_provider_gets_its_variables(tmp_path):
     env = os.environ | {"SANDFORK_PROGRAM": shutil.which("sandfork")}
     with subprocess.Popen(
         serve, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as stand_in:
-        variables = json.loads(stand_in.stdout.readline())["variables"]
+    ) as mock_service:
+        variables = json.loads(mock_service.stdout.readline())["variables"]
         hosted = sandfork.Provider("daytona", home=tmp_path, variables=variables)
         with sandfork.create_sandbox(provider=hosted) as box:
             box.files.write("a", "1")

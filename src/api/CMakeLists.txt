@@ -1,5 +1,5 @@
 # The provider-neutral API: the handles of include/sandfork, and the values that they check.
-sandfork_library(api FOLDERS . values
+sandfork_library(api FOLDERS . description values
   USES sandfork_base sandfork_json Threads::Threads ${CMAKE_DL_LIBS})
 # A project that embeds sandfork may put its programs anywhere, so they are told where the helper
 # programs are. Our own programs get installed, so they must not depend on the build folder.
@@ -9,4 +9,9 @@ endif()
 
 # The records that every provider of ours keeps about sandboxes, snapshots and images.
 sandfork_library(records FOLDERS records USES sandfork_api)
-target_compile_definitions(sandfork_records PRIVATE JSON_NO_IO)
+
+# Prints the API's description for scripts/generate-api. Only maintainers need it.
+add_executable(sandfork-api-schema EXCLUDE_FROM_ALL description/main.cpp)
+target_link_libraries(sandfork-api-schema PRIVATE sandfork_api
+  sandfork::sandfork ${SANDFORK_SANITIZER_OPTIONS})
+target_compile_options(sandfork-api-schema PRIVATE -O0 -g0)

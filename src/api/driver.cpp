@@ -1,3 +1,4 @@
+// The defaults of the driver interfaces, most of which fail with `unsupported`.
 #include <sandfork/driver.hpp>
 
 #include "api/home.hpp"

@@ -14,7 +14,7 @@ class Sandbox;
 struct Expiry {
   enum class Action : std::uint8_t {
     destroy,
-    /// A sandbox that has no process to keep is stopped instead, which frees its memory.
+    /// A sandbox with no running process is stopped instead, which frees its memory.
     pause,
     stop,
   };
@@ -35,8 +35,8 @@ class ExpiryDriver {
 /// Replaces the sandbox's expiry, which applies once. If its time has passed, the action is done
 /// before this returns. Snapshots do not inherit it.
 ///
-/// A scoped sandbox becomes detached in the same step, so there is no moment at which nothing would
-/// end it.
+/// A sandbox that ends with its handle becomes detached in the same step, so there is no moment at
+/// which nothing would end it.
 void set_expiry(const Sandbox& sandbox, const Expiry& expiry);
 
 }  // namespace sandfork

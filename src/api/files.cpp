@@ -1,3 +1,4 @@
+// Implements `Files` and `Watch`: each call checks its arguments, and passes them to the driver.
 #include <algorithm>
 #include <limits>
 
@@ -19,7 +20,8 @@ Watch::Watch(std::shared_ptr<SandboxState> sandbox, std::unique_ptr<WatchDriver>
     : sandbox_(std::move(sandbox)), driver_(std::move(driver)) {}
 Watch::Watch(Watch&& other) noexcept = default;
 Watch& Watch::operator=(Watch&& other) noexcept {
-  driver_ = std::move(other.driver_);  // First, since it may refer to the old sandbox.
+  // The old driver goes first, since it may refer to the old sandbox.
+  driver_ = std::move(other.driver_);
   sandbox_ = std::move(other.sandbox_);
   return *this;
 }

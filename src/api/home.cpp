@@ -26,7 +26,8 @@ std::filesystem::path default_home() {
   fail(ErrorCode::invalid_input, "neither SANDFORK_HOME nor HOME is set; set one of them");
 }
 
-/// The folder of the shared object that holds this code. Nothing if the program itself does.
+/// Returns the folder of the shared object that holds this code, or nothing if the program holds
+/// it.
 std::optional<std::string> shared_object_folder() {
   Dl_info symbol{};
   void* object = nullptr;
@@ -43,11 +44,11 @@ std::optional<std::string> shared_object_folder() {
 /// Looks in the `levels` folders above `folder`, but no higher than the one that holds its `lib`:
 /// what lies there belongs to another installation.
 std::optional<std::string> helpers_above(const std::string& folder, int levels) {
-  if (folder.ends_with(kHelpers)) return folder;  // We are a helper.
+  if (folder.ends_with(kHelpers)) return folder;  // This program is itself a helper.
   PathParts parts = split_path(folder);
   for (; levels > 0; --levels, parts = split_path(parts.parent)) {
     const auto prefix = stat_at(AT_FDCWD, parts.parent);
-    // In a folder such as /tmp, anyone could have put them there.
+    // In a folder such as /tmp, anyone could have planted helper programs.
     if (!prefix || (prefix->st_mode & S_ISVTX) != 0) break;
     std::string helpers = (parts.parent == "/" ? "" : parts.parent) + kHelpers;
     if (::access(helpers.c_str(), X_OK) == 0) return helpers;

@@ -1,3 +1,4 @@
+// An optional driver interface for upgrading the records of sandboxes from older releases.
 #pragma once
 
 #include <sandfork/types.hpp>

@@ -1,8 +1,8 @@
+// Implements `Processes` and `Process`, which collects the output that a driver delivers.
 #include <csignal>
 
 #include <sandfork/process.hpp>
 
-#include "api/capped_output.hpp"
 #include "api/state.hpp"
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
@@ -52,9 +52,10 @@ Process::Process(Process&& other) noexcept = default;
 Process::~Process() = default;
 
 Process& Process::operator=(Process&& other) noexcept {
-  // The driver first, as in the destructor: it may use its sandbox's.
+  // The old driver goes first, as in the destructor, since it may use its sandbox's driver.
   driver_ = std::move(other.driver_);
   sandbox_ = std::move(other.sandbox_);
+  unread_ = std::move(other.unread_);
   result_ = std::move(other.result_);
   exited_ = other.exited_;
   return *this;
@@ -114,8 +115,9 @@ RunResult Process::wait(const WaitOptions& options) {
     if (output->dropped > 0) {
       (output->stream == Stream::out ? result_.out_truncated : result_.err_truncated) = true;
     }
-    capture(result_, options, output->stream, output->bytes);
-    sandbox_->call("process.wait", [&] { wait_context.require(); });  // Output may never pause.
+    keep_output(result_, options, output->stream, output->bytes);
+    // A process that writes without a pause would otherwise never reach the timeout.
+    sandbox_->call("process.wait", [&] { wait_context.require(); });
   }
   return result_;
 }

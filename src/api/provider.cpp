@@ -1,3 +1,4 @@
+// Implements `Provider`: each call checks its arguments, and passes them to the driver.
 #include <algorithm>
 #include <tuple>
 
@@ -16,7 +17,8 @@ template <class Action>
 auto call(const std::shared_ptr<ProviderDriver>& driver, std::string_view operation,
           const Action& action) {
   if (!driver) {
-    throw Error(ErrorCode::invalid_input, "the provider is empty", "", std::string(operation));
+    throw Error(ErrorCode::invalid_input, "the provider is empty; use `local()` or `make_provider`",
+                "", std::string(operation));
   }
   return annotated(driver->name(), operation, [&] { return std::invoke(action, *driver); });
 }

@@ -1,3 +1,5 @@
+// Implements `create_sandbox` and `Sandbox`, including the fork and diff that every provider
+// shares.
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,13 +9,11 @@
 
 #include <sandfork/sandbox.hpp>
 
-#include "api/capped_output.hpp"
 #include "api/session_index.hpp"
 #include "api/state.hpp"
 #include "api/supported.hpp"
 #include "api/values/network_values.hpp"
 #include "api/values/validate.hpp"
-#include "api/values/validate_network.hpp"
 #include "api/values/variables.hpp"
 #include "base/errors.hpp"
 #include "base/wait.hpp"
@@ -21,7 +21,8 @@
 namespace sandfork {
 namespace {
 
-/// A few at once. After a failure no more are begun, and `made` has those that there are.
+/// Creates a few sandboxes at once. After a failure no more are begun, and `made` has those that
+/// exist.
 void create_many(const CreateOptions& options, std::size_t count, std::vector<Sandbox>& made) {
   constexpr std::size_t kAtOnce = 4;
   std::mutex mutex;
@@ -45,7 +46,8 @@ void create_many(const CreateOptions& options, std::size_t count, std::vector<Sa
 CreateOptions with_whole_policy(CreateOptions options, ProviderDriver& driver) {
   if (!options.network) return options;
   if (options.from && options.network->only_adds_denies()) {
-    // By its id, since a name could pass to a snapshot with a narrower policy meanwhile.
+    // The snapshot is pinned by its id, since its name could pass to a snapshot with a narrower
+    // policy meanwhile.
     if (const auto found = driver.find_snapshot(options.from->id_or_name)) options.from = *found;
     options.network = options.network->applied_to(driver.snapshot_policy(options.from->id_or_name));
   }
@@ -55,6 +57,23 @@ CreateOptions with_whole_policy(CreateOptions options, ProviderDriver& driver) {
 }
 
 }  // namespace
+
+void SharedCall::run(const std::function<void()>& action) {
+  std::unique_lock lock(mutex_);
+  const bool is_first = !running_.valid();
+  std::packaged_task<void()> task(action);
+  if (is_first) running_ = task.get_future().share();
+  const std::shared_future<void> outcome = running_;
+  lock.unlock();
+
+  if (is_first) {
+    task();
+    lock.lock();
+    running_ = {};
+    lock.unlock();
+  }
+  outcome.get();
+}
 
 Sandbox create_sandbox(const CreateOptions& options) {
   if (!options.provider.driver_) {
@@ -109,7 +128,8 @@ Sandbox& Sandbox::operator=(Sandbox&& other) noexcept {
 Sandbox::~Sandbox() { release(); }
 
 void Sandbox::release() noexcept {
-  if (state_ && state_->owner == ::getpid()) best_effort([&] { destroy(); });
+  if (!state_ || state_->owner != ::getpid()) return;
+  best_effort([&] { trying_to("destroy the sandbox " + id(), [&] { destroy(); }); });
 }
 
 std::shared_ptr<Sandbox> Internals::view_of(const Sandbox& sandbox) {
@@ -158,10 +178,10 @@ RunResult Sandbox::run(const Command& command, const RunOptions& options) const 
     WaitContext{.stop = options.stop}.require();
     RunResult result;
     checked.on_stdout = [&](std::string_view bytes) {
-      capture(result, options, Stream::out, bytes);
+      keep_output(result, options, Stream::out, bytes);
     };
     checked.on_stderr = [&](std::string_view bytes) {
-      capture(result, options, Stream::err, bytes);
+      keep_output(result, options, Stream::err, bytes);
     };
     static_cast<Exit&>(result) = driver().run(command, checked);
     return result;
@@ -182,7 +202,8 @@ std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
     require_capability(provider(), Capability::snapshot, "snapshots");
     SandboxInfo source = driver().info();
     source.labels.erase(kSessionLabel);
-    // The snapshot lacks these values, and this process may have others or none.
+    // Only the values of `host_env` are passed on. The snapshot lacks them, and this process may
+    // have other values or none.
     std::erase_if(source.env,
                   [&](const auto& each) { return !source.host_env.contains(each.first); });
     const Snapshot instant = driver().temporary_snapshot();

@@ -27,14 +27,14 @@ std::string file_of(const SessionEntry& entry) {
 
 struct Candidate {
   std::string id;
-  /// Where it belongs, for a message.
-  std::string place;
+  /// The project that the sandbox belongs to, for a message.
+  std::string project;
 };
 
 std::string listed(const std::vector<Candidate>& candidates) {
   std::vector<std::string> texts;
   texts.reserve(candidates.size());
-  for (const Candidate& each : candidates) texts.push_back(each.id + " (" + each.place + ")");
+  for (const Candidate& each : candidates) texts.push_back(each.id + " (" + each.project + ")");
   return join(texts, ", ");
 }
 

@@ -1,5 +1,5 @@
-// Which sandbox a session's name means. Each project has its own sessions, so a name can have
-// several. docs/internals/store.md has the format.
+// The index that maps a session's name to its sandbox. Each project has its own sessions, so one
+// name can have several sandboxes. docs/internals/store.md has the format.
 #pragma once
 
 #include <filesystem>
@@ -35,7 +35,8 @@ class SessionIndex {
   SessionIndex(const std::filesystem::path& home, const std::string& name);
 
   std::vector<SessionEntry> entries() const;
-  /// It is held while a session is created or adopted, and while an entry is written or removed.
+  /// Takes the lock that is held while a session is created or adopted, and while an entry is
+  /// written or removed.
   Lock lock() const;
   /// Replaces the entry that has the same provider and project.
   void write(const SessionEntry& entry) const;
@@ -48,7 +49,7 @@ class SessionIndex {
   std::filesystem::path folder_;
 };
 
-/// The id of the sandbox that a provider knows by this name or id, if it has one.
+/// Returns the id of the sandbox that a provider knows by this name or id, if it has one.
 std::optional<std::string> id_of_sandbox(ProviderDriver& provider, const std::string& sandbox);
 
 struct NameLookup {
@@ -60,19 +61,19 @@ struct NameLookup {
   std::string project{};
 };
 
-/// The id of the sandbox that a name means: the current project's session, or else a sandbox that
-/// belongs to no project, or else, outside a project, the only session of that name. Where no
-/// session has the name, it is returned as it is. Fails with `not_found` if only other projects
-/// have such a session, and with `invalid_input` if it could mean several.
+/// Returns the id of the sandbox that a name means: the current project's session, or else a
+/// sandbox that belongs to no project, or else, outside a project, the only session of that name.
+/// Where no session has the name, it is returned as it is. Fails with `not_found` if only other
+/// projects have such a session, and with `invalid_input` if it could mean several.
 std::string resolve_sandbox_name(const std::string& name, const NameLookup& lookup);
-/// The same, at one provider and outside any project.
+/// Resolves a name at one provider and outside any project.
 std::string resolve_sandbox_name(const std::string& name, ProviderDriver& provider);
 
 /// Fails with `conflict` if a session has this name, so that a new sandbox cannot hide it.
 void require_no_session_named(const std::string& name, ProviderDriver& provider);
 
-/// A session's sandbox has a name that is unique to its project. This puts the session's in its
-/// place.
+/// Replaces the internal name of a session's sandbox, which is unique to its project, with the
+/// session's name.
 SandboxInfo with_session_name(SandboxInfo info);
 
 }  // namespace sandfork

@@ -1,8 +1,10 @@
-// What the handles on one sandbox share, and the way they call a driver.
+// The state that the handles on one sandbox share, and the helpers through which they call a
+// driver.
 #pragma once
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -21,8 +23,20 @@ auto annotated(const std::string& provider, std::string_view operation, const Ac
     return action();
   } catch (const Error& error) {
     if (!error.operation().empty()) throw;
-    throw Error(error.code(), error.what(), provider, std::string(operation));
+    throw Error(error.code(), error.what(), provider, std::string(operation))
+        .with_detail(error.detail());
   }
+}
+
+/// Adds output to a result, up to the cap, and gives all of it to the caller's sink.
+template <class Options>
+void keep_output(RunResult& result, const Options& options, Stream stream, std::string_view bytes) {
+  const bool is_out = stream == Stream::out;
+  std::string& kept = is_out ? result.out : result.err;
+  const std::size_t room = options.max_output - std::min(options.max_output, kept.size());
+  kept += bytes.substr(0, room);
+  if (bytes.size() > room) (is_out ? result.out_truncated : result.err_truncated) = true;
+  if (const Sink& sink = is_out ? options.on_stdout : options.on_stderr) sink(bytes);
 }
 
 /// Lets threads that make the same call at the same time share one run of it, and its outcome.
@@ -50,7 +64,7 @@ struct SandboxState {
   /// The process that destroys the sandbox with its handle, or 0. A forked child's copy must not.
   pid_t owner = 0;
   bool is_session = false;
-  /// It is a parent session's, so this handle neither stops nor destroys it.
+  /// The sandbox belongs to a parent session, so this handle neither stops nor destroys it.
   bool is_borrowed = false;
   SharedCall stopping;
   SharedCall destroying;
@@ -60,7 +74,7 @@ struct SandboxState {
     return annotated(provider_name, operation, action);
   }
 
-  /// For a call that needs the sandbox to be running. A session starts again for it.
+  /// Makes a call that needs the sandbox to be running. A stopped session is started first.
   template <class Action>
   auto use(std::string_view operation, const Action& action) const {
     if (is_session) call(operation, [&] { driver->start(); });
@@ -68,10 +82,10 @@ struct SandboxState {
   }
 };
 
-/// What the library's upper layers need of the handles.
+/// Gives the library's upper layers access to the private parts of the handles.
 struct Internals {
   static SandboxState& state_of(const Sandbox& sandbox) { return *sandbox.state(); }
-  /// A handle that may outlive the one given, and leaves the sandbox alone when it goes.
+  /// Returns a handle that may outlive the given one, and never destroys the sandbox.
   static std::shared_ptr<Sandbox> view_of(const Sandbox& sandbox);
   static ProviderDriver& driver_of(const Provider& provider) { return *provider.driver_; }
   static std::filesystem::path home_of(const Provider& provider) {

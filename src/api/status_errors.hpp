@@ -1,4 +1,4 @@
-// Why a sandbox cannot be used, in the same words on every provider.
+// The errors that say why a sandbox cannot be used, in the same words on every provider.
 #pragma once
 
 #include <string>

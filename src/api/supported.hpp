@@ -1,4 +1,5 @@
-// A driver that knows nothing of an option would go on without it. Each fails with `unsupported`.
+// Checks requests against a provider's capabilities, and fails with `unsupported`. Without these
+// checks, a driver that does not know an option would ignore it.
 #pragma once
 
 #include <sandfork/sandbox.hpp>

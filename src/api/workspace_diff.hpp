@@ -1,4 +1,4 @@
-// What changed in an agent's workspace, as a git user would see it.
+// The types and the driver interface for comparing an agent's workspace, as git would show it.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace sandfork {
 
-/// It is in the message of a snapshot that fails because of the depth of the sandbox's directories.
+/// The words with which messages describe `ErrorDetail::nested_too_deep`.
 inline constexpr std::string_view kNestedTooDeep =
     "directories that are nested more than 1024 deep";
 
@@ -37,7 +37,7 @@ enum class Omission : std::uint8_t {
   too_deep,
   /// `git apply` refuses its name, or it is a socket or a FIFO.
   unfit_for_git,
-  /// It would apply only after another change that was left out.
+  /// The patch would apply only after another change that was left out.
   dependent,
   /// A deleted `.git`, `__pycache__` or empty directory. It is no change worth listing, but it
   /// stays in a copy that is patched, where it can be in the way of a new file.
@@ -46,7 +46,7 @@ enum class Omission : std::uint8_t {
 
 struct FileDiff {
   Change::Kind kind = Change::Kind::modified;
-  /// From the workspace. That of an empty directory ends with `/`.
+  /// The path, relative to the workspace. The path of an empty directory ends with `/`.
   std::string path{};
   FileType type = FileType::other;
   Omission omission = Omission::none;

@@ -80,7 +80,8 @@ void fail(ErrorCode code, const std::string& message) { throw Error(code, messag
 void fail_errno(std::string_view action, std::string_view subject, int error) {
   std::string message = "cannot " + std::string(action);
   if (!subject.empty()) message += " " + quote(subject);
-  fail(code_for(error), message + ": " + std::generic_category().message(error));
+  throw Error(code_for(error), message + ": " + std::generic_category().message(error))
+      .with_detail(error == ENOENT ? ErrorDetail::missing_path : ErrorDetail::none);
 }
 
 bool check_unless(int expected, long result, std::string_view action, std::string_view subject) {
@@ -101,13 +102,13 @@ Error current_error() {
   }
 }
 
-void log_current_error(SourceLine place) noexcept {
+void log_current_error(SourceLine caller) noexcept {
   succeeds([&] {
     const Error error = current_error();
     if (error.code() == ErrorCode::cancelled) return;
-    const std::string_view path = place.file;
+    const std::string_view path = caller.file;
     write_log(error.what() + (" (" + std::string(path.substr(path.rfind('/') + 1))) + ":" +
-              std::to_string(place.line) + ")");
+              std::to_string(caller.line) + ")");
   });
 }
 

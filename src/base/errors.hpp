@@ -1,4 +1,4 @@
-// Throwing `Error` with a message that says what was tried on what.
+// Throws `Error` with a message that says what was tried on what, and handles failures in clean-up.
 #pragma once
 
 #include <cerrno>
@@ -28,11 +28,11 @@ Result check(Result result, std::string_view action, std::string_view subject = 
   return result;
 }
 
-/// As `check`, but returns false if the call failed with `expected`.
+/// Returns false if the call failed with `expected`, and throws if it failed in any other way.
 bool check_unless(int expected, long result, std::string_view action,
                   std::string_view subject = {});
 
-/// The exception being handled, as an `Error`.
+/// Returns the exception that is being handled, as an `Error`.
 Error current_error();
 
 /// Puts "cannot WHAT: " before the message of any failure but a cancellation.
@@ -42,7 +42,7 @@ auto trying_to(const std::string& what, const Action& action) {
     return action();
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) throw;
-    fail(error.code(), "cannot " + what + ": " + error.what());
+    throw Error(error.code(), "cannot " + what + ": " + error.what()).with_detail(error.detail());
   }
 }
 
@@ -57,15 +57,15 @@ struct SourceLine {
 };
 
 /// Writes the exception being handled to the log, unless it is a cancellation.
-void log_current_error(SourceLine place = SourceLine()) noexcept;
+void log_current_error(SourceLine caller = SourceLine()) noexcept;
 
 /// Runs work whose failure no caller can act on, such as clean-up. A failure goes to the log.
 template <std::invocable Action>
-void best_effort(const Action& action, SourceLine place = SourceLine()) noexcept {
+void best_effort(const Action& action, SourceLine caller = SourceLine()) noexcept {
   try {
     action();
   } catch (...) {
-    log_current_error(place);
+    log_current_error(caller);
   }
 }
 
@@ -84,19 +84,19 @@ bool succeeds(const Action& action) noexcept {
 template <std::invocable Action>
 class [[nodiscard]] ScopeGuard {
  public:
-  explicit ScopeGuard(Action action, SourceLine place = SourceLine())
-      : action_(std::move(action)), place_(place) {}
+  explicit ScopeGuard(Action action, SourceLine caller = SourceLine())
+      : action_(std::move(action)), caller_(caller) {}
   ScopeGuard(const ScopeGuard&) = delete;
   ScopeGuard& operator=(const ScopeGuard&) = delete;
   ~ScopeGuard() {
-    if (armed_) best_effort(action_, place_);
+    if (armed_) best_effort(action_, caller_);
   }
 
   void dismiss() { armed_ = false; }
 
  private:
   Action action_;
-  SourceLine place_;
+  SourceLine caller_;
   bool armed_ = true;
 };
 

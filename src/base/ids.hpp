@@ -1,3 +1,4 @@
+// Makes and recognises random ids, such as those of sandboxes and snapshots.
 #pragma once
 
 #include <string>
@@ -5,10 +6,10 @@
 
 namespace sandfork {
 
-/// `PREFIX-` and 16 random hexadecimal digits.
+/// Returns `PREFIX-` and 16 random hexadecimal digits.
 std::string random_id(std::string_view prefix);
 
-/// Whether `text` has the form of an id, with any prefix of lower-case letters.
+/// Returns whether `text` has the form of an id, with any prefix of lower-case letters.
 bool is_id(std::string_view text);
 
 }  // namespace sandfork

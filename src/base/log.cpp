@@ -25,7 +25,7 @@ struct LogSettings {
 
 /// Applies `change` to this process's settings, and returns a copy of them.
 LogSettings log_settings(const std::function<void(LogSettings&)>& change = {}) {
-  // These are never destroyed, because other threads may log while the process exits.
+  // The mutex and settings are never destroyed, since threads may log while the process exits.
   static auto& mutex = *new std::mutex;
   static auto& settings = *new LogSettings;
   const std::scoped_lock lock(mutex);
@@ -78,6 +78,8 @@ void log_to_stderr() {
 void set_log_subject(const std::string& sandbox_id) {
   log_settings([&](LogSettings& settings) { settings.subject = sandbox_id; });
 }
+
+std::string log_subject() { return log_settings().subject; }
 
 Fd open_log(const std::string& home) {
   const OpenHow appending{O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW, 0600};

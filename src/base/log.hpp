@@ -13,7 +13,7 @@ namespace sandfork {
 /// When the log reaches this size, its lines move to `log.1` and replace the older ones there.
 inline constexpr std::size_t kMaxLogSize = std::size_t{1} << 20U;
 
-/// `home` is the folder of the store, here and below.
+/// In these functions, `home` is the folder of the store.
 std::string log_path(const std::string& home);
 
 /// Sends this process's lines to that store's log. The library calls it whenever it opens a store.
@@ -22,6 +22,7 @@ void log_to_store(const std::string& home);
 void log_to_stderr();
 /// Names the sandbox that this process works for in each of its lines.
 void set_log_subject(const std::string& sandbox_id);
+std::string log_subject();
 
 /// Opens a log for appending, to be a helper program's stderr. It opens the null device if the log
 /// cannot be written, so that a full disk does not stop the helper that would free it.

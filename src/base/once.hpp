@@ -1,3 +1,5 @@
+// A value that is computed once, by the first thread that asks for it. A failure is kept too, so
+// that later callers get the same error without repeating the work.
 #pragma once
 
 #include <functional>
@@ -6,8 +8,6 @@
 
 namespace sandfork {
 
-/// The first thread that asks makes it. A failure is kept too, so it is not met again for each
-/// attempt.
 template <class Value>
 class Once {
  public:

@@ -20,13 +20,13 @@ constexpr OpenHow kToRead{O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_NOAT
 constexpr std::uint64_t kReadFactor = 16;
 constexpr std::uint64_t kLeastToRead = std::uint64_t{256} << 20U;
 
-bool is_blob(const std::optional<Version>& version) {
+bool is_blob(const std::optional<FileVersion>& version) {
   return version && (S_ISREG(version->mode) || S_ISLNK(version->mode));
 }
 
 std::uint64_t size_of(const Delta& delta) {
-  const auto size = [](const std::optional<Version>& version) {
-    return is_blob(version) ? version.value_or(Version{}).size : 0;
+  const auto size = [](const std::optional<FileVersion>& version) {
+    return is_blob(version) ? version.value_or(FileVersion{}).size : 0;
   };
   return size(delta.before) + size(delta.after);
 }
@@ -57,10 +57,10 @@ class PatchMaker {
   }
 
  private:
-  /// Indexes of deltas.
+  /// The indexes of the deltas of one kind: modifications, deletions or additions.
   using Group = std::vector<std::size_t>;
 
-  /// The room that earlier groups must leave, so that they cannot crowd out a small file.
+  /// Returns the room that earlier groups must leave, so that they cannot crowd out a small file.
   std::size_t reserve_for(const Group& group) const {
     constexpr std::size_t kHeaderSize = 400;
     const std::size_t most = options_->style.room / 8;
@@ -73,7 +73,7 @@ class PatchMaker {
     return needed;
   }
 
-  /// Returns the room that it used.
+  /// Makes the patches of a group that fit in `room`, and returns the room that they take.
   std::size_t fill(Group& group, std::size_t room) {
     std::ranges::sort(group, {},
                       [&](std::size_t i) { return std::pair(size_of(*deltas_->at(i)), i); });
@@ -101,13 +101,13 @@ class PatchMaker {
     if (delta.before && delta.after && is_same_large_file(delta.path, *delta.before, *delta.after))
       return make_patch(delta.path, Blob{delta.before->mode, ""}, Blob{delta.after->mode, ""},
                         style);
-    const auto is_too_large = [&](const std::optional<Version>& version) {
+    const auto is_too_large = [&](const std::optional<FileVersion>& version) {
       return is_blob(version) && version->size > options_->largest_file;
     };
     const bool is_unread = is_too_large(delta.before) || is_too_large(delta.after);
     if (is_unread ? !options_->names_larger_files : size_of(delta) > to_read) return std::nullopt;
     if (!is_unread) to_read -= size_of(delta);
-    const auto load = [&](const std::optional<Version>& version) {
+    const auto load = [&](const std::optional<FileVersion>& version) {
       std::optional<Blob> blob;
       if (!is_blob(version)) return blob;
       blob.emplace().mode = version->mode;
@@ -118,9 +118,9 @@ class PatchMaker {
     return make_patch(delta.path, load(delta.before), load(delta.after), style);
   }
 
-  /// Such a file can have a new mode in a patch, though it is too large to read into memory.
-  bool is_same_large_file(const std::string& path, const Version& before,
-                          const Version& after) const {
+  /// An unchanged file can have a new mode in a patch, even if it is too large to read.
+  bool is_same_large_file(const std::string& path, const FileVersion& before,
+                          const FileVersion& after) const {
     return S_ISREG(before.mode) && S_ISREG(after.mode) && before.size == after.size &&
            after.size > options_->largest_file &&
            same_content(open_at(before.root, trees_->prefix + path, kToRead).get(),
@@ -140,9 +140,11 @@ Change::Kind Delta::kind() const {
   return after ? Change::Kind::modified : Change::Kind::deleted;
 }
 
-FileType Delta::type() const { return type_of(after.value_or(before.value_or(Version{})).mode); }
+FileType Delta::type() const {
+  return type_of(after.value_or(before.value_or(FileVersion{})).mode);
+}
 
-std::string Trees::read(const std::string& path, const Version& version) const {
+std::string Trees::read(const std::string& path, const FileVersion& version) const {
   if (S_ISLNK(version.mode)) return read_link(version.root, prefix + path).value_or("");
   std::string content(version.size, '\0');
   if (content.empty()) return content;

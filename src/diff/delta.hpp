@@ -1,6 +1,5 @@
-// The paths at which two trees differ, and their patches within a limit on size.
-//
-// A sandbox made these trees, so nothing here follows a symlink or opens a FIFO.
+// Describes the paths at which two trees differ, and makes their patches within a limit on size. A
+// sandbox made these trees, so nothing here follows a symlink or opens a FIFO.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +16,8 @@
 namespace sandfork::diff {
 
 /// An entry of one of the two trees.
-struct Version {
-  /// The open directory from which the trees' `prefix` and the entry's path lead to it.
+struct FileVersion {
+  /// The open directory from which the trees' `prefix` and the entry's path lead to the entry.
   int root = -1;
   mode_t mode = 0;
   std::uint64_t size = 0;
@@ -26,43 +25,43 @@ struct Version {
 
 struct Delta {
   std::string path{};
-  std::optional<Version> before{};
-  std::optional<Version> after{};
+  std::optional<FileVersion> before{};
+  std::optional<FileVersion> after{};
 
   Change::Kind kind() const;
   FileType type() const;
 };
 
-/// Paths in them are relative.
+/// The two trees that are compared. All paths in them are relative.
 struct Trees {
-  using Finder = std::function<std::optional<Version>(const std::string& path)>;
+  using Finder = std::function<std::optional<FileVersion>(const std::string& path)>;
 
-  /// Empty, or a relative path that ends with `/`.
+  /// The path from each entry's `root` to the top of its tree. It is empty or ends with `/`.
   std::string prefix{};
   Finder find_before{};
   Finder find_after{};
   /// Throws `cancelled` if the caller has given up. It is called between files.
   std::function<void()> require_wanted{};
 
-  /// The content of a regular file, or the target of a symlink.
-  std::string read(const std::string& path, const Version& version) const;
-  /// The content of a regular file of one tree, unless it is missing or larger than `limit`.
+  /// Returns the content of a regular file, or the target of a symlink.
+  std::string read(const std::string& path, const FileVersion& version) const;
+  /// Reads a regular file of one tree, unless it is missing or larger than `limit`.
   std::optional<std::string> read_file(const Finder& find, const std::string& path,
                                        std::uint64_t limit) const;
 };
 
-/// Whether two entries of this name have the same type, mode, owner and content.
+/// Returns whether two entries of this name have the same type, mode, owner and content.
 bool is_same_entry(const std::string& name, int old_dir, const Stat& was, int new_dir,
                    const Stat& is);
 
 struct PatchOptions {
-  /// Its `room` is for all the patches together.
+  /// The style's `room` is for all the patches together.
   PatchStyle style{};
-  /// A larger file is not read.
+  /// A file that is larger than this is not read.
   std::uint64_t largest_file = 0;
-  /// Whether such a file gets a patch that only names it, and so does not apply.
+  /// Whether a file that is too large gets a patch that only names it, and so does not apply.
   bool names_larger_files = false;
-  /// May change or drop a file before it is compared.
+  /// A callback that may change or drop a file before it is compared.
   std::function<void(const std::string& path, std::optional<Blob>& blob)> adjust{};
 };
 

@@ -1,18 +1,106 @@
 #include "diff/hunks.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
-#include "diff/subsequence.hpp"
-
 namespace sandfork::diff {
 namespace {
 
+constexpr std::size_t kEditsInRound = 1024;
+constexpr std::size_t kLeastSteps = std::size_t{1} << 22U;
+constexpr std::size_t kStepsForItem = 64;
+
+/// Myers's greedy algorithm, in rounds of a bounded number of edits. libgit2 has it too, but would
+/// bring its TLS and SSH libraries into a helper that starts for every snapshot's clean-up.
+class MyersSearch {
+ public:
+  MyersSearch(std::span<const std::size_t> before, std::span<const std::size_t> after)
+      : before_(before), after_(after) {}
+
+  std::vector<IndexPair> run() {
+    const std::size_t budget = kLeastSteps + (kStepsForItem * (before_.size() + after_.size()));
+    IndexPair start;
+    while (start.before < before_.size() && start.after < after_.size() && steps_ < budget)
+      start = run_round(start);
+    return std::move(common_);
+  }
+
+ private:
+  /// The furthest position that some number of deletions and insertions lead to.
+  struct Reach {
+    IndexPair end{};
+    /// The number of equal items between the last edit and `end`.
+    std::size_t matches = 0;
+    bool ends_with_deletion = false;
+
+    std::size_t progress() const { return end.before + end.after; }
+  };
+  /// The reaches of one number of edits, indexed by how many of the edits are deletions.
+  using Row = std::vector<std::optional<Reach>>;
+
+  Reach slide(IndexPair from, bool ends_with_deletion) {
+    Reach reach{from, 0, ends_with_deletion};
+    IndexPair& end = reach.end;
+    while (end.before < before_.size() && end.after < after_.size() &&
+           before_[end.before] == after_[end.after]) {
+      end = {end.before + 1, end.after + 1};
+      ++reach.matches;
+    }
+    steps_ += reach.matches + 1;
+    return reach;
+  }
+
+  std::optional<Reach> extend(const Row& last, std::size_t deletions) {
+    std::optional<IndexPair> by_deletion;
+    std::optional<IndexPair> by_insertion;
+    if (const auto from = deletions > 0 ? last[deletions - 1] : std::nullopt;
+        from && from->end.before < before_.size())
+      by_deletion = {from->end.before + 1, from->end.after};
+    if (const auto from = deletions < last.size() ? last[deletions] : std::nullopt;
+        from && from->end.after < after_.size())
+      by_insertion = {from->end.before, from->end.after + 1};
+    if (by_deletion && (!by_insertion || by_deletion->before > by_insertion->before))
+      return slide(*by_deletion, true);
+    return by_insertion ? std::optional(slide(*by_insertion, false)) : std::nullopt;
+  }
+
+  /// Adds the matches on the path that leads furthest from `start`, and returns that path's end.
+  IndexPair run_round(IndexPair start) {
+    std::vector<Row> rows{{slide(start, false)}};
+    const auto progress_of = [](const auto& reach) { return reach ? reach->progress() : 0; };
+    auto best = rows.back().begin();
+    while (rows.size() <= kEditsInRound && progress_of(*best) < before_.size() + after_.size()) {
+      Row row(rows.size() + 1);
+      for (std::size_t deletions = 0; deletions < row.size(); ++deletions)
+        row[deletions] = extend(rows.back(), deletions);
+      best = std::ranges::max_element(rows.emplace_back(std::move(row)), {}, progress_of);
+    }
+
+    const auto known = std::ssize(common_);
+    const IndexPair end = best->value_or(Reach{}).end;
+    auto deletions = static_cast<std::size_t>(best - rows.back().begin());
+    for (; !rows.empty(); rows.pop_back()) {
+      const Reach reach = rows.back()[deletions].value_or(Reach{});
+      for (std::size_t back = 1; back <= reach.matches; ++back)
+        common_.push_back({reach.end.before - back, reach.end.after - back});
+      if (reach.ends_with_deletion) --deletions;
+    }
+    std::reverse(common_.begin() + known, common_.end());
+    return end;
+  }
+
+  std::span<const std::size_t> before_;
+  std::span<const std::size_t> after_;
+  std::vector<IndexPair> common_;
+  std::size_t steps_ = 0;
+};
+
 constexpr std::size_t kContext = 3;
 
-/// Each has its line end, unless it is the last and the text has none.
+/// The lines of a text. Each has its line end, unless it is the last and the text has none.
 using Lines = std::vector<std::string_view>;
 
 Lines lines_of(std::string_view text) {
@@ -26,12 +114,12 @@ Lines lines_of(std::string_view text) {
 
 /// The lines from `start` up to `end` were replaced.
 struct Edit {
-  Position start;
-  Position end;
+  IndexPair start;
+  IndexPair end;
 };
 
-/// The lines between the two positions that stay, in order.
-std::vector<Position> common_lines(const Lines& before, const Lines& after, const Edit& range) {
+/// Returns the lines within `range` that both texts keep, in order.
+std::vector<IndexPair> common_lines(const Lines& before, const Lines& after, const Edit& range) {
   if (range.start.before == range.end.before || range.start.after == range.end.after) return {};
   // A line that only one text has cannot be common, and leaving those out makes a rewrite cheap.
   std::unordered_map<std::string_view, std::size_t> numbers;
@@ -57,8 +145,8 @@ std::vector<Position> common_lines(const Lines& before, const Lines& after, cons
     old_indexes.push_back(range.start.before + i);
   }
 
-  std::vector<Position> common = common_subsequence(old_numbers, new_numbers);
-  for (Position& line : common) line = {old_indexes[line.before], new_indexes[line.after]};
+  std::vector<IndexPair> common = common_subsequence(old_numbers, new_numbers);
+  for (IndexPair& line : common) line = {old_indexes[line.before], new_indexes[line.after]};
   return common;
 }
 
@@ -70,11 +158,11 @@ std::vector<Edit> find_edits(const Lines& before, const Lines& after) {
          before[range.end.before - 1] == after[range.end.after - 1])
     range.end = {range.end.before - 1, range.end.after - 1};
 
-  std::vector<Position> stops = common_lines(before, after, range);
+  std::vector<IndexPair> stops = common_lines(before, after, range);
   stops.push_back(range.end);
   std::vector<Edit> edits;
-  Position next = range.start;
-  for (const Position& stop : stops) {
+  IndexPair next = range.start;
+  for (const IndexPair& stop : stops) {
     if (stop.before > next.before || stop.after > next.after) edits.push_back({next, stop});
     next = {stop.before + 1, stop.after + 1};
   }
@@ -96,8 +184,8 @@ void append_lines(std::string& text, char mark, const Lines& lines, std::size_t 
 
 void append_hunk(std::string& text, const Lines& before, const Lines& after,
                  std::span<const Edit> edits) {
-  const Position& first = edits.front().start;
-  const Position& last = edits.back().end;
+  const IndexPair& first = edits.front().start;
+  const IndexPair& last = edits.back().end;
   const std::size_t leading = std::min(kContext, first.before);
   const std::size_t trailing = std::min(kContext, before.size() - last.before);
   text += "@@ -" + range_text(first.before - leading, last.before + trailing) + " +" +
@@ -113,6 +201,11 @@ void append_hunk(std::string& text, const Lines& before, const Lines& after,
 }
 
 }  // namespace
+
+std::vector<IndexPair> common_subsequence(std::span<const std::size_t> before,
+                                          std::span<const std::size_t> after) {
+  return MyersSearch(before, after).run();
+}
 
 std::string make_hunks(std::string_view before, std::string_view after) {
   const Lines old_lines = lines_of(before);

@@ -1,23 +1,60 @@
-// Which files git would ignore in the later of two trees. It only reads files, and it heeds no
-// configuration from outside the trees, so nothing that an agent wrote is run.
+// Works out which files git would ignore in the later of two trees, from ignore files and git's
+// index. It runs no program and reads nothing outside the trees, so nothing an agent wrote is run.
 #pragma once
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <unordered_set>
 #include <vector>
 
 #include "diff/delta.hpp"
-#include "diff/ignore_file.hpp"
 
 namespace sandfork::diff {
+
+/// The patterns of one file, as gitignore(5) describes them.
+class IgnoreFile {
+ public:
+  IgnoreFile() = default;
+  explicit IgnoreFile(std::string_view text);
+
+  /// Returns whether the last matching pattern ignores the path, or nothing if none matches.
+  /// `names` are the parts of the path from the ignore file's directory.
+  std::optional<bool> ignores(std::span<const std::string> names, bool is_directory) const;
+
+ private:
+  /// A pattern for one part of a path.
+  struct Glob {
+    bool matches(const std::string& name) const;
+
+    std::string text{};
+    /// The length of the end of `text` that has no special character.
+    std::size_t plain_length = 0;
+    /// Whether the pattern is `**`, which stands for any number of parts.
+    bool spans_parts = false;
+  };
+
+  struct Pattern {
+    bool matches(std::span<const std::string> names) const;
+
+    std::vector<Glob> globs{};
+    bool is_anchored = false;
+    bool is_negated = false;
+    bool needs_directory = false;
+  };
+
+  void add(std::string_view line);
+
+  std::vector<Pattern> patterns_;
+};
 
 class IgnoreRules {
  public:
   explicit IgnoreRules(const Trees& trees);
 
-  /// For a path that is no directory: 0 unless it is ignored, and otherwise the length of its start
+  /// Returns 0 unless the file at `path` is ignored. Otherwise it returns the length of the prefix
   /// that a rule names, with the `/` if that is a directory. A file that is tracked in either tree
   /// is not ignored. It is fastest if the paths of one directory come in a row.
   std::size_t ignored_length(const std::string& path);
@@ -25,18 +62,18 @@ class IgnoreRules {
  private:
   /// A directory on the way to the latest path.
   struct Level {
-    /// Empty, or it ends with `/`.
+    /// The directory's path, which is empty or ends with `/`.
     std::string path{};
     std::size_t ignored_length = 0;
     /// The index of the level at the top of its repository.
     std::size_t top = 0;
     IgnoreFile gitignore{};
-    /// Only the top of a repository has this.
+    /// The patterns of `info/exclude`, which only the top of a repository has.
     IgnoreFile exclude{};
   };
 
   void enter(std::string path);
-  /// Of the entry that `names_` lead to, in the last level.
+  /// Returns whether a rule ignores the entry of the last level that `names_` lead to.
   bool is_ignored(bool is_directory) const;
   bool is_tracked(const std::string& path);
 
@@ -47,7 +84,7 @@ class IgnoreRules {
   std::map<std::string, std::unordered_set<std::string>> tracked_;
 };
 
-/// That of the repository at the top of the earlier tree, or git's default.
+/// Returns the object format of the repository at the top of the earlier tree, or git's default.
 ObjectFormat object_format_of(const Trees& trees);
 
 }  // namespace sandfork::diff

@@ -2,25 +2,101 @@
 
 #include <nettle/nettle-meta.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/errors.hpp"
 #include "base/text/strings.hpp"
-#include "diff/binary_hunk.hpp"
 #include "diff/hunks.hpp"
 
 namespace sandfork::diff {
 namespace {
 
-/// Comparing takes memory for each line.
+constexpr std::string_view kDigits =
+    "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
+constexpr std::string_view kLiteral = "literal ";
+
+/// Appends one line of git's base 85, for at most 52 bytes. Its first letter gives their number.
+void append_base85(std::string& text, std::span<const Bytef> bytes) {
+  text += kDigits[9 + bytes.size()];
+  for (std::size_t at = 0; at < bytes.size(); at += 4) {
+    std::uint32_t group = 0;
+    for (std::size_t i = at; i < at + 4; ++i)
+      group = (group << 8U) | (i < bytes.size() ? bytes[i] : 0U);
+    text.append(5, '0');
+    for (auto digit = text.rbegin(); group > 0; ++digit, group /= 85) *digit = kDigits[group % 85];
+  }
+  text += '\n';
+}
+
+/// Decodes one line of git's base 85. A character that is not one of its digits gives wrong bytes,
+/// which zlib then rejects.
+void read_base85(std::string_view line, std::vector<Bytef>& bytes) {
+  if (line.empty()) return;
+  const std::size_t end = bytes.size() + kDigits.find(line[0]) - 9;
+  for (line.remove_prefix(1); line.size() >= 5; line.remove_prefix(5)) {
+    std::uint32_t group = 0;
+    for (const char digit : line.substr(0, 5))
+      group = (group * 85) + static_cast<std::uint32_t>(kDigits.find(digit));
+    for (const unsigned shift : {24U, 16U, 8U, 0U})
+      bytes.push_back(static_cast<Bytef>(group >> shift));
+  }
+  bytes.resize(std::min(bytes.size(), end));
+}
+
+/// Returns a binary hunk, which is the whole content deflated and in base 85, and then an empty
+/// line. Returns nothing if the deflated content takes more than `room` bytes.
+std::optional<std::string> literal_hunk(std::string_view content, std::size_t room) {
+  std::vector<Bytef> deflated(std::min<std::size_t>(::compressBound(content.size()), room));
+  uLongf size = deflated.size();
+  const int result =
+      ::compress2(deflated.data(), &size, reinterpret_cast<const Bytef*>(content.data()),
+                  content.size(), Z_BEST_SPEED);
+  if (result == Z_MEM_ERROR) fail(ErrorCode::exhausted, "out of memory");
+  if (result != Z_OK) return std::nullopt;
+  std::string text = std::string(kLiteral) + std::to_string(content.size()) + "\n";
+  constexpr std::size_t kLineBytes = 52;
+  for (std::size_t at = 0; at < size; at += kLineBytes)
+    append_base85(text, std::span(deflated).subspan(at, std::min(kLineBytes, size - at)));
+  return text + "\n";
+}
+
+/// Returns the content of the hunk with which `text` starts, and removes that hunk from `text`.
+/// Returns nothing if there is none, if it is malformed, or if its content is over `largest` bytes.
+std::optional<std::string> take_literal_hunk(std::string_view& text, std::size_t largest) {
+  if (!text.starts_with(kLiteral)) return std::nullopt;
+  const std::size_t end = text.find("\n\n");
+  if (end == std::string_view::npos) return std::nullopt;
+  const auto lines = split(text.substr(0, end), '\n');
+  const auto size = parse_number<std::size_t>(lines[0].substr(kLiteral.size()));
+  if (!size || *size > largest) return std::nullopt;
+  std::vector<Bytef> deflated;
+  for (const std::string_view line : std::span(lines).subspan(1)) read_base85(line, deflated);
+  std::string content(*size, '\0');
+  uLongf filled = content.size();
+  if (::uncompress(reinterpret_cast<Bytef*>(content.data()), &filled, deflated.data(),
+                   deflated.size()) != Z_OK ||
+      filled != content.size())
+    return std::nullopt;
+  text.remove_prefix(end + 2);
+  return content;
+}
+
+/// Comparing takes memory for each line, so a file with more lines is treated as binary.
 constexpr std::ptrdiff_t kMostLines = 4'000'000;
 /// The old content only serves `git apply --reverse`, so it is not worth much room.
 constexpr std::size_t kLargestReversible = std::size_t{1} << 20U;
 constexpr const char* kBinaryMark = "\nGIT binary patch\n";
 
-/// In quotes with escapes, unless it is plain. UTF-8 stays as it is.
+/// Spells a path as git does: in quotes with escapes, unless it is plain. UTF-8 stays as it is.
 std::string git_name(const std::string& path) {
   const bool keeps_high_bytes = is_utf8(path);
   std::string escaped;
@@ -79,7 +155,7 @@ std::optional<std::string> binary_body(const Blob* before, const Blob* after,
          (keeps_mode ? " " + git_mode(*after) : "") + kBinaryMark + *hunks;
 }
 
-/// What follows the lines about modes.
+/// Returns the part of a file's patch that follows the lines about modes.
 std::optional<std::string> body(const std::string& path, const Blob* before, const Blob* after,
                                 const PatchStyle& style) {
   const std::string old_name = before != nullptr ? git_name("a/" + path) : "/dev/null";
@@ -97,7 +173,7 @@ std::optional<std::string> body(const std::string& path, const Blob* before, con
   return "Binary files " + old_name + " and " + new_name + " differ\n";
 }
 
-/// One of the two may be missing.
+/// Returns the patch of one file. Either `before` or `after` may be null.
 std::optional<std::string> section(const std::string& path, const Blob* before, const Blob* after,
                                    const PatchStyle& style) {
   std::string modes;
@@ -130,7 +206,7 @@ EditedHunk take_and_edit_hunk(std::string_view& patch, std::size_t largest,
   return hunk;
 }
 
-/// As NTFS reads it, which git allows for on every system.
+/// Returns a name as NTFS would read it. git guards against such spellings on every system.
 std::string as_on_windows(std::string_view name) {
   name = name.substr(0, name.find(':'));
   return lower_case(name.substr(0, name.find_last_not_of(". ") + 1));
@@ -180,7 +256,7 @@ std::string edit_binary_files(std::string_view patch, std::size_t largest,
   return result.append(patch);
 }
 
-bool is_fit_for_git(const std::string& path, bool is_symlink) {
+bool git_accepts_path(const std::string& path, bool is_symlink) {
   const std::string slashed = replace_all(path, "\\", "/");
   return std::ranges::none_of(split(slashed, '/'), [&](std::string_view part) {
     const std::string name = as_on_windows(part);

@@ -1,4 +1,4 @@
-// The part of a patch that is about one file, in the format that `git apply` takes.
+// Writes the patch of one file, text or binary, in the format that `git apply` takes.
 #pragma once
 
 #include <sys/types.h>
@@ -14,7 +14,7 @@ namespace sandfork::diff {
 /// A file or symlink.
 struct Blob {
   mode_t mode = 0;
-  /// A symlink's target. Unset for a file that is too large to read.
+  /// The file's content or the symlink's target. It is unset for a file that is too large to read.
   std::optional<std::string> content{};
 };
 
@@ -29,8 +29,8 @@ struct PatchStyle {
   std::size_t room = SIZE_MAX;
 };
 
-/// Returns nothing if it does not fit, and an empty text if git would see no change. `path` is
-/// relative.
+/// Returns the patch of the relative `path`. It is empty if git would see no change, and nothing is
+/// returned if it does not fit in the style's room.
 std::optional<std::string> make_patch(const std::string& path, const std::optional<Blob>& before,
                                       const std::optional<Blob>& after, const PatchStyle& style);
 
@@ -40,7 +40,7 @@ std::optional<std::string> make_patch(const std::string& path, const std::option
 std::string edit_binary_files(std::string_view patch, std::size_t largest,
                               const std::function<std::string(const std::string&)>& edit);
 
-/// Whether `git apply` accepts the path. It refuses any that some filesystem would take for `.git`.
-bool is_fit_for_git(const std::string& path, bool is_symlink);
+/// Returns whether `git apply` accepts the path. It refuses any that could be taken for `.git`.
+bool git_accepts_path(const std::string& path, bool is_symlink);
 
 }  // namespace sandfork::diff

@@ -10,10 +10,10 @@ namespace {
 constexpr std::string_view kHeader = "diff --git ";
 /// Less room than this cannot show anything useful of a file.
 constexpr std::size_t kLeastShare = 600;
-/// Room for a line that says what is not shown.
+/// The room that is kept for a line that says what is not shown.
 constexpr std::size_t kNoteSize = 200;
 
-/// The offset of the first line from `from` on that starts with `start`, or the text's size.
+/// Finds the first line from `from` on that starts with `start`, or returns the text's size.
 std::size_t find_line(std::string_view text, std::string_view start, std::size_t from = 0) {
   for (std::size_t at = text.find(start, from); at != std::string_view::npos;
        at = text.find(start, at + 1)) {
@@ -22,7 +22,7 @@ std::size_t find_line(std::string_view text, std::string_view start, std::size_t
   return text.size();
 }
 
-/// The part of each file. What comes before the first is not among them.
+/// Splits a patch into one section for each file, and drops any text before the first.
 std::vector<std::string_view> sections_of(std::string_view patch) {
   std::vector<std::string_view> sections;
   for (std::size_t start = find_line(patch, kHeader); start < patch.size();) {
@@ -33,7 +33,7 @@ std::vector<std::string_view> sections_of(std::string_view patch) {
   return sections;
 }
 
-/// As the header spells it. A header names the same path twice, so the first half is enough.
+/// Returns a section's path as its header spells it. The header names it twice, so half is enough.
 std::string_view path_of(std::string_view section) {
   std::string_view names = section.substr(0, section.find('\n')).substr(kHeader.size());
   names = names.substr(0, names.size() / 2);
@@ -41,8 +41,8 @@ std::string_view path_of(std::string_view section) {
   return names.substr(std::min<std::size_t>(2, names.size()));
 }
 
-/// At most `size` bytes. It ends with a whole line if that wastes little, or else a whole
-/// character.
+/// Returns the first `size` bytes at most. They end with a whole line if that wastes little, and
+/// otherwise with a whole character.
 std::string_view start_of(std::string_view text, std::size_t size) {
   if (text.size() <= size) return text;
   const std::size_t line_end = text.substr(0, size).rfind('\n');
@@ -62,13 +62,13 @@ std::string shortened(std::string_view text, std::size_t room) {
 }
 
 /// The sections of a patch, arranged as their paths are.
-class Tree {
+class SectionTree {
  public:
   void add(std::string_view section) {
-    // This bounds the recursion. Below it, files share the room of their ancestor.
+    // This depth bounds the recursion. Deeper files share the room of their ancestor.
     constexpr int kDeepest = 32;
     std::string_view rest = path_of(section);
-    Tree* node = this;
+    SectionTree* node = this;
     for (int depth = 0;; ++depth) {
       node->size_ += section.size();
       ++node->files_;
@@ -86,18 +86,18 @@ class Tree {
   // NOLINTNEXTLINE(misc-no-recursion): bounded by `add`.
   std::string show(std::size_t room) const {
     if (children_.empty()) return shortened(text_, room);
-    std::vector<Child> queue;
+    std::vector<Branch> queue;
     queue.reserve(children_.size());
     for (const auto& [name, child] : children_) queue.push_back({name, &child});
     std::ranges::sort(queue, {},
-                      [](const Child& child) { return std::pair(child.tree->size_, child.name); });
+                      [](const Branch& child) { return std::pair(child.tree->size_, child.name); });
     const std::string note = drop_those_without_room(queue, room);
     room -= note.size();
 
-    // The smallest go first, so that what they leave of their shares goes to the others.
+    // The smallest children go first, so that what they leave of their shares goes to the others.
     std::map<std::string_view, std::string> shown;
     std::size_t waiting = queue.size();
-    for (const Child& child : queue) {
+    for (const Branch& child : queue) {
       const std::size_t fair = std::max(room / waiting--, std::min(room, child.least()));
       room -= (shown[child.name] = child.tree->show(fair)).size();
     }
@@ -107,17 +107,17 @@ class Tree {
   }
 
  private:
-  struct Child {
+  struct Branch {
     std::string_view name;
-    const Tree* tree;
+    const SectionTree* tree;
 
     std::size_t least() const { return std::min(tree->size_, kLeastShare); }
   };
 
-  /// Returns a note about them that fits in the room.
-  static std::string drop_those_without_room(std::vector<Child>& queue, std::size_t room) {
+  /// Drops the largest children until the rest fit. Returns a note about them, if that fits too.
+  static std::string drop_those_without_room(std::vector<Branch>& queue, std::size_t room) {
     std::size_t needed = 0;
-    for (const Child& child : queue) needed += child.least();
+    for (const Branch& child : queue) needed += child.least();
     if (needed <= room || queue.size() == 1) return "";
     std::size_t files = 0;
     std::string_view example;
@@ -131,7 +131,7 @@ class Tree {
     return note.size() <= room ? note : "";
   }
 
-  std::map<std::string_view, Tree> children_;
+  std::map<std::string_view, SectionTree> children_;
   std::string text_;
   std::size_t size_ = 0;
   std::size_t files_ = 0;
@@ -157,8 +157,8 @@ std::string without_binary_data(std::string_view patch) {
 std::string changes_for_judge(const Attempt& attempt, std::size_t most_bytes) {
   const std::string patch = without_binary_data(attempt.patch);
   const std::string ignored_patch = without_binary_data(attempt.ignored_patch);
-  Tree edits;
-  Tree additions;
+  SectionTree edits;
+  SectionTree additions;
   for (const std::string_view section : sections_of(patch))
     (is_addition(section) ? additions : edits).add(section);
   for (const std::string_view section : sections_of(ignored_patch)) edits.add(section);

@@ -1,4 +1,4 @@
-// A recorded patch, as text for a person or a model to read.
+// Shortens a recorded patch into text for a person or a model to read.
 #pragma once
 
 #include <cstddef>
@@ -9,12 +9,12 @@
 
 namespace sandfork::diff {
 
-/// The patch with one line in place of the data of each binary file.
+/// Returns the patch with one line in place of the data of each binary file.
 std::string without_binary_data(std::string_view patch);
 
-/// The attempt's changes in at most `most_bytes`, with a note of what was left out. Edits to files
-/// that were there at the start come first, ignored or not. The entries of each folder share its
-/// room equally, so neither a large file nor a large folder can hide its neighbours.
+/// Returns the attempt's changes in at most `most_bytes`, with a note of what was left out. Edits
+/// to files that were there at the start come first, ignored or not. The entries of each folder
+/// share its room equally, so neither a large file nor a large folder can hide its neighbours.
 std::string changes_for_judge(const Attempt& attempt, std::size_t most_bytes);
 
 }  // namespace sandfork::diff

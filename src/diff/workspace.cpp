@@ -15,16 +15,16 @@ constexpr std::size_t kLargestPatch = std::size_t{16} << 20U;
 
 std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-bool is_directory(const std::optional<Version>& version) {
+bool is_directory(const std::optional<FileVersion>& version) {
   return version && S_ISDIR(version->mode);
 }
 
-bool is_fit(const std::string& path, const std::optional<Version>& version) {
+bool is_fit(const std::string& path, const std::optional<FileVersion>& version) {
   return !version || ((S_ISREG(version->mode) || S_ISLNK(version->mode)) &&
-                      is_fit_for_git(path, S_ISLNK(version->mode)));
+                      git_accepts_path(path, S_ISLNK(version->mode)));
 }
 
-/// The files that sandfork may have appended its line to, which it does through a symlink too.
+/// Returns the instruction files that sandfork may have appended a line to, also through a symlink.
 std::set<std::string> instruction_files(const Trees& trees) {
   std::set<std::string> files;
   for (const std::string name : {"AGENTS.md", "AGENTS.override.md"}) {
@@ -37,7 +37,7 @@ std::set<std::string> instruction_files(const Trees& trees) {
   return files;
 }
 
-/// It was appended with a line end before and after it. A file with nothing else was made for it.
+/// Removes the line with the line ends around it. A file that holds nothing else was made for it.
 void remove_added_line(const std::string& line, std::optional<Blob>& blob) {
   if (!blob || !blob->content || !S_ISREG(blob->mode)) return;
   std::string& text = *blob->content;
@@ -68,7 +68,7 @@ class WorkspaceDiff {
     if (is_directory(delta.before) && !is_directory(delta.after) && !has_changed_entries)
       add_without_file({deleted, delta.path + "/", FileType::directory, Omission::unlisted});
 
-    // git knows only files, so one that gives way to a directory is deleted.
+    // git knows only files, so a file that a directory replaces counts as deleted.
     Delta file = delta;
     if (is_directory(file.before)) file.before.reset();
     if (is_directory(file.after)) file.after.reset();
@@ -128,7 +128,7 @@ class WorkspaceDiff {
   const WorkspaceDiffOptions* options_;
   IgnoreRules rules_;
   std::vector<FileDiff> diffs_;
-  /// One for each of those.
+  /// The delta of each entry of `diffs_`.
   std::vector<Delta> files_;
 };
 
@@ -137,7 +137,7 @@ class WorkspaceDiff {
 bool is_unlisted_name(std::string_view name) { return name == ".git" || name == "__pycache__"; }
 
 bool is_too_deep(std::string_view path) {
-  // Both leave room for the folder that holds a copy, within what a download and `open` accept.
+  // Both limits leave room for the folder of a copy, within what downloads and `open` accept.
   constexpr std::ptrdiff_t kDeepest = 200;
   constexpr std::size_t kLongest = 3000;
   return path.size() > kLongest || std::ranges::count(path, '/') >= kDeepest;

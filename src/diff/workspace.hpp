@@ -1,4 +1,4 @@
-// Turning the differences between two states of a workspace into patches.
+// Turns the differences between two states of an agent's workspace into patches.
 #pragma once
 
 #include <cstdint>
@@ -11,18 +11,18 @@
 
 namespace sandfork::diff {
 
-/// A larger file gets no patch.
+/// A file that is larger than this gets no patch.
 inline constexpr std::uint64_t kLargestWorkspaceFile = std::uint64_t{64} << 20U;
 
-/// Whether changes to an entry of this name, and in it, are neither listed nor patched.
+/// Returns whether changes to an entry of this name, or inside it, are neither listed nor patched.
 bool is_unlisted_name(std::string_view name);
-/// Whether a directory at this path from the workspace is too deep to look into.
+/// Returns whether a directory at this path from the workspace is too deep to look into.
 bool is_too_deep(std::string_view path);
-/// Whether a walk for `diff_workspace` looks into a directory at this path.
+/// Returns whether a walk for `diff_workspace` looks into a directory at this path.
 bool is_compared(std::string_view path);
 
-/// `deltas` come from a walk that visits a directory just before its entries. They include the
-/// directories that were added or deleted, and those that are too deep to tell.
+/// `deltas` must come from a walk that visits a directory just before its entries. They include the
+/// directories that were added or deleted, and those that are too deep to compare.
 std::vector<FileDiff> diff_workspace(const Trees& trees, const std::vector<Delta>& deltas,
                                      const WorkspaceDiffOptions& options);
 

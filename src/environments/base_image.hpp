@@ -1,3 +1,4 @@
+// Finds what a template starts from, an image and the project's files, and computes its cache key.
 #pragma once
 
 #include <optional>
@@ -10,20 +11,22 @@
 
 namespace sandfork::environments {
 
-/// What a template begins with: an image, and the project's files.
-struct Base {
-  /// Covers the image's content and those files, and differs if any of it does.
+struct TemplateBase {
+  /// The cache key, which covers the image's content and the project's files.
   std::string key{};
-  /// The names of the images that it needs.
+  /// The names of the images that the template needs.
   std::vector<std::string> images{};
-  /// Unset for a Dockerfile, which is built only if need be.
+  /// The image to start from. It is unset for a Dockerfile, which is built only on a cache miss.
   std::optional<std::string> image{};
 };
 
-/// Pulls what the pull policy asks for.
-Base find_base(const EnvironmentOptions& environment, bool ignores_dockerfile, PullPolicy policy,
-               const Cache& cache, const TaskOptions& options);
-Base base_of_context(const Provider& provider, const std::filesystem::path& context,
-                     PullPolicy policy, const Cache& cache, const TaskOptions& options);
+/// Resolves the environment's base, and pulls images as `policy` asks.
+TemplateBase find_base(const EnvironmentOptions& environment, bool ignores_dockerfile,
+                       PullPolicy policy, const Cache& cache, const TaskOptions& options);
+
+/// Builds a Dockerfile unless its image is cached. If `require_unchanged` throws, nothing is kept.
+Image build_once(const EnvironmentOptions& environment, const std::filesystem::path& context,
+                 const TemplateBase& base, const Cache& cache, const TaskOptions& options,
+                 const std::function<void()>& require_unchanged);
 
 }  // namespace sandfork::environments

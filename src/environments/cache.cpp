@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <functional>
 
+#include <sandfork/environment.hpp>
+
 #include "api/state.hpp"
-#include "api/values/template_name.hpp"
+#include "api/values/validate.hpp"
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/sys/files.hpp"
+#include "base/sys/remove_tree.hpp"
 #include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 #include "base/wait.hpp"
@@ -17,7 +20,7 @@
 namespace sandfork::environments {
 namespace {
 
-/// Another format takes another folder.
+/// A new format of the cache needs a new folder name.
 constexpr const char* kFolder = "cache-1";
 constexpr std::size_t kKeyDigits = 40;
 constexpr std::string_view kBuilt = "sandfork-build:";
@@ -31,8 +34,11 @@ bool has_key(std::string_view prefix, std::string_view name) {
   return name.starts_with(prefix) && name.size() == prefix.size() + kKeyDigits;
 }
 
-}  // namespace
+// Each key has a folder, which is its lock and whose time is that of its last use.
+constexpr const char* kWhole = "whole";
+constexpr const char* kPartial = "partial";
 
+/// Tries until it has the lock, and reports `text` once if it has to wait.
 Lock await(const std::function<std::optional<Lock>()>& attempt, const std::string& text,
            const TaskOptions& options) {
   for (bool told = false;; told = true) {
@@ -41,6 +47,34 @@ Lock await(const std::function<std::optional<Lock>()>& attempt, const std::strin
     sleep_for(std::chrono::milliseconds(20), {.stop = options.stop});
   }
 }
+
+std::vector<Finding> remove_unused(const Provider& provider) {
+  const Cache cache(provider);
+  const auto unused = cache.begin_collection();
+  if (!unused) return {};
+
+  // The set holds both names and ids.
+  std::set<std::string> needed = cache.sweep();
+  for (const SandboxInfo& sandbox : provider.list()) needed.insert({sandbox.from, sandbox.image});
+  std::vector<Finding> removed = Downloads(provider).sweep();
+  for (const Snapshot& snapshot : provider.list_snapshots()) {
+    if (!is_cached_snapshot(snapshot.name) || needed.contains(snapshot.name) ||
+        needed.contains(snapshot.id)) {
+      needed.insert(snapshot.image);
+    } else if (provider.delete_snapshot(snapshot)) {
+      removed.push_back({snapshot.id, "a step of a template that is no longer used"});
+    }
+  }
+  if (provider.capabilities().mode(Capability::images) != CapabilityMode::full) return removed;
+  for (const Image& image : provider.list_images()) {
+    const bool is_ours = image.is_cached || is_built_image(image.name);
+    if (is_ours && !needed.contains(image.name) && provider.delete_image(image.id))
+      removed.push_back({image.id, "the image " + image.name + ", which is no longer used"});
+  }
+  return removed;
+}
+
+}  // namespace
 
 bool is_stale(const Stat& status) {
   constexpr std::chrono::days kKeepUnused{30};
@@ -69,13 +103,13 @@ std::optional<Lock> Cache::begin_collection() const {
   return Lock::try_acquire(folder_.get(), ".");
 }
 
-Lock Cache::await_turn(const std::string& key, const TaskOptions& options) const {
+Lock Cache::lock_key(const std::string& key, const TaskOptions& options) const {
   const std::string name = with_key("turn-", key);
   const auto attempt = [&] {
     open_at(folder_.get(), name, {O_RDONLY | O_CREAT, 0600});
     return Lock::try_acquire(folder_.get(), name);
   };
-  return await(attempt, "Waiting for another process that is preparing the same", options);
+  return await(attempt, "Waiting for the same template to be prepared", options);
 }
 
 void Cache::write(const std::string& name, const std::string& content) const {
@@ -86,7 +120,7 @@ void Cache::write(const std::string& name, const std::string& content) const {
   replace_file(folder_.get(), name, content);
 }
 
-// A line of names, and then the project's path.
+// The record is one line of names, followed by the project's path.
 void Cache::note_needs(const std::string& project, const std::string& purpose,
                        const std::vector<std::string>& names) const {
   const std::string line = join(names, " ");
@@ -116,7 +150,7 @@ std::optional<std::string> Cache::recall(const std::string& subject,
   const std::string text =
       read_file(folder_.get(), with_key("memo-", digest_of(subject))).value_or("");
   const auto lines = split(text, '\n');
-  // The last is empty if the file is whole.
+  // A complete file ends with a line end, so it splits into three pieces.
   return lines.size() == 3 && lines[0] == signature ? std::optional(std::string(lines[1]))
                                                     : std::nullopt;
 }
@@ -126,4 +160,54 @@ void Cache::remember(const std::string& subject, const std::string& signature,
   write(with_key("memo-", digest_of(subject)), signature + "\n" + value + "\n");
 }
 
+Downloads::Downloads(const Provider& provider)
+    : path_(Internals::home_of(provider) / "downloads-1"),
+      folder_(make_dirs(AT_FDCWD, path_, {.mode = 0700})) {}
+
+Downloads::Held Downloads::hold(const std::string& key, const Make& make,
+                                const TaskOptions& options) const {
+  const std::string name = digits_of(digest_of(key)).substr(0, 40);
+  const auto attempt = [&] {
+    make_dirs(folder_.get(), name);
+    return Lock::try_acquire(folder_.get(), name);
+  };
+  Lock lock = await(attempt, "Waiting for the same download to finish", options);
+  const int dir = lock.fd();
+  if (!stat_at(dir, kWhole)) {
+    empty_folder(dir);
+    const ScopeGuard remove_partial([&] { remove_tree(dir, kPartial); });
+    make(path_ / name / kPartial);
+    check(::syncfs(dir), "write", path_.native());
+    check(rename_directly(dir, kPartial, dir, kWhole), "write", path_.native());
+  }
+  check(::futimens(dir, nullptr), "touch", name);
+  return {path_ / name / kWhole, std::move(lock)};
+}
+
+std::vector<Finding> Downloads::sweep() const {
+  std::vector<Finding> removed;
+  for (const std::string& name : list_dir(folder_.get())) {
+    const auto lock = Lock::try_acquire(folder_.get(), name);
+    if (!lock || !is_stale(stat_of(lock->fd()))) continue;
+    // Rename first, so that a crash during the removal leaves nothing that looks complete.
+    rename_directly(lock->fd(), kWhole, lock->fd(), kPartial);
+    remove_tree(folder_.get(), name);
+    removed.push_back({name, "a download that is no longer used"});
+  }
+  return removed;
+}
+
 }  // namespace sandfork::environments
+
+std::vector<sandfork::Finding> sandfork::collect_templates(const Provider& provider) {
+  try {
+    return environments::remove_unused(provider);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::exhausted) throw;
+  }
+  // The disk is too full to create the cache's lock folders, so let the provider make room first.
+  std::vector<Finding> removed = provider.collect_garbage();
+  for (Finding& finding : environments::remove_unused(provider))
+    removed.push_back(std::move(finding));
+  return removed;
+}

@@ -1,6 +1,9 @@
-// What this machine remembers about a provider's templates. Losing it costs time, and nothing else.
+// Keeps the host's caches, and collects what is unused: the index of a provider's templates, and
+// the downloads on their way into sandboxes. Losing either only costs time.
 #pragma once
 
+#include <filesystem>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -13,7 +16,7 @@
 
 namespace sandfork::environments {
 
-/// Templates, and the states in which steps failed, are snapshots that are named after their key.
+/// Templates, and the states that failed steps left, are snapshots named after their cache keys.
 std::string template_name(const std::string& key);
 std::string failure_name(const std::string& key);
 bool is_cached_snapshot(std::string_view name);
@@ -21,31 +24,28 @@ bool is_cached_snapshot(std::string_view name);
 std::string built_image_name(const std::string& key);
 bool is_built_image(std::string_view name);
 
-/// Tries until it has the lock, and says `text` if that takes a while.
-Lock await(const std::function<std::optional<Lock>()>& attempt, const std::string& text,
-           const TaskOptions& options);
-/// Whether it was last used too long ago to be kept.
+/// Whether a cache entry has gone unused for too long to be kept.
 bool is_stale(const Stat& status);
 
 class Cache {
  public:
   explicit Cache(const Provider& provider);
 
-  /// For as long as it is held, nothing is collected.
+  /// Returns a shared lock that keeps `gc` from collecting anything.
   Lock begin_use(const TaskOptions& options) const;
-  /// Returns nothing while the cache is in use.
+  /// Returns the exclusive lock for `gc`, or nothing while the cache is in use.
   std::optional<Lock> begin_collection() const;
-  /// One process at a time makes what a key stands for.
-  Lock await_turn(const std::string& key, const TaskOptions& options) const;
+  /// Returns the lock that lets one process at a time build what a key stands for.
+  Lock lock_key(const std::string& key, const TaskOptions& options) const;
 
-  /// Notes the names of the snapshots and images that an environment needs, in place of what it
-  /// needed before for that purpose. Both may be empty.
+  /// Records the snapshots and images that a project needs for a purpose, replacing the previous
+  /// record. `project` and `purpose` may be empty.
   void note_needs(const std::string& project, const std::string& purpose,
                   const std::vector<std::string>& names) const;
-  /// All that is still needed. Forgets the rest.
+  /// Deletes stale records, and returns the names that are still needed.
   std::set<std::string> sweep() const;
 
-  /// For a value that holds for as long as `signature` does.
+  /// `remember` stores a value, and `recall` returns it for as long as `signature` is unchanged.
   std::optional<std::string> recall(const std::string& subject, const std::string& signature) const;
   void remember(const std::string& subject, const std::string& signature,
                 const std::string& value) const;
@@ -55,5 +55,45 @@ class Cache {
 
   Fd folder_;
 };
+
+/// Caches the packages and git repositories that are fetched to the host.
+class Downloads {
+ public:
+  using Make = std::function<void(const std::filesystem::path& path)>;
+
+  /// A cache entry that is locked for as long as this object lives.
+  struct Held {
+    std::filesystem::path path;
+    Lock lock;
+  };
+
+  explicit Downloads(const Provider& provider);
+
+  /// Locks and returns the entry for `key`. If it is missing, `make` creates it at the path that it
+  /// is given, and it then appears whole or not at all.
+  Held hold(const std::string& key, const Make& make, const TaskOptions& options) const;
+  /// Returns an entry that never changes, and so needs no lock.
+  std::filesystem::path get(const std::string& key, const Make& make,
+                            const TaskOptions& options) const {
+    return hold(key, make, options).path;
+  }
+
+  /// Removes the entries that have gone unused.
+  std::vector<Finding> sweep() const;
+
+ private:
+  std::filesystem::path path_;
+  Fd folder_;
+};
+
+/// Hashes the names, types, modes, contents and link targets in a folder, but no times or owners.
+/// Returns "" if it is missing. Files are read only if one has changed since the last call.
+std::string tree_digest(const std::filesystem::path& folder, const Cache& cache,
+                        const TaskOptions& options);
+
+/// A step whose key is a folder's digest calls this after it has copied the folder. Otherwise an
+/// edit in between would put the new files in the cache under the key of the old ones.
+void require_same_tree(const std::filesystem::path& folder, const std::string& digest,
+                       const Provider& provider);
 
 }  // namespace sandfork::environments

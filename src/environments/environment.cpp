@@ -1,14 +1,29 @@
-#include <sandfork/environment.hpp>
+// Implements `Environment`. Templates and sessions have their own files in this folder.
+#include "environments/environment.hpp"
 
 #include "api/state.hpp"
 #include "api/supported.hpp"
+#include "api/values/network_values.hpp"
 #include "api/values/validate.hpp"
+#include "api/values/variables.hpp"
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
+#include "environments/project.hpp"
 #include "environments/sessions.hpp"
 #include "environments/template.hpp"
 
 namespace sandfork {
+
+CreateOptions environments::with_settings_of(const EnvironmentOptions& environment,
+                                             CreateOptions options) {
+  options.provider = environment.provider;
+  options.network = layered(environment.network, options.network);
+  if (!options.secrets) options.secrets = environment.secrets;
+  options.trust_host_ca = options.trust_host_ca || environment.trust_host_ca;
+  options.limits = with_defaults(options.limits, environment.limits);
+  if (!options.from) add_default_env(options, environment.env, environment.host_env);
+  return options;
+}
 
 Environment environment(EnvironmentOptions options) {
   return annotated(options.provider.name(), "environment", [&] {
@@ -62,6 +77,12 @@ Environment::Environment(EnvironmentOptions options)
 Snapshot Environment::prepare(const TaskOptions& options) const {
   return annotated(options_->provider.name(), "prepare",
                    [&] { return environments::prepare_template(*options_, options); });
+}
+
+Sandbox Environment::create_sandbox(const CreateOptions& options) const {
+  CreateOptions copy = environments::with_settings_of(*options_, options);
+  if (!copy.from) copy.from = prepare({options.stop, options.on_progress});
+  return sandfork::create_sandbox(copy);
 }
 
 Sandbox Environment::open(const std::string& session, const OpenOptions& options) const {

@@ -3,9 +3,7 @@
 #include "api/values/destination.hpp"
 #include "api/values/network_values.hpp"
 #include "api/values/validate.hpp"
-#include "api/values/validate_network.hpp"
 #include "api/values/variables.hpp"
-#include "base/errors.hpp"
 #include "base/text/quantities.hpp"
 
 namespace sandfork {
@@ -25,7 +23,7 @@ std::vector<std::string> read_entries(const Setting& list) {
   std::vector<std::string> entries;
   for (const Setting& item : list.list()) {
     entries.push_back(item.text());
-    item.checking([&] { Rule::parse(entries.back()); });
+    item.checking([&] { NetworkRule::parse(entries.back()); });
   }
   return entries;
 }
@@ -51,7 +49,7 @@ std::vector<Secret> read_secrets(const Setting& list, const Env& env) {
   return secrets;
 }
 
-/// A variable that is not set is an error only once a sandbox needs it.
+/// Reads `env`. An unset `${VAR}` becomes an error only once a sandbox needs it.
 void read_env(const Setting& table, EnvironmentOptions& options) {
   for (const std::string& name : table.keys()) {
     const std::string text = table[name].text();
@@ -90,9 +88,7 @@ void read_limits(const Setting& table, Limits& limits) {
   };
   const auto size_in = [](const Setting& size) {
     if (!size.is_text()) size.refuse(R"(it must be a size in quotes, such as "512M" or "4G")");
-    std::uint64_t bytes = 0;
-    size.checking([&] { bytes = parse_size("it", size.text()); });
-    return bytes;
+    return size.checking([&] { return parse_size("it", size.text()); });
   };
   read("cpus", [&](const Setting& value) { limits.cpus = value.number(0.01, 4096); });
   read("memory", [&](const Setting& value) { limits.memory = size_in(value); });

@@ -21,13 +21,13 @@ constexpr std::uint64_t kFormat = 1;
 constexpr const char* kNoteFile = "project.json";
 constexpr std::size_t kIdDigits = 32;
 
-/// An id, and the folder for which it was noted.
+/// A project's id, and the folder for which it was recorded in project.json.
 struct Identity {
   std::string id;
-  /// A rename keeps it, and neither a copy nor a new folder at the same path has it.
+  /// The folder's inode and birth time, which a rename keeps but a copy or a new folder does not.
   std::string fingerprint;
   std::string device;
-  /// In hexadecimal, since a path need not be UTF-8.
+  /// The folder's path in hexadecimal, since a path need not be UTF-8.
   std::string path;
 
   bool operator==(const Identity&) const = default;
@@ -80,7 +80,7 @@ bool has_replaced_the_original(const fs::path& project, const Identity& noted,
       fs::directory_iterator(fs::canonical(project).parent_path(), unreadable),
       [&](const fs::directory_entry& entry) {
         std::string fingerprint;
-        best_effort([&] { fingerprint = identity_from_inode(entry).fingerprint; });
+        succeeds([&] { fingerprint = identity_from_inode(entry).fingerprint; });
         return fingerprint == noted.fingerprint;
       });
 }
@@ -98,8 +98,8 @@ Identity identify_project(const fs::path& project, const std::optional<Identity>
 std::string identify_and_note(const fs::path& project, const std::optional<Identity>& noted) {
   const Identity now = identify_project(project, noted);
   if (noted == now) return now.id;
-  // A folder that cannot be written keeps its id all the same, for as long as it keeps its inode.
-  best_effort([&] {
+  // A read-only folder still keeps its id, for as long as it keeps its inode.
+  succeeds([&] {
     replace_file(make_state_folder(project).get(), kNoteFile,
                  Json::object({{"format", kFormat},
                                {"id", now.id},

@@ -1,5 +1,5 @@
-// What makes a folder the same project after it has moved, and another one once it is copied.
-// docs/guides/environments.md has the rules.
+// Gives a project folder an id that survives a move but not a copy. The rules are in
+// docs/guides/environments.md.
 #pragma once
 
 #include <filesystem>
@@ -19,12 +19,11 @@ Fd make_state_folder(const std::filesystem::path& project);
 /// sessions.
 bool is_project(const std::filesystem::path& folder);
 
-/// Hexadecimal digits. It writes nothing.
+/// Returns the project's id in hexadecimal, and writes nothing.
 std::string project_id(const std::filesystem::path& project);
-/// The same, but notes the id in the project, so that it can move to another filesystem too.
+/// Returns the id and records it in the project, so that it survives a move across filesystems.
 std::string claim_project_id(const std::filesystem::path& project);
-/// Returns the id, and updates the note of a project that has moved. A project that has no note
-/// gets none.
+/// Returns the id, and updates the record of a project that has moved. It creates no record.
 std::string follow_project_id(const std::filesystem::path& project);
 
 }  // namespace sandfork::environments

@@ -1,5 +1,4 @@
-#include "environments/session_slot.hpp"
-
+// Finds the sandbox of an environment's session, and never that of another project.
 #include <algorithm>
 
 #include "api/host_env_driver.hpp"
@@ -12,6 +11,7 @@
 #include "base/json/json.hpp"
 #include "base/text/strings.hpp"
 #include "environments/project_identity.hpp"
+#include "environments/sessions.hpp"
 
 namespace sandfork::environments {
 namespace {
@@ -24,7 +24,7 @@ std::string index_name(const std::string& session) {
   return is_valid_name(session) ? session : name_from(digest_of(session));
 }
 
-/// It is for messages and comparisons, so it need not be the exact bytes.
+/// Returns the environment's folder in printable form, which is enough to show and compare it.
 std::string folder_of(const EnvironmentOptions& environment) {
   std::error_code gone;
   return printable(
@@ -32,7 +32,7 @@ std::string folder_of(const EnvironmentOptions& environment) {
           .native());
 }
 
-/// It covers the names of the variables and not their values, which may be secrets.
+/// Hashes the settings. It covers the names of variables but not their values, which may be secret.
 std::string digest_of_settings(const EnvironmentOptions& environment) {
   const NetworkPolicy policy = policy_or_default(environment.network);
   Sha256 digest;
@@ -64,7 +64,7 @@ Env image_env_of(const Provider& provider, const SandboxInfo& info) {
   return env;
 }
 
-/// What a session has otherwise than `wanted`, for a message. Empty if it has all the same.
+/// Describes how a session differs from `wanted`, for a message. Returns "" if it does not.
 std::string differences(const Sandbox& sandbox, const CreateOptions& wanted) {
   const SandboxInfo info = sandbox.info();
   std::vector<std::string> found;
@@ -82,7 +82,7 @@ std::string differences(const Sandbox& sandbox, const CreateOptions& wanted) {
   return join(found, ", ");
 }
 
-/// Format 1 kept the value of a `${VAR}` as that of any other variable.
+/// Marks the `${VAR}` variables of a format 1 session, which stored them like any other value.
 void note_host_env(const Sandbox& sandbox, const Env& wanted) {
   auto* driver = dynamic_cast<HostEnvDriver*>(Internals::state_of(sandbox).driver.get());
   if (driver == nullptr || wanted.empty()) return;
@@ -97,7 +97,7 @@ void note_host_env(const Sandbox& sandbox, const Env& wanted) {
 /// Whether the folder in which a session was last opened is gone, or is another project's now.
 bool has_lost_its_folder(const SessionEntry& entry) {
   bool is_there = entry.project.empty();
-  best_effort([&] { is_there = is_there || project_id(entry.folder) == entry.project; });
+  succeeds([&] { is_there = is_there || project_id(entry.folder) == entry.project; });
   return !is_there;
 }
 
@@ -110,8 +110,7 @@ void notify(const CreateOptions& options, const std::string& text) {
 void validate_session(const std::string& session) {
   constexpr std::size_t kLongest = 1024;
   if (session.empty() || session.size() > kLongest || !is_utf8(session))
-    fail(ErrorCode::invalid_input,
-         quote(session) + " is not a valid session name: use 1 to 1024 bytes of UTF-8");
+    fail_input(quote(session) + " is not a valid session name: use 1 to 1024 bytes of UTF-8");
 }
 
 SessionSlot::SessionSlot(const EnvironmentOptions& environment, const std::string& session,
@@ -174,8 +173,8 @@ std::optional<Sandbox> SessionSlot::find_unowned() const {
   std::optional<Sandbox> sandbox = try_connect(environment_->provider, name_);
   if (!sandbox) return std::nullopt;
   if (!Internals::state_of(*sandbox).is_session)
-    fail(ErrorCode::conflict,
-         "the name " + quote(name_) + " is taken by a sandbox that is not a session");
+    fail(ErrorCode::conflict, "the name " + quote(name_) +
+                                  " is taken by a sandbox that is not a session; choose another");
   return is_adopted(*sandbox) ? std::nullopt : std::move(sandbox);
 }
 
@@ -242,7 +241,7 @@ void SessionSlot::mention_earlier_sessions(const CreateOptions& wanted) const {
 void SessionSlot::adopt(const Sandbox& sandbox) const {
   const Labels labels = sandbox.info().labels;
   if (!labels.contains(kSessionLabel) || labels.at(kSessionLabel) != session_)
-    fail(ErrorCode::invalid_input, sandbox.id() + " is not a session named " + quote(session_));
+    fail_input(sandbox.id() + " is not a session named " + quote(session_));
   const Lock lock = index_.lock();
   const auto noted = entry();
   const auto own = noted ? try_connect(environment_->provider, noted->sandbox) : std::nullopt;

@@ -12,9 +12,9 @@
 #include "base/net/certificates.hpp"
 #include "base/text/strings.hpp"
 #include "environments/cache.hpp"
-#include "environments/limits.hpp"
+#include "environments/environment.hpp"
+#include "environments/project.hpp"
 #include "environments/project_identity.hpp"
-#include "environments/session_slot.hpp"
 #include "environments/template.hpp"
 
 namespace sandfork::environments {
@@ -27,16 +27,15 @@ SessionSlot claim_slot(const EnvironmentOptions& environment, const std::string&
 
 CreateOptions plan_creation(const EnvironmentOptions& environment, const std::string& session,
                             const SessionSlot& slot, const OpenOptions& options) {
-  CreateOptions create{.provider = environment.provider,
+  CreateOptions create{.from = options.from,
                        .name = slot.sandbox_name(),
                        .cwd = options.cwd,
                        .env = options.env,
                        .user = options.user,
-                       .network = layered(environment.network, options.network),
+                       .network = options.network,
                        .host_ports = options.host_ports,
-                       .secrets = options.secrets.value_or(environment.secrets),
-                       .trust_host_ca = environment.trust_host_ca,
-                       .limits = with_defaults(options.limits, environment.limits),
+                       .secrets = options.secrets,
+                       .limits = options.limits,
                        .labels = options.labels,
                        .durable = true,
                        .rename_assist = options.rename_assist,
@@ -45,7 +44,8 @@ CreateOptions plan_creation(const EnvironmentOptions& environment, const std::st
                        .stop = options.stop,
                        .on_progress = options.on_progress};
   create.labels[kSessionLabel] = session;
-  if (!options.from) add_default_env(create, environment.env, environment.host_env);
+  create = with_settings_of(environment, std::move(create));
+  create.from.reset();  // The caller chooses the snapshot.
   if (options.idle == kDefaultIdle &&
       !environment.provider.capabilities().supports(Capability::idle_stop))
     create.idle.reset();
@@ -56,7 +56,7 @@ CreateOptions plan_creation(const EnvironmentOptions& environment, const std::st
 void resume(const Sandbox& sandbox, const EnvironmentOptions& environment,
             const OpenOptions& options) {
   const SandboxInfo info = sandbox.info();
-  // First, so that nothing runs under a policy that the caller has not asked for.
+  // Set the policy first, so that nothing runs under one that the caller did not ask for.
   if (options.network && options.network->applied_to(info.network) != info.network) {
     if (!options.parent.empty())
       fail(ErrorCode::conflict, "the session " + quote(options.parent) +
@@ -91,7 +91,7 @@ Sandbox prepare_or_resume(const EnvironmentOptions& environment, const SessionSl
   const Cache cache(environment.provider);
   const std::string subject = "session " + slot.sandbox_name();
   const Lock in_use = cache.begin_use(task);
-  const Lock turn = cache.await_turn(digest_of(subject), task);
+  const Lock lock = cache.lock_key(digest_of(subject), task);
   if (auto existing = slot.take(create)) {
     if (!cache.recall(subject, "unfinished")) {
       resume(*existing, environment, options);

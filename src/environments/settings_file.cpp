@@ -3,7 +3,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <numeric>
 #include <sstream>
 #include <utility>
 
@@ -12,7 +12,6 @@
 #include "base/sys/files.hpp"
 #include "base/text/quantities.hpp"
 #include "base/text/strings.hpp"
-#include "environments/spelling.hpp"
 
 namespace sandfork::environments {
 namespace {
@@ -39,14 +38,14 @@ Setting Setting::read(const std::filesystem::path& file) {
 
 Setting Setting::read_existing(const std::filesystem::path& file) {
   Setting top = read(file);
-  if (!top) fail(ErrorCode::invalid_input, "there is no file " + quote(file.native()));
+  if (!top) fail_input("there is no file " + quote(file.native()));
   return top;
 }
 
 Setting Setting::parse(const std::string& text, const std::string& name) {
   const std::string path = printable(name);
   if (text.find('\0') != std::string::npos || !is_utf8(text))
-    fail(ErrorCode::invalid_input, path + " is not UTF-8; save it as that");
+    fail_input(path + " is not UTF-8; save it as that");
   try {
     auto parsed = std::make_shared<const File>(File{path, toml::parse(text)});
     const toml::node* top = &parsed->top;
@@ -54,26 +53,16 @@ Setting Setting::parse(const std::string& text, const std::string& name) {
   } catch (const toml::parse_error& error) {
     const auto lines = split(text, '\n');
     const std::size_t line = std::clamp<std::size_t>(error.source().begin.line, 1, lines.size());
-    // Only up to the value, which may be a key.
+    // Quote the line only up to its value, which may be an API key.
     const std::string_view start = trimmed(lines[line - 1].substr(0, lines[line - 1].find('=')));
-    fail(ErrorCode::invalid_input, path + ":" + std::to_string(line) + ": at " + quote(start) +
-                                       ": " + printable(error.description()));
+    fail_input(path + ":" + std::to_string(line) + ": at " + quote(start) + ": " +
+               printable(error.description()));
   }
 }
 
 void Setting::refuse(const std::string& problem) const {
-  fail(ErrorCode::invalid_input, file_->path + ":" +
-                                     std::to_string(node_of(node_).source().begin.line) + ": " +
-                                     (key_.empty() ? "" : printable(key_) + ": ") + problem);
-}
-
-void Setting::checking(const std::function<void()>& action) const {
-  try {
-    action();
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::invalid_input) throw;
-    refuse(error.what());
-  }
+  fail_input(file_->path + ":" + std::to_string(node_of(node_).source().begin.line) + ": " +
+             (key_.empty() ? "" : printable(key_) + ": ") + problem);
 }
 
 std::vector<std::string> Setting::keys() const {
@@ -137,16 +126,14 @@ std::vector<std::string> Setting::text_or_texts() const {
 void Setting::require_format(std::int64_t newest) const {
   const Setting format = (*this)["format"];
   if (format && format.integer(1, INT32_MAX) > newest)
-    format.refuse("this file is for a newer sandfork");
+    format.refuse("this file is for a newer sandfork; upgrade this one");
 }
 
 std::string Setting::expanded() const {
-  std::string value = text();
-  checking([&] {
+  return checking([&, value = text()] {
     std::ranges::move(variables_in(value), std::back_inserter(file_->expanded_variables));
-    value = expand_variables(value);
+    return expand_variables(value);
   });
-  return value;
 }
 
 std::vector<std::string> Setting::expanded_variables() const { return file_->expanded_variables; }
@@ -189,15 +176,37 @@ double Setting::number(double least, double most) const {
 
 std::chrono::milliseconds Setting::duration() const {
   if (!is_text()) refuse(R"(it must be a duration in quotes, such as "30s" or "5m")");
-  std::chrono::milliseconds value{};
-  checking([&] { value = parse_duration("it", text()); });
-  return value;
+  return checking([&] { return parse_duration("it", text()); });
 }
 
 std::string Setting::json() const {
   std::ostringstream text;
   text << toml::json_formatter(node_of(node_));
   return text.str();
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t best =
+          std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == to[i - 1] ? 0 : 1)});
+      diagonal = std::exchange(row[i], best);
+    }
+  }
+  return row.back();
+}
+
+std::string suggest(const std::string& word, const std::vector<std::string>& known) {
+  const auto distance = [&](const std::string& each) {
+    return edit_distance(lower_case(word), each);
+  };
+  const std::string& nearest = *std::ranges::min_element(known, {}, distance);
+  if (distance(nearest) <= std::max<std::size_t>(2, nearest.size() / 3))
+    return "did you mean " + quote(nearest) + "?";
+  return "use " + (known.size() > 1 ? "one of " + join(known, ", ") : known[0]);
 }
 
 }  // namespace sandfork::environments

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 
 #include "base/sys/files.hpp"
-#include "base/sys/paths.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::environments {
@@ -23,9 +21,9 @@ bool is_assignment(std::string_view word) {
          is_alphanumeric(word.substr(0, equals), "_");
 }
 
-class Parser {
+class ShellParser {
  public:
-  explicit Parser(std::string_view script) : rest_(script) {}
+  explicit ShellParser(std::string_view script) : rest_(script) {}
 
   std::vector<SimpleCommand> parse() {
     while (!rest_.empty()) {
@@ -83,7 +81,7 @@ class Parser {
       command_.sets_path = command_.sets_path || written.starts_with("PATH=");
       if (is_assignment(written) || is_among(written, {"sudo", "exec", "env", "nice", "nohup"}))
         return true;
-      // It is an option of the wrapper, and the next word may be its value.
+      // Stop at a wrapper's option, since the next word may be its value and not the program.
       if (written.starts_with('-')) return false;
     }
     command_.words.push_back(*word);
@@ -98,7 +96,7 @@ class Parser {
     return is_escaped || expansions.find(word.back()) == std::string_view::npos;
   }
 
-  /// Returns nothing if it holds a command substitution, or a quote that never ends.
+  /// Reads a word. Returns nothing if it has a command substitution or an unclosed quote.
   std::optional<std::string> read_word() {
     constexpr std::string_view kSeparators = " \t\n;&|<>()";
     std::string word;
@@ -121,7 +119,7 @@ class Parser {
     return is_known || word == "[" || word == "[[" ? word : "";
   }
 
-  /// Returns whether there was one.
+  /// Ends the current command, and returns false if it was empty.
   bool end_command() {
     std::vector<std::string>& words = command_.words;
     if (words.size() > 2 && words[0] == "timeout" && !words[1].starts_with('-'))
@@ -143,7 +141,7 @@ class Parser {
   bool is_before_target_ = false;
 };
 
-/// `is_for_a_shell` says that a shell reads it, whatever its name and its first line.
+/// `is_for_a_shell` says that a shell reads the file, whatever its name and its first line.
 void require_unix_script(const fs::path& file, bool is_for_a_shell) {
   std::string text(std::size_t{64} << 10U, '\0');
   text.resize(read_some(open_regular(AT_FDCWD, fs::canonical(file)).get(), text, file.native()));
@@ -186,7 +184,7 @@ std::string script_of(const SimpleCommand& command) {
 }  // namespace
 
 std::vector<SimpleCommand> simple_commands(std::string_view script) {
-  return Parser(script).parse();
+  return ShellParser(script).parse();
 }
 
 void require_unix_scripts_in(const fs::path& folder) {

@@ -1,4 +1,4 @@
-// Finding mistakes in users' shell commands and scripts, without running them.
+// Finds mistakes in users' shell commands and scripts without running them.
 #pragma once
 
 #include <filesystem>
@@ -21,17 +21,17 @@ struct SimpleCommand {
   /// The program and its arguments, without quotes, redirections and wrappers such as `sudo`. A
   /// word is empty if only running the script would tell its value.
   std::vector<std::string> words{};
-  /// It stands beside a `||`, so the script expects that it may fail or not run.
+  /// Whether it stands beside a `||`, so that the script expects that it may fail or not run.
   bool is_optional = false;
   bool sets_path = false;
 };
 
-/// The commands of a script, in order, up to the first construct that is more than a list or a
+/// Returns a script's commands in order, up to the first construct that is more than a list or a
 /// pipeline, such as `if` or a here-document.
 std::vector<SimpleCommand> simple_commands(std::string_view script);
 
-// A shell takes the CR of a Windows line end for a part of the last word. `set -e` then fails, and
-// the script carries on and reports success. These two throw a `Mistake` that names such a script.
+// A shell reads the CR of a Windows line end as part of the last word, so `set -e` fails and the
+// script carries on to report success. The functions below throw a `Mistake` for such a script.
 
 /// Looks at every script in and below the folder, except those in a folder named `fixtures`.
 void require_unix_scripts_in(const std::filesystem::path& folder);

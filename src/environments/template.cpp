@@ -7,22 +7,22 @@
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/json/json.hpp"
+#include "base/net/certificates.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/lines.hpp"
 #include "base/text/strings.hpp"
 #include "base/text/transcript.hpp"
 #include "environments/base_image.hpp"
-#include "environments/host_trust.hpp"
 #include "environments/shell_script.hpp"
 
 namespace sandfork::environments {
 namespace {
 
-/// Raising it keeps every template that an earlier release made from being used.
+/// Raising this version invalidates every template that an earlier release made.
 constexpr const char* kKeyVersion = "2";
 
 /// The project's files changed while they were being copied or built.
-struct Outdated : std::exception {};
+struct FilesChanged : std::exception {};
 
 std::string policy_as_text(const std::optional<NetworkPolicy>& given) {
   const NetworkPolicy policy = policy_or_default(given);
@@ -30,42 +30,69 @@ std::string policy_as_text(const std::optional<NetworkPolicy>& given) {
          join(policy.deny, ",");
 }
 
-/// What steps can reach decides what they make: one may carry on without a download, or keep what
-/// only a secret could fetch.
+/// Describes the steps' network and secrets for the cache key, since a step may carry on without a
+/// download, or keep what only a secret could fetch.
 std::string access_of_steps(const EnvironmentOptions& environment) {
   std::string access = policy_as_text(environment.prepare_network);
   for (const Secret& secret : environment.prepare_secrets) access += "\n" + to_string(secret);
   return access;
 }
 
-Image build_once(const EnvironmentOptions& environment, const std::filesystem::path& context,
-                 const Base& base, const Cache& cache, const TaskOptions& options,
-                 const std::function<void()>& require_unchanged) {
-  const Provider& provider = environment.provider;
-  const std::string name = built_image_name(base.key);
-  const Lock turn = cache.await_turn(base.key, options);
-  for (const Image& image : provider.list_images()) {
-    if (image.name == name) return image;
+/// `update-ca-certificates` makes this link, and also gives the file to Java's own store.
+constexpr const char* kInstalledLink = "/etc/ssl/certs/sandfork-host.pem";
+constexpr const char* kUninstall = R"sh(set -e
+PATH=$PATH:/usr/sbin:/usr/bin
+update-ca-certificates --fresh
+set -- -alias debian:sandfork-host.pem -keystore /etc/ssl/certs/java/cacerts -storepass changeit
+if keytool -list "$@" >/dev/null 2>&1; then keytool -delete "$@"; fi)sh";
+
+std::string without_host_certificates(std::string bundle) {
+  for (std::size_t at = 0; (at = bundle.find(kHostCertificatesBegin, at)) != std::string::npos;) {
+    const std::size_t end = bundle.find(kHostCertificatesEnd, at);
+    bundle.erase(at, end == std::string::npos ? end : end + kHostCertificatesEnd.size() - at);
   }
-  Image image = provider.build_image(
-      context, name, {environment.trust_host_ca, options.stop, options.on_progress});
-  ScopeGuard unless_current([&] { provider.delete_image(image.id); });
-  require_unchanged();
-  unless_current.dismiss();
-  return image;
+  return bundle;
 }
 
-class Preparation {
+void restore_bundle(const Files& files, const std::string& path) {
+  std::string bundle;
+  try {
+    bundle = files.read(path);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::not_found) return;
+    throw;
+  }
+  const std::string own = without_host_certificates(bundle);
+  if (own != bundle) own.empty() ? files.remove(path) : files.write(path, own);
+}
+
+/// Removes the certificates that `trust_host_ca` added, so that the template is safe for users who
+/// do not ask for them.
+
+void remove_host_certificates(const Sandbox& sandbox, const std::stop_token& stop) {
+  const Files files = sandbox.files();
+  for (const char* path : kCertificateBundles) restore_bundle(files, path);
+  files.remove(kHostCertificatesFile);
+  files.remove(kHostCertificatesSudoers);
+  if (!files.exists(kInstalledLink)) return;
+  const RunResult result = sandbox.run(kUninstall, {.cwd = "/", .user = "root", .stop = stop});
+  if (!result.ok())
+    fail(ErrorCode::step_failed, "cannot take the host's certificates out of the template: " +
+                                     printable(trimmed(result.err)));
+}
+
+/// Computes the chain of cache keys, and builds the snapshots that are missing from it.
+class TemplateBuilder {
  public:
-  Preparation(const EnvironmentOptions& environment, const Extension& extension, const Cache& cache,
-              const TaskOptions& options)
+  TemplateBuilder(const EnvironmentOptions& environment, const TemplateExtension& extension,
+                  const Cache& cache, const TaskOptions& options)
       : environment_(&environment),
         extension_(&extension),
         provider_(environment.provider),
         cache_(&cache),
         options_(&options),
         env_(with_host_values(environment.env, environment.host_env)),
-        base_(extension.from ? Base{digest_of(extension.from->id_or_name)}
+        base_(extension.from ? TemplateBase{digest_of(extension.from->id_or_name)}
                              : find_base(environment, extension.ignores_dockerfile,
                                          environment.pull_policy, cache, options)) {
     Sha256 first;
@@ -90,9 +117,9 @@ class Preparation {
                          "one network while preparing and another after");
     if (!environment_->prepare_secrets.empty())
       require_capability(provider_, Capability::snapshot, "secrets that are only for preparing");
-    Sandbox sandbox = seed(std::move(options));
+    Sandbox sandbox = create_from_base(std::move(options));
     ScopeGuard unless_whole([&] { sandbox.destroy(); });
-    for (std::size_t index = 1; index + 1 < keys_.size(); ++index) run_link(index, sandbox);
+    for (std::size_t index = 1; index + 1 < keys_.size(); ++index) run_at(index, sandbox);
     if (changes_policy) sandbox.network().set_policy(last);
     unless_whole.dismiss();
     return sandbox;
@@ -108,7 +135,7 @@ class Preparation {
     std::size_t next = keys_.size();
     while (next > 0 && !(last = find(keys_[next - 1]))) --next;
     for (; next < keys_.size(); ++next) {
-      const Lock turn = cache_->await_turn(keys_[next], *options_);
+      const Lock lock = cache_->lock_key(keys_[next], *options_);
       auto made_meanwhile = find(keys_[next]);
       last = made_meanwhile ? std::move(made_meanwhile) : make(next, last);
     }
@@ -148,7 +175,7 @@ class Preparation {
     return std::nullopt;
   }
 
-  /// It inherits no grant from the snapshot that it starts from.
+  /// Creates a sandbox that inherits no policy, host port or secret from its snapshot.
   Sandbox create(CreateOptions options, const std::optional<NetworkPolicy>& network,
                  const std::vector<Secret>& secrets) const {
     options.provider = provider_;
@@ -164,13 +191,13 @@ class Preparation {
   Snapshot make(std::size_t index, const std::optional<Snapshot>& before) const {
     const SnapshotOptions as{.name = template_name(keys_[index]),
                              .sync = index + 1 == keys_.size()};
-    if (!before) return save(seed({}), as);
+    if (!before) return save(create_from_base({}), as);
     if (as.sync) return save(create({.from = *before}, environment_->network, {}), as);
     const Sandbox sandbox = create({.from = *before,
                                     .trust_host_ca = environment_->trust_host_ca,
                                     .limits = extension_->limits},
                                    environment_->prepare_network, environment_->prepare_secrets);
-    run_link(index, sandbox);
+    run_at(index, sandbox);
     return save(sandbox, as);
   }
 
@@ -180,7 +207,7 @@ class Preparation {
     return sandbox.snapshot(as);
   }
 
-  void run_link(std::size_t index, const Sandbox& sandbox) const {
+  void run_at(std::size_t index, const Sandbox& sandbox) const {
     const std::size_t early = extension_->early_stages.size();
     const std::size_t last_step = early + environment_->prepare.size();
     if (index <= early) {
@@ -196,7 +223,7 @@ class Preparation {
     if (find_base(*environment_, extension_->ignores_dockerfile, PullPolicy::if_not_present,
                   *cache_, *options_)
             .key != base_.key)
-      throw Outdated();
+      throw FilesChanged();
   }
 
   std::string build_dockerfile() const {
@@ -208,7 +235,8 @@ class Preparation {
   void mention_links_that_leave(const std::filesystem::path& tree) const {
     namespace fs = std::filesystem;
     if (fs::is_symlink(tree) && !fs::exists(tree))
-      fail(ErrorCode::not_found, quote(tree.native()) + " is a symlink that leads nowhere");
+      fail(ErrorCode::not_found,
+           quote(tree.native()) + " is a symlink that leads nowhere; fix or remove it");
     std::error_code missing;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(tree, missing)) {
       if (!entry.is_symlink()) continue;
@@ -221,7 +249,7 @@ class Preparation {
     }
   }
 
-  Sandbox seed(CreateOptions options) const {
+  Sandbox create_from_base(CreateOptions options) const {
     options.from = extension_->from;
     if (!options.from) options.image = base_.image ? *base_.image : build_dockerfile();
     if (!options.cwd) options.cwd = extension_->cwd;
@@ -251,7 +279,7 @@ class Preparation {
     require_unchanged();
   }
 
-  /// Returns why it failed; nothing if it did not.
+  /// Runs a step, and returns why it failed, or nothing if it succeeded.
   std::optional<std::string> attempt(const PrepareStep& step, const Sandbox& sandbox,
                                      Transcript& transcript) const {
     if (step.callback()) {
@@ -269,15 +297,18 @@ class Preparation {
         step.text(), {.stop = options_->stop, .on_stdout = add, .on_stderr = add, .max_output = 0});
     lines.finish();
     if (result.ok()) return std::nullopt;
-    // For a caller who has no other way to see it.
+    // Quote the last line for a caller that has no progress callback to see it through.
     const bool quotes_output = !options_->on_progress && !transcript.tail().empty();
     return "exited with " + std::to_string(result.exit_code) +
            (quotes_output ? " after " + quote(transcript.tail().back()) : "");
   }
 
   void tell_refusals(const Sandbox& sandbox) const {
-    for (const Refusal& refusal : sandbox.network().status().refused)
-      tell(Progress::Kind::notice, "refused " + refusal.host + ": " + refusal.reason);
+    // Not every provider can say what it refused.
+    succeeds([&] {
+      for (const Refusal& refusal : sandbox.network().status().refused)
+        tell(Progress::Kind::notice, "refused " + refusal.host + ": " + refusal.reason);
+    });
   }
 
   void run_stage(const Stage& stage, const Sandbox& sandbox) const {
@@ -298,10 +329,11 @@ class Preparation {
     if (!failure) return;
 
     for (const std::string& line : transcript.tail()) tell(Progress::Kind::notice, line);
-    best_effort([&] { tell_refusals(sandbox); });
+    tell_refusals(sandbox);
     std::string message =
         "step " + which + " of `prepare`, " + quote(step.text()) + ", " + *failure;
     best_effort([&] {
+      if (!provider_.capabilities().supports(Capability::snapshot)) return;
       const std::string name = failure_name(key);
       note_needs(name);
       provider_.delete_snapshot(name);
@@ -313,22 +345,22 @@ class Preparation {
   }
 
   const EnvironmentOptions* environment_;
-  const Extension* extension_;
+  const TemplateExtension* extension_;
   Provider provider_;
   const Cache* cache_;
   const TaskOptions* options_;
-  /// With the values of `host_env`, which are read once so that the key covers what the steps get.
+  /// The variables, with `host_env` read once so that the key covers exactly what the steps get.
   Env env_;
-  Base base_;
+  TemplateBase base_;
   std::vector<std::string> keys_;
-  /// How many of those another process could come to ask for: the ones before the first nonce.
+  /// How many of `keys_` another process could reuse, which are those before the first nonce.
   std::size_t reusable_keys_ = SIZE_MAX;
 };
 
-/// Starts over if the project's files change meanwhile.
+/// Calls `use` with a builder, and starts over if the project's files change meanwhile.
 template <class Use>
-auto with_preparation(const EnvironmentOptions& environment, const TaskOptions& options,
-                      const Extension& extension, const Use& use) {
+auto with_builder(const EnvironmentOptions& environment, const TaskOptions& options,
+                  const TemplateExtension& extension, const Use& use) {
   if (!environment.project.empty())
     require_unix_steps(environment, environment.project / "sandbox/workspace");
   const Cache cache(environment.provider);
@@ -336,10 +368,11 @@ auto with_preparation(const EnvironmentOptions& environment, const TaskOptions& 
   constexpr int kAttempts = 3;
   for (int attempt = 1;; ++attempt) {
     try {
-      return use(Preparation(environment, extension, cache, options));
-    } catch (const Outdated&) {
+      return use(TemplateBuilder(environment, extension, cache, options));
+    } catch (const FilesChanged&) {
       if (attempt == kAttempts)
-        fail(ErrorCode::unavailable, "the files in sandbox/ keep changing while they are copied");
+        fail(ErrorCode::unavailable,
+             "the files in sandbox/ keep changing while they are copied; stop what edits them");
     }
   }
 }
@@ -356,31 +389,15 @@ void require_unix_steps(const EnvironmentOptions& environment,
 }
 
 Snapshot prepare_template(const EnvironmentOptions& environment, const TaskOptions& options,
-                          const Extension& extension) {
-  return with_preparation(environment, options, extension,
-                          [](const Preparation& preparation) { return preparation.run(); });
+                          const TemplateExtension& extension) {
+  return with_builder(environment, options, extension,
+                      [](const TemplateBuilder& builder) { return builder.run(); });
 }
 
 Sandbox prepare_afresh(const EnvironmentOptions& environment, const TaskOptions& options,
-                       const Extension& extension, const CreateOptions& create) {
-  return with_preparation(environment, options, extension, [&](const Preparation& preparation) {
-    return preparation.run_afresh(create);
-  });
-}
-
-Image build_context(const EnvironmentOptions& environment, const std::filesystem::path& context,
-                    const TaskOptions& options) {
-  const Cache cache(environment.provider);
-  const Lock in_use = cache.begin_use(options);
-  const auto look = [&](PullPolicy policy) {
-    return base_of_context(environment.provider, context, policy, cache, options);
-  };
-  const Base base = look(environment.pull_policy);
-  cache.note_needs(context, "", base.images);
-  return build_once(environment, context, base, cache, options, [&] {
-    if (look(PullPolicy::if_not_present).key != base.key)
-      fail(ErrorCode::unavailable, quote(context.native()) + " changed while it was built");
-  });
+                       const TemplateExtension& extension, const CreateOptions& create) {
+  return with_builder(environment, options, extension,
+                      [&](const TemplateBuilder& builder) { return builder.run_afresh(create); });
 }
 
 }  // namespace sandfork::environments

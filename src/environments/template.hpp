@@ -1,3 +1,4 @@
+// Builds an environment's template as a chain of cached snapshots, one for each step.
 #pragma once
 
 #include <functional>
@@ -10,29 +11,29 @@
 
 namespace sandfork::environments {
 
-/// A step that an upper layer adds to the user's. What it throws passes as it is.
+/// A step that an upper layer adds to the user's steps. Its exceptions pass through unchanged.
 struct Stage {
-  /// Stands for all that it does.
+  /// The cache key, which must cover all that `run` does.
   std::string key{};
   std::function<void(const Sandbox&)> run{};
-  /// As that of a `PrepareStep`.
+  /// An addition to the cache key, as in `PrepareStep`.
   std::string nonce{};
 };
 
-struct Extension {
-  /// `gc` keeps a project's latest template for each purpose.
+struct TemplateExtension {
+  /// What the template is for. `gc` keeps a project's latest template for each purpose.
   std::string purpose{};
-  /// After the user's steps, and before them.
+  /// `stages` run after the user's steps, and `early_stages` before them.
   std::vector<Stage> stages{};
   std::vector<Stage> early_stages{};
-  /// The environment's `image` wins over the project's Dockerfile.
+  /// Whether the environment's `image` is used even if the project has a Dockerfile.
   bool ignores_dockerfile = false;
-  /// In place of the image and the project's files.
+  /// A snapshot to start from, in place of the image and the project's files.
   std::optional<SnapshotRef> from{};
-  /// In place of the defaults.
+  /// The working directory and the user, if they differ from the defaults.
   std::optional<std::string> cwd{};
   std::string user{};
-  /// For the sandboxes of the steps and stages. The template inherits them.
+  /// The limits of the sandboxes that run the steps and stages. The template inherits them.
   Limits limits{};
 };
 
@@ -54,18 +55,16 @@ class StepFailure : public Error {
 /// which is copied to the workspace.
 void require_unix_steps(const EnvironmentOptions& environment, const std::filesystem::path& folder);
 
-/// A template is the last of a chain of snapshots: the seeded files, each step, and the settings
-/// for sessions. Each is named by a key that covers all before it, so a chain is made only from the
-/// first link that is missing.
+/// Returns the last of a chain of snapshots: the project's files, each step, and the settings for
+/// sessions. Each cache key covers all before it, so work starts at the first missing snapshot.
 Snapshot prepare_template(const EnvironmentOptions& environment, const TaskOptions& options,
-                          const Extension& extension = {});
+                          const TemplateExtension& extension = {});
 
-/// For a provider without snapshots: creates a sandbox as `create` says, and does all the steps in
-/// it.
+/// Creates a sandbox as `create` says and runs all steps in it, for a provider without snapshots.
 Sandbox prepare_afresh(const EnvironmentOptions& environment, const TaskOptions& options,
-                       const Extension& extension, const CreateOptions& create);
+                       const TemplateExtension& extension, const CreateOptions& create);
 
-/// The image of the Dockerfile in `context`, cached as a project's is.
+/// Builds the Dockerfile in `context`, and caches its image like a project's.
 Image build_context(const EnvironmentOptions& environment, const std::filesystem::path& context,
                     const TaskOptions& options);
 

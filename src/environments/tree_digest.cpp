@@ -1,5 +1,4 @@
-#include "environments/tree_digest.hpp"
-
+// Hashes a folder on the host for cache keys, and skips reading it if no file has changed.
 #include <algorithm>
 #include <array>
 
@@ -8,6 +7,7 @@
 #include "base/ipc/tree_stream.hpp"
 #include "base/sys/content.hpp"
 #include "base/text/strings.hpp"
+#include "environments/cache.hpp"
 
 namespace sandfork::environments {
 namespace {
@@ -39,7 +39,7 @@ void walk(int dir, Sha256& hash, const Visit& visit, std::size_t depth = 0) {
   hash.add_field("");
 }
 
-/// Whether a further change would get another time. Clocks tick, and some filesystems keep seconds.
+/// Whether a further edit would get a new timestamp. Some filesystems keep only whole seconds.
 bool has_settled(const timespec& changed, Time now) {
   const Time then{std::chrono::seconds(changed.tv_sec) + std::chrono::nanoseconds(changed.tv_nsec)};
   return now - then > (changed.tv_nsec == 0 ? 2000ms : 20ms);
@@ -97,8 +97,9 @@ std::string tree_digest(const std::filesystem::path& folder, const Cache& cache,
 void require_same_tree(const std::filesystem::path& folder, const std::string& digest,
                        const Provider& provider) {
   if (tree_digest(folder, Cache(provider), {}) != digest)
-    fail(ErrorCode::conflict,
-         quote(folder.native()) + " changed while a template was being prepared from it");
+    fail(
+        ErrorCode::conflict,
+        quote(folder.native()) + " changed while a template was being prepared from it; try again");
 }
 
 }  // namespace sandfork::environments

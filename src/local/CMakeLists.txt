@@ -22,7 +22,6 @@ sandfork_library(isolation FOLDERS common/isolation USES sandfork_init)
 target_sources(sandfork_isolation PRIVATE seccomp_filters.inc)
 target_include_directories(sandfork_isolation PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 sandfork_library(store HOT FOLDERS common/store USES sandfork_isolation sandfork_records)
-target_compile_definitions(sandfork_store PRIVATE JSON_NO_IO)
 sandfork_library(network FOLDERS common/network USES sandfork_api)
 
 sandfork_library(keeper HOT FOLDERS keeper

@@ -12,8 +12,19 @@ sandfork_library(remote_state FOLDERS state USES sandfork_records)
 sandfork_library(remote FOLDERS core
   USES sandfork_exec_client sandfork_guest sandfork_hash sandfork_http sandfork_remote_state)
 sandfork_library(hosted
-  FOLDERS hosted/box hosted/daytona hosted/e2b hosted/railway hosted/upstash hosted/vercel
+  FOLDERS hosted hosted/box hosted/daytona hosted/e2b hosted/railway hosted/upstash hosted/vercel
   USES sandfork_archive sandfork_remote)
+# Hosted providers must not link the local back end, directly or through another library.
+set(pending sandfork_hosted)
+while(pending)
+  list(POP_FRONT pending library)
+  if(library MATCHES "^sandfork_(store|isolation|local)$")
+    message(FATAL_ERROR "sandfork_hosted links ${library}; move what they share into src/api")
+  endif()
+  get_property(uses TARGET ${library} PROPERTY LINK_LIBRARIES)
+  list(FILTER uses INCLUDE REGEX "^sandfork_")
+  list(APPEND pending ${uses})
+endwhile()
 # Docker links the local provider because it copies the default image out of the local store.
 sandfork_library(docker FOLDERS docker USES sandfork_archive sandfork_local sandfork_remote)
 

@@ -1,13 +1,14 @@
+// Provides the fixture for tests that run once for each real coding agent.
 #pragma once
 
-#include "agents/studio.hpp"
+#include "agents/agent_project.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::test {
 
 /// For tests of the real claude-code, codex or bub, whose name is the parameter.
 // NOLINTNEXTLINE(misc-multiple-inheritance): how GoogleTest gives a fixture a parameter.
-class RealProgram : public Studio, public testing::WithParamInterface<std::string> {
+class RealProgram : public AgentProject, public testing::WithParamInterface<std::string> {
  protected:
   static bool is(const std::string& kind) { return GetParam() == kind; }
   static std::string by_agent(const char* claude, const char* codex, const char* bub) {

@@ -1,3 +1,4 @@
+// Tests the limits on the depth and the size of JSON documents.
 #include "base/json/json.hpp"
 
 #include <rapidcheck.h>

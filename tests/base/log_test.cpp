@@ -1,4 +1,4 @@
-// The log of background failures.
+// Tests the log of background failures.
 #include "base/log.hpp"
 
 #include "base/errors.hpp"

@@ -1,3 +1,4 @@
+// Tests the helpers for text, paths and ids.
 #include <algorithm>
 
 #include <gtest/gtest.h>

@@ -1,7 +1,6 @@
-// What users may rely on, whichever provider they choose. A provider runs all of it with
-// `INSTANTIATE_TEST_SUITE_P(Name, Contract, testing::Values(make_provider))`.
-//
-// The tests use the default image, and share the provider with whatever else is on it.
+// The fixture for what users may rely on, whichever provider they choose. A provider runs all the
+// tests with `INSTANTIATE_TEST_SUITE_P(Name, Contract, testing::Values(make_provider))`. They use
+// the default image, and share the provider with whatever else is on it.
 #pragma once
 
 #include <vector>
@@ -14,10 +13,10 @@ class Contract : public testing::TestWithParam<Provider (*)()> {
  protected:
   void TearDown() override;
 
-  /// Labelled, so that `ours` finds it and it is destroyed even if it is detached.
+  /// Creates a sandbox with this test's label, so that it is destroyed even if it is detached.
   Sandbox create(CreateOptions options = {}) const;
   std::vector<SandboxInfo> ours() const { return provider.list(label_); }
-  /// Deleted when the test ends.
+  /// Takes a snapshot that is deleted when the test ends.
   Snapshot snapshot_of(const Sandbox& sandbox, const SnapshotOptions& options = {});
   void delete_later(const Snapshot& snapshot) { snapshots_.push_back(snapshot); }
   static std::string unique_name();
@@ -25,7 +24,7 @@ class Contract : public testing::TestWithParam<Provider (*)()> {
   bool has(Capability capability, CapabilityMode mode) const {
     return provider.capabilities().mode(capability) == mode;
   }
-  /// Starts it with stdin open, and returns once it has printed something.
+  /// Starts the command with stdin open, and returns once it has printed something.
   static Process start_until_ready(const Sandbox& sandbox, const Command& command);
 
   Provider provider = GetParam()();

@@ -1,3 +1,4 @@
+// Tests the file calls, uploads and downloads of every provider.
 #include <algorithm>
 #include <stdexcept>
 

@@ -1,3 +1,4 @@
+// Tests creating, listing, stopping and destroying sandboxes on every provider.
 #include <stdexcept>
 #include <thread>
 

@@ -1,3 +1,4 @@
+// Tests the limits on memory, processes, CPU, disk and lifetime on every provider.
 #include <cmath>
 
 #include "contract/contract.hpp"
@@ -7,7 +8,7 @@ namespace {
 
 constexpr std::uint64_t kMebibyte = std::uint64_t{1} << 20U;
 
-/// Holds that much for a while, so that the test needs at most 400 MiB even if no limit works.
+/// Holds that much memory for a while, so the test needs at most 400 MiB even if no limit works.
 Command allocate(int mebibytes, int seconds) {
   return {"python3", "-c",
           "import time; a = b'x' * (" + std::to_string(mebibytes) + " << 20); time.sleep(" +
@@ -64,7 +65,8 @@ open("file", "w").write("kept")
 try:
     for _ in range(50):
         if os.fork() == 0: break
-except BlockingIOError: print(flush=True)
+except BlockingIOError:
+    print(flush=True)
 signal.pause()
 )py"});
   EXPECT_FAILS(exhausted, "too many", sandbox.run("true"));
@@ -103,7 +105,8 @@ TEST_P(Contract, DiskIsLimitedAcrossSnapshotsAndCanBeFreed) {
   EXPECT_LE(sandbox.files().stat("one").size, 20 * kMebibyte);
   output_of(sandbox, "sleep 0.2; rm one");
   const std::uint64_t before = sandbox.usage().disk;
-  output_of(sandbox, "sudo chmod 755 /usr/bin/bash");  // It takes a copy.
+  // This copies the file into the writable layer.
+  output_of(sandbox, "sudo chmod 755 /usr/bin/bash");
   EXPECT_GT(sandbox.usage().disk, before + (kMebibyte / 2));
   EXPECT_TRUE(
       sandbox.run("exec 3> a 4> b; rm a b; head -c 15M /dev/zero | tee /dev/fd/3 >&4; sleep 60")

@@ -1,3 +1,4 @@
+// Tests snapshots of a sandbox whose processes keep running.
 #include "contract/contract.hpp"
 
 namespace sandfork::test {
@@ -50,8 +51,8 @@ TEST_P(Contract, ASnapshotIsOneInstantAcrossFilesAndProcesses) {
   NEEDS(live_snapshot);
   NEEDS(processes);
   const Sandbox source = create();
-  // Each line is written by a new process, to `z` first. A copy that let them run would have more
-  // in `z`.
+  // A new process writes each line, to `z` first. A copy that let the processes run would have more
+  // lines in `z`.
   output_of(source, "touch a z; seq 500 | sed s/^/m/ | xargs touch");
   start_until_ready(source, "echo; while :; do /bin/echo >> z; /bin/echo >> a; touch m*; done");
   for (int round = 0; round < 15; ++round) {
@@ -91,8 +92,8 @@ TEST_P(Contract, ProcessesCarryOnUnharmed) {
   NEEDS(live_snapshot);
   NEEDS(processes);
   const Sandbox source = create();
-  // Threads, vfork, signals that must each arrive, a stopped job, and a parent that would hear of
-  // stops.
+  // The program has threads, a vfork, signals that must each arrive, a stopped job, and a parent
+  // that would notice its child being stopped.
   Process busy = start_until_ready(source, {"python3", "-c", R"py(
 import os, signal, subprocess, sys, threading, time
 stopped, watched = (subprocess.Popen(["sleep", "1000"]) for _ in range(2))

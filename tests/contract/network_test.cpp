@@ -1,4 +1,4 @@
-// What needs no network but the host's loopback. The rest is in tests/world.
+// Tests the network features that need only the host's loopback. The rest are in tests/world.
 #include "base/net/socket.hpp"
 #include "base/wait.hpp"
 #include "contract/contract.hpp"
@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* kCurl = "curl -sf --noproxy '*' ";
 
-/// What the server of `serve_page` answers at that URL, or nothing.
+/// Returns what the server of `serve_page` answers at that URL, or nothing.
 std::string page_at(const std::string& url) { return run_on_host(kCurl + url + "/page").out; }
 
 std::string serve_page(const Sandbox& sandbox) {

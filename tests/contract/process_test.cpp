@@ -1,3 +1,4 @@
+// Tests background processes and terminals on every provider.
 #include <csignal>
 
 #include "contract/contract.hpp"

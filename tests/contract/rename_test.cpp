@@ -1,4 +1,4 @@
-// A snapshot changes nothing for programs. Each test goes on in the source and in a restore.
+// Tests that directories can be renamed after a snapshot, both in the source and in a restore.
 #include "contract/contract.hpp"
 
 namespace sandfork::test {
@@ -6,7 +6,7 @@ namespace {
 
 using AfterSnapshot = std::function<void(const Sandbox&)>;
 
-/// Over several layers, as after real use.
+/// The files are spread over several layers, as after real use.
 void in_source_and_restore(const Sandbox& source, const AfterSnapshot& check) {
   for (int layer = 0; layer < 2; ++layer) {
     source.fork();
@@ -76,7 +76,7 @@ TEST_P(Contract, ARenameThatDoesNothingLeavesTheDirectoryAlone) {
   NEEDS_MODE(snapshot, filesystem);
   const Sandbox sandbox = create();
   output_of(sandbox, "mkdir -p dir full/entry; touch dir/file plain; sudo mkdir /tmp/roots");
-  // If either were replaced, it would no longer be the one that is open.
+  // If either directory were replaced, it would not be the one that is open.
   EXPECT_EQ(output_of(sandbox.fork().at(0), {"python3", "-c", R"py(
 import errno, os
 held = {path: os.open(path, os.O_RDONLY) for path in ("dir", "/tmp/roots")}

@@ -1,3 +1,4 @@
+// Tests running a command to its end on every provider.
 #include <csignal>
 #include <future>
 #include <stdexcept>
@@ -7,7 +8,8 @@
 namespace sandfork::test {
 namespace {
 
-// Each is hard to find in its own way: a new session, an orphan, and one that ignores signals.
+// Each child is hard to kill in its own way: a new session, an orphan, and one that ignores
+// signals.
 constexpr const char* kStartStrays =
     "setsid sleep 1000 & (setsid sleep 1000 &); (trap '' TERM HUP; sleep 1000) & "
     "while [ $(pgrep -cx sleep) -lt 3 ]; do :; done; ";
@@ -71,7 +73,7 @@ TEST_P(Contract, ABackgroundChildDoesNotHangRunAndRunsOn) {
   EXPECT_EQ(output_of(sandbox, "sleep 1000 & echo done"), "done\n");
   EXPECT_EQ(output_of(sandbox, "pgrep -cx sleep"), "1\n");
 
-  // Nor does a write to the streams that it inherited kill it, or block it.
+  // Writing to the streams that it inherited neither kills nor blocks the background child.
   output_of(sandbox, "(until [ -e go ]; do sleep 0.01; done; seq 1000000 && touch wrote) &");
   sandbox.files().write("go", "");
   EXPECT_TRUE(eventually([&] { return sandbox.files().exists("wrote"); }));

@@ -1,3 +1,4 @@
+// Tests what snapshots and forks preserve on every provider.
 #include "contract/contract.hpp"
 
 namespace sandfork::test {

@@ -1,8 +1,9 @@
+// Tests the line diff against a reference algorithm and against `diff`.
 #include "diff/hunks.hpp"
 
 #include <random>
 
-#include "diff/subsequence.hpp"
+#include "diff/hunks.hpp"
 #include "support/support.hpp"
 
 namespace sandfork::test {
@@ -26,11 +27,11 @@ std::size_t longest_length(const Numbers& before, const Numbers& after) {
   return lengths.back();
 }
 
-/// Returns its length.
+/// Checks the common subsequence that the diff finds, and returns its length.
 std::size_t expect_common_subsequence(const Numbers& before, const Numbers& after) {
-  const std::vector<diff::Position> common = diff::common_subsequence(before, after);
-  diff::Position least;
-  for (const diff::Position& each : common) {
+  const std::vector<diff::IndexPair> common = diff::common_subsequence(before, after);
+  diff::IndexPair least;
+  for (const diff::IndexPair& each : common) {
     EXPECT_TRUE(each.before >= least.before && each.after >= least.after &&
                 before.at(each.before) == after.at(each.after));
     least = {each.before + 1, each.after + 1};

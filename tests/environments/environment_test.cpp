@@ -27,7 +27,7 @@ class Environments : public OwnStore {
             }};
   }
 
-  /// The steps that have run since the last call, when the template is there.
+  /// Prepares the template, and returns the steps that have run since the last call.
   std::string steps_run() {
     environment(options).prepare();
     return std::exchange(ran_, "");

@@ -1,4 +1,4 @@
-// A session belongs to its project.
+// Tests that a session belongs to its project.
 #include "environments/project_identity.hpp"
 #include "support/own_store.hpp"
 
@@ -17,7 +17,7 @@ class Ownership : public OwnStore {
     return environment(options);
   }
 
-  /// In that folder, with this store.
+  /// Runs a script in that folder, with this test's store.
   HostResult shell(const std::string& folder, const std::string& script) const {
     fs::create_directories(scratch / folder);
     return run_on_host("PATH=" + built_program("") + ":$PATH; export SANDFORK_HOME=" +

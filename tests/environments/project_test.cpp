@@ -1,4 +1,4 @@
-// sandfork.toml, and the commands that use it.
+// Tests sandfork.toml and the commands that use it.
 #include "base/text/strings.hpp"
 #include "support/support.hpp"
 
@@ -14,7 +14,7 @@ class Project : public testing::Test {
     });
   }
 
-  /// With `$session` as the name of one that is removed afterwards.
+  /// Runs a script in which `$session` names a session that is removed afterwards.
   HostResult shell(const std::string& script) const {
     return run_on_host("PATH=" + built_program("") + ":$PATH; session=test-$$; cd " +
                        dir_.path().string() +

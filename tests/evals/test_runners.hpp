@@ -1,11 +1,12 @@
+// The fixture for tests that need real Python test runners in a sandbox.
 #pragma once
 
-#include "agents/studio.hpp"
+#include "agents/agent_project.hpp"
 
 namespace sandfork::test {
 
 /// Sandboxes that have pytest, a plugin for it, and a virtual environment with another pytest.
-class TestRunners : public Studio {
+class TestRunners : public AgentProject {
  protected:
   Sandbox create(const Env& env = {}) {
     if (!prepared_) {

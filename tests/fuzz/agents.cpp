@@ -1,8 +1,8 @@
-// What an agent writes, what it sends as traces, a stranger's skill, and an imported run's patch.
-#include "agents/adapters/claude_code/claude_frames.hpp"
-#include "agents/adapters/codex/codex_items.hpp"
+// Fuzzes the parsers of an agent's frames and traces, of skills, and of an imported run's patch.
+#include "agents/adapters/claude_code/claude_code.hpp"
+#include "agents/adapters/codex/codex.hpp"
 #include "agents/core/front_matter.hpp"
-#include "agents/tracing/otlp.hpp"
+#include "agents/tracing/trace_receiver.hpp"
 #include "diff/patch.hpp"
 #include "fuzz.hpp"
 

@@ -1,9 +1,9 @@
-// Images and exported snapshots. It needs root, to give files their owners.
+// Fuzzes the import of images and exported snapshots. It needs root, to give files their owners.
 #include "fuzz.hpp"
+#include "local/image_helper/layer_format.hpp"
 #include "local/image_helper/oci.hpp"
 #include "local/image_helper/snapshot_archive.hpp"
 #include "local/image_helper/unpack.hpp"
-#include "local/image_helper/whiteouts.hpp"
 
 namespace sandfork::fuzz {
 namespace {
@@ -19,13 +19,14 @@ Source source_of(std::string_view bytes) {
 }  // namespace
 
 void try_input(std::string_view input) {
-  for (const auto kind : {images::TarReader::Kind::archive, images::TarReader::Kind::layer}) {
+  for (const auto format :
+       {ArchiveReader::Format::verified_tar, ArchiveReader::Format::layer_tar}) {
     allowing_errors([&] {
       const Scratch scratch;
       const Fd tree = scratch.open();
-      images::TarReader tar(source_of(input), kind);
-      images::Tally tally;
-      images::convert_to_overlay(tree.get(), {}, images::unpack(tar, tree.get(), tally));
+      ArchiveReader tar(source_of(input), format);
+      images::UnpackTotals totals;
+      images::convert_to_overlay(tree.get(), {}, images::unpack(tar, tree.get(), totals));
     });
   }
   allowing_errors([&] { images::ImageConfig::parse(std::string(input)); });

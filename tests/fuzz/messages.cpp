@@ -1,4 +1,4 @@
-// Frames, as they come from inside a sandbox.
+// Fuzzes the decoding of frames, as they come from inside a sandbox.
 #include "fuzz.hpp"
 #include "local/keeper/protocol.hpp"
 #include "remote/guest/protocol.hpp"
@@ -21,7 +21,7 @@ void try_input(std::string_view input) {
   for (;;) {
     using namespace exec;
     decode<Done, Data, Started, Exited, FileEntries, FileRequest, Execute, exec::StartProcess,
-           guest::Exchange, guest::Exchanged>(channel.receive());
+           guest::StreamRequest, guest::StreamReply>(channel.receive());
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include "exec/workers/account.hpp"
 #include "fuzz.hpp"
-#include "local/keeper/inside.hpp"
+#include "local/keeper/sandbox_procfs.hpp"
 
 namespace sandfork::fuzz {
 

@@ -1,4 +1,4 @@
-// What users type, the records of the store, and the escaping of any text.
+// Fuzzes the parsers of what users type and of the store's records, and the escaping of text.
 #include "api/records/records.hpp"
 #include "api/values/destination.hpp"
 #include "api/values/dockerfile.hpp"
@@ -10,7 +10,7 @@
 #include "base/net/certificates.hpp"
 #include "base/text/strings.hpp"
 #include "fuzz.hpp"
-#include "local/common/isolation/id_range.hpp"
+#include "local/common/isolation/user_namespace.hpp"
 
 namespace sandfork::fuzz {
 
@@ -24,7 +24,7 @@ void try_input(std::string_view input) {
   allowing_errors([&] { cli::parse_decimal("", text); });
   allowing_errors([&] { cli::parse_signal(text); });
   allowing_errors([&] { require(validated({.cwd = text}).cwd.value_or("").starts_with('/')); });
-  allowing_errors([&] { Rule::parse(text); });
+  allowing_errors([&] { NetworkRule::parse(text); });
   allowing_errors([&] { require(BaseUrl::parse(text).origin.starts_with("http")); });
   allowing_errors([&] { cli::parse_env_file(text, ""); });
   allowing_errors([&] { variables_in(text); });

@@ -1,10 +1,8 @@
-// What a sandbox sends to its relay, and a client to the server.
+// Fuzzes the parsers of what a sandbox sends to its relay, and of what a client sends to a server.
 #include "base/http/body.hpp"
-#include "base/http/query.hpp"
 #include "fuzz.hpp"
 #include "local/relay/dns.hpp"
-#include "local/relay/dns_message.hpp"
-#include "local/relay/site_watcher.hpp"
+#include "local/relay/server_name_parser.hpp"
 
 namespace sandfork::fuzz {
 
@@ -25,14 +23,14 @@ void try_input(std::string_view input) {
                           [&] { return std::exchange(body, {}); });
     while (form.next_part()) continue;
   });
-  // Random bytes would seldom get past these.
+  // Valid prefixes are added, because random bytes would seldom get past them.
   for (const char* start : {"", "\x16\3\1", "POST / HTTP/1.1\r\n",
                             "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"}) {
     allowing_errors([&] {
-      relay::SiteWatcher watcher;
-      watcher.add(start);
-      watcher.add(input.substr(0, input.size() / 2));
-      watcher.add(input.substr(input.size() / 2));
+      relay::ServerNameParser parser;
+      parser.add(start);
+      parser.add(input.substr(0, input.size() / 2));
+      parser.add(input.substr(input.size() / 2));
     });
   }
 }

@@ -1,6 +1,6 @@
-#include "evals/attempt/carry_over.hpp"
-
+// Tests carrying a workspace over to an earlier snapshot, on each remote provider.
 #include "contract/contract.hpp"
+#include "evals/attempt/copy_agent_paths.hpp"
 
 namespace sandfork::test {
 namespace {

@@ -1,3 +1,4 @@
+// Runs the contract tests of tests/contract on Docker and on each hosted provider.
 #include "contract/contract.hpp"
 
 #include "remote/mock_service.hpp"

@@ -1,11 +1,12 @@
-// What users are told of a provider is what it declares, and what it lacks is refused or replaced.
+// Tests that the docs and the command line show what each provider declares, and that a missing
+// capability is refused or worked around.
 #include "remote/provider_list/declarations.hpp"
 
 #include <sandfork/sandfork.hpp>
 
 #include "base/text/strings.hpp"
 #include "remote/core/remote_provider.hpp"
-#include "remote/workplace.hpp"
+#include "remote/test_project.hpp"
 
 namespace sandfork::test {
 namespace {
@@ -30,7 +31,7 @@ TEST(Declarations, TheManualSaysTheSame) {
 }
 
 TEST(Declarations, TheCommandSaysWhichKeysAreSetAndShowsNone) {
-  const std::string text = Workplace("e2b").output(
+  const std::string text = TestProject("e2b").output(
       "unset DAYTONA_API_KEY; sandfork providers | tr -s ' '; sandfork providers --json");
   EXPECT_THAT(text, HasSubstr("E2B_API_KEY: set"));
   EXPECT_THAT(text, HasSubstr("DAYTONA_API_KEY: missing"));
@@ -109,15 +110,15 @@ TEST_F(WithoutSnapshots, EachAttemptInstallsAfreshAndIsGradedInAFreshSandbox) {
     EXPECT_FALSE(attempt.is_regradable);
   }
   EXPECT_THAT(notices, HasSubstr("each attempt and its grading install afresh"));
-  // One more inspects the eval.
+  // One more sandbox is made to inspect the eval.
   EXPECT_EQ(service.times_of("create").size(), 5U);
   EXPECT_EQ(service.machines(), 0U);
 }
 
-// The real codex, and a server beside it that notes the key and refuses it.
+// The test runs the real codex, and a server beside it that notes the key and refuses it.
 TEST(WithoutABroker, AnAgentGetsItsKeyAsAVariableAndNoSnapshotHasIt) {
-  const Workplace place("e2b");
-  place.write("sandbox/workspace/model.py", R"py(
+  const TestProject project("e2b");
+  project.write("sandbox/workspace/model.py", R"py(
 import http.server
 class Model(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
@@ -125,12 +126,12 @@ class Model(http.server.BaseHTTPRequestHandler):
         self.send_error(400)
 http.server.HTTPServer(("127.0.0.1", 8123), Model).serve_forever()
 )py");
-  place.write("experiments/x.toml", R"(model = "gpt-5.5"
+  project.write("experiments/x.toml", R"(model = "gpt-5.5"
 [agent]
 kind = "codex"
 post_setup = ["setsid python3 model.py >/dev/null 2>&1 & until curl -s localhost:8123; do sleep 0.1; done"]
 )");
-  const HostResult result = place.shell(R"sh(
+  const HostResult result = project.shell(R"sh(
     export CODEX_API_KEY=a-key-of-ours CODEX_BASE_URL=http://127.0.0.1:8123/v1
     sandfork agent --provider $P --trust-host-ca --experiment x --json Hello > out || true
     sandfork run --from $(jq -r '.turns[0].snapshot' out) --user root -- sh -c \

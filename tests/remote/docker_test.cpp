@@ -1,10 +1,10 @@
-// What Docker has beyond the contract: images, a real network, and other people's containers.
+// Tests what Docker has beyond the contract: images, a real network, and other people's containers.
 #include <set>
 
 #include "base/ids.hpp"
 #include "base/text/strings.hpp"
 #include "remote/docker/build_context.hpp"
-#include "remote/workplace.hpp"
+#include "remote/test_project.hpp"
 
 namespace sandfork::test {
 namespace {
@@ -12,8 +12,8 @@ namespace {
 class Docker : public testing::Test {
  protected:
   Image build(const std::string& dockerfile, const BuildOptions& options = {}) const {
-    place.write("context/Dockerfile", dockerfile);
-    return provider.build_image(place.path() / "context", name, options);
+    project.write("context/Dockerfile", dockerfile);
+    return provider.build_image(project.path() / "context", name, options);
   }
 
   std::string run(const std::string& image, const std::string& script) const {
@@ -24,14 +24,15 @@ class Docker : public testing::Test {
   }
 
   Provider provider = test_docker();
-  Workplace place{"docker"};
+  TestProject project{"docker"};
   std::string name = random_id("image") + "-own";
 };
 
 TEST_F(Docker, ADockerfileBuildsOnOurDefaultImageWithoutWhatIsIgnored) {
   for (const char* file : {"input", "a.log", "deep/b.log", "deep/kept.log"})
-    place.write("context/"s + file, "");
-  place.write("context/.dockerignore", "\xEF\xBB\xBF**/*.log\r\n!deep/kept.log\r\nDockerfile\r\n");
+    project.write("context/"s + file, "");
+  project.write("context/.dockerignore",
+                "\xEF\xBB\xBF**/*.log\r\n!deep/kept.log\r\nDockerfile\r\n");
   const Image image = build("FROM default\r\nCOPY . /app\r\nENV A=b\r\nWORKDIR /app\r\n");
   EXPECT_EQ(image.user + image.working_dir, "user/app");
   EXPECT_EQ(run(name, "echo $A; cd /app; find . -type f | sort"), "b\n./deep/kept.log\n./input\n");
@@ -47,7 +48,7 @@ TEST_F(Docker, ADockerfileBuildsOnOurDefaultImageWithoutWhatIsIgnored) {
 }
 
 TEST_F(Docker, AnImageIsImportedAndGoesThroughARegistryWithTheUsersLogin) {
-  EXPECT_EQ(place.output(R"sh(export DOCKER_CONFIG=$PWD/config
+  EXPECT_EQ(project.output(R"sh(export DOCKER_CONFIG=$PWD/config
     tar -chf base.tar --owner 0 --group 0 /bin/sh $(ldd /bin/sh | grep -o '/[^ :]* ')
     sandfork image import base.tar small --provider docker >&2
     remote=127.0.0.1:5001/small
@@ -79,14 +80,14 @@ VOLUME /data)");
   }
   EXPECT_EQ(run(name, "ls /data"), "link\nold\n");
   provider.collect_garbage();
-  EXPECT_EQ(place.output(copies), "1\n");
+  EXPECT_EQ(project.output(copies), "1\n");
   provider.delete_image(image.id);
   provider.collect_garbage();
-  EXPECT_EQ(place.output(copies), "0\n");
+  EXPECT_EQ(project.output(copies), "0\n");
 }
 
 TEST_F(Docker, OnlyAnOpenSandboxHasANetwork) {
-  // The address of the machine that the daemon is on.
+  // This is the address of the machine that the daemon is on.
   const std::string probe = "curl -s -m 5 -o /dev/null 198.51.100.1 && echo open || echo closed";
   EXPECT_EQ(output_of(create_sandbox({.provider = provider}), probe), "open\n");
   const Sandbox closed =
@@ -98,7 +99,7 @@ TEST_F(Docker, OnlyAnOpenSandboxHasANetwork) {
 
 TEST_F(Docker, GcTakesOurStraysAndNothingElse) {
   EXPECT_EQ(
-      place.output(R"sh(kept=$(sandfork create --provider docker); trap 'sandfork rm $kept' EXIT
+      project.output(R"sh(kept=$(sandfork create --provider docker); trap 'sandfork rm $kept' EXIT
     stray=$(sandfork create --provider docker)
     theirs=$(docker create $(docker inspect -f '{{.Image}}' $kept) true)
     rm -r $SANDFORK_HOME/remote/docker-*/sandboxes/$stray*
@@ -109,31 +110,31 @@ TEST_F(Docker, GcTakesOurStraysAndNothingElse) {
 }
 
 TEST_F(Docker, AHarborTaskRunsWithoutItsLimitOnStorageAndSaysSo) {
-  place.write("task/task.toml", "[environment]\nstorage_mb = 1024");
-  place.write("task/instruction.md", "Write it");
-  place.write("task/environment/Dockerfile", "FROM default\nUSER root\nWORKDIR /app");
-  place.write("task/solution/solve.sh", "echo 1 > reward");
-  place.write("task/tests/test.sh", "cp /app/reward /logs/verifier/reward.txt");
-  const HostResult result = place.shell(
+  project.write("task/task.toml", "[environment]\nstorage_mb = 1024");
+  project.write("task/instruction.md", "Write it");
+  project.write("task/environment/Dockerfile", "FROM default\nUSER root\nWORKDIR /app");
+  project.write("task/solution/solve.sh", "echo 1 > reward");
+  project.write("task/tests/test.sh", "cp /app/reward /logs/verifier/reward.txt");
+  const HostResult result = project.shell(
       "sandfork eval oracle --tasks task --provider docker --json | jq -r '.attempts[].verdict'");
   EXPECT_EQ(result.out, "passed\n") << result.err;
   EXPECT_THAT(result.err, HasSubstr("no limit on a task's storage"));
 }
 
-// Docker's own client decides.
+// Docker's own client is the reference for what is ignored.
 TEST_F(Docker, IgnoreRulesLeaveOutWhatDockersClientDoes) {
   const std::vector<std::string> files{"a",     "b.log",     "d/a",   "d/b.log",
                                        "d/e/a", "d/e/c.txt", "e/d/a", "e/b.log"};
-  for (const std::string& file : files) place.write("context/" + file, "");
-  place.write("Dockerfile", "FROM scratch\nCOPY . /\n");
+  for (const std::string& file : files) project.write("context/" + file, "");
+  project.write("Dockerfile", "FROM scratch\nCOPY . /\n");
   for (const char* rules : {"a", "*/a", "**/a\n!d/e/a", "d\n!d/e/*.txt", "/d/./e/\n# a",
                             "*.log\n ? ", "**.log\n!e", "d/**", "*\n!d/b.log", "[a-d]\n!d/?"}) {
-    place.write("context/.dockerignore", rules);
+    project.write("context/.dockerignore", rules);
     std::string ours;
     for (const std::string& file : std::set(files.begin(), files.end()))
       ours += docker::IgnoreRules(rules).ignores(file) ? "" : file + "\n";
-    EXPECT_EQ(ours, place.output(R"sh(id=$(docker build -q -f - context < Dockerfile)
-      docker save $id | tar -xO --wildcards '*/layer.tar' | tar -t | sed -e '\,/$,d' -e '/^[.]/d' | LC_ALL=C sort)sh"))
+    EXPECT_EQ(ours, project.output(R"sh(docker build -q -f - -o - context < Dockerfile |
+      tar -t | sed -e '\,/$,d' -e '/^[.]/d' | LC_ALL=C sort)sh"))
         << rules;
   }
   // The legacy builder never looks into `d`, and so misses what the rule asks for.

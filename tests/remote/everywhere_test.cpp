@@ -1,7 +1,7 @@
-// A user changes one word, and the rest is the same on all eight providers.
+// Tests that the same commands work on all eight providers when only `--provider` changes.
 #include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
-#include "remote/workplace.hpp"
+#include "remote/test_project.hpp"
 
 namespace sandfork::test {
 namespace {
@@ -12,17 +12,17 @@ class Everywhere : public testing::TestWithParam<std::string> {
     ASSERT_TRUE(environment_variable("WORLD")) << "run this under tests/world/enter";
   }
 
-  Workplace place{GetParam()};
+  TestProject project{GetParam()};
   Capabilities capabilities = make_provider(GetParam()).capabilities();
 };
 
 TEST_P(Everywhere, TheExampleRuns) {
-  EXPECT_EQ(place.output("example-anywhere $P"), "hello world\nHELLO WORLD\n");
+  EXPECT_EQ(project.output("example-anywhere $P"), "hello world\nHELLO WORLD\n");
 }
 
 TEST_P(Everywhere, ANameOrAnIdIsEnoughToFindItsProvider) {
-  EXPECT_EQ(
-      place.output(R"sh(name=box-$$; trap 'sandfork rm $name; sandfork snapshot rm $name-saved' EXIT
+  EXPECT_EQ(project.output(
+                R"sh(name=box-$$; trap 'sandfork rm $name; sandfork snapshot rm $name-saved' EXIT
     id=$(sandfork create --provider $P --name $name --label test=$name)
     echo copied > file; sandfork cp file $name:given
     sandfork exec $id -- cat given
@@ -33,14 +33,15 @@ TEST_P(Everywhere, ANameOrAnIdIsEnoughToFindItsProvider) {
     sandfork rm $id
     sandfork run --from $name-saved -- cat given
     sandfork ls --label test=$name --json | jq length)sh"),
-      "copied\n7\ntrue\n1\ncopied\n0\n");
+            "copied\n7\ntrue\n1\ncopied\n0\n");
 }
 
 TEST_P(Everywhere, ASessionComesFromTheTemplateAndKeepsItsFiles) {
-  place.write("sandfork.toml", "[environment]\nprovider = '" + GetParam() +
-                                   "'\nprepare = ['cat seed /proc/sys/kernel/random/uuid > made']");
-  place.write("sandbox/workspace/seed", "seeded\n");
-  EXPECT_EQ(place.output(
+  project.write("sandfork.toml",
+                "[environment]\nprovider = '" + GetParam() +
+                    "'\nprepare = ['cat seed /proc/sys/kernel/random/uuid > made']");
+  project.write("sandbox/workspace/seed", "seeded\n");
+  EXPECT_EQ(project.output(
                 R"sh(a=$(sandfork open a-$$) b=$(sandfork open b-$$); trap 'sandfork rm $a $b' EXIT
     [ "$(sandfork exec $a -- cat made)" = "$(sandfork exec $b -- cat made)" ]
     sandfork exec $a -- sh -c 'head -1 made > mine'
@@ -50,11 +51,11 @@ TEST_P(Everywhere, ASessionComesFromTheTemplateAndKeepsItsFiles) {
 }
 
 TEST_P(Everywhere, AnEvalRunsAndItsTurnsCanBeReopened) {
-  place.write("experiments/sh.toml", "[agent]\nkind = 'command'\nrun = 'sh'");
-  place.write("evals/fix/workspace/answer", "41\n");
-  place.write("evals/fix/workspace/gone", "");
-  place.write("evals/fix/tests/check.sh", "grep -x 42 answer");
-  place.write("evals/fix/eval.toml", R"(
+  project.write("experiments/sh.toml", "[agent]\nkind = 'command'\nrun = 'sh'");
+  project.write("evals/fix/workspace/answer", "41\n");
+  project.write("evals/fix/workspace/gone", "");
+  project.write("evals/fix/tests/check.sh", "grep -x 42 answer");
+  project.write("evals/fix/eval.toml", R"(
 [[turn]]
 prompt = "test ! -e /tests && echo 42 > answer"
 [[turn]]
@@ -64,7 +65,7 @@ run = "sh /tests/check.sh"
 [[check]]
 file_changed = "answer"
 )");
-  EXPECT_EQ(place.output(R"sh(sandfork eval --provider $P --json > out; run=$(jq -r .run out)
+  EXPECT_EQ(project.output(R"sh(sandfork eval --provider $P --json > out; run=$(jq -r .run out)
     trap 'sandfork runs rm $run' EXIT
     cd .sandfork/runs/$run/sh/fix/1; jq -r '.provider, .verdict, .changes[].path' result.json
     grep '^[-+][0-9]' diff.patch; cd ~-
@@ -76,13 +77,14 @@ file_changed = "answer"
 
 TEST_P(Everywhere, TheBenchmarkRunsAndSaysWhatItCouldNotConfirm) {
   const std::string network = capabilities.supports(Capability::network) ? "deny-all" : "allow-all";
-  EXPECT_EQ(place.output("sandfork bench snapshot-restore --provider $P --trials 1 --network " +
-                         network + " --json | jq -r '.results[].trials[] | .remark // .deletion'"),
-            GetParam() == "local" ? "confirmed\n" : "not_checkable\n");
+  EXPECT_EQ(
+      project.output("sandfork bench snapshot-restore --provider $P --trials 1 --network " +
+                     network + " --json | jq -r '.results[].trials[] | .remark // .deletion'"),
+      GetParam() == "local" ? "confirmed\n" : "not_checkable\n");
 }
 
 TEST_P(Everywhere, ItPassesItsCheckAndSkipsOnlyWhatItDoesNotDeclare) {
-  const Json outcomes = Json::parse(place.output(R"sh(sandfork ls > before
+  const Json outcomes = Json::parse(project.output(R"sh(sandfork ls > before
     sandfork providers check $P --json; sandfork ls | cmp - before >&2)sh"));
   ASSERT_THAT(outcomes.items(), Not(IsEmpty()));
   for (const Json& outcome : outcomes.items()) {

@@ -1,8 +1,10 @@
-// What every hosted provider does when its service misbehaves, and that its stand-in is a fair one.
+// Tests what each hosted provider does when its service misbehaves, and that the vendor's own SDK
+// works with the mock service.
 #include <unistd.h>
 
 #include <csignal>
 
+#include "base/log.hpp"
 #include "remote/mock_service.hpp"
 #include "remote/provider_list/declarations.hpp"
 
@@ -17,7 +19,7 @@ class Hosted : public testing::TestWithParam<std::string> {
   }
   bool has(Capability capability) const { return provider.capabilities().supports(capability); }
   void expect_every_fault_struck() const { EXPECT_EQ(service.control()["unused_faults"], 0); }
-  /// Of the local sandbox behind the only one.
+  /// Returns the policy of the local sandbox that backs the mock service's only sandbox.
   NetworkPolicy policy_in_force() const {
     return local().connect(service.control()["machines"].texts().at(0)).info().network;
   }
@@ -26,7 +28,7 @@ class Hosted : public testing::TestWithParam<std::string> {
   Provider provider = service.provider();
 };
 
-TEST_P(Hosted, TheVendorsOwnSdkWorksWithTheStandIn) {
+TEST_P(Hosted, TheVendorsOwnSdkWorksWithTheMockService) {
   const fs::path stem = mocks_folder() / "sdks" / GetParam();
   const bool is_python = fs::exists(stem.string() + ".py");
   const std::string extension = is_python ? ".py" : ".mjs";
@@ -36,7 +38,7 @@ TEST_P(Hosted, TheVendorsOwnSdkWorksWithTheStandIn) {
   const Snapshot with_sdk =
       environment({.provider = local(), .prepare = {install + flags}, .trust_host_ca = true})
           .prepare();
-  // It can reach the stand-in, and nothing else.
+  // The SDK's sandbox can reach the mock service, and nothing else.
   const Sandbox client = create_sandbox({.provider = local(),
                                          .from = with_sdk,
                                          .env = service.variables(),
@@ -81,7 +83,7 @@ TEST_P(Hosted, ACreationWhoseAnswerIsLostLeavesNothingRunning) {
   for (const char* fault : {"cut", "malformed", "late-500"}) {
     service.inject("create", fault);
     try {
-      // With a key that makes it safe, a client may ask again.
+      // A provider that has idempotency keys may retry, and then succeeds.
       const Sandbox sandbox = create();
       EXPECT_EQ(service.machines(), 1U) << fault;
     } catch (const Error& error) {
@@ -131,6 +133,17 @@ TEST_P(Hosted, ADestructionThatFailsIsTriedAgainLater) {
   EXPECT_TRUE(eventually([&] { return service.machines() == 0; }));
 }
 
+TEST_P(Hosted, AReaperThatGivesUpSaysSoInTheLogWithoutTheKey) {
+  const Sandbox sandbox = create({.detached = true});
+  service.inject("destroy", "401", 99);
+  EXPECT_FAILS(authentication, "", sandbox.destroy());
+  const auto log = [&] { return read_host_file(log_path(service.home())); };
+  EXPECT_TRUE(eventually(
+      [&] { return log().find("gave up destroying " + sandbox.id()) != std::string::npos; }));
+  EXPECT_THAT(log(), HasSubstr("cannot destroy " + sandbox.id()));
+  EXPECT_THAT(log(), Not(HasSubstr(service.key())));
+}
+
 TEST_P(Hosted, ACommandRunsOnceWhateverBecomesOfItsAnswer) {
   const Sandbox sandbox = create();
   std::size_t runs = 0;
@@ -165,7 +178,7 @@ TEST_P(Hosted, ListsSurviveFaultsAndTurnPages) {
     service.inject("list", fault);
     EXPECT_EQ(provider.list().size(), 5U);
     expect_every_fault_struck();
-    // It asks about one that it has not seen on a page.
+    // The provider would ask for the state of any sandbox that it missed in the pages.
     EXPECT_THAT(service.times_of("state"), IsEmpty());
   }
 }
@@ -184,7 +197,7 @@ TEST_P(Hosted, ASandboxThatTheServiceHasLostIsSaidToBeAndItsNameIsFree) {
 
 TEST_P(Hosted, AnEntryIsKeptWhenAnotherKeyDoesNotFindItsSandbox) {
   const std::string id = create({.name = "box", .detached = true}).id();
-  const fs::path file = service.ledger() / "sandboxes" / id / "entry.json";
+  const fs::path file = service.state_folder() / "sandboxes" / id / "entry.json";
   write_host_file(file, Json::parse(read_host_file(file)).with({{"account", "another"}}).dump());
   service.control(Json::object({{"lose", true}}));
   std::string said;
@@ -248,7 +261,7 @@ TEST_P(Hosted, ConnectionsAreKeptAndACommandIsOneRequest) {
   service.inject("execute", "none", 0);
   for (int i = 0; i < 10; ++i) sandbox.files().exists("/");
   EXPECT_EQ(service.times_of("execute").size(), 10U);
-  EXPECT_EQ(service.control()["connections"].count() - before, 3U);  // Those of `control`.
+  EXPECT_EQ(service.control()["connections"].count() - before, 3U);  // Made by `control`.
 }
 
 TEST_P(Hosted, RawReachesTheServiceWithTheKey) {

@@ -5,7 +5,7 @@
 #include "api/home.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
-#include "remote/core/api.hpp"
+#include "remote/core/api_client.hpp"
 
 namespace sandfork::test {
 
@@ -31,10 +31,11 @@ MockService::MockService(std::string name) : name_(std::move(name)) {
   input_ = std::move(in.write);
   out.write.reset();
   std::string line(4096, '\0');
-  line.resize(read_some(out.read.get(), line, "the stand-in"));
+  line.resize(read_some(out.read.get(), line, "the mock service"));
   greeting_ = Json::parse(line);
-  // Without its variables, a client would go to the vendor.
-  if (greeting_.is_null()) throw std::runtime_error("the stand-in for " + name_ + " did not start");
+  // Without the mock's variables, a client would go to the real vendor.
+  if (greeting_.is_null())
+    throw std::runtime_error("the mock service for " + name_ + " did not start");
 }
 
 MockService::~MockService() {
@@ -69,9 +70,9 @@ std::uint16_t MockService::port() const {
   return parse_number<std::uint16_t>(split(greeting_["url"].text(), ':').back()).value_or(0);
 }
 
-Json MockService::control(const Json& order) const {
-  return remote::Api({"the stand-in", greeting_["url"].text()})
-      .json({.method = "POST", .path = "/_control", .json = order});
+Json MockService::control(const Json& command) const {
+  return remote::ApiClient({"the mock service", greeting_["url"].text()})
+      .json({.method = "POST", .path = "/_control", .json = command});
 }
 
 void MockService::inject(const std::string& kind, const std::string& fault, int count) const {

@@ -1,3 +1,4 @@
+// Starts the mock of a hosted service from tests/remote/mocks, and injects faults into it.
 #pragma once
 
 #include <sandfork/providers.hpp>
@@ -8,7 +9,6 @@
 
 namespace sandfork::test {
 
-/// A server of tests/stand_ins, which speaks as a hosted service does.
 class MockService {
  public:
   explicit MockService(std::string name);
@@ -16,23 +16,24 @@ class MockService {
   MockService& operator=(const MockService&) = delete;
   ~MockService();
 
-  /// One that lasts until the program ends.
+  /// Returns a mock service that lasts until the program ends.
   static const MockService& shared(const std::string& name);
 
-  /// With a list of its own of what was made.
+  /// Returns a provider for this mock service, which has a state store of its own.
   Provider provider(const Env& changed = {}) const;
-  fs::path ledger() const { return *fs::directory_iterator(home_.path() / "remote"); }
+  const fs::path& home() const { return home_.path(); }
+  fs::path state_folder() const { return *fs::directory_iterator(home_.path() / "remote"); }
   Env variables() const;
-  /// The same as a shell's `export`.
+  /// Returns the variables as a shell's `export` command.
   std::string exports() const;
   std::string key() const { return greeting_["key"].text(); }
   std::uint16_t port() const;
 
-  /// In place of any earlier fault. See stand_in.py.
+  /// Replaces any earlier fault. mocks/mock_service.py describes the kinds and the faults.
   void inject(const std::string& kind, const std::string& fault, int count = 1) const;
-  Json control(const Json& order = Json::object()) const;
+  Json control(const Json& command = Json::object()) const;
   std::size_t machines() const { return control()["machines"].items().size(); }
-  /// When requests of this kind have come since the last `inject`, in seconds.
+  /// Returns the times, in seconds, of the requests of this kind since the last `inject`.
   std::vector<double> times_of(const std::string& kind) const;
 
  private:
@@ -45,7 +46,7 @@ class MockService {
 
 fs::path mocks_folder();
 
-/// The daemon of `tests/world/with-docker`, and never one of the user's.
+/// Returns a provider for the daemon of `tests/world/with-docker`, and never for the user's own.
 Provider test_docker();
 
 }  // namespace sandfork::test

@@ -1,4 +1,4 @@
-// `sandfork serve`, with E2B's own SDKs and with our provider for E2B.
+// Tests `sandfork serve` with E2B's own SDKs and with our provider for E2B.
 #include "apps/e2b_server/served.hpp"
 
 #include <sandfork/providers.hpp>
@@ -17,7 +17,7 @@ INSTANTIATE_TEST_SUITE_P(served, Contract, testing::Values(+[] {
 
 class ServedSdk : public testing::Test {
  protected:
-  /// It can reach the server, and nothing else.
+  /// The client's sandbox can reach the server, and nothing else.
   Sandbox client_with(const std::string& install) const {
     const Environment with_sdk =
         environment({.provider = local(), .prepare = {install}, .trust_host_ca = true});

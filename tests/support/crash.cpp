@@ -76,7 +76,7 @@ void begin_counting() { std::ignore = ::getsid(0); }
 
 bool crash_at_step(int step, Victims victims, const std::function<void()>& scenario) {
   Pipe alive = make_pipe();
-  // A process of its own, whose exit lets go of the survivors.
+  // The tracer is a process of its own, so that its exit detaches the survivors.
   const int status = in_child([&] {
     Pipe attached = make_pipe();
     const pid_t pid = start_child([&] {

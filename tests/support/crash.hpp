@@ -1,4 +1,4 @@
-// Killing sandfork's processes between any two of their steps, with no help from them.
+// Kills sandfork's processes between any two of their steps, without their cooperation.
 #pragma once
 
 #include <functional>

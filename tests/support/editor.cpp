@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// With a time that depends on the text alone, so that two runs agree.
+/// The file's time depends on the text alone, so that two runs agree.
 int write_text(const char* path, const std::string& text, int flag) {
   const int file = ::open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | flag, 0644);
   if (file < 0 || ::write(file, text.data(), text.size()) < 0) return -1;

@@ -1,3 +1,4 @@
+// The `main` of the test programs.
 #include <cstdio>
 #include <cstdlib>
 

@@ -1,3 +1,4 @@
+// A fixture for tests that look into the store.
 #pragma once
 
 #include <string>
@@ -8,9 +9,8 @@
 
 namespace sandfork::test {
 
-/// For tests that look into the store: a new one, whose image `tiny` holds only `/probe` and
-/// `/editor`. Each test
-/// ends by checking that deleting everything leaves the store empty.
+/// Makes a new store, whose image `tiny` holds only `/probe` and `/editor`. Each test ends by
+/// checking that deleting everything leaves the store empty.
 class OwnStore : public testing::Test {
  protected:
   void SetUp() override;
@@ -25,7 +25,7 @@ class OwnStore : public testing::Test {
   std::vector<std::string> listing(const fs::path& folder) const;
   /// Whether the store comes to hold nothing but the one layer of each image.
   bool holds_only_images() const;
-  /// The keepers and janitors of this store, and all that descends from them.
+  /// Returns this store's keepers and maintenance processes, and all their descendants.
   std::vector<pid_t> processes() const;
 
   TempDir scratch;

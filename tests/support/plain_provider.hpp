@@ -1,3 +1,4 @@
+// A provider for testing the fallbacks that remote providers need.
 #pragma once
 
 #include <sandfork/driver.hpp>

@@ -1,4 +1,4 @@
-// Acting as another user of the machine.
+// Lets a test act as another user of the machine.
 #pragma once
 
 #include <unistd.h>

@@ -39,7 +39,7 @@ bool eventually(const std::function<bool()>& condition) {
   return false;
 }
 
-// Not under /tmp, which may be a tmpfs that cannot hold a store.
+// The folder is not under /tmp, which may be a tmpfs that cannot hold a store.
 TempDir::TempDir() : path_("/var/tmp/" + random_id("sandfork-test")) {
   fs::create_directory(path_);
 }

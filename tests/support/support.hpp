@@ -1,3 +1,4 @@
+// Assertions, temporary folders and child processes for all the tests.
 #pragma once
 
 #include <chrono>
@@ -30,7 +31,7 @@ testing::AssertionResult fails(ErrorCode code, const std::string& text,
 
 #define EXPECT_FAILS(code, text, ...) EXPECT_TRUE(fails(code, text, [&] { (void)(__VA_ARGS__); }))
 
-/// For what happens off the caller's path. The limit is only there to end a test that has failed.
+/// Waits for background work to make `condition` true. The time limit only ends a failed test.
 bool eventually(const std::function<bool()>& condition);
 
 class TempDir {
@@ -50,7 +51,7 @@ class TempDir {
 void write_host_file(const fs::path& path, const std::string& bytes);
 std::string read_host_file(const fs::path& path);
 
-/// The same for the same size.
+/// Returns pseudo-random bytes, which depend only on the size.
 std::string random_bytes(std::size_t size);
 
 /// A program of the build, such as `sandfork`.
@@ -58,10 +59,10 @@ std::string built_program(const std::string& name);
 
 /// Runs `action` in a forked child, whatever it throws, and returns the child's id.
 pid_t start_child(const std::function<void()>& action);
-/// The same, and returns its wait status.
+/// Runs `action` in a forked child, and returns its wait status.
 int in_child(const std::function<void()>& action);
 
-/// For running a random test longer by hand.
+/// Reads a count from a variable, with which a developer can run a random test for longer.
 int count_from_environment(const char* variable, int otherwise);
 
 struct HostResult {

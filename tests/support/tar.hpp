@@ -1,3 +1,4 @@
+// Writes tar files for tests to import as images.
 #pragma once
 
 #include <sys/stat.h>

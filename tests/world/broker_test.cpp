@@ -1,4 +1,4 @@
-// Keys that stay on the host.
+// Tests that the broker puts keys into requests, and that the keys stay on the host.
 #include "api/home.hpp"
 #include "base/sys/procfs.hpp"
 #include "base/text/strings.hpp"
@@ -26,7 +26,7 @@ class Broker : public World {
   }
 };
 
-TEST_F(Broker, AStandInWorksInACredentialHeaderUnderDenyAll) {
+TEST_F(Broker, APlaceholderWorksInACredentialHeaderUnderDenyAll) {
   for (const char* url :
        {"https://one.test/v1/", "http://private.test:8080", "http://localhost:8080"}) {
     const Sandbox sandbox = create_for(url);
@@ -71,10 +71,10 @@ TEST_F(Broker, ACompressedResponseIsMaskedOrRefused) {
   EXPECT_THAT(call(sandbox, "/packed?as=br -i"), HasSubstr("502 Bad Gateway"));
 }
 
-TEST_F(Broker, SecretsAndLoansWorkWhileTheSandboxHoldsAllItsConnections) {
+TEST_F(Broker, SecretsAndTemporaryRoutesWorkWhileTheSandboxHoldsAllItsConnections) {
   const Sandbox sandbox = create({.secrets = {{{"API_KEY", "http://one.test"}}}});
   const Loan loan = sandbox.network().lend({{"http://two.test"}});
-  // It fills the common pool, and then the secrets' reserve too.
+  // The program fills the common pool of connections, and then the pool for secrets too.
   Process holder = sandbox.processes().start({"python3", "-uc", R"(
 import os, socket, urllib.parse
 held = []
@@ -115,7 +115,8 @@ TEST_F(Broker, TheKeyIsNowhereToBeFound) {
   const Snapshot saved = sandbox.snapshot();
   const TempDir dir;
   sandbox.provider().export_snapshot(saved, dir / "saved");
-  // With what it must find, so that the search is seen to work. The first covers the whole image.
+  // Each search also has a text that it must find, to show that it works. The first covers the
+  // whole image.
   set_variable("KEY_TO_FIND", key);
   const std::string grep = " | grep -aoF -e \"$KEY_TO_FIND\" -e API_KEY | sort -u";
   EXPECT_EQ(run_on_host("zstd -dc " + (dir / "saved").string() + grep).out, "API_KEY\n");
@@ -196,7 +197,7 @@ TEST_F(Broker, EachEventArrivesBeforeTheNextIsSent) {
   EXPECT_EQ(client.wait().out, "data: last\n\n");
 }
 
-TEST_F(Broker, ALoanWorksInARunningSandboxAndLeavesNothingBehind) {
+TEST_F(Broker, ATemporaryRouteWorksInARunningSandboxAndLeavesNothingBehind) {
   const Sandbox sandbox = create({.network = NetworkPolicy{}});
   std::optional loan =
       sandbox.network().lend({{"https://one.test/v1/?a=1", {{"KEY", key + "\n"}}}});
@@ -209,7 +210,7 @@ TEST_F(Broker, ALoanWorksInARunningSandboxAndLeavesNothingBehind) {
   EXPECT_THAT(get(sandbox, replace_all(request, "/v1/", "/v2/")), HasSubstr("works only for"));
   EXPECT_EQ(get(sandbox.fork().at(0), request), "failed");
 
-  // A connection that was kept open ends with the loan.
+  // A connection that was kept open ends with the temporary route.
   Process holder = sandbox.processes().start(
       {"python3", "-uc",
        "import socket, sys, urllib.parse\n"

@@ -1,7 +1,9 @@
-// How connections end, and what the relay's death does to them.
+// Tests how connections end, and what the relay's death does to them.
 #include <array>
 #include <csignal>
 
+#include "api/home.hpp"
+#include "base/log.hpp"
 #include "base/net/socket.hpp"
 #include "base/wait.hpp"
 #include "support/stranger.hpp"
@@ -23,7 +25,7 @@ class Connections : public World {
     return connect_to_any(std::array{IpAddress::loopback(AF_INET)},
                           static_cast<std::uint16_t>(std::stoi(url.substr(url.rfind(':') + 1))));
   }
-  /// How many bytes came, and then `end` or `reset`.
+  /// Returns how many bytes came, followed by `end` or `reset`.
   static std::string read_to_end(const Fd& socket) {
     std::array<char, 65536> buffer{};
     std::size_t total = 0;
@@ -92,7 +94,7 @@ TEST_F(Connections, WhatWasSentAndClosedArrivesWholeAfterTheSandboxHasGone) {
   EXPECT_EQ(read_to_end(upload), "300000 end");
 }
 
-TEST_F(Connections, AnExposedPortComesBackWithTheRelayAndTellsOfStrangers) {
+TEST_F(Connections, AnExposedPortComesBackWithTheRelayAndReportsOtherUsers) {
   NEEDS_STRANGER();
   const Sandbox sandbox = create();
   sandbox.processes().start("python3 -um http.server 8000").read();
@@ -106,6 +108,32 @@ TEST_F(Connections, AnExposedPortComesBackWithTheRelayAndTellsOfStrangers) {
   EXPECT_NE(run_as_stranger("curl -f " + url).status, 0);
   EXPECT_THAT(refusals(sandbox),
               ElementsAre(HasSubstr("port 8000 is closed to the user with the id")));
+}
+
+TEST_F(Connections, OrdinaryErrorsOfTrafficAreNotLogged) {
+  const Sandbox sandbox = create(
+      {.network = NetworkPolicy{.deny = {"two.test"}}, .host_ports = {{HostPort::mapped(1, 81)}}});
+  for (const char* url : {"one.test:1", "two.test", "localhost:81", "one.test/cut"})
+    EXPECT_EQ(get(sandbox, url), "failed") << url;
+  EXPECT_THAT(read_host_file(log_path(resolve_home({}))), Not(HasSubstr(sandbox.id())));
+}
+
+TEST_F(Connections, TheRelayLogsItsOwnFaultUnderItsSandboxsId) {
+  const Sandbox sandbox = create();
+  ASSERT_EQ(get(sandbox, "one.test"), "198.51.100.10");
+  // The relay's own user may lower its limits, so that it cannot start another thread.
+  const std::string relay = std::to_string(relay_of(sandbox).value_or(0));
+  const std::string owner = "$(awk '/^Uid/ {print $2}' /proc/" + relay + "/status)";
+  const std::string group = "$(awk '/^Gid/ {print $2}' /proc/" + relay + "/status)";
+  if (run_on_host("setpriv --clear-groups --reuid " + owner + " --regid " + group +
+                  " prlimit --nproc=1 --pid " + relay)
+          .status != 0)
+    GTEST_SKIP() << "only root can lower the relay's limit on threads";
+  EXPECT_EQ(get(sandbox, "198.51.100.10"), "failed");
+  EXPECT_TRUE(eventually([&] {
+    return read_host_file(log_path(resolve_home({})))
+               .find(sandbox.id() + ": cannot start a thread") != std::string::npos;
+  }));
 }
 
 TEST_F(Connections, TheRelayStopsConnectingForAClientThatHasGone) {

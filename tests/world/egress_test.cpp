@@ -1,4 +1,4 @@
-// The three policies, against real servers.
+// Tests allow-all, deny-all and allow lists against real servers.
 #include <csignal>
 
 #include "world/world.hpp"
@@ -101,7 +101,7 @@ shutil.copyfileobj(s.makefile("rb"), sys.stdout.buffer)
 }
 
 TEST_F(Egress, BytesThatCameBeforeAResetAreDelivered) {
-  // Its writes reach a server that has closed, which resets the connection.
+  // The client's writes reach a server that has closed, which resets the connection.
   EXPECT_EQ(output_of(create(), {"python3", "-c", R"(
 import contextlib, socket, time
 s = socket.create_connection(("one.test", 26))
@@ -215,19 +215,18 @@ TEST_F(Egress, ADenyWins) {
   }
 }
 
-TEST_F(Egress, AnAllowedNameIsNoWayToAnotherSite) {
+TEST_F(Egress, AnAllowedNameIsNoWayToAnotherServerName) {
   const Sandbox sandbox = create({.network = {{.allow = {"one.test"}}}});
   EXPECT_EQ(get(sandbox, "-k https://one.test one.test:8080 -d body one.test:8080"),
             "198.51.100.10198.51.100.10198.51.100.10");
-  const std::string another = " it asked for another site, 'fronted.test'";
+  const std::string another = " it asked for another server name, 'fronted.test'";
   const std::vector<std::pair<std::string, std::string>> ways{
       {"-k --connect-to ::one.test: https://fronted.test/hidden", "443" + another},
       {"-H 'Host: fronted.test' one.test/hidden", "80" + another},
       {"one.test:8080 --next -H 'Host: fronted.test' one.test:8080/hidden", "8080" + another},
       {"--request-target http://fronted.test/hidden one.test", "80" + another},
       {"-x one.test:3128 -k https://fronted.test/hidden", "3128" + another},
-      {"--http2-prior-knowledge one.test/hidden",
-       "80 HTTP/2 without TLS hides which site it is for"}};
+      {"--http2-prior-knowledge one.test/hidden", "80 HTTP/2 without TLS hides the server name"}};
   for (const auto& [way, refusal] : ways) {
     EXPECT_EQ(get(sandbox, way), "failed") << way;
     EXPECT_EQ(refusals(sandbox).back(), "tcp one.test:" + refusal);

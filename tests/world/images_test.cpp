@@ -9,7 +9,7 @@
 namespace sandfork::test {
 namespace {
 
-/// Two stores, of which `here` has the image `base`: a shell, and little else.
+/// Has two stores. `here` has the image `base`, which holds a shell and little else.
 class Images : public World {
  protected:
   void SetUp() override {

@@ -1,4 +1,4 @@
-// For tests that run under `tests/world/enter`, which says what is out there.
+// The fixture of the tests that run under `tests/world/enter`, which describes their network.
 #pragma once
 
 #include <optional>
@@ -17,19 +17,19 @@ class World : public testing::Test {
   void TearDown() override;
 
   static Sandbox create(CreateOptions options = {});
-  /// Of this process, until the test ends.
+  /// Sets a variable of this process until the test ends.
   void set_variable(const std::string& name, const std::optional<std::string>& value);
 
   static fs::path file(const std::string& name);
-  /// What `dns.log`, `proxy.log`, `requests.log` or the registries' `servers.log` has gained during
-  /// this test.
+  /// Returns what `dns.log`, `proxy.log`, `requests.log` or the registries' `servers.log` has
+  /// gained during this test.
   std::string log(const std::string& name) const;
-  /// The same, once a lookup by the host has shown that the name server is not behind with it.
+  /// Returns the same of `dns.log`, once a lookup by the host has shown that it is up to date.
   std::string lookups() const;
 
-  /// What curl prints, or `failed`. A server prints the address at which it was reached.
+  /// Returns what curl prints, or `failed`. A server prints the address at which it was reached.
   static std::string get(const Sandbox& sandbox, const std::string& arguments);
-  /// Each as `PROTOCOL HOST:PORT REASON`.
+  /// Returns each refusal as `PROTOCOL HOST:PORT REASON`.
   static std::vector<std::string> refusals(const Sandbox& sandbox);
   static std::optional<pid_t> relay_of(const Sandbox& sandbox);
 

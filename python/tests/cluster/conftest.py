@@ -44,8 +44,8 @@ def repository(registry):
 def cluster(tmp_path_factory, registry):
     cluster = Cluster(tmp_path_factory.mktemp("nodes"), registry)
     # By default Ray takes 20 seconds to give a node up.
-    patience = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 300}
-    cluster.add("head", include_dashboard=False, _system_config=patience)
+    quick_health_checks = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 300}
+    cluster.add("head", include_dashboard=False, _system_config=quick_health_checks)
     cluster.add("second")
     yield cluster
     cluster.close()
@@ -61,7 +61,7 @@ def model():
 
 @pytest.fixture(scope="session")
 def programs():
-    """Those of a small image, with their libraries."""
+    """Returns the programs of a small image, with their libraries."""
     names = ["sh", "cat", "chmod", "curl", "grep", "head", "ls", "mkdir", "rm", "sleep", "tail"]
     paths = [shutil.which(name, path="/usr/bin") for name in names]
     libraries = re.findall(r"(/\S+) \(", subprocess.check_output(["ldd", *paths], text=True))
@@ -70,7 +70,7 @@ def programs():
 
 @pytest.fixture
 def store(tmp_path, monkeypatch, programs):
-    """This machine's, with the image `base`, whose layer no node has seen."""
+    """The local provider, with the image `base`, whose layer no node has seen."""
     monkeypatch.setenv("SANDFORK_HOME", str(tmp_path / "store"))
     (tmp_path / "mark").write_text(f"only in the image {uuid.uuid4()}")
     archive = tmp_path / "base.tar"

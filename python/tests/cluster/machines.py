@@ -75,7 +75,7 @@ class _Notification(_Handler):
 
 
 class Registry:
-    """Debian's. Each machine has a login of its own, so we know who fetched what."""
+    """Debian's registry. Each machine has its own login, which shows who fetched what."""
 
     USERS = ("driver", "head", "second", "third")
 
@@ -241,7 +241,7 @@ class Cluster:
         ]
 
     def kill(self, node):
-        """As a power cut would: none of its processes gets to say anything."""
+        """Kills a node as a power cut would, so that none of its processes can clean up."""
         processes = node.processes()
         for number in signal.SIGSTOP, signal.SIGKILL:
             for pid in processes:
@@ -257,7 +257,7 @@ class Cluster:
             sandfork.Provider(home=node.home).collect_garbage()  # Its cgroups are the host's.
 
     def logs(self):
-        """With all else that Ray has written."""
+        """Returns Ray's logs, and all else that Ray has written."""
         text = content_of(Path(os.environ["RAY_TMPDIR"]))
         assert b"raylet" in text
         return text

@@ -28,12 +28,12 @@ def ticks_of(pid, with_children=False):
     return sum(map(int, fields[11 : 15 if with_children else 13]))
 
 
-# Of each of Ray's workers, as it was last seen. Its time is not added to its parent's when it ends.
+# The CPU time of each Ray worker when last seen. A worker's time is not added to its parent's.
 WORKERS = {}
 
 
 def all_ticks():
-    """Of this PID namespace, past and present. Call it often while workers come and go."""
+    """Returns this PID namespace's CPU time. Call it often while workers come and go."""
     total = 0
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -117,7 +117,7 @@ class Bench:
             all_ticks()
             time.sleep(0.1)
         assert process.returncode == 0
-        time.sleep(2)  # For the janitors.
+        time.sleep(2)  # Lets background maintenance finish.
         cost = self.totals()
         cost.subtract(before)
         return {**cost, **own}

@@ -316,6 +316,19 @@ def test_a_turn_that_no_image_can_hold_keeps_its_verdict(project):
     assert "cannot be opened" in project.stderr
 
 
+def test_a_template_that_no_image_can_hold_errors_only_its_own_attempts(project):
+    project.write(
+        {
+            "experiments/shell.toml": a_shell(1),
+            "evals/a/eval.toml": an_eval("true"),
+            "evals/a/workspace/.wh.a": "",
+            "evals/b/eval.toml": an_eval("true"),
+        }
+    )
+    attempts = project.eval(*project.on_ray, status=2)["attempts"]
+    assert [attempt["verdict"] for attempt in attempts] == ["errored", "passed"]
+
+
 def test_without_a_login_the_run_ends_and_can_be_resumed(project, registry):
     project.write({"experiments/shell.toml": a_shell(2), "evals/a/eval.toml": an_eval("true")})
     project.variables["REGISTRY_AUTH_FILE"] = registry.login("stranger")

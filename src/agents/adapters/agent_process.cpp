@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <csignal>
 
-#include "agents/core/alarm.hpp"
 #include "agents/core/ending.hpp"
-#include "agents/core/host_program.hpp"
+#include "agents/core/program_output.hpp"
+#include "agents/core/stop_timer.hpp"
 #include "base/errors.hpp"
-#include "base/text/strings.hpp"
 
 namespace sandfork::agents {
 namespace {
@@ -48,39 +47,33 @@ AgentProcess::AgentProcess(TurnContext& context, std::string agent, const Comman
       agent_(std::move(agent)),
       process_(start(context, command, std::move(env))) {}
 
-// Here and now, so that the snapshot after a failed turn holds no file that is half written.
+// The kill is immediate, so that the snapshot after a failed turn holds no half-written file.
 AgentProcess::~AgentProcess() {
-  if (!has_finished_) best_effort([this] { process_.kill(); });
+  if (!has_finished_) succeeds([this] { process_.kill(); });
   best_effort([this] { context_->err = without_colours(stderr_.text()); });
 }
 
-Command AgentProcess::leavable(std::vector<std::string> argv) {
-  // With `exit` after it, no shell replaces itself with the program.
+Command AgentProcess::under_shell(std::vector<std::string> argv) {
+  // The trailing `exit` keeps the shell from replacing itself with the program.
   argv.insert(argv.begin(), {"/bin/sh", "-c", R"("$@"; exit $?)", "sh"});
   return argv;
 }
 
 void AgentProcess::write(std::string_view bytes) {
-  // If it has ended, or the turn has, `next` says why.
-  best_effort([&] { process_.write(bytes, context_->stop); });
+  // A write fails if the program or the turn has ended, and `next` then reports why.
+  succeeds([&] { process_.write(bytes, context_->stop); });
 }
 
 std::optional<std::string> AgentProcess::next_line(const WaitContext& wait_context) {
   for (;;) {
-    if (const std::size_t end = unread_.find('\n', searched_); end != std::string::npos) {
-      const std::size_t start = std::exchange(start_, searched_ = end + 1);
-      return unread_.substr(start, end - start);
-    }
-    searched_ = unread_.erase(0, std::exchange(start_, 0)).size();
+    if (auto line = unread_.take_line()) return line;
     if (unread_.size() > kMaxLine)
       throw TurnEnded(Ending::output, agent_ + " wrote a line of more than 32 MiB");
     wait_context.require();
     const auto output = process_.read({time_until(wait_context.deadline), wait_context.stop});
-    if (!output && unread_.empty()) return std::nullopt;
-    if (!output) {
-      unread_ += '\n';
-    } else if (output->stream == Stream::out) {
-      unread_ += output->bytes;
+    if (!output) return unread_.size() == 0 ? std::nullopt : std::optional(unread_.take_rest());
+    if (output->stream == Stream::out) {
+      unread_.add(output->bytes);
     } else {
       stderr_.add(output->bytes);
     }
@@ -101,7 +94,7 @@ std::optional<Json> AgentProcess::next_before(Deadline deadline) {
     throw;
   }
   const RunResult exit = process_.wait();
-  const std::string words = last_words(without_colours(stderr_.text()));
+  const std::string words = output_tail(without_colours(stderr_.text()));
   const std::string message = agent_ + " " + describe_exit(exit) +
                               (has_started_ ? " before the end of its turn" : " as it started") +
                               (words.empty() ? "" : ": " + words);
@@ -120,23 +113,23 @@ std::optional<Json> AgentProcess::next_while_idle(Deadline deadline) {
   return std::nullopt;
 }
 
-void AgentProcess::ask_at_the_end(const Json& request,
-                                  const std::function<bool(const Json&)>& take) {
-  best_effort([&] {
-    const Alarm alarm({}, kTimeToAnswer);
-    process_.write(request.dump() + "\n", alarm.token());
-    while (const auto line = next_line({.stop = alarm.token()})) {
+void AgentProcess::ask_after_cancel(const Json& request,
+                                    const std::function<bool(const Json&)>& take) {
+  succeeds([&] {
+    const StopTimer timer({}, kTimeToAnswer);
+    process_.write(request.dump() + "\n", timer.token());
+    while (const auto line = next_line({.stop = timer.token()})) {
       if (take(Json::parse(*line))) return;
     }
   });
 }
 
-// The turn is over by now, so neither its timeout nor its limit on output may spoil it.
+// The turn is already over, so neither its timeout nor its output limit may fail it here.
 bool AgentProcess::await_exit(std::chrono::seconds time) {
   const WaitContext wait_context{deadline_after(time)};
   try {
     while (auto line = next_line(wait_context))
-      best_effort([&] { context_->keep_frame(std::move(*line)); });
+      succeeds([&] { context_->keep_frame(std::move(*line)); });
     has_finished_ = true;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::timeout) throw;
@@ -145,7 +138,7 @@ bool AgentProcess::await_exit(std::chrono::seconds time) {
 }
 
 void AgentProcess::finish() {
-  best_effort([this] { process_.close_stdin(); });
+  succeeds([this] { process_.close_stdin(); });
   if (!await_exit(kTimeToExit)) kill_program();
 }
 
@@ -161,16 +154,17 @@ void AgentProcess::leave_running() {
     finish();
     return;
   }
-  // What a command has started outlives it, so only the shell is killed. `sleep` keeps the
-  // program's input open, at whose end it would exit.
+  // Only the wrapping shell is killed, and the program outlives it. `sleep` holds the program's
+  // stdin open, because the program would exit at the end of its input.
   const RunResult result = context_->sandbox->run(
       {"/bin/sh", "-c",
        R"(exec 3>/proc/$0/fd/0 && { sleep 2147483647 >/dev/null 2>&1 & kill -9 $0; })",
        std::to_string(shell->pid)},
       {.cwd = "/", .timeout = kTimeToExit});
   if (result.ok() && await_exit(kTimeToExit)) return;
-  context_->emit({Event::Type::error, "the background commands of " + agent_ +
-                                          " could not be left running: " + last_words(result.err)});
+  context_->emit(
+      {Event::Type::error, "the background commands of " + agent_ +
+                               " could not be left running: " + output_tail(result.err)});
 }
 
 }  // namespace sandfork::agents

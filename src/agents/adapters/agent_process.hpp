@@ -1,3 +1,4 @@
+// Runs an agent's program in the sandbox, and exchanges lines of JSON (frames) with it.
 #pragma once
 
 #include <functional>
@@ -6,47 +7,47 @@
 
 #include <sandfork/agent.hpp>
 
-#include "agents/core/excerpt.hpp"
+#include "agents/core/program_output.hpp"
 #include "base/json/json.hpp"
+#include "base/text/lines.hpp"
 #include "base/wait.hpp"
 
 namespace sandfork::agents {
 
-/// An agent's program that speaks in lines of JSON. Unless it has ended or was left running, it is
-/// killed with this object, and so is all that it started.
+/// The destructor kills the program and all that it started, unless it ended or was left running.
 class AgentProcess {
  public:
-  /// `env` is laid over the context's.
+  /// Starts the program. The variables in `env` override those of the context.
   AgentProcess(TurnContext& context, std::string agent, const Command& command, Env env);
   AgentProcess(const AgentProcess&) = delete;
   AgentProcess& operator=(const AgentProcess&) = delete;
   ~AgentProcess();
 
-  /// The same command under a shell, which `leave_running` needs.
-  static Command leavable(std::vector<std::string> argv);
+  /// Wraps a command in a shell, which `leave_running` needs.
+  static Command under_shell(std::vector<std::string> argv);
 
   void write(std::string_view bytes);
   void send(const Json& message) { write(message.dump() + "\n"); }
   void close_stdin() { process_.close_stdin(); }
-  /// Says that the program has taken up its turn. If it ends before that, it failed to start.
+  /// Records that the turn has begun. An exit before this call counts as a failure to start.
   void note_start() { has_started_ = true; }
 
-  /// Keeps each line as a frame, and returns the next that is an object. Fails if the program ends.
+  /// Records each line as a frame, and returns the next JSON object. Fails if the program ends.
   Json next();
-  /// The same, but returns nothing at the deadline.
+  /// Works like `next`, but returns nothing at the deadline.
   std::optional<Json> next_before(Deadline deadline);
-  /// The same for an agent that has only background commands left. It also returns nothing if the
-  /// turn's time runs out, and a wait that ends with no frame does not count as the agent's time.
+  /// Works like `next_before` for an agent that has only background commands left. It also returns
+  /// nothing if the turn times out, and a wait with no frame is not counted as the agent's time.
   std::optional<Json> next_while_idle(Deadline deadline);
-  /// After the turn was cut off: sends `request`, and hands over frames until `take` returns true
-  /// or a few seconds have passed.
-  void ask_at_the_end(const Json& request, const std::function<bool(const Json&)>& take);
+  /// Sends `request` after the turn was cancelled, and passes frames to `take` until that returns
+  /// true or a few seconds have passed.
+  void ask_after_cancel(const Json& request, const std::function<bool(const Json&)>& take);
 
-  /// Closes its input, and lets it save its session and send its traces.
+  /// Closes the program's input, and gives it time to save its session and send its traces.
   void finish();
   /// Kills the program and its process group, before it can end the commands that it started.
   void kill_program();
-  /// For a program without which those commands cannot live. It stays until the sandbox stops.
+  /// Leaves the program running until the sandbox stops, since its commands would die with it.
   void leave_running();
 
  private:
@@ -57,20 +58,18 @@ class AgentProcess {
   TurnContext* context_;
   std::string agent_;
   Process process_;
-  std::string unread_;
-  /// Of `unread_`: where the next line starts, and up to where it has no end.
-  std::size_t start_ = 0;
-  std::size_t searched_ = 0;
+  LineBuffer unread_;
   Excerpt stderr_;
   bool has_started_ = false;
   bool has_finished_ = false;
 };
 
-/// An agent's state for as long as it waits for an answer, made at the prompt.
-template <class Exchange, class... Arguments>
-Exchange& exchange_in(TurnContext& context, const Arguments&... arguments) {
-  if (!context.held) context.held = std::make_shared<Exchange>(context, arguments...);
-  return *static_cast<Exchange*>(context.held.get());
+/// Returns the adapter's state, which is made at the prompt and kept while the agent awaits
+/// answers.
+template <class State, class... Arguments>
+State& turn_state(TurnContext& context, const Arguments&... arguments) {
+  if (!context.held) context.held = std::make_shared<State>(context, arguments...);
+  return *static_cast<State*>(context.held.get());
 }
 
 }  // namespace sandfork::agents

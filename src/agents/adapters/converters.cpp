@@ -1,9 +1,10 @@
+// Converts the frames of the Claude Agent SDK, the Codex SDK and pi-agent-core to turns.
 #include <sandfork/remote_agents.hpp>
 
-#include "agents/adapters/claude_code/claude_frames.hpp"
-#include "agents/adapters/codex/codex_items.hpp"
-#include "agents/core/api_failure.hpp"
-#include "agents/core/collector.hpp"
+#include "agents/adapters/claude_code/claude_code.hpp"
+#include "agents/adapters/codex/codex.hpp"
+#include "agents/core/ending.hpp"
+#include "agents/core/events.hpp"
 #include "base/wait.hpp"
 
 namespace sandfork {
@@ -62,7 +63,7 @@ class CodexSdk final : public FrameConverter {
   CodexItems items_;
   Json thread_;
   Ending ending_ = Ending::none;
-  /// What it reports is for the whole thread.
+  /// The thread's usage so far. The SDK reports totals, not the usage of one turn.
   TokenUsage totals_;
   TokenUsage usage_;
 };
@@ -131,7 +132,7 @@ Turn drive_frame_stream(FrameConverter& converter,
                         const std::function<std::optional<JsonText>()>& next_frame,
                         const OnEvent& on_event) {
   const auto started = Clock::now();
-  Collector collector(on_event);
+  TurnCollector collector(on_event);
   try {
     std::optional<TurnStatus> status;
     while (!status) {

@@ -1,24 +1,56 @@
-// What an agent may reach during a turn, whatever the sandbox's policy: its model, its MCP servers
-// and the trace receiver.
+// Gives an agent temporary routes for one turn, whatever the sandbox's policy: to its model, its
+// MCP servers and the trace receiver.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "agents/conversation/model_watch.hpp"
+#include <sandfork/events.hpp>
+#include <sandfork/sandbox.hpp>
+
 #include "agents/core/definition.hpp"
-#include "agents/core/login.hpp"
-#include "agents/mock_model/recording.hpp"
-#include "agents/mock_model/script.hpp"
+#include "agents/mock_model/mock_model.hpp"
 #include "agents/tracing/trace_receiver.hpp"
 
 namespace sandfork::agents {
 
+/// Watches an agent's requests to its model through the broker. It learns what a killed agent
+/// cannot report: how many tokens it used, and whether the API was rejecting it.
+class ModelWatch {
+ public:
+  struct Failure {
+    /// The ending that the failure implies: `outage` or `fault`.
+    Ending ending = Ending::outage;
+    /// A phrase that follows "the model's API", such as "answered 429".
+    std::string what{};
+    Timeout retry_after{};
+    Time time{};
+  };
+  struct Findings {
+    TokenUsage usage{};
+    /// The failure of the latest request, if the agent may still have been waiting to retry it.
+    std::optional<Failure> failure{};
+  };
+
+  /// An empty `base_url` means every request that has the path of a model's API.
+  ModelWatch(const Sandbox& sandbox, const std::string& base_url);
+
+  /// Returns the findings. Call it once, after the agent's routes have been removed.
+  Findings finish();
+
+ private:
+  void note(const BrokeredRequest& request);
+
+  const Sandbox* sandbox_;
+  std::string prefix_;
+  Findings findings_;
+  /// The observer is declared last, so that its thread ends before the other members.
+  std::optional<Observation> observation_;
+};
+
 inline constexpr const char* kTracesVariable = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT";
 
-/// Where a conversation's model is. One of the first three, unless the agent needs none.
+/// Where a conversation's model is. One of `real`, `script` and `replay` is set if it needs one.
 struct ModelSource {
   static ModelSource read(const Definition& definition, const ModelOptions& options);
 
@@ -30,29 +62,29 @@ struct ModelSource {
   std::filesystem::path record{};
 };
 
-class Access {
+class TurnAccess {
  public:
   /// A replay moves `position` to the conversation that it follows.
-  Access(const Definition& definition, const ModelSource& model, const Sandbox& sandbox,
-         const std::string& prompt, Position& position);
+  TurnAccess(const Definition& definition, const ModelSource& model, const Sandbox& sandbox,
+             const std::string& prompt, TurnPosition& position);
 
   const Env& env() const { return env_; }
-  /// Takes the routes back, and returns what the broker saw of the model. Call it at most once.
+  /// Removes the routes, and returns what the broker saw of the model. Call it at most once.
   ModelWatch::Findings findings();
-  /// Adds the spans. Fails if the script or the recording had no answer to a request.
-  /// A turn that errored is not recorded, so that it hides no good one.
+  /// Adds the spans to the turn, and fails if the script or the recording lacked an answer. A turn
+  /// that errored is not recorded, so that it cannot hide a good recording.
   void finish(Turn& turn);
 
  private:
   std::optional<Route> open_model(const Definition& definition, const ModelSource& model,
-                                  const std::string& prompt, Position& position);
+                                  const std::string& prompt, TurnPosition& position);
 
-  std::optional<MockModel> stand_in_;
+  std::optional<MockModel> mock_model_;
   std::optional<TraceReceiver> traces_;
-  std::optional<Recorder> recorder_;
+  std::optional<ModelRecorder> recorder_;
   std::optional<ModelWatch> watch_;
-  /// Last, so that it ends first.
-  std::optional<Loan> loan_;
+  /// The routes are declared last, so that they are removed before their servers stop.
+  std::optional<Loan> temporary_routes_;
   Env env_;
 };
 

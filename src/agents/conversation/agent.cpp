@@ -1,6 +1,7 @@
-#include "agents/conversation/conversation_state.hpp"
+// Implements the public `Agent`: defining one, checking it and installing it.
+#include "agents/conversation/access.hpp"
+#include "agents/install/extensions.hpp"
 #include "agents/install/installation.hpp"
-#include "agents/install/mcp.hpp"
 #include "api/state.hpp"
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
@@ -9,15 +10,19 @@
 namespace sandfork {
 namespace {
 
-agents::Part part_for(const PrepareStep& step) {
-  if (step.text().empty())
-    fail(ErrorCode::invalid_input, "a step of `install` has an empty command or revision");
+agents::InstallPart part_for(const PrepareStep& step) {
+  if (step.text().empty()) fail_input("a step of `install` has an empty command or revision");
   return {(step.callback() ? "callback " : "command ") + step.text(),
-          [step](const agents::InstallTarget& site) {
-            step.callback() ? step.callback()(site.sandbox())
-                            : void(site.run("run " + quote(step.text()), step.text()));
+          [step](const agents::InstallTarget& target) {
+            step.callback() ? step.callback()(target.sandbox())
+                            : void(target.run("run " + quote(step.text()), step.text()));
           },
           step.nonce()};
+}
+
+auto ignoring_skills(SendTurn send) {
+  if (!send) fail_input("an agent needs a `send`");
+  return [send = std::move(send)](TurnContext& context, const auto&) { return send(context); };
 }
 
 }  // namespace
@@ -27,7 +32,7 @@ Agent agents::make_agent(Definition definition) {
   validate_servers(definition.mcp_servers);
   for (const auto* hooks : {&definition.post_setup, &definition.pre_teardown}) {
     for (const Hook& hook : *hooks) {
-      if (!hook.callback && hook.command.empty()) fail(ErrorCode::invalid_input, "a hook is empty");
+      if (!hook.callback && hook.command.empty()) fail_input("a hook is empty");
       if (!hook.callback) validate_command(hook.command);
     }
   }
@@ -35,25 +40,18 @@ Agent agents::make_agent(Definition definition) {
 }
 
 Agent define_sandbox_agent(SandboxAgentOptions options) {
-  if (!options.send) fail(ErrorCode::invalid_input, "an agent needs a `send`");
-  agents::Plan plan;
+  agents::InstallPlan plan;
   for (const PrepareStep& step : options.install) plan.program.push_back(part_for(step));
-  return agents::make_agent(
-      {.name = std::move(options.name),
-       .plan = [plan](const Provider&, const TaskOptions&) { return plan; },
-       .api = std::move(options.api),
-       .send = [send = std::move(options.send)](TurnContext& context,
-                                                const auto&) { return send(context); },
-       .post_setup = std::move(options.post_setup),
-       .pre_teardown = std::move(options.pre_teardown)});
+  return agents::make_agent({.name = std::move(options.name),
+                             .plan = [plan](const Provider&, const TaskOptions&) { return plan; },
+                             .api = std::move(options.api),
+                             .send = ignoring_skills(std::move(options.send)),
+                             .post_setup = std::move(options.post_setup),
+                             .pre_teardown = std::move(options.pre_teardown)});
 }
 
 Agent define_agent(std::string name, SendTurn send) {
-  if (!send) fail(ErrorCode::invalid_input, "an agent needs a `send`");
-  return agents::make_agent({.name = std::move(name),
-                             .send = [send = std::move(send)](TurnContext& context, const auto&) {
-                               return send(context);
-                             }});
+  return agents::make_agent({.name = std::move(name), .send = ignoring_skills(std::move(send))});
 }
 
 Agent::Agent(std::shared_ptr<const agents::Definition> definition)
@@ -83,43 +81,5 @@ JsonText Agent::install(const Sandbox& sandbox, const TaskOptions& options) cons
     return installation.manifest();
   });
 }
-
-Conversation Agent::start(const Sandbox& sandbox, const ConversationOptions& options) const {
-  return annotated(sandbox.provider().name(), "agent.start", [&] {
-    Conversation conversation(
-        std::make_unique<agents::ConversationState>(definition_, &sandbox, options));
-    if (options.resume.empty()) conversation.dialogue_->set_up(options.stop);
-    return conversation;
-  });
-}
-
-Conversation Agent::start(const ConversationOptions& options) const {
-  if (needs_sandbox()) fail(ErrorCode::invalid_input, name() + " needs a sandbox");
-  return Conversation(std::make_unique<agents::ConversationState>(definition_, nullptr, options));
-}
-
-TurnStatus TurnContext::report(Turn turn) {
-  usage += turn.usage;
-  for (std::string& frame : turn.frames) keep_frame(std::move(frame));
-  for (Event& event : turn.events) emit(std::move(event));
-  ended_by = turn.ended_by;
-  return turn.status;
-}
-
-Conversation::Conversation(std::unique_ptr<agents::ConversationState> dialogue)
-    : dialogue_(std::move(dialogue)) {}
-Conversation::Conversation(Conversation&& other) noexcept = default;
-Conversation& Conversation::operator=(Conversation&& other) noexcept = default;
-Conversation::~Conversation() = default;
-
-Turn Conversation::send(const std::string& prompt, const TurnOptions& options) {
-  return dialogue_->send(prompt, options);
-}
-Turn Conversation::respond(const std::vector<Answer>& answers, const TurnOptions& options) {
-  return dialogue_->respond(answers, options);
-}
-void Conversation::start_over() { dialogue_->start_over(); }
-std::string Conversation::state() const { return dialogue_->state(); }
-void Conversation::close() { dialogue_->close(); }
 
 }  // namespace sandfork

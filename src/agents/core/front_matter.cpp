@@ -14,12 +14,11 @@ using TextLines = std::vector<std::string>;
 
 bool is_fence(const std::string& line) { return trimmed(line) == "---"; }
 
-/// Takes it out of `lines`, with its fences.
+/// Removes the front matter and its fences from `lines`, and returns it.
 TextLines take_front_matter(TextLines& lines) {
   if (!is_fence(lines[0])) return {};
   const auto end = std::find_if(lines.begin() + 1, lines.end(), is_fence);
-  if (end == lines.end())
-    fail(ErrorCode::invalid_input, "its front matter has no closing line ---");
+  if (end == lines.end()) fail_input("its front matter has no closing line ---");
   TextLines head(lines.begin() + 1, end);
   lines.erase(lines.begin(), end + 1);
   return head;
@@ -61,11 +60,11 @@ std::string skill_name_from(std::string_view text) {
 
 SkillText complete_skill(std::string text, const std::string& file_name) {
   if (text.find('\0') != std::string::npos || !is_utf8(text))
-    fail(ErrorCode::invalid_input, "it is not UTF-8; save it as that");
+    fail_input("it is not UTF-8; save it as that");
   if (constexpr std::string_view kMark = "\xEF\xBB\xBF"; text.starts_with(kMark))
     text.erase(0, kMark.size());
   text = replace_all(text.erase(0, text.find_first_not_of(" \t\r\n")), "\r\n", "\n");
-  if (text.empty()) fail(ErrorCode::invalid_input, "it is empty");
+  if (text.empty()) fail_input("it is empty");
   const auto views = split(text, '\n');
   TextLines body(views.begin(), views.end());
   TextLines head = take_front_matter(body);
@@ -81,8 +80,7 @@ SkillText complete_skill(std::string text, const std::string& file_name) {
                   .is_hidden = value_of("user-invocable") == "false"};
   if (skill.name.empty()) skill.name = skill_name_from(file_name);
   if (skill.name.empty())
-    fail(ErrorCode::invalid_input,
-         "it needs a `name` of ASCII letters, digits and hyphens in its front matter");
+    fail_input("it needs a `name` of ASCII letters, digits and hyphens in its front matter");
   // YAML would take a name such as 2024 for a number.
   const bool is_plain = skill.name[0] > '9';
   const std::string name_line = "name: " + (is_plain ? skill.name : Json(skill.name).dump());

@@ -1,23 +1,42 @@
 #include "agents/core/install_target.hpp"
 
-#include <algorithm>
+#include <sys/mman.h>
+#include <unistd.h>
 
-#include "agents/core/host_program.hpp"
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "agents/core/program_output.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/json/json.hpp"
 #include "base/sys/files.hpp"
+#include "base/sys/process.hpp"
 #include "base/text/lines.hpp"
 #include "base/text/transcript.hpp"
 
 namespace sandfork::agents {
 namespace {
 
-/// The claimed paths, in JSON. What was at the Nth is beside it, named N.
+/// The file that lists the claimed paths in JSON. What was at the Nth path is beside it, named N.
 constexpr const char* kClaims = "claims";
 
-/// For all agents, since they share the folders of skills.
+/// All agents share one folder for what is set aside, because they share the folders of skills.
 std::string set_aside(const std::string& name) { return "/opt/sandfork/.set-aside/" + name; }
+
+std::vector<std::string> our_variables_with(const Env& env) {
+  // A git hook sets these variables, which would send git to the user's own repository.
+  const Env dropped{
+      {"GIT_DIR", ""}, {"GIT_WORK_TREE", ""}, {"GIT_INDEX_FILE", ""}, {"GIT_OBJECT_DIRECTORY", ""}};
+  std::vector<std::string> all;
+  for (char* const* each = environ; *each != nullptr; ++each) {
+    const std::string name(split(*each, '=')[0]);
+    if (!env.contains(name) && !dropped.contains(name)) all.emplace_back(*each);
+  }
+  for (const auto& [name, value] : env) all.push_back(std::string(name).append("=").append(value));
+  return all;
+}
 
 }  // namespace
 
@@ -27,9 +46,9 @@ std::string bin_folder_of(const std::string& agent) { return program_folder_of(a
 
 InstallTarget::InstallTarget(const Sandbox& sandbox, std::string agent, const TaskOptions& options)
     : sandbox_(&sandbox), agent_(std::move(agent)), options_(&options) {
-  // Debian can have musl beside glibc.
-  const std::string facts = run("look around in the sandbox",
-                                R"(printf '%s\n' "$HOME" "`uname -m`"; ldd --version 2>&1; :)");
+  // `ldd` tells which C library is in use. Looking for musl would not: Debian can have both.
+  const std::string facts =
+      run("inspect the sandbox", R"(printf '%s\n' "$HOME" "`uname -m`"; ldd --version 2>&1; :)");
   auto lines = split(facts, '\n');
   lines.resize(std::max<std::size_t>(lines.size(), 3));
   home_ = lines[0];
@@ -61,7 +80,7 @@ std::string InstallTarget::run(const std::string& what, const Command& command,
        "cannot " + what + ": it " +
            (result.timed_out ? "took over 30 minutes"
                              : "exited with " + std::to_string(result.exit_code)) +
-           ": " + last_words(result.out + result.err));
+           ": " + output_tail(result.out + result.err));
 }
 
 void InstallTarget::claim(const std::string& path) {
@@ -95,7 +114,7 @@ void InstallTarget::upload(const std::filesystem::path& from, const std::string&
   }
 }
 
-void InstallTarget::withdraw() {
+void InstallTarget::undo_claims() {
   const Files files = sandbox_->files();
   if (!files.exists(set_aside(kClaims))) return;
   const std::string kept = "/opt/sandfork/." + random_id("replaced");
@@ -104,13 +123,43 @@ void InstallTarget::withdraw() {
     const std::string path = std::move(paths.back());
     paths.pop_back();
     if (files.exists(path)) files.move(path, kept + path);
-    // First, so that a second try never removes what the first has put back.
+    // The list is shortened first, so that a retry never removes what this run has restored.
     files.write(set_aside(kClaims), Json(paths).dump());
     if (files.exists(before)) files.move(before, path);
   }
   if (options_->on_progress && files.exists(kept))
     options_->on_progress(
         {Progress::Kind::notice, "the extensions that this sandbox had before are now in " + kept});
+}
+
+HostRun run_on_host(std::vector<std::string> argv, const Env& env, const std::stop_token& stop) {
+  const auto program = find_program(argv.at(0));
+  if (!program)
+    fail(ErrorCode::unsupported, argv[0] + " is not installed on this machine; install it");
+  argv[0] = *program;
+  Pipe out = make_pipe();
+  // stderr goes to a file in memory, because a lingering ssh would keep a pipe open.
+  const Fd err = own(::memfd_create("stderr", MFD_CLOEXEC), "make a file in memory");
+  Child child =
+      Child::spawn(argv, {.fds = {{STDOUT_FILENO, out.write.get()}, {STDERR_FILENO, err.get()}},
+                          .env = our_variables_with(env)});
+  out.write.reset();
+  ScopeGuard end_early([&] {
+    child.signal_group(SIGTERM);  // So that git removes its locks.
+    child.wait();
+  });
+  HostRun run;
+  std::array<char, 4096> buffer{};
+  while (wait_for(out.read.get(), POLLIN, {.stop = stop})) {
+    const std::size_t count = read_some(out.read.get(), buffer, argv[0]);
+    if (count == 0) break;
+    run.out.append(buffer.data(), count);
+  }
+  end_early.dismiss();
+  run.status = child.wait();
+  check(::lseek(err.get(), 0, SEEK_SET), "read the output of", argv[0]);
+  run.stderr_tail = output_tail(read_all(err.get(), SIZE_MAX, argv[0]));
+  return run;
 }
 
 }  // namespace sandfork::agents

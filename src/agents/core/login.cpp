@@ -1,7 +1,7 @@
-#include "agents/core/login.hpp"
-
+// Decides which of the user's API keys is sent to which URL.
+#include "agents/core/definition.hpp"
 #include "api/values/destination.hpp"
-#include "api/values/validate_network.hpp"
+#include "api/values/validate.hpp"
 #include "base/errors.hpp"
 #include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
@@ -30,8 +30,7 @@ bool is_within(const std::string& url, const std::string& base) {
 
 Route checked_route(const std::string& user, const ModelApi& api, std::string url, Env keys) {
   if (url.empty())
-    fail(ErrorCode::invalid_input,
-         user + " needs the base URL of its model's API: export " + api.base_url_variable);
+    fail_input(user + " needs the base URL of its model's API: export " + api.base_url_variable);
   while (url.ends_with('/')) url.pop_back();
   return trying_to("use the key and base URL of " + user,
                    [&] { return validated(std::vector{Route{url, std::move(keys)}})[0]; });
@@ -67,16 +66,15 @@ Route route_to(const std::string& user, const ModelApi& api, std::vector<Login> 
     if (withheld.empty() || !login.read_saved) withheld = login.variable;
   }
   if (withheld.empty())
-    fail(ErrorCode::invalid_input, user + " needs a key: export " + api.key_variable +
-                                       ", or use a script in place of the model");
-  // A URL that is not valid is reported as that.
+    fail_input(user + " needs a key: export " + api.key_variable +
+               ", or use a script in place of the model");
+  // If the URL is invalid, `checked_route` reports that first.
   const Route route = checked_route(user, api, named_url, {});
-  fail(ErrorCode::invalid_input,
-       user + " needs a key for " + BaseUrl::parse(without_query(route.url)).origin + ", since " +
-           withheld + " belongs to another URL: " +
-           (api.base_url.empty()
-                ? "export " + api.key_variable
-                : "set `api_key` beside `base_url`, such as api_key = \"${MY_KEY}\""));
+  fail_input(user + " needs a key for " + BaseUrl::parse(without_query(route.url)).origin +
+             ", since " + withheld + " belongs to another URL: " +
+             (api.base_url.empty()
+                  ? "export " + api.key_variable
+                  : "set `api_key` beside `base_url`, such as api_key = \"${MY_KEY}\""));
 }
 
 }  // namespace sandfork::agents

@@ -1,11 +1,10 @@
-#include "agents/install/config_file.hpp"
-
+// Reads and checks the user's settings.json for claude-code and config.toml for codex.
 #include <algorithm>
 
+#include "agents/install/extensions.hpp"
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/sys/files.hpp"
-#include "base/sys/paths.hpp"
 #include "base/text/strings.hpp"
 #include "environments/settings_file.hpp"
 
@@ -19,7 +18,7 @@ constexpr const char* kReserved = "this key is reserved: the experiment and its 
 
 ConfigFile read_within(const fs::path& project, const fs::path& path) {
   const auto refuse = [&](const std::string& problem) {
-    fail(ErrorCode::invalid_input, quote(path.native()) + " " + problem);
+    fail_input(quote(path.native()) + " " + problem);
   };
   if (path.is_absolute() || path.native().starts_with('~') || std::ranges::count(path, "..") != 0)
     refuse("must be a plain path from the project's root: not absolute, and without '..' or '~'");
@@ -35,7 +34,7 @@ ConfigFile read_within(const fs::path& project, const fs::path& path) {
     const Fd file = open_regular(open_dir(AT_FDCWD, root).get(), within, RESOLVE_NO_SYMLINKS);
     return {path.lexically_normal(), read_all(file.get(), kMaxConfigSize, path.native())};
   } catch (const Error& error) {
-    fail(ErrorCode::invalid_input, error.what());
+    fail_input(error.what());
   }
 }
 
@@ -62,12 +61,12 @@ ConfigFile ConfigFile::read_claude_settings(const fs::path& project, const fs::p
   file.values = Json::parse(file.bytes);
   if (!file.values.is_object()) {
     const std::string problem = Json::problem_in(file.bytes);
-    fail(ErrorCode::invalid_input,
-         printable(file.path) + " is not a JSON object" + (problem.empty() ? "" : ": " + problem));
+    fail_input(printable(file.path) + " is not a JSON object" +
+               (problem.empty() ? "" : ": " + problem));
   }
   for (const auto& [key, value] : file.values.members()) {
     if (key == "model" || key == "env")
-      fail(ErrorCode::invalid_input, printable(file.path) + ": " + key + ": " + kReserved);
+      fail_input(printable(file.path) + ": " + key + ": " + kReserved);
   }
   return file;
 }

@@ -1,14 +1,14 @@
-#include "agents/install/marketplaces.hpp"
-
-#include <algorithm>
+// Installs plugins for claude-code and codex. Their marketplaces are fetched on the host, and the
+// agent's own commands then install from a copy.
 #include <map>
 
+#include "agents/install/extensions.hpp"
 #include "agents/install/repository.hpp"
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/strings.hpp"
-#include "environments/tree_digest.hpp"
+#include "environments/cache.hpp"
 
 namespace sandfork::agents {
 namespace {
@@ -16,10 +16,10 @@ namespace {
 namespace fs = std::filesystem;
 using Marketplace = NativePlugin::Marketplace;
 
-struct Copy {
+struct MarketplaceCopy {
   Marketplace wanted{};
   fs::path folder{};
-  /// One of these two.
+  /// A repository has a `commit`, and a local folder has a `digest`.
   std::string commit{};
   std::string digest{};
   Json catalog{};
@@ -42,9 +42,10 @@ Json read_first(const fs::path& top, const fs::path& folder,
   return {};
 }
 
-Copy fetch(const Marketplace& wanted, const fs::path& project, const MarketplaceRules& rules,
-           const Provider& provider, const TaskOptions& options) {
-  Copy copy{wanted};
+MarketplaceCopy fetch_marketplace(const Marketplace& wanted, const fs::path& project,
+                                  const MarketplaceRules& rules, const Provider& provider,
+                                  const TaskOptions& options) {
+  MarketplaceCopy copy{wanted};
   if (is_a_folder(wanted)) {
     copy.folder = fs::canonical(project / wanted.source);
     copy.digest = environments::tree_digest(copy.folder, environments::Cache(provider), options);
@@ -57,16 +58,17 @@ Copy fetch(const Marketplace& wanted, const fs::path& project, const Marketplace
   copy.catalog = read_first(copy.folder, ".", rules.catalogs);
   const std::string subject = "the marketplace at " + quote(public_url(wanted.source));
   if (!copy.catalog.is_object())
-    fail(ErrorCode::invalid_input, subject + " has no valid " + rules.catalogs[0] +
-                                       (wanted.sparse.empty() ? "" : " within `sparse`"));
+    fail_input(subject + " has no valid " + rules.catalogs[0] +
+               (wanted.sparse.empty() ? "" : " within `sparse`"));
   if (copy.catalog["name"] != wanted.name)
-    fail(ErrorCode::invalid_input, subject + " is named " + quote(copy.catalog["name"].text()) +
-                                       ", not " + quote(wanted.name));
+    fail_input(subject + " is named " + quote(copy.catalog["name"].text()) + ", not " +
+               quote(wanted.name));
   return copy;
 }
 
-/// Empty if the plugin has none, or lies elsewhere.
-std::string find_version(const Copy& copy, const std::string& name, const MarketplaceRules& rules) {
+/// Returns a plugin's version, or "" if it has none or is hosted outside the marketplace.
+std::string find_version(const MarketplaceCopy& copy, const std::string& name,
+                         const MarketplaceRules& rules) {
   std::vector<std::string> others;
   for (const Json& entry : copy.catalog["plugins"].items()) {
     others.push_back(printable(entry["name"].text()));
@@ -75,24 +77,23 @@ std::string find_version(const Copy& copy, const std::string& name, const Market
     const std::string path = source["source"] == "local" ? source["path"].text() : source.text();
     if (path.empty()) return entry["version"].text();
     if (!copy.wanted.sparse.empty() && !fs::exists(copy.folder / path))
-      fail(ErrorCode::invalid_input,
-           "`sparse` leaves out " + quote(path) + ", which is the plugin " + quote(name));
+      fail_input("`sparse` leaves out " + quote(path) + ", which is the plugin " + quote(name));
     const Json version = read_first(copy.folder, path, rules.manifests)["version"];
     return (version.is_text() ? version : entry["version"]).text();
   }
-  fail(ErrorCode::invalid_input, "the marketplace " + quote(copy.wanted.name) + " has no plugin " +
-                                     quote(name) + ", only " + join(others, ", "));
+  fail_input("the marketplace " + quote(copy.wanted.name) + " has no plugin " + quote(name) +
+             ", only " + join(others, ", "));
 }
 
-/// One for each name, with the sparse paths of all its plugins.
+/// Returns each marketplace once, with the sparse paths of all its plugins.
 std::map<std::string, Marketplace> marketplaces_of(const std::vector<NativePlugin>& plugins) {
   std::map<std::string, Marketplace> all;
   for (const auto& [wanted, name] : plugins) {
     const auto [entry, is_new] = all.try_emplace(wanted.name, wanted);
     Marketplace& known = entry->second;
     if (known.source != wanted.source || known.ref != wanted.ref)
-      fail(ErrorCode::invalid_input,
-           "the marketplace " + quote(wanted.name) + " is given with two sources or refs");
+      fail_input("the marketplace " + quote(wanted.name) +
+                 " is given with two sources or refs; make them agree");
     if (wanted.sparse.empty()) known.sparse.clear();
     if (!is_new && !known.sparse.empty())
       known.sparse.insert(known.sparse.end(), wanted.sparse.begin(), wanted.sparse.end());
@@ -109,22 +110,21 @@ void validate_plugin(const NativePlugin& plugin, const fs::path& project) {
   validate({marketplace.source, marketplace.ref, marketplace.sparse});
   if (!is_a_folder(marketplace)) return;
   if (!fs::is_directory(project / marketplace.source))
-    fail(ErrorCode::invalid_input, "the project has no folder " + quote(marketplace.source));
+    fail_input("the project has no folder " + quote(marketplace.source));
   if (!marketplace.sparse.empty())
-    fail(ErrorCode::invalid_input,
-         "`sparse` is for a repository; a folder of the project needs a `ref` for it");
+    fail_input("`sparse` is for a repository; a folder of the project needs a `ref` for it");
 }
 
-Part plan_plugins(Plan& plan, const std::vector<NativePlugin>& plugins, const fs::path& project,
-                  const MarketplaceRules& rules, const Provider& provider,
-                  const TaskOptions& options) {
-  std::map<std::string, Copy> copies;
+InstallPart plan_plugins(InstallPlan& plan, const std::vector<NativePlugin>& plugins,
+                         const fs::path& project, const MarketplaceRules& rules,
+                         const Provider& provider, const TaskOptions& options) {
+  std::map<std::string, MarketplaceCopy> copies;
   for (const auto& [name, wanted] : marketplaces_of(plugins))
-    copies[name] = fetch(wanted, project, rules, provider, options);
+    copies[name] = fetch_marketplace(wanted, project, rules, provider, options);
   std::vector<Json> described;
   std::vector<Json> key;
   for (const NativePlugin& plugin : plugins) {
-    const Copy& copy = copies.at(plugin.marketplace.name);
+    const MarketplaceCopy& copy = copies.at(plugin.marketplace.name);
     const Marketplace& wanted = copy.wanted;
     const Json marketplace =
         Json::object({{"name", wanted.name},
@@ -142,17 +142,17 @@ Part plan_plugins(Plan& plan, const std::vector<NativePlugin>& plugins, const fs
   }
   plan.manifest.emplace_back("native_plugins", described);
 
-  return {Json(key).dump(), [copies, plugins, rules](InstallTarget& site) {
+  return {Json(key).dump(), [copies, plugins, rules](InstallTarget& target) {
             for (const auto& [name, copy] : copies) {
               const std::string folder = folder_of(rules.agent) + "/marketplaces/" + name;
-              site.put_folder(folder, copy.folder);
-              site.run("add the marketplace " + quote(name),
-                       {rules.program, "plugin", "marketplace", "add", folder}, rules.env);
+              target.put_folder(folder, copy.folder);
+              target.run("add the marketplace " + quote(name),
+                         {rules.program, "plugin", "marketplace", "add", folder}, rules.env);
             }
             for (const NativePlugin& plugin : plugins) {
-              site.tell("Installing the plugin " + id_of(plugin));
-              site.run("install the plugin " + quote(id_of(plugin)),
-                       {rules.program, "plugin", rules.install_verb, id_of(plugin)}, rules.env);
+              target.tell("Installing the plugin " + id_of(plugin));
+              target.run("install the plugin " + quote(id_of(plugin)),
+                         {rules.program, "plugin", rules.install_verb, id_of(plugin)}, rules.env);
             }
           }};
 }

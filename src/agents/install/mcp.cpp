@@ -1,50 +1,47 @@
-#include "agents/install/mcp.hpp"
-
+// Validates MCP servers, and passes their URLs and secrets to an agent through variables.
 #include <set>
 
+#include "agents/install/extensions.hpp"
 #include "api/values/destination.hpp"
 #include "api/values/validate.hpp"
-#include "api/values/validate_network.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::agents {
 namespace {
 
-/// With the model and the trace receiver, they fit in one loan.
+/// This many routes, with the model's and the trace receiver's, fit in one call of `lend`.
 constexpr std::size_t kMaxServers = 30;
 
 void validate_remote(const McpServer& server) {
   if (!server.args.empty() || !server.env.empty())
-    fail(ErrorCode::invalid_input, "`args` and `env` go with `command`, not `url`");
+    fail_input("`args` and `env` go with `command`, not `url`");
   trying_to("use its URL", [&] { BaseUrl::parse(without_query(server.url)); });
   validated_headers(server.headers);
 }
 
 void validate_server(const McpServer& server) {
   if (server.name.empty() || !is_alphanumeric(server.name, "-_"))
-    fail(ErrorCode::invalid_input, "its name takes letters, digits, '-' and '_'");
+    fail_input("its name takes letters, digits, '-' and '_'");
   if (server.command.empty() == server.url.empty())
-    fail(ErrorCode::invalid_input, "it needs a `command` or a `url`, and not both");
+    fail_input("it needs a `command` or a `url`, and not both");
   if (!server.url.empty()) {
     validate_remote(server);
     return;
   }
-  if (!server.headers.empty())
-    fail(ErrorCode::invalid_input, "`headers` go with `url`, not `command`");
+  if (!server.headers.empty()) fail_input("`headers` go with `url`, not `command`");
   validate_env(server.env);
 }
 
 }  // namespace
 
 void validate_servers(const std::vector<McpServer>& servers) {
-  if (servers.size() > kMaxServers)
-    fail(ErrorCode::invalid_input, "an agent can have at most 30 MCP servers");
+  if (servers.size() > kMaxServers) fail_input("an agent can have at most 30 MCP servers");
   std::set<std::string> names;
   for (const McpServer& server : servers) {
     trying_to("use the MCP server " + quote(server.name), [&] { validate_server(server); });
     if (!names.insert(server.name).second)
-      fail(ErrorCode::invalid_input, "two MCP servers are named " + quote(server.name));
+      fail_input("two MCP servers are named " + quote(server.name) + "; rename one");
   }
 }
 
@@ -67,7 +64,7 @@ Env McpVariables::names() const {
   return names;
 }
 
-/// The broker hides a key wherever a response quotes it, which would break these.
+/// Ordinary headers are not keys, or the broker would mask their values in every response.
 bool McpVariables::is_key(const std::string& name) const {
   const std::set<std::string> ordinary{"accept", "content-type", "mcp-protocol-version",
                                        "user-agent"};

@@ -1,12 +1,11 @@
 #include "agents/install/packages.hpp"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <nettle/sha2.h>
 
 #include <array>
 
 #include "agents/install/repository.hpp"
+#include "base/archive/archive_reader.hpp"
 #include "base/errors.hpp"
 #include "base/hash/base64.hpp"
 #include "base/hash/sha256.hpp"
@@ -21,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// In the form of npm's `integrity`.
+/// Computes a SHA-512 digest in the form of npm's `integrity` field.
 class Sha512 {
  public:
   Sha512() { sha512_init(&context_); }
@@ -41,25 +40,27 @@ class Sha512 {
 };
 
 template <class Hash>
-void save(const InstallTarget& site, const std::string& url, const std::string& digest,
-          const fs::path& path) {
+void download_verified(const InstallTarget& target, const std::string& url,
+                       const std::string& digest, const fs::path& path) {
   const std::string name = split_path(url).leaf;
   const Fd file = open_at(AT_FDCWD, path, {O_WRONLY | O_CREAT | O_EXCL, 0644});
   Hash hash;
   std::uint64_t size = 0;
   auto shown = Clock::now();
-  site.tell("Downloading " + name);
+  target.tell("Downloading " + name);
   const auto write = [&](std::string_view bytes) {
     write_all(file.get(), bytes, path.native());
     hash.add(bytes);
     size += bytes.size();
     if (Clock::now() - shown < std::chrono::seconds(1)) return;
     shown = Clock::now();
-    site.tell("Downloading " + name + ": " + std::to_string(size >> 20U) + " MiB");
+    target.tell("Downloading " + name + ": " + std::to_string(size >> 20U) + " MiB");
   };
-  http::download(url, write, {.stop = site.options().stop});
+  http::download(url, write, {.stop = target.options().stop});
   if (hash.finish() != digest)
-    fail(ErrorCode::damaged, "what came does not have the published digest");
+    fail(ErrorCode::damaged,
+         "the download does not match its published digest; check your registry or proxy, and try "
+         "again");
 }
 
 std::string npm_registry() {
@@ -70,9 +71,9 @@ std::string npm_registry() {
   return url.ends_with('/') ? url : url + "/";
 }
 
-fs::path cached(const InstallTarget& site, const std::string& key,
+fs::path cached(const InstallTarget& target, const std::string& key,
                 const environments::Downloads::Make& make) {
-  return environments::Downloads(site.sandbox().provider()).get(key, make, site.options());
+  return environments::Downloads(target.sandbox().provider()).get(key, make, target.options());
 }
 
 }  // namespace
@@ -85,66 +86,59 @@ std::string choose_version(const std::string& given, const std::string& pinned) 
   return given;
 }
 
-fs::path fetch_from_npm(const InstallTarget& site, const std::string& package,
+fs::path fetch_from_npm(const InstallTarget& target, const std::string& package,
                         const std::string& version) {
   const std::string name = package + "@" + version;
   const std::string registry = npm_registry();
   return trying_to("download " + name + " from " + printable(public_url(registry)), [&] {
-    return cached(site, "npm " + name, [&](const fs::path& path) {
+    return cached(target, "npm " + name, [&](const fs::path& path) {
       std::string text;
       http::download(registry + package + "/" + version,
-                     [&](std::string_view bytes) { text += bytes; }, {.stop = site.options().stop});
+                     [&](std::string_view bytes) { text += bytes; },
+                     {.stop = target.options().stop});
       const Json archive = Json::parse(text)["dist"];
-      save<Sha512>(site, archive["tarball"].text(), archive["integrity"].text(), path);
+      download_verified<Sha512>(target, archive["tarball"].text(), archive["integrity"].text(),
+                                path);
     });
   });
 }
 
-fs::path fetch_file(const InstallTarget& site, const std::string& url, const std::string& sha256) {
+fs::path fetch_file(const InstallTarget& target, const std::string& url,
+                    const std::string& sha256) {
   const std::string digest = std::string(kDigestPrefix) + sha256;
   return trying_to("download " + url, [&] {
-    return cached(site, digest,
-                  [&](const fs::path& path) { save<Sha256>(site, url, digest, path); });
+    return cached(target, digest, [&](const fs::path& path) {
+      download_verified<Sha256>(target, url, digest, path);
+    });
   });
 }
 
-void unpack(const InstallTarget& site, const fs::path& archive, const std::string& prefix,
+void unpack(const InstallTarget& target, const fs::path& archive, const std::string& prefix,
             const std::string& to) {
-  const std::unique_ptr<struct archive, decltype(&archive_read_free)> reader(archive_read_new(),
-                                                                             archive_read_free);
-  const auto require = [&](la_ssize_t result) {
-    if (result >= 0) return result;
-    const char* reason = archive_error_string(reader.get());
-    fail(ErrorCode::damaged, "cannot unpack " + quote(archive.native()) + ": " +
-                                 printable(reason != nullptr ? reason : "it is cut short"));
-  };
-  archive_read_support_filter_gzip(reader.get());
-  archive_read_support_format_tar(reader.get());
-  archive_read_support_format_zip(reader.get());
-  require(archive_read_open_filename(reader.get(), archive.c_str(), kChunkSize));
+  const Fd file = open_at(AT_FDCWD, archive);
+  ArchiveReader reader(file.get(), ArchiveReader::Format::package,
+                       "cannot unpack " + quote(archive.native()) + ": ", ErrorCode::damaged);
   const Source content = [&](std::span<char> buffer) {
-    WaitContext{.stop = site.options().stop}.require();
-    return static_cast<std::size_t>(
-        require(archive_read_data(reader.get(), buffer.data(), buffer.size())));
+    WaitContext{.stop = target.options().stop}.require();
+    return reader.read(buffer);
   };
-  archive_entry* entry = nullptr;
-  while (require(archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF) {
+  while (archive_entry* entry = reader.next_entry()) {
     const char* name = archive_entry_pathname(entry);
     const std::string path = fs::path(name != nullptr ? name : "").lexically_normal();
     if (archive_entry_filetype(entry) != AE_IFREG || !path.starts_with(prefix)) continue;
     const bool is_program = (archive_entry_perm(entry) & S_IXUSR) != 0;
-    site.sandbox().files().write(to + "/" + path.substr(prefix.size()), content,
-                                 {.mode = is_program ? 0755 : 0644});
+    target.sandbox().files().write(to + "/" + path.substr(prefix.size()), content,
+                                   {.mode = is_program ? 0755 : 0644});
   }
 }
 
-void require_version(const InstallTarget& site, const std::string& program,
+void require_version(const InstallTarget& target, const std::string& program,
                      const std::string& version) {
-  const std::string said =
-      site.run("run " + site.agent() + " in this image", {program, "--version"});
-  if (said.find(version) == std::string::npos)
-    fail(ErrorCode::damaged,
-         site.agent() + " " + version + " says that it is " + quote(trimmed(said)));
+  const std::string output =
+      target.run("run " + target.agent() + " in this image", {program, "--version"});
+  if (output.find(version) == std::string::npos)
+    fail(ErrorCode::damaged, "installed " + target.agent() + " " + version +
+                                 ", but its --version prints " + quote(trimmed(output)));
 }
 
 }  // namespace sandfork::agents

@@ -1,5 +1,5 @@
-// Programs from npm and PyPI. They are fetched and unpacked from the host, so an image needs no
-// package manager and no network for them.
+// Installs agents' programs from npm and PyPI. The host downloads and unpacks them, so an image
+// needs no package manager and no network for them.
 #pragma once
 
 #include <filesystem>
@@ -9,21 +9,21 @@
 
 namespace sandfork::agents {
 
-/// The version to install: `given`, which must be an exact one, or else `pinned`.
+/// Returns `given`, which must be an exact version, or `pinned` if `given` is empty.
 std::string choose_version(const std::string& given, const std::string& pinned);
 
-/// These two return the archive on the host, checked against its digest.
-std::filesystem::path fetch_from_npm(const InstallTarget& site, const std::string& package,
+/// Each fetch returns the path of a cached archive on the host, which matched its digest.
+std::filesystem::path fetch_from_npm(const InstallTarget& target, const std::string& package,
                                      const std::string& version);
-std::filesystem::path fetch_file(const InstallTarget& site, const std::string& url,
+std::filesystem::path fetch_file(const InstallTarget& target, const std::string& url,
                                  const std::string& sha256);
 
 /// Writes the files that are below `prefix` in the archive to the folder `to` in the sandbox.
-void unpack(const InstallTarget& site, const std::filesystem::path& archive,
+void unpack(const InstallTarget& target, const std::filesystem::path& archive,
             const std::string& prefix, const std::string& to);
 
-/// Fails unless the program runs in this image, and is of that version.
-void require_version(const InstallTarget& site, const std::string& program,
+/// Fails unless the program runs in the sandbox's image and reports that version.
+void require_version(const InstallTarget& target, const std::string& program,
                      const std::string& version);
 
 }  // namespace sandfork::agents

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agents/core/host_program.hpp"
+#include "agents/core/install_target.hpp"
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/replacement.hpp"
@@ -23,11 +23,11 @@ std::string url_of(const Repository& repository) {
   return is_short ? "https://github.com/" + source : source;
 }
 
-/// A bare copy, which is ours alone while this lives.
-class Mirror {
+/// A cached bare copy of a repository, which is locked for as long as this object lives.
+class GitMirror {
  public:
-  Mirror(const Repository& repository, const environments::Downloads& downloads,
-         const TaskOptions& options)
+  GitMirror(const Repository& repository, const environments::Downloads& downloads,
+            const TaskOptions& options)
       : repository_(&repository),
         options_(&options),
         url_(url_of(repository)),
@@ -49,13 +49,13 @@ class Mirror {
       options_->on_progress({.text = "Fetching " + printable(public_url(url_))});
     require(fetch({"+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"}));
     std::string commit = ref.empty() ? "" : find(ref);
-    // The default branch, or what is on no branch, such as a pull request.
+    // Fetch the default branch, or a ref that is on no branch, such as a pull request.
     if (commit.empty() &&
         fetch({"+" + (ref.empty() ? "HEAD" : ref) + ":" + kDefaultBranch}).status == 0)
       commit = find(kDefaultBranch);
     if (commit.empty())
-      fail(ErrorCode::invalid_input, ref.empty() ? "it has no default branch; give a `ref`"
-                                                 : "it has no tag, branch or commit " + quote(ref));
+      fail_input(ref.empty() ? "it has no default branch; give a `ref`"
+                             : "it has no tag, branch or commit " + quote(ref));
     return commit;
   }
 
@@ -71,7 +71,7 @@ class Mirror {
                  commit}));
   }
 
-  /// By a fetch, which brings only what the commit leads to.
+  /// Clones with a fetch, which brings only the commit and its ancestors.
   void write_clone(const std::string& commit, const fs::path& folder) const {
     const Env unconfigured{{"GIT_CONFIG_GLOBAL", "/dev/null"}, {"GIT_CONFIG_NOSYSTEM", "1"}};
     make_dirs(AT_FDCWD, folder);
@@ -87,7 +87,7 @@ class Mirror {
  private:
   bool is_partial() const { return !repository_->sparse.empty(); }
 
-  /// The URL may hold a login, so it is in no file and no argument.
+  /// Runs git. The URL may hold credentials, so it goes in a variable, not a file or an argument.
   HostRun git(std::vector<std::string> arguments) const {
     arguments.insert(arguments.begin(), {"git", "--git-dir", held_.path,
                                          "--config-env=remote.origin.url=SANDFORK_GIT_URL", "-c",
@@ -109,15 +109,15 @@ class Mirror {
 
   void require(const HostRun& run) const {
     if (run.status == 0) return;
-    // git gives no status for these, and trying again would not help.
-    constexpr std::array kLasting{"does not appear to be a git repository", "not found",
-                                  "could not read Username", "Authentication failed",
-                                  "Permission denied"};
-    const bool is_lasting = std::ranges::any_of(kLasting, [&](const char* words) {
-      return run.complaint.find(words) != std::string::npos;
+    // git's exit status does not tell permanent failures apart, so its messages are matched.
+    constexpr std::array kPermanent{"does not appear to be a git repository", "not found",
+                                    "could not read Username", "Authentication failed",
+                                    "Permission denied"};
+    const bool is_permanent = std::ranges::any_of(kPermanent, [&](const char* words) {
+      return run.stderr_tail.find(words) != std::string::npos;
     });
-    fail(is_lasting ? ErrorCode::not_found : ErrorCode::unavailable,
-         "git said: " + replace_all(run.complaint, url_, public_url(url_)));
+    fail(is_permanent ? ErrorCode::not_found : ErrorCode::unavailable,
+         "git said: " + replace_all(run.stderr_tail, url_, public_url(url_)));
   }
 
   const Repository* repository_;
@@ -131,16 +131,15 @@ class Mirror {
 void validate(const Repository& repository) {
   const auto& [source, ref, sparse, project] = repository;
   if (source.empty() || source.starts_with('-') || printable(source) != source)
-    fail(ErrorCode::invalid_input, "`source` must be owner/name, or a URL that git can clone");
+    fail_input("`source` must be owner/name, or a URL that git can clone");
   if (ref.starts_with('-') || printable(ref) != ref ||
       ref.find_first_of(" :*?[^~\\") != std::string::npos)
-    fail(ErrorCode::invalid_input, "`ref` must be a tag, branch or commit, not " + quote(ref));
+    fail_input("`ref` must be a tag, branch or commit, not " + quote(ref));
   for (const std::string& path : sparse) {
     const std::string normal = fs::path(path).lexically_normal();
     if (normal.empty() || normal == "." || normal.starts_with('/') || normal.starts_with("..") ||
         printable(path) != path)
-      fail(ErrorCode::invalid_input,
-           "`sparse` takes paths within the repository, not " + quote(path));
+      fail_input("`sparse` takes paths within the repository, not " + quote(path));
   }
 }
 
@@ -157,7 +156,7 @@ std::string public_url(const std::string& url) {
 Checkout check_out(const Repository& repository, const environments::Downloads& downloads,
                    const TaskOptions& options) {
   return trying_to("fetch " + quote(public_url(repository.source)), [&] {
-    const Mirror mirror(repository, downloads, options);
+    const GitMirror mirror(repository, downloads, options);
     const std::string commit = mirror.resolve();
     const auto write = [&](const fs::path& folder) { mirror.write_tree(commit, folder); };
     return Checkout{
@@ -169,7 +168,7 @@ Checkout check_out(const Repository& repository, const environments::Downloads& 
 Checkout clone(const Repository& repository, const environments::Downloads& downloads,
                const TaskOptions& options) {
   return trying_to("fetch " + quote(public_url(repository.source)), [&] {
-    const Mirror mirror(repository, downloads, options);
+    const GitMirror mirror(repository, downloads, options);
     const std::string commit = mirror.resolve();
     const auto write = [&](const fs::path& folder) { mirror.write_clone(commit, folder); };
     return Checkout{commit, downloads.get("clone " + commit, write, options)};

@@ -1,17 +1,15 @@
-#include "agents/install/skills.hpp"
-
+// Finds skills in the project and in git repositories, and installs them for an agent.
 #include <algorithm>
 #include <set>
 
 #include "agents/core/front_matter.hpp"
+#include "agents/install/extensions.hpp"
 #include "agents/install/repository.hpp"
-#include "agents/install/skill_instruction.hpp"
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/sys/files.hpp"
-#include "base/sys/paths.hpp"
 #include "base/text/strings.hpp"
-#include "environments/tree_digest.hpp"
+#include "environments/cache.hpp"
 
 namespace sandfork::agents {
 namespace {
@@ -23,23 +21,22 @@ constexpr std::size_t kMaxSkillSize = std::size_t{1} << 20U;
 
 struct FoundSkill {
   SkillText skill{};
-  /// Empty for a file alone.
+  /// The skill's folder. It is empty for a skill that is a single file.
   fs::path folder{};
-  /// Of a local one: its path from the project, and the digest of that file.
+  /// A local skill's path from the project, and the digest of its content.
   fs::path path{};
   std::string digest{};
   bool is_the_projects = false;
 };
 
-/// Only the folder is copied, so such a link would lead nowhere.
+/// Refuses a symlink that leaves the folder, since only the folder is copied.
 void require_self_contained(const fs::path& folder) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
     if (!entry.is_symlink() || entry.path() == folder / kFile) continue;
     const fs::path target = fs::read_symlink(entry);
     if (target.is_absolute() || !is_within(entry.path().parent_path() / target, folder))
-      fail(ErrorCode::invalid_input, "its symlink " +
-                                         quote(entry.path().lexically_relative(folder).native()) +
-                                         " leads out of its folder; put a copy there");
+      fail_input("its symlink " + quote(entry.path().lexically_relative(folder).native()) +
+                 " leads out of its folder; put a copy there");
   }
 }
 
@@ -47,21 +44,20 @@ FoundSkill read_local(const fs::path& project, const fs::path& given) {
   try {
     std::error_code missing;
     const fs::path path = fs::canonical(project / given, missing);
-    if (given.empty() || missing)
-      fail(ErrorCode::invalid_input, "there is no such file or folder in the project");
+    if (given.empty() || missing) fail_input("there is no such file or folder in the project");
     FoundSkill found{.path = given.lexically_normal()};
     if (fs::is_directory(path)) found.folder = path;
-    // Its other files belong to it.
+    // Naming a SKILL.md selects its whole folder.
     if (path.filename() == kFile) found.folder = path.parent_path();
     if (!found.folder.empty() && is_within(fs::canonical(project / "."), found.folder))
-      fail(ErrorCode::invalid_input,
-           "it would bring the whole project along, hidden tests included; give it a folder of its "
-           "own");
+      fail_input(
+          "it would bring the whole project along, hidden tests included; give it a folder of its "
+          "own");
     if (!found.folder.empty()) require_self_contained(found.folder);
     const fs::path file = found.folder.empty() ? path : found.folder / kFile;
-    if (!fs::exists(file)) fail(ErrorCode::invalid_input, "that folder has no SKILL.md");
+    if (!fs::exists(file)) fail_input("that folder has no SKILL.md");
     if (lower_case(file.extension().native()) != ".md")
-      fail(ErrorCode::invalid_input, "a skill is a folder with a SKILL.md, or a .md file");
+      fail_input("a skill is a folder with a SKILL.md, or a .md file");
     const std::string text =
         read_all(open_regular(AT_FDCWD, file).get(), kMaxSkillSize, file.native());
     found.skill =
@@ -69,8 +65,7 @@ FoundSkill read_local(const fs::path& project, const fs::path& given) {
     found.digest = digest_of(text);
     return found;
   } catch (const Error& error) {
-    fail(ErrorCode::invalid_input,
-         "cannot use the skill " + quote(given.native()) + ": " + error.what());
+    fail_input("cannot use the skill " + quote(given.native()) + ": " + error.what());
   }
 }
 
@@ -93,7 +88,7 @@ std::vector<FoundSkill> read_all_local(const std::vector<Skill>& skills, const f
   return found;
 }
 
-/// Nearest to the top first. A repository is not trusted, so no symlink leads out of it.
+/// Reads a repository's skills, shallowest first. It is untrusted, so no symlink may leave it.
 std::vector<FoundSkill> read_from(const fs::path& checkout, const RepoSkills& wanted) {
   std::set<std::pair<int, fs::path>> files;
   for (auto entry = fs::recursive_directory_iterator(checkout); entry != fs::end(entry); ++entry) {
@@ -121,16 +116,15 @@ std::vector<FoundSkill> read_from(const fs::path& checkout, const RepoSkills& wa
         found.push_back({skill, file.parent_path()});
     } catch (const Error& error) {
       if (wanted.skills.empty() || is_wanted_as(folder_name))
-        fail(ErrorCode::invalid_input, quote(path) + ": " + error.what());
+        fail_input(quote(path) + ": " + error.what());
     }
   }
   for (const FoundSkill& each : found) require_self_contained(each.folder);
   const std::string all = join(std::vector(names.begin(), names.end()), ", ");
-  if (names.empty()) fail(ErrorCode::invalid_input, "it has no SKILL.md");
-  if (!left.empty())
-    fail(ErrorCode::invalid_input, "it has no skill " + quote(left[0]) + ", only " + all);
+  if (names.empty()) fail_input("it has no SKILL.md");
+  if (!left.empty()) fail_input("it has no skill " + quote(left[0]) + ", only " + all);
   if (wanted.skills.empty() && found.size() > 1)
-    fail(ErrorCode::invalid_input, "it has several, so choose with `skills` among " + all);
+    fail_input("it has several, so choose with `skills` among " + all);
   return found;
 }
 
@@ -138,37 +132,39 @@ void require_distinct(const std::vector<FoundSkill>& all) {
   std::set<std::string> names;
   for (const FoundSkill& found : all) {
     if (!names.insert(found.skill.name).second)
-      fail(ErrorCode::invalid_input,
-           "two skills are named " + quote(found.skill.name) + ", and one would hide the other");
+      fail_input("two skills are named " + quote(found.skill.name) +
+                 ", and one would hide the other; rename one");
   }
 }
 
-void install(InstallTarget& site, const FoundSkill& found, SkillLayout layout) {
+void install(InstallTarget& target, const FoundSkill& found, SkillLayout layout) {
   const std::string below = layout == SkillLayout::claude ? "/.claude/skills/" : "/.agents/skills/";
-  const std::string parent = (found.is_the_projects ? site.home() : site.sandbox().cwd()) + below;
+  const std::string parent =
+      (found.is_the_projects ? target.home() : target.sandbox().cwd()) + below;
   const std::string folder = parent + found.skill.name;
-  // The environment has copied it there as it was.
+  // The environment has already copied the original file there, so set it aside.
   if (found.is_the_projects && layout == SkillLayout::agents)
-    site.claim(parent + found.path.filename().native());
-  found.folder.empty() ? site.claim(folder) : site.put_folder(folder, found.folder);
-  site.sandbox().files().remove(folder + "/" + kFile);
-  site.sandbox().files().write(folder + "/" + kFile, found.skill.text);
+    target.claim(parent + found.path.filename().native());
+  found.folder.empty() ? target.claim(folder) : target.put_folder(folder, found.folder);
+  target.sandbox().files().remove(folder + "/" + kFile);
+  target.sandbox().files().write(folder + "/" + kFile, found.skill.text);
   if (found.is_the_projects) return;
-  site.run(
-      "keep a skill out of git's sight",
+  target.run(
+      "add a skill to .git/info/exclude",
       {"/bin/sh", "-c",
        R"([ ! -d .git ] || { mkdir -p .git/info && printf '\n%s\n' "$0" >> .git/info/exclude; })",
        below + found.skill.name + "/"});
 }
 
-void add_instruction(const InstallTarget& site) {
-  const Files files = site.sandbox().files();
-  // codex reads only this one if it is there.
+void add_instruction(const InstallTarget& target) {
+  const Files files = target.sandbox().files();
+  // codex ignores AGENTS.md if AGENTS.override.md exists.
   const std::string name = files.exists("AGENTS.override.md") ? "AGENTS.override.md" : "AGENTS.md";
-  site.run("add a line to " + name,
-           {"/bin/sh", "-c",
-            R"(case $(cat "$0" 2>/dev/null) in *"$1"*) ;; *) printf '\n%s\n' "$1" >> "$0" ;; esac)",
-            name, kSkillInstruction});
+  target.run(
+      "add a line to " + name,
+      {"/bin/sh", "-c",
+       R"(case $(cat "$0" 2>/dev/null) in *"$1"*) ;; *) printf '\n%s\n' "$1" >> "$0" ;; esac)",
+       name, kSkillInstruction});
 }
 
 }  // namespace
@@ -188,7 +184,7 @@ void validate_skills(const std::vector<Skill>& skills, const fs::path& project) 
   require_distinct(read_all_local(skills, project));
 }
 
-void plan_skills(Plan& plan, const std::vector<Skill>& skills, const fs::path& project,
+void plan_skills(InstallPlan& plan, const std::vector<Skill>& skills, const fs::path& project,
                  SkillLayout layout, const Provider& provider, const TaskOptions& options) {
   std::vector<FoundSkill> all = read_all_local(skills, project);
   std::vector<Json> described;
@@ -225,8 +221,8 @@ void plan_skills(Plan& plan, const std::vector<Skill>& skills, const fs::path& p
   plan.manifest.emplace_back("skills", described);
   for (const FoundSkill& found : all) {
     const Json key = Json::array({"skill", found.digest, found.skill.text, found.is_the_projects});
-    plan.extensions.push_back({key.dump(), [found, layout, provider](InstallTarget& site) {
-                                 install(site, found, layout);
+    plan.extensions.push_back({key.dump(), [found, layout, provider](InstallTarget& target) {
+                                 install(target, found, layout);
                                  if (!found.path.empty() && !found.folder.empty())
                                    environments::require_same_tree(found.folder, found.digest,
                                                                    provider);
@@ -242,9 +238,8 @@ void require_skills(const std::vector<std::string>& wanted, const std::vector<st
                     const std::string& why) {
   for (const std::string& name : wanted) {
     if (std::ranges::count(listed, name) == 0)
-      fail(ErrorCode::invalid_input,
-           "the agent dropped the skill " + quote(name) + ": " +
-               (why.empty() ? "check the front matter of its SKILL.md" : printable(why)));
+      fail_input("the agent dropped the skill " + quote(name) + ": " +
+                 (why.empty() ? "check the front matter of its SKILL.md" : printable(why)));
   }
 }
 

@@ -1,6 +1,5 @@
 #include "agents/mock_model/mock_model.hpp"
 
-#include "agents/mock_model/model_wire.hpp"
 #include "api/values/destination.hpp"
 #include "base/errors.hpp"
 #include "base/wait.hpp"
@@ -14,10 +13,10 @@ MockModel::MockModel(Answerer answerer)
       }) {}
 
 http::Response MockModel::serve(const http::RequestHead& head, const std::string& body) {
-  // Agents look for lists of models and the like, and do without.
+  // Agents also ask for lists of models and the like, and carry on after a 404.
   if (head.method != "POST") return error_response(404, "this is a scripted model");
   const DelayedResponse response = [&]() -> DelayedResponse {
-    // One at a time, which also bounds the memory that parsing takes.
+    // Requests are answered one at a time, which also bounds the memory that parsing takes.
     const std::scoped_lock lock(mutex_);
     try {
       return answerer_(without_query(head.target), Json::parse(body));
@@ -32,7 +31,7 @@ http::Response MockModel::serve(const http::RequestHead& head, const std::string
 
 void MockModel::require_all_answered() {
   const std::scoped_lock lock(mutex_);
-  if (!failure_.empty()) fail(ErrorCode::invalid_input, failure_);
+  if (!failure_.empty()) fail_input(failure_);
 }
 
 }  // namespace sandfork::agents

@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-#include "agents/core/api_failure.hpp"
+#include "agents/core/ending.hpp"
 #include "base/ids.hpp"
 #include "base/text/strings.hpp"
 
@@ -11,8 +11,8 @@ namespace {
 
 using Members = std::vector<Json::Member>;
 
-/// A response in both of its forms.
-struct Forms {
+/// A response as one JSON document and as a stream of server-sent events.
+struct ResponseForms {
   Json whole;
   std::string stream;
 
@@ -45,7 +45,7 @@ struct StopNames {
   }
 };
 
-Forms as_message(const Json& model, const ModelReply& reply) {
+ResponseForms as_message(const Json& model, const ModelReply& reply) {
   const Json usage =
       Json::object({{"input_tokens", reply.usage.input_tokens},
                     {"cache_read_input_tokens", reply.usage.cache_read_tokens},
@@ -57,7 +57,7 @@ Forms as_message(const Json& model, const ModelReply& reply) {
                                    {"model", model},
                                    {"content", Json::array()},
                                    {"usage", usage.with({{"output_tokens", 0}})}});
-  Forms forms;
+  ResponseForms forms;
   std::vector<Json> blocks;
   const auto add_block = [&](const Json& block, const Json::Member& emptied, const Members& delta) {
     forms.add("content_block_start",
@@ -104,14 +104,14 @@ Json call_item(const ModelReply& reply) {
                     {"name", reply.tool.substr(last + 2)}});
 }
 
-Forms as_response(const Json& model, const ModelReply& reply) {
+ResponseForms as_response(const Json& model, const ModelReply& reply) {
   const Json start = Json::object({{"id", new_id("resp")},
                                    {"object", "response"},
                                    {"created_at", std::time(nullptr)},
                                    {"model", model},
                                    {"status", "in_progress"},
                                    {"output", Json::array()}});
-  Forms forms;
+  ResponseForms forms;
   std::vector<Json> items;
   forms.add("response.created", {{"response", start}});
   if (!reply.text.empty()) {
@@ -161,7 +161,7 @@ Forms as_response(const Json& model, const ModelReply& reply) {
   return forms;
 }
 
-Forms as_completion(const Json& model, const ModelReply& reply) {
+ResponseForms as_completion(const Json& model, const ModelReply& reply) {
   Json message = Json::object({{"role", "assistant"}, {"content", or_null(reply.text)}});
   if (!reply.tool.empty()) {
     const Json function = Json::object({{"name", reply.tool}, {"arguments", reply.input.dump()}});
@@ -183,10 +183,10 @@ Forms as_completion(const Json& model, const ModelReply& reply) {
   const auto choice = [](const Members& members) {
     return Json::Member{"choices", Json::array({Json::object(members).with({{"index", 0}})})};
   };
-  Forms forms{head.with({{"object", "chat.completion"},
-                         choice({{"message", message}, reason}),
-                         {"usage", usage}}),
-              ""};
+  ResponseForms forms{head.with({{"object", "chat.completion"},
+                                 choice({{"message", message}, reason}),
+                                 {"usage", usage}}),
+                      ""};
   for (const Json& chunk : {head.with({choice({{"delta", message}})}),
                             head.with({choice({{"delta", Json::object()}, reason})}),
                             head.with({{"choices", Json::array()}, {"usage", usage}})})
@@ -196,10 +196,10 @@ Forms as_completion(const Json& model, const ModelReply& reply) {
 }
 
 /// OpenAI answers a request for compaction with one item, which only it can read.
-Forms as_compaction(const Json& model, const ModelReply& reply) {
+ResponseForms as_compaction(const Json& model, const ModelReply& reply) {
   const Json item = Json::object(
       {{"type", "compaction"}, {"id", new_id("cmp")}, {"encrypted_content", reply.text}});
-  Forms forms{
+  ResponseForms forms{
       as_response(model, {.usage = reply.usage}).whole.with({{"output", Json::array({item})}}), ""};
   forms.add("response.output_item.done", {{"output_index", 0}, {"item", item}});
   forms.add("response.completed", {{"response", forms.whole}});
@@ -219,7 +219,7 @@ const char* error_type(int status) {
 std::string failed_stream(const std::string& path, const Json& error) {
   if (path.ends_with("/chat/completions"))
     return "data: " + Json::object({{"error", error}}).dump() + "\n\n";
-  Forms forms;
+  ResponseForms forms;
   if (path.ends_with("/messages")) {
     forms.add("error", {{"error", error}});
   } else {
@@ -250,7 +250,7 @@ http::Response model_response(const std::string& path, const Json& request,
                               const ModelReply& reply) {
   const auto protocol = asks_for_compaction(request) ? as_compaction : protocol_of(path);
   if (protocol == nullptr) return error_response(404, "a scripted model has nothing at " + path);
-  const Forms forms = protocol(request["model"], reply);
+  const ResponseForms forms = protocol(request["model"], reply);
   if (request["stream"].is_true())
     return {.content_type = "text/event-stream", .body = forms.stream};
   return {.body = forms.whole.dump()};
@@ -274,7 +274,7 @@ http::Response failure_response(const std::string& path, const Json& request,
   } else if (failure.status == 0) {
     response.status = ending_of_api_failure(0, error.dump()) == Ending::outage ? 503 : 400;
   }
-  if (!failure.may_pass) response.headers.emplace_back("x-should-retry", "false");
+  if (!failure.is_retryable) response.headers.emplace_back("x-should-retry", "false");
   if (failure.retry_after)
     response.headers.emplace_back(
         "Retry-After",
@@ -303,6 +303,15 @@ TokenUsage usage_on_the_wire(const Json& usage) {
 TokenUsage at_least(TokenUsage usage, TokenUsage floor) {
   floor.cost_usd.reset();
   return usage += floor -= usage;
+}
+
+double cost_of(const TokenUsage& usage, const Prices& prices) {
+  const auto at = [](std::uint64_t tokens, double price) {
+    return static_cast<double>(tokens) * price / 1e6;
+  };
+  return at(usage.input_tokens, prices.input) + at(usage.output_tokens, prices.output) +
+         at(usage.cache_read_tokens, prices.cache_read.value_or(prices.input)) +
+         at(usage.cache_creation_tokens, prices.cache_creation.value_or(prices.input));
 }
 
 }  // namespace sandfork::agents

@@ -1,9 +1,9 @@
-// A model's side of Anthropic's Messages, OpenAI's Responses and chat completions.
+// Speaks the server's side of Anthropic's Messages, OpenAI's Responses and chat completions.
 #pragma once
 
 #include <string>
 
-#include <sandfork/events.hpp>
+#include <sandfork/agent.hpp>
 
 #include "base/http/server.hpp"
 #include "base/json/json.hpp"
@@ -14,40 +14,42 @@ struct ModelReply {
   enum class Stop { by_itself, refusal, max_tokens };
 
   std::string text{};
-  /// To call after the text, if any.
+  /// The tool to call after the text, if any.
   std::string tool{};
-  /// An object, or a text for a tool that takes one.
+  /// The tool's input: an object, or a text for a tool that takes one.
   Json input{};
   TokenUsage usage{};
   Stop stop = Stop::by_itself;
 };
 
 struct ModelFailure {
-  /// 0 for a stream that starts well and then reports the failure.
+  /// The HTTP status, or 0 for a stream that starts well and then reports the failure.
   int status = 0;
   std::string message{};
-  /// Such as `context_length_exceeded`.
+  /// The error's code, such as `context_length_exceeded`.
   std::string code{};
   Timeout retry_after{};
-  /// Otherwise the response tells the vendors' SDKs not to try again.
-  bool may_pass = false;
+  /// If this is false, the response tells the vendors' SDKs not to retry.
+  bool is_retryable = false;
 };
 
 bool is_model_path(const std::string& path);
-/// Whether it asks OpenAI to compact the conversation, as codex does when its context fills up.
+/// Whether the request asks OpenAI to compact the conversation, as codex does when it is full.
 bool asks_for_compaction(const Json& request);
-/// In the protocol that such a path names, streamed if the request asks for that.
+/// Renders a reply in the protocol that `path` names, as a stream if the request asks for one.
 http::Response model_response(const std::string& path, const Json& request,
                               const ModelReply& reply);
 
-/// The clients of all three understand it.
+/// Renders an error that the clients of all three protocols understand.
 http::Response error_response(int status, const std::string& message);
 http::Response failure_response(const std::string& path, const Json& request,
                                 const ModelFailure& failure);
 
-/// From the `usage` of a response in any of the three protocols.
+/// Reads the `usage` of a response in any of the three protocols.
 TokenUsage usage_on_the_wire(const Json& usage);
-/// Each count of `usage`, raised to that of `floor`. The cost stays.
+/// Raises each count of `usage` to at least that of `floor`, and leaves the cost unchanged.
 TokenUsage at_least(TokenUsage usage, TokenUsage floor);
+/// Returns the cost in US dollars.
+double cost_of(const TokenUsage& usage, const Prices& prices);
 
 }  // namespace sandfork::agents

@@ -1,7 +1,7 @@
-#include "agents/mock_model/recording.hpp"
-
+// Records a model's responses and replays them. A recording has one line of JSON for each turn.
 #include <algorithm>
 
+#include "agents/mock_model/mock_model.hpp"
 #include "api/values/destination.hpp"
 #include "base/errors.hpp"
 #include "base/http/headers.hpp"
@@ -23,8 +23,7 @@ Fd open_to_add(const std::filesystem::path& file) {
 }  // namespace
 
 Recording Recording::read(const std::filesystem::path& file) {
-  if (!stat_at(AT_FDCWD, file))
-    fail(ErrorCode::invalid_input, "there is no recording " + quote(file.native()));
+  if (!stat_at(AT_FDCWD, file)) fail_input("there is no recording " + quote(file.native()));
   Recording recording{file};
   const std::string text = read_all(open_regular(AT_FDCWD, file).get(), kLongest, file.native());
   std::size_t number = 0;
@@ -34,15 +33,14 @@ Recording Recording::read(const std::filesystem::path& file) {
     const Json& format =
         recording.turns.emplace_back(Json::parse(line, Json::kAnyNumberOfValues))["format"];
     if (format != kFormat)
-      fail(ErrorCode::invalid_input,
-           printable(file.native()) + ":" + std::to_string(number) +
-               (format.count() > kFormat ? ": a newer sandfork recorded this"
-                                         : ": this is not a recorded turn"));
+      fail_input(printable(file.native()) + ":" + std::to_string(number) +
+                 (format.count() > kFormat ? ": a newer sandfork recorded this; upgrade"
+                                           : ": this is not a recorded turn"));
   }
   return recording;
 }
 
-Answerer Recording::answerer(const std::string& prompt, Position& position) const {
+Answerer Recording::answerer(const std::string& prompt, TurnPosition& position) const {
   Json chosen;
   for (const Json& turn : turns) {
     const bool is_better = chosen["conversation"] != position.conversation ||
@@ -50,9 +48,8 @@ Answerer Recording::answerer(const std::string& prompt, Position& position) cons
     if (turn["prompts"] == position.prompts && is_better) chosen = turn;
   }
   if (chosen.is_null())
-    fail(ErrorCode::invalid_input, "the recording " + quote(name) +
-                                       " has no turn with the prompt " + quote(prompt) +
-                                       " after the same earlier prompts");
+    fail_input("the recording " + quote(name) + " has no turn with the prompt " + quote(prompt) +
+               " after the same earlier prompts");
   position.conversation = chosen["conversation"].text();
   return [file = name, left = chosen["answers"].items()](const std::string& path,
                                                          const Json& request) mutable {
@@ -60,9 +57,8 @@ Answerer Recording::answerer(const std::string& prompt, Position& position) cons
       return answer["path"] == path && answer["model"] == request["model"];
     });
     if (next == left.end())
-      fail(ErrorCode::invalid_input,
-           "the recording " + quote(file) + " has no answer left from the model " +
-               quote(request["model"].text()) + " at " + quote(path) + "; record it again");
+      fail_input("the recording " + quote(file) + " has no answer left from the model " +
+                 quote(request["model"].text()) + " at " + quote(path) + "; record it again");
     const Json answer = std::move(*next);
     left.erase(next);
     const auto status =
@@ -71,16 +67,17 @@ Answerer Recording::answerer(const std::string& prompt, Position& position) cons
   };
 }
 
-void Recorder::require_writable(const std::filesystem::path& file) {
+void ModelRecorder::require_writable(const std::filesystem::path& file) {
   try {
     open_to_add(file);
   } catch (const Error& error) {
-    fail(ErrorCode::invalid_input, error.what());
+    fail_input(error.what());
   }
 }
 
-Recorder::Recorder(const Sandbox& sandbox, std::string base_url, std::filesystem::path file,
-                   const std::string& prompt, const Position& position)
+ModelRecorder::ModelRecorder(const Sandbox& sandbox, std::string base_url,
+                             std::filesystem::path file, const std::string& prompt,
+                             const TurnPosition& position)
     : base_url_(std::move(base_url)),
       file_(std::move(file)),
       turn_(Json::object({{"format", kFormat},
@@ -90,7 +87,7 @@ Recorder::Recorder(const Sandbox& sandbox, std::string base_url, std::filesystem
       observation_(
           sandbox.network().observe([this](const BrokeredRequest& request) { note(request); })) {}
 
-void Recorder::note(const BrokeredRequest& request) {
+void ModelRecorder::note(const BrokeredRequest& request) {
   // The broker shows the origin in its normal form.
   const BaseUrl base = BaseUrl::parse(without_query(base_url_));
   const std::string prefix = base.origin + base.path;
@@ -107,7 +104,7 @@ void Recorder::note(const BrokeredRequest& request) {
                     {"body", request.response_body}}));
 }
 
-void Recorder::finish() {
+void ModelRecorder::finish() {
   observation_.finish();
   std::vector<Json> answers;
   answers.reserve(answers_.size());

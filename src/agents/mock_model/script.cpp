@@ -1,8 +1,8 @@
-#include "agents/mock_model/script.hpp"
-
+// Reads a scripted model's TOML file, and chooses the reply to each request.
 #include <algorithm>
 #include <set>
 
+#include "agents/mock_model/mock_model.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
 #include "environments/settings_file.hpp"
@@ -23,15 +23,17 @@ TokenUsage read_usage(const Setting& table) {
 
 std::optional<ModelFailure> read_failure(const Setting& table) {
   const Setting retry_after = table["retry_after"];
-  if (retry_after && !table["status"]) retry_after.refuse("it goes with `status`");
+  if (retry_after && !table["status"])
+    retry_after.refuse("it goes with `status`; add that, or remove this");
   if (!table["status"] && !table["code"]) return std::nullopt;
-  if (table["stop_reason"]) table["stop_reason"].refuse("it goes with neither `status` nor `code`");
+  if (table["stop_reason"])
+    table["stop_reason"].refuse("it cannot be combined with `status` or `code`");
   return ModelFailure{
       .status = table["status"] ? static_cast<int>(table["status"].integer(400, 599)) : 0,
       .message = table["say"] ? table["say"].text() : "a scripted failure",
       .code = table["code"].text_or_empty(),
       .retry_after = retry_after ? Timeout(retry_after.duration()) : std::nullopt,
-      .may_pass = static_cast<bool>(table["times"])};
+      .is_retryable = static_cast<bool>(table["times"])};
 }
 
 Script::Step read_step(const Setting& table) {
@@ -47,13 +49,13 @@ Script::Step read_step(const Setting& table) {
       .is_for_subagents = table["subagent"] && table["subagent"].boolean()};
   if (const Setting input = table["input"]) {
     step.reply.input = Json::parse(input.json());
-    if (!table["tool"]) input.refuse("it goes with `tool`");
+    if (!table["tool"]) input.refuse("it goes with `tool`; add that, or remove this");
     if (!input.is_text()) input.keys();
   }
   if (const Setting reason = table["stop_reason"])
     step.reply.stop = reason.choice({"refusal", "max_tokens"}) == 0 ? ModelReply::Stop::refusal
                                                                     : ModelReply::Stop::max_tokens;
-  // Agents ask again after these, so by default the answer stays the same.
+  // Agents retry after a failure or an early stop, so by default such a step repeats.
   if (step.failure || table["stop_reason"]) step.times = 0;
   if (table["times"]) step.times = static_cast<int>(table["times"].integer(1, 1'000'000));
   if (table["delay"]) step.delay = table["delay"].duration();
@@ -66,8 +68,8 @@ Script::Step read_step(const Setting& table) {
   return step;
 }
 
-/// claude-code says so in its system prompt, and codex in its metadata. A subagent of bub lacks the
-/// tool that starts one.
+/// claude-code marks a subagent in its system prompt, and codex in its metadata. A subagent of bub
+/// lacks the tool that starts one.
 bool is_from_a_subagent(const Json& request, const std::set<std::string>& tools) {
   const Json name =
       Json::parse(request["client_metadata"]["x-codex-turn-metadata"].text())["agent_name"];
@@ -75,7 +77,7 @@ bool is_from_a_subagent(const Json& request, const std::set<std::string>& tools)
          (tools.contains("tape_handoff") && !tools.contains("subagent"));
 }
 
-/// codex may list them among its input, and in namespaces.
+/// Returns the names of a request's tools. codex may list them in its input, and in namespaces.
 std::set<std::string> tools_in(const Json& request) {
   std::vector<Json> tools = request["tools"].items();
   const auto add_inner = [&](const Json& group) {
@@ -96,7 +98,7 @@ std::set<std::string> tools_in(const Json& request) {
 void call_shell(ModelReply& reply, const std::string& command, const std::set<std::string>& tools) {
   const Json as_cmd = Json::object({{"cmd", command}});
   const Json as_command = Json::object({{"command", command}});
-  // The last is for codex's models that call tools from JavaScript.
+  // `exec` is for codex's models that call tools from JavaScript.
   for (const auto& [tool, input] : std::initializer_list<Json::Member>{
            {"Bash", as_command},
            {"bash", as_command},
@@ -107,14 +109,14 @@ void call_shell(ModelReply& reply, const std::string& command, const std::set<st
     reply.input = input;
     return;
   }
-  fail(ErrorCode::invalid_input,
-       "the script would run a command, but the agent offers no shell tool that we know; use "
-       "`tool` and `input`");
+  fail_input(
+      "the script would run a command, but the agent offers no shell tool that we know; use "
+      "`tool` and `input`");
 }
 
-class Performance {
+class ScriptPlayer {
  public:
-  Performance(const Script& script, std::string prompt)
+  ScriptPlayer(const Script& script, std::string prompt)
       : script_(&script), prompt_(std::move(prompt)) {}
 
   DelayedResponse operator()(const std::string& path, const Json& request) {
@@ -140,7 +142,7 @@ class Performance {
   }
 
  private:
-  struct Place {
+  struct Cursor {
     std::size_t next = 0;
     /// How many requests that step has answered.
     int uses = 0;
@@ -151,26 +153,25 @@ class Performance {
       return prompt_.find(text) != std::string::npos;
     };
     const auto in_request = [&](const std::string& text) { return request.mentions(text); };
-    for (Place& place = is_a_subagent ? subagents_ : main_; place.next < script_->steps.size();
-         place = {place.next + 1}) {
-      const Script::Step& step = script_->steps[place.next];
-      if (step.is_for_subagents == is_a_subagent && (step.times == 0 || place.uses < step.times) &&
+    for (Cursor& cursor = is_a_subagent ? subagents_ : main_; cursor.next < script_->steps.size();
+         cursor = {cursor.next + 1}) {
+      const Script::Step& step = script_->steps[cursor.next];
+      if (step.is_for_subagents == is_a_subagent && (step.times == 0 || cursor.uses < step.times) &&
           std::ranges::all_of(step.prompt, in_prompt) &&
           std::ranges::all_of(step.when, in_request) &&
           std::ranges::none_of(step.unless, in_request)) {
-        ++place.uses;
+        ++cursor.uses;
         return step;
       }
     }
-    fail(ErrorCode::invalid_input, "the script " + quote(script_->name) +
-                                       " has no reply left for the prompt " + quote(prompt_) +
-                                       "; a turn ends with a reply that has only `say`");
+    fail_input("the script " + quote(script_->name) + " has no reply left for the prompt " +
+               quote(prompt_) + "; a turn ends with a reply that has only `say`");
   }
 
   const Script* script_;
   std::string prompt_;
-  Place main_;
-  Place subagents_;
+  Cursor main_;
+  Cursor subagents_;
   bool has_had_tools_ = false;
 };
 
@@ -186,6 +187,6 @@ Script Script::read(const std::filesystem::path& file) {
   return script;
 }
 
-Answerer Script::answerer(const std::string& prompt) const { return Performance(*this, prompt); }
+Answerer Script::answerer(const std::string& prompt) const { return ScriptPlayer(*this, prompt); }
 
 }  // namespace sandfork::agents

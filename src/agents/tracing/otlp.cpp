@@ -1,7 +1,7 @@
-#include "agents/tracing/otlp.hpp"
-
+// Parses OTLP requests for traces, in JSON and in protobuf, into spans.
 #include <protozero/pbf_reader.hpp>
 
+#include "agents/tracing/trace_receiver.hpp"
 #include "base/errors.hpp"
 #include "base/json/json.hpp"
 #include "base/text/strings.hpp"
@@ -19,7 +19,7 @@ Time time_of(std::uint64_t nanoseconds) {
   return Time(std::chrono::nanoseconds(std::min<std::uint64_t>(nanoseconds, INT64_MAX)));
 }
 
-/// 64 bits may come as a text.
+/// OTLP's JSON may write a 64-bit number as a string.
 Time time_of(const Json& value) {
   return time_of(parse_number<std::uint64_t>(value.display()).value_or(0));
 }
@@ -50,11 +50,7 @@ void for_each_message(pbf_reader outer, protozero::pbf_tag_type field, const Vis
   while (outer.next(field, length_delimited)) visit(outer.get_message());
 }
 
-std::string hex_of(const std::string& bytes) {
-  return to_hex({reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()});
-}
-
-/// Returns nothing, and leaves the field unread, unless it is one value.
+/// Returns a scalar as text. For any other field it returns nothing, and leaves the field unread.
 std::optional<std::string> scalar_of(pbf_reader& value) {
   switch (value.tag_and_type()) {
     case tag_and_type(1, length_delimited): return value.get_string();
@@ -87,9 +83,9 @@ Span span_of(pbf_reader fields) {
   Span span;
   while (fields.next()) {
     switch (fields.tag_and_type()) {
-      case tag_and_type(1, length_delimited): span.trace_id = hex_of(fields.get_bytes()); break;
-      case tag_and_type(2, length_delimited): span.id = hex_of(fields.get_bytes()); break;
-      case tag_and_type(4, length_delimited): span.parent_id = hex_of(fields.get_bytes()); break;
+      case tag_and_type(1, length_delimited): span.trace_id = to_hex(fields.get_bytes()); break;
+      case tag_and_type(2, length_delimited): span.id = to_hex(fields.get_bytes()); break;
+      case tag_and_type(4, length_delimited): span.parent_id = to_hex(fields.get_bytes()); break;
       case tag_and_type(5, length_delimited): span.name = fields.get_string(); break;
       case tag_and_type(7, fixed64): span.start = time_of(fields.get_fixed64()); break;
       case tag_and_type(8, fixed64): span.end = time_of(fields.get_fixed64()); break;
@@ -109,7 +105,7 @@ Span span_of(pbf_reader fields) {
 
 void read_json_spans(const std::string& body, const OnSpan& on_span) {
   const Json request = Json::parse(body);
-  if (!request.is_object()) fail(ErrorCode::invalid_input, "the body is not a JSON object");
+  if (!request.is_object()) fail_input("the body is not a JSON object");
   for (const Json& resource : request["resourceSpans"].items()) {
     for (const Json& scope : resource["scopeSpans"].items()) {
       for (const Json& span : scope["spans"].items()) on_span(span_of(span));
@@ -125,7 +121,7 @@ void read_protobuf_spans(const std::string& body, const OnSpan& on_span) {
       });
     });
   } catch (const protozero::exception& error) {
-    fail(ErrorCode::invalid_input, std::string("the body is not protobuf: ") + error.what());
+    fail_input(std::string("the body is not protobuf: ") + error.what());
   }
 }
 

@@ -1,10 +1,8 @@
 #include "agents/tracing/trace_receiver.hpp"
 
-#include <archive.h>
-
 #include <algorithm>
 
-#include "agents/tracing/otlp.hpp"
+#include "base/archive/archive_reader.hpp"
 #include "base/errors.hpp"
 #include "base/http/headers.hpp"
 #include "base/text/strings.hpp"
@@ -12,26 +10,19 @@
 namespace sandfork::agents {
 namespace {
 
-/// Of one request once it is unpacked, and of all that is kept.
+/// The limit on one unpacked request, and on all the spans that are kept.
 constexpr std::size_t kMaxBytes = std::size_t{32} << 20U;
-/// Some agents put whole conversations in each span.
+/// Attributes are cut to this length, since some agents put whole conversations in each span.
 constexpr std::size_t kMaxAttribute = 2000;
 
 std::string gunzip(const std::string& packed) {
-  const std::unique_ptr<archive, decltype(&archive_read_free)> reader(archive_read_new(),
-                                                                      archive_read_free);
-  archive_read_support_filter_gzip(reader.get());
-  archive_read_support_format_raw(reader.get());
-  archive_entry* entry = nullptr;
-  la_ssize_t count = archive_read_open_memory(reader.get(), packed.data(), packed.size());
-  if (count == ARCHIVE_OK) count = archive_read_next_header(reader.get(), &entry);
+  ArchiveReader reader(packed, ArchiveReader::Format::gzip, "the body is not gzip: ");
   std::string text;
   std::string piece(kChunkSize, '\0');
-  while (count >= 0 && (count = archive_read_data(reader.get(), piece.data(), piece.size())) > 0) {
-    text.append(piece, 0, static_cast<std::size_t>(count));
+  while (const std::size_t count = reader.read(piece)) {
+    text.append(piece, 0, count);
     if (text.size() > kMaxBytes) fail(ErrorCode::exhausted, "the body unpacks to more than 32 MiB");
   }
-  if (count < 0) fail(ErrorCode::invalid_input, "the body is not gzip");
   return text;
 }
 
@@ -48,7 +39,7 @@ http::Response TraceReceiver::serve(const http::RequestHead& head, const std::st
     return lower_case(http::find_header(head.headers, name).value_or(""));
   };
   const bool is_json = header("content-type").starts_with("application/json");
-  // One at a time, which also bounds the memory that parsing takes.
+  // Requests are read one at a time, which also bounds the memory that parsing takes.
   const std::scoped_lock lock(mutex_);
   (is_json ? read_json_spans : read_protobuf_spans)(
       header("content-encoding") == "gzip" ? gunzip(body) : body,
@@ -80,7 +71,7 @@ std::vector<Span> TraceReceiver::spans() {
     for (int step = 0; step < kDeepest && skipped_.contains(span.parent_id); ++step)
       span.parent_id = skipped_.at(span.parent_id);
   }
-  // Of two that start at once, the longer is the parent.
+  // If two spans start at once, the longer is the parent and comes first.
   std::ranges::sort(all, [](const Span& a, const Span& b) {
     return std::tie(a.start, b.end, a.id) < std::tie(b.start, a.end, b.id);
   });

@@ -25,11 +25,11 @@ std::string explain_bad_host(std::string_view host) {
   if (host.starts_with('.')) return "write '*.NAME' for all that is below a name";
   if (std::ranges::any_of(host, [](char c) { return static_cast<unsigned char>(c) > 0x7F; }))
     return "write a name in its ASCII form, with 'xn--'";
-  return "use a name, '*.NAME', an address or a CIDR, with ':PORT' if you like";
+  return "use a name, '*.NAME', an address or a CIDR, optionally with ':PORT'";
 }
 
-/// As lenient as any server: escapes of escapes are undone, and a backslash is a slash.
-bool climbs(std::string_view path) {
+/// Whether any server could read `..` in the path, even by decoding twice or taking `\` for `/`.
+bool may_escape_upwards(std::string_view path) {
   std::string plain = lower_case(path);
   for (std::size_t size = 0; size != plain.size();) {
     size = plain.size();
@@ -73,13 +73,13 @@ HostAndPort split_port(std::string_view text) {
   return {parts[0], parts[1]};
 }
 
-Rule Rule::parse(std::string_view entry) {
+NetworkRule NetworkRule::parse(std::string_view entry) {
   const auto refuse = [&](const std::string& reason) {
-    fail(ErrorCode::invalid_input, quote(entry) + " is not a valid network entry: " + reason);
+    fail_input(quote(entry) + " is not a valid network entry: " + reason);
   };
   if (entry.find("://") != std::string_view::npos) refuse("give a URL's host alone");
   const auto [host, port] = split_port(entry);
-  Rule rule{.port = port ? parse_port(*port) : std::nullopt};
+  NetworkRule rule{.port = port ? parse_port(*port) : std::nullopt};
   if (port && !rule.port) refuse(kPortRange);
   if (host == "*") return rule;
 
@@ -97,42 +97,41 @@ Rule Rule::parse(std::string_view entry) {
   return rule;
 }
 
-bool Rule::covers_name(std::string_view normal_name) const {
+bool NetworkRule::covers_name(std::string_view normal_name) const {
   return kind == Kind::anything || (kind == Kind::name && normal_name == name) ||
          (kind == Kind::below_name && normal_name.ends_with("." + name));
 }
 
-bool Rule::covers_address(const IpAddress& address) const {
+bool NetworkRule::covers_address(const IpAddress& address) const {
   return kind == Kind::anything || (kind == Kind::subnet && subnet.contains(address));
 }
 
 std::string without_query(const std::string& url) { return url.substr(0, url.find('?')); }
 
 BaseUrl BaseUrl::parse(std::string_view url) {
-  // Without the URL, which may hold a password.
-  const auto refuse = [&](const std::string& reason) { fail(ErrorCode::invalid_input, reason); };
-  if (url.size() > kMaxUrl) refuse("it is longer than 2048 bytes");
+  // No message quotes the URL, which may hold a password.
+  if (url.size() > kMaxUrl) fail_input("it is longer than 2048 bytes");
   const std::string scheme = lower_case(url.substr(0, url.find("://")));
   if ((scheme != "http" && scheme != "https") || scheme.size() == url.size())
-    refuse("it must start with https:// or http://");
+    fail_input("it must start with https:// or http://");
   const std::string_view rest = url.substr(scheme.size() + 3);
   const std::string_view authority = rest.substr(0, rest.find('/'));
   if (rest.find_first_of("?#") != std::string_view::npos ||
       authority.find('@') != std::string_view::npos) {
-    refuse("it can have no user, query or fragment");
+    fail_input("it can have no user, query or fragment");
   }
   BaseUrl base{.is_tls = scheme == "https", .path = std::string(rest.substr(authority.size()))};
   while (base.path.ends_with('/')) base.path.pop_back();
-  if (!is_alphanumeric(base.path, "/-._~%!$&'()*+,;=:@") || climbs(base.path))
-    refuse("its path holds '..', or a character that must be escaped");
+  if (!is_alphanumeric(base.path, "/-._~%!$&'()*+,;=:@") || may_escape_upwards(base.path))
+    fail_input("its path holds '..', or a character that must be escaped");
 
   const auto [host, port] = split_port(authority);
   const auto address = IpAddress::parse(host);
   base.host = address ? address->text() : normal_host_name(host).value_or("");
-  if (base.host.empty()) refuse(quote(host) + " is not a host's name or address");
+  if (base.host.empty()) fail_input(quote(host) + " is not a host's name or address");
   const std::uint16_t usual_port = base.is_tls ? 443 : 80;
   base.port = port ? parse_port(*port).value_or(0) : usual_port;
-  if (base.port == 0) refuse(kPortRange);
+  if (base.port == 0) fail_input(kPortRange);
 
   base.origin = scheme + "://" + host_in_url(base.host);
   if (base.port != usual_port) base.origin += ":" + std::to_string(base.port);
@@ -143,7 +142,7 @@ bool BaseUrl::covers(std::string_view target) const {
   const std::string_view its_path = target.substr(0, target.find('?'));
   if (!its_path.starts_with('/')) return false;
   return path.empty() ||
-         ((its_path == path || its_path.starts_with(path + "/")) && !climbs(its_path));
+         ((its_path == path || its_path.starts_with(path + "/")) && !may_escape_upwards(its_path));
 }
 
 }  // namespace sandfork

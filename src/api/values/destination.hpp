@@ -1,4 +1,5 @@
-// How users name what a sandbox may reach. Parsing fails with `invalid_input`.
+// Parses the hosts, ports and URLs with which users name what a sandbox may reach. Parsing fails
+// with `invalid_input`.
 #pragma once
 
 #include <cstdint>
@@ -10,23 +11,23 @@
 
 namespace sandfork {
 
-/// In lower case and without a last dot. Returns nothing for what is not a host's name.
+/// Returns a host name in lower case and without a final dot, or nothing if it is not a host name.
 std::optional<std::string> normal_host_name(std::string_view text);
 
 struct HostAndPort {
-  /// Without brackets.
+  /// The host, without the brackets of an IPv6 address.
   std::string_view host;
   /// What follows the colon, if there is one.
   std::optional<std::string_view> port;
 };
-/// Takes text with several colons and no brackets for IPv6 without a port.
+/// Splits `HOST:PORT`. Text with several colons and no brackets is IPv6 without a port.
 HostAndPort split_port(std::string_view text);
 
 /// One entry of a `NetworkPolicy`.
-struct Rule {
+struct NetworkRule {
   enum class Kind : std::uint8_t { anything, name, below_name, subnet };
 
-  static Rule parse(std::string_view entry);
+  static NetworkRule parse(std::string_view entry);
 
   bool covers_port(std::uint16_t number) const { return !port || *port == number; }
   bool covers_name(std::string_view normal_name) const;
@@ -49,12 +50,12 @@ struct BaseUrl {
   bool covers(std::string_view target) const;
 
   bool is_tls = false;
-  /// A normal name, or an address.
+  /// A name as `normal_host_name` returns it, or an address.
   std::string host{};
   std::uint16_t port = 0;
-  /// The scheme, the host, and the port unless it is the scheme's own.
+  /// The scheme, the host, and the port unless it is the scheme's default.
   std::string origin{};
-  /// Without a slash at the end, so it may be empty.
+  /// The path without a trailing slash, so it may be empty.
   std::string path{};
 };
 

@@ -19,7 +19,7 @@ using Lines = std::span<const std::string_view>;
 using Replace = std::function<std::string(const std::string&)>;
 
 [[noreturn]] void refuse_dockerfile(const std::string& reason) {
-  fail(ErrorCode::invalid_input, "the Dockerfile " + reason);
+  fail_input("the Dockerfile " + reason);
 }
 
 std::vector<std::string_view> words_of(std::string_view text) {
@@ -39,9 +39,9 @@ std::string unquoted(std::string_view word) {
 
 bool is_skipped(std::string_view line) { return trimmed(line).empty() || trimmed(line)[0] == '#'; }
 
-class Rewriter {
+class DockerfileRewriter {
  public:
-  Rewriter(Lines lines, const Replace& replace) : lines_(lines), replace_(&replace) {
+  DockerfileRewriter(Lines lines, const Replace& replace) : lines_(lines), replace_(&replace) {
     const std::string architecture(image_architecture());
     for (const std::string side : {"BUILD", "TARGET"}) {
       arguments_[side + "OS"] = "linux";
@@ -87,7 +87,7 @@ class Rewriter {
       text_ += std::exchange(volumes_, {}) + from(words) + "\n" + prologue;
       return;
     }
-    // Last in its stage, since buildah would discard what later steps write there.
+    // A VOLUME moves to the end of its stage, since buildah discards what later steps write there.
     if (verb == "volume") {
       volumes_ += instruction + "\n";
       return;
@@ -98,7 +98,7 @@ class Rewriter {
     if (takes_files) std::ranges::for_each(words, [&](auto word) { copy_here_document(word); });
   }
 
-  /// Its lines are not instructions, whatever they look like.
+  /// Copies a here-document unchanged, since its lines are not instructions.
   void copy_here_document(std::string_view word) {
     if (!word.starts_with("<<")) return;
     const std::string end = unquoted(word.substr(word.starts_with("<<-") ? 3 : 2));
@@ -130,7 +130,7 @@ class Rewriter {
     return is_stage ? lower_case(name) : (*replace_)(name);
   }
 
-  /// Without `--platform`: images here are for this machine.
+  /// Rewrites a FROM line. It drops `--platform`, since the store has images for this machine only.
   std::string from(std::vector<std::string_view> words) {
     constexpr std::string_view kPlatform = "--platform=";
     if (words.size() > 1 && words[1].starts_with(kPlatform)) {
@@ -178,8 +178,8 @@ class Rewriter {
   std::string volumes_;
 };
 
-/// For `NAME`, `NAME:-OTHERWISE` or `NAME:+IF_SET`.
-std::string value_of(std::string_view expression, const Env& variables) {
+/// Evaluates `NAME`, `NAME:-OTHERWISE` or `NAME:+IF_SET`.
+std::string expand_expression(std::string_view expression, const Env& variables) {
   const std::string name(expression.substr(0, expression.find(':')));
   const std::string_view rest = expression.substr(name.size());
   std::string value = variables.contains(name) ? variables.at(name) : "";
@@ -192,7 +192,7 @@ std::string value_of(std::string_view expression, const Env& variables) {
 
 std::optional<std::string> with_variables(std::string text, const Env& variables) {
   constexpr std::size_t kLongest = 4096;
-  // From the end, so that a variable inside another's braces comes first.
+  // The scan runs backwards, so that a variable inside another's braces is expanded first.
   for (std::size_t at = text.size();
        at > 0 && (at = text.rfind('$', at - 1)) != std::string::npos;) {
     const bool has_braces = text[at + 1] == '{';
@@ -203,7 +203,7 @@ std::optional<std::string> with_variables(std::string text, const Env& variables
     const std::size_t start = at + (has_braces ? 2 : 1);
     if (end == start) continue;
     text.replace(at, end - at + (has_braces ? 1 : 0),
-                 value_of(text.substr(start, end - start), variables));
+                 expand_expression(text.substr(start, end - start), variables));
     if (text.size() > kLongest) return std::nullopt;
   }
   return text;
@@ -218,11 +218,11 @@ std::string read_dockerfile(const std::filesystem::path& context) {
 std::string replace_images(std::string_view dockerfile, const Replace& replace,
                            const std::string& prologue) {
   if (dockerfile.find('\0') != std::string_view::npos)
-    refuse_dockerfile("is not UTF-8; save it as that");
+    refuse_dockerfile("is not UTF-8; save it as UTF-8");
   if (dockerfile.starts_with("\xEF\xBB\xBF")) dockerfile.remove_prefix(3);
   const std::string text = replace_all(std::string(dockerfile), "\r\n", "\n");
   const std::vector<std::string_view> lines = split(text, '\n');
-  return Rewriter(lines, replace).run(prologue);
+  return DockerfileRewriter(lines, replace).run(prologue);
 }
 
 }  // namespace sandfork

@@ -1,3 +1,4 @@
+// The names of the API's enum values, as the command line, JSON and Python show them.
 #include <sandfork/capabilities.hpp>
 #include <sandfork/provider.hpp>
 

@@ -1,4 +1,4 @@
-// References to images, read as Docker reads them.
+// Parses image references as Docker does.
 #pragma once
 
 #include <string>
@@ -6,12 +6,12 @@
 
 namespace sandfork {
 
-/// The one spelling under which an image is kept: without `docker.io/`, `library/` and `:latest`,
+/// Returns the canonical spelling of a reference: without `docker.io/`, `library/` and `:latest`,
 /// and without a tag beside a digest.
 std::string short_image_name(std::string_view reference);
 
 struct RemoteImage {
-  /// With its port, if it has one.
+  /// The registry's host, with its port if it has one.
   std::string registry;
   std::string repository;
   /// `:TAG` or `@DIGEST`.
@@ -21,7 +21,7 @@ struct RemoteImage {
   std::string text() const { return registry + "/" + repository + version; }
 };
 
-/// This machine's, as images name it.
+/// Returns this machine's architecture, as OCI images name it.
 std::string_view image_architecture();
 
 }  // namespace sandfork

@@ -14,27 +14,27 @@ IpAddress own_address(int family) {
 
 Endpoint resolver() { return {IpAddress::of("240.0.0.53"), 53}; }
 
-Subnet stand_in_range(int family) {
+Subnet fake_ip_range(int family) {
   return Subnet::of(family == AF_INET ? "241.0.0.0/8" : "fd73:616e:6466:1::/104");
 }
 
 std::uint16_t broker_port(std::size_t secret_index) {
-  return static_cast<std::uint16_t>(kTrapPort + 1 + secret_index);
+  return static_cast<std::uint16_t>(kTransparentProxyPort + 1 + secret_index);
 }
 
 std::string loopback_origin(std::uint16_t port) {
   return "http://127.0.0.1:" + std::to_string(port);
 }
 
-// It need not be hard to guess: only the sandbox can reach its broker.
-std::string stand_in_for(const std::string& variable) {
+// A placeholder need not be hard to guess, since only its own sandbox can reach the broker.
+std::string placeholder_for(const std::string& variable) {
   return "sandfork-" + variable + "-stand-in";
 }
 
 Env variables_for(const std::vector<Secret>& secrets) {
   Env env;
   for (std::size_t i = 0; i < secrets.size(); ++i) {
-    env[secrets[i].variable] = stand_in_for(secrets[i].variable);
+    env[secrets[i].variable] = placeholder_for(secrets[i].variable);
     env[secrets[i].variable + "_URL"] =
         loopback_origin(broker_port(i)) + BaseUrl::parse(secrets[i].url).path;
   }

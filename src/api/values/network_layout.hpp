@@ -1,7 +1,5 @@
-// The addresses, ports and variables that a sandbox's network has inside.
-//
-// The addresses are reserved ones, so they hide no host that a user could want. Snapshots hold some
-// of them, so they never change.
+// The addresses, ports and variables of a sandbox's network, as seen from inside. The addresses are
+// reserved ones, so they hide no real host. Snapshots hold some of them, so they never change.
 #pragma once
 
 #include <cstdint>
@@ -14,22 +12,22 @@
 
 namespace sandfork::network {
 
-/// This one and the broker's lie above the ports that the kernel hands out.
-inline constexpr std::uint16_t kTrapPort = 61000;
+/// This port, and the broker's ports after it, lie above the kernel's range of ephemeral ports.
+inline constexpr std::uint16_t kTransparentProxyPort = 61000;
 
-/// Whether anything may leave, so that there are a trap and routes.
+/// Whether the policy lets any traffic out, so that the transparent proxy and routes are needed.
 bool is_open(const NetworkPolicy& policy);
 
-/// The source of a sandbox's connections.
+/// Returns the source address of a sandbox's connections.
 IpAddress own_address(int family);
 Endpoint resolver();
-/// What our DNS answers from. The last 24 bits stand for the name.
-Subnet stand_in_range(int family);
+/// Returns the range of fake IPs that the relay's DNS answers with. The last 24 bits number a name.
+Subnet fake_ip_range(int family);
 
 std::uint16_t broker_port(std::size_t secret_index);
 std::string loopback_origin(std::uint16_t port);
-std::string stand_in_for(const std::string& variable);
-/// `VAR` and `VAR_URL` for each.
+std::string placeholder_for(const std::string& variable);
+/// Returns the variables `VAR` and `VAR_URL` that a sandbox gets for each secret.
 Env variables_for(const std::vector<Secret>& secrets);
 
 }  // namespace sandfork::network

@@ -1,7 +1,9 @@
-// The functions of the plain values in `sandfork/network.hpp`.
 #include "api/values/network_values.hpp"
 
 #include <algorithm>
+
+#include "base/errors.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork {
 namespace {
@@ -61,6 +63,30 @@ std::string to_string(const HostPort& port) {
 
 std::string to_string(const Secret& secret) {
   return secret.variable + (secret.header.empty() ? "" : ":" + secret.header) + "@" + secret.url;
+}
+
+KeyName parse_key_name(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  return {text.substr(0, colon), colon == std::string::npos ? "" : text.substr(colon + 1)};
+}
+
+HostPort parse_host_port(const std::string& text) {
+  const auto parts = split(text, ':');
+  const bool has_shape = parts.size() == 1 || parts.size() == 2;
+  const auto host = has_shape ? parse_number<std::uint16_t>(parts.front()) : std::nullopt;
+  const auto inside = has_shape ? parse_number<std::uint16_t>(parts.back()) : std::nullopt;
+  if (!host || !inside || *host == 0 || *inside == 0)
+    fail_input(quote(text) + " is not a host port: give PORT or HOST:INSIDE, each from 1 to 65535");
+  return HostPort::mapped(*host, *inside);
+}
+
+Secret parse_secret(const std::string& text) {
+  const std::size_t at = text.find('@');
+  // The message does not quote the text, which may hold the key.
+  if (at == std::string::npos)
+    fail_input("a secret is VAR@URL, such as API_KEY@https://api.example.com");
+  auto [variable, header] = parse_key_name(text.substr(0, at));
+  return {std::move(variable), text.substr(at + 1), std::move(header)};
 }
 
 }  // namespace sandfork

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include <climits>
 
-#include "api/values/validate_network.hpp"
+#include "api/values/destination.hpp"
+#include "api/values/network_values.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/sys/process.hpp"
@@ -18,6 +20,10 @@ constexpr std::size_t kMaxName = 64;
 constexpr std::size_t kMaxImageName = 255;
 constexpr std::size_t kMaxLabels = 32;
 constexpr std::size_t kMaxLabelBytes = 4096;
+constexpr std::size_t kMaxEntries = 4096;
+constexpr std::size_t kMaxHostPorts = 32;
+constexpr std::size_t kMaxVariable = 128;
+constexpr std::size_t kMaxKey = 8192;
 // The kernel's limits for one argument or variable, and for all of them under an 8 MiB stack.
 constexpr std::size_t kMaxArgument = (std::size_t{128} << 10U) - 1;
 constexpr std::size_t kMaxArguments = std::size_t{2} << 20U;
@@ -33,7 +39,6 @@ void refuse_id_as_name(const std::string& name) {
   if (is_id(name)) fail_input("the name " + quote(name) + " has the form of an id; choose another");
 }
 
-/// For what is kept in a sandbox's record.
 void require_utf8(std::string_view what, std::string_view text) {
   if (!is_utf8(text)) fail_input(std::string(what) + " is not valid UTF-8");
 }
@@ -63,7 +68,7 @@ void validate_limits(const Limits& limits) {
   constexpr std::uint64_t kMebibyte = std::uint64_t{1} << 20U;
   constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 50U;
   const auto require = [](const auto& limit, auto least, auto most, const std::string& range) {
-    // Written so that NaN fails too.
+    // The comparison is negated so that NaN fails too.
     if (limit && !(*limit >= least && *limit <= most)) fail_input("the limit on " + range);
   };
   require(limits.cpus, 0.01, 4096.0, "CPUs must be from 0.01 to 4096");
@@ -72,6 +77,26 @@ void validate_limits(const Limits& limits) {
   require(limits.disk, kMebibyte, kMostBytes, "disk must be from 1M to 1024T");
   require(limits.ttl, std::chrono::milliseconds(1), std::chrono::years(100),
           "a lifetime must be from 1ms to 100 years");
+}
+
+void validate_secret(const Secret& secret) {
+  const std::string& name = secret.variable;
+  if (name.empty() || name.size() > kMaxVariable || !is_alphanumeric(name, "_") ||
+      parse_number<int>(name.substr(0, 1))) {
+    // The message does not quote the name, which is most likely the key itself.
+    fail_input(
+        "a secret takes the name of a variable, such as API_KEY, and not its value: up to 128 "
+        "letters, digits and '_'");
+  }
+  // The message does not quote the header, since `VAR:KEY@URL` is an easy mistake.
+  if (secret.header.size() > kMaxVariable || !is_alphanumeric(secret.header, "-_"))
+    fail_input("the header of the secret " + name +
+               " takes up to 128 letters, digits, '-' and '_'");
+  try {
+    BaseUrl::parse(secret.url);
+  } catch (const Error& error) {
+    fail_input("the URL of the secret " + name + " is not valid: " + error.what());
+  }
 }
 
 }  // namespace
@@ -160,7 +185,7 @@ void validate_user(const std::string& user) {
     return !part.empty() && part.size() <= kMaxName && printable(part) == part;
   };
   if (parts.size() > 2 || !std::ranges::all_of(parts, is_valid)) {
-    fail_input(quote(user) + " is not a valid user: use NAME or UID, with :GROUP if you like");
+    fail_input(quote(user) + " is not a valid user: use NAME or UID, optionally with :GROUP");
   }
 }
 
@@ -213,8 +238,77 @@ void validate(const DiffOptions& options) {
   validate_path(options.within);
   for (const std::string& path : options.paths) validate_path(path);
   if (!options.within.starts_with('/'))
-    fail(ErrorCode::invalid_input,
-         "`within` must be an absolute path, not " + quote(options.within));
+    fail_input("`within` must be an absolute path, not " + quote(options.within));
+}
+
+void validate_policy(const NetworkPolicy& policy) {
+  if (policy.allow.size() + policy.deny.size() > kMaxEntries)
+    fail_input("a network policy can have at most 4096 entries");
+  for (const std::string& entry : policy.allow) NetworkRule::parse(entry);
+  for (const std::string& entry : policy.deny) NetworkRule::parse(entry);
+}
+
+void validate_port(std::uint16_t port) {
+  if (port == 0) fail_input("a port is a number from 1 to 65535, not 0");
+}
+
+void validate_host_ports(const std::vector<HostPort>& ports) {
+  if (ports.size() > kMaxHostPorts) fail_input("a sandbox can have at most 32 host ports");
+  for (const HostPort& port : ports) {
+    validate_port(port.host);
+    validate_port(port.inside);
+    if (std::ranges::find(ports, port.inside, &HostPort::inside)->host != port.host)
+      fail_input("two host ports are mapped to the sandbox's port " + std::to_string(port.inside));
+  }
+}
+
+void validate_secrets(const std::vector<Secret>& secrets, const Env& env) {
+  if (secrets.size() > kMaxSecrets) fail_input("a sandbox can have at most 32 secrets");
+  std::set<std::string> taken;
+  for (const Secret& secret : secrets) {
+    validate_secret(secret);
+    for (const std::string& name : {secret.variable, secret.variable + "_URL"}) {
+      if (env.contains(name))
+        fail_input("the secret " + secret.variable + " sets " + name +
+                   "; do not set it as a variable too");
+      if (!taken.insert(name).second)
+        fail_input("two secrets set " + name + "; give each its own name");
+    }
+  }
+}
+
+std::string validated_key(const std::string& subject, std::string_view key) {
+  // A header cannot start or end with space, and a file saved on Windows leaves a CR behind.
+  key = trimmed(key);
+  if (key.empty()) fail_input(subject + " is empty");
+  if (key.size() > kMaxKey) fail_input(subject + " is longer than 8 KiB");
+  if (printable(key) != key) fail_input(subject + " holds a line break or a control character");
+  return std::string(key);
+}
+
+Env validated_headers(Env headers) {
+  for (auto& [name, value] : headers) {
+    if (name.empty() || !is_alphanumeric(name, "-_"))
+      fail_input(quote(name) + " is not the name of a header");
+    value = validated_key(std::string("the header ").append(name), value);
+  }
+  return headers;
+}
+
+std::vector<Route> validated(std::vector<Route> routes) {
+  if (routes.size() > kMaxSecrets) fail_input("at most 32 temporary routes can be opened at once");
+  for (Route& route : routes) {
+    trying_to("use a route's URL", [&] { BaseUrl::parse(without_query(route.url)); });
+    std::set<std::string> names;
+    for (auto& [text, key] : route.keys) {
+      const KeyName name = parse_key_name(text);
+      validate_secret({name.variable, without_query(route.url), name.header});
+      if (!names.insert(name.variable).second)
+        fail_input("a route has two keys named " + name.variable);
+      key = validated_key("the key " + name.variable, key);
+    }
+  }
+  return routes;
 }
 
 }  // namespace sandfork

@@ -12,7 +12,7 @@
 namespace sandfork {
 namespace {
 
-struct Reference {
+struct VariableReference {
   std::string name;
   std::optional<std::string> default_value;
 
@@ -23,7 +23,7 @@ struct Reference {
 };
 
 std::string substitute(const std::string& text,
-                       const std::function<std::string(const Reference&)>& value_of) {
+                       const std::function<std::string(const VariableReference&)>& value_of) {
   std::string result;
   std::size_t done = 0;
   for (std::size_t at = 0; (at = text.find("${", done)) != std::string::npos;) {
@@ -36,11 +36,10 @@ std::string substitute(const std::string& text,
     const std::size_t end = text.find('}', at);
     const std::string inner = text.substr(at + 2, end - at - 2);
     const std::size_t mark = inner.find(":-");
-    Reference reference{inner.substr(0, mark), std::nullopt};
+    VariableReference reference{inner.substr(0, mark), std::nullopt};
     if (mark != std::string::npos) reference.default_value = inner.substr(mark + 2);
     if (end == std::string::npos || reference.name.empty() || !is_alphanumeric(reference.name, "_"))
-      fail(ErrorCode::invalid_input,
-           "write a variable of the host as ${NAME}, and a plain '${' as '$${'");
+      fail_input("write a variable of the host as ${NAME}, and a plain '${' as '$${'");
     result += value_of(reference);
     done = end + 1;
   }
@@ -55,16 +54,16 @@ std::optional<std::string> host_variable(const std::string& name) {
 }
 
 std::string expand_variables(const std::string& text) {
-  return substitute(text, [](const Reference& reference) {
+  return substitute(text, [](const VariableReference& reference) {
     auto value = reference.value();
-    if (!value) fail(ErrorCode::invalid_input, "the variable " + reference.name + " is not set");
+    if (!value) fail_input("the variable " + reference.name + " is not set");
     return std::move(*value);
   });
 }
 
 std::optional<std::string> try_expand_variables(const std::string& text) {
   bool is_whole = true;
-  std::string result = substitute(text, [&](const Reference& reference) {
+  std::string result = substitute(text, [&](const VariableReference& reference) {
     const auto value = reference.value();
     if (!value) is_whole = false;
     return value.value_or("");
@@ -74,7 +73,8 @@ std::optional<std::string> try_expand_variables(const std::string& text) {
 
 std::vector<std::string> variables_in(const std::string& text) {
   std::vector<std::string> names;
-  substitute(text, [&](const Reference& reference) { return names.emplace_back(reference.name); });
+  substitute(
+      text, [&](const VariableReference& reference) { return names.emplace_back(reference.name); });
   return names;
 }
 

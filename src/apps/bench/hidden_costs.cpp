@@ -1,5 +1,5 @@
-#include "apps/bench/hidden_costs.hpp"
-
+// Our own benchmark procedures. They measure what one small snapshot of an idle sandbox does not
+// show: large states, long chains, running processes, a cold cache and deferred work.
 #include <algorithm>
 
 #include "apps/bench/method.hpp"
@@ -11,25 +11,26 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// What is in a sandbox besides the marker.
-struct State {
+/// The scripts that fill a sandbox with more than the marker, and that check a restored copy.
+struct Workload {
   const char* fill;
   const char* check;
 };
 
-const State& state_named(const std::string& name) {
-  static const std::map<std::string, State> states{
+const Workload& workload_named(const std::string& name) {
+  static const std::map<std::string, Workload> states{
       {"marker", {"true", "true"}},
       {"20000-files",
        {"mkdir state && cd state && seq 20000 | split -l 1 -a 4",
         "[ $(cat state/* | wc -l) = 20000 ]"}},
-      // Random, so that nobody gains by compressing it.
+      // The bytes are random, so that no provider gains by compressing them.
       {"1G", {"head -c 1G /dev/urandom > state", "[ $(wc -c < state) = 1073741824 ]"}},
       {"4G", {"head -c 4G /dev/urandom > state", "[ $(wc -c < state) = 4294967296 ]"}}};
   return states.at(name);
 }
 
-/// The kernel keeps what Python has mapped, so `dd` drops that once Python has gone.
+/// Drops files from the page cache. The kernel keeps what Python has mapped, so `dd` drops those
+/// files after Python has exited.
 constexpr const char* kDropCachedFiles = R"sh(python3 - > /tmp/mapped <<'END' &&
 import os
 for folder, folders, names in os.walk("/"):
@@ -43,50 +44,46 @@ print(*{line[line.index("/"):] for line in open("/proc/self/maps") if "/" in lin
 END
 while read -r path; do dd if="$path" iflag=nocache count=0 status=none || exit; done < /tmp/mapped)sh";
 
-const Sandbox& source_with(Trial& trial, const std::string& state) {
+const Sandbox& source_with(BenchTrial& trial, const std::string& state) {
   const Sandbox& source = trial.create_ready("Create source");
-  trial.prepare("Fill", 10min, source, state_named(state).fill);
+  trial.prepare("Fill", 10min, source, workload_named(state).fill);
   write_marker(trial, source);
   return source;
 }
 
-void restore_and_check(Trial& trial, const Saved& saved, const std::string& state) {
+void restore_and_check(BenchTrial& trial, const Sandbox& source, const Saved& saved,
+                       const std::string& state) {
+  retire_source(trial, source);
   const Restored copy = restore(trial, saved.snapshot);
   trial.record("snapshot", saved.milliseconds);
   trial.record("restore", copy.milliseconds);
   trial.record("total", saved.milliseconds + copy.milliseconds);
   verify_marker(trial, copy.sandbox);
-  trial.prepare("Verify state", 5min, copy.sandbox, state_named(state).check);
+  trial.prepare("Verify state", 5min, copy.sandbox, workload_named(state).check);
 }
 
-void save_and_restore(Trial& trial, const Sandbox& source, const std::string& state,
-                      const SnapshotOptions& options = {}) {
-  const Saved saved = save(trial, source, options);
-  retire_source(trial, source);
-  restore_and_check(trial, saved, state);
+void size(BenchTrial& trial, const std::string& state) {
+  const Sandbox& source = source_with(trial, state);
+  restore_and_check(trial, source, save(trial, source), state);
 }
 
-void size(Trial& trial, const std::string& state) {
-  save_and_restore(trial, source_with(trial, state), state);
+void sync(BenchTrial& trial, const std::string& state) {
+  const Sandbox& source = source_with(trial, state);
+  restore_and_check(trial, source, save(trial, source, {.sync = true}), state);
 }
 
-void sync(Trial& trial, const std::string& state) {
-  save_and_restore(trial, source_with(trial, state), state, {.sync = true});
-}
-
-void live(Trial& trial, const std::string& state) {
+void live(BenchTrial& trial, const std::string& state) {
   const Sandbox& source = source_with(trial, state);
   trial.step("Start a process", 30s, [&] { source.processes().start({"sleep", "3600"}); });
   const Saved saved = save(trial, source);
   trial.step("See that it lives", 30s, [&] {
     if (source.processes().list().at(0).exit) fail_trial("it has exited");
   });
-  retire_source(trial, source);
-  restore_and_check(trial, saved, state);
+  restore_and_check(trial, source, saved, state);
 }
 
-/// Each link is a sandbox made from the snapshot before, which adds a file.
-void depth(Trial& trial, const std::string& variant) {
+/// Builds a chain in which each sandbox starts from the previous snapshot, and adds a file.
+void depth(BenchTrial& trial, const std::string& variant) {
   const Sandbox* source = &trial.create_ready("Create source");
   for (std::size_t link = 1; link < std::stoul(variant); ++link) {
     trial.prepare("Add a file", 30s, *source, {"touch", std::to_string(link)});
@@ -95,10 +92,10 @@ void depth(Trial& trial, const std::string& variant) {
     source = &restore(trial, snapshot).sandbox;
   }
   write_marker(trial, *source);
-  save_and_restore(trial, *source, "marker");
+  restore_and_check(trial, *source, save(trial, *source), "marker");
 }
 
-void cold(Trial& trial, const std::string&) {
+void cold(BenchTrial& trial, const std::string&) {
   const Sandbox& source = source_with(trial, "marker");
   const Saved saved = save(trial, source);
   trial.record("snapshot", saved.milliseconds);
@@ -107,7 +104,7 @@ void cold(Trial& trial, const std::string&) {
   trial.record("total", saved.milliseconds + restore_and_load(trial, saved.snapshot));
 }
 
-void carry_on(Trial& trial, const std::string&) {
+void carry_on(BenchTrial& trial, const std::string&) {
   const Sandbox& source = source_with(trial, "marker");
   const auto command = [&] {
     return trial.step("Command", 30s, [&] { trial.output_of(source, {"true"}); });
@@ -129,7 +126,7 @@ bool has_trash(const Provider& provider) {
 }
 
 /// The clock runs until all is deleted, so that work which was put off is counted.
-void cycles(Trial& trial, const std::string& variant) {
+void cycles(BenchTrial& trial, const std::string& variant) {
   const std::size_t count = std::stoul(variant);
   const Sandbox& source = trial.create_ready("Create source");
   trial.probe_machine(source);
@@ -158,26 +155,26 @@ std::vector<Procedure> hidden_cost_procedures() {
   const std::vector<std::string> both{"snapshot", "restore"};
   std::vector<Procedure> all{
       {.name = "size",
-       .about = "A snapshot and a restore, against how much is in the sandbox",
+       .about = "A snapshot and a restore, by the amount of data in the sandbox",
        .run = size,
        .variants = {"marker", "20000-files", "1G", "4G"},
        .parts = both,
        .trials = 10},
       {.name = "depth",
-       .about = "The same at the end of a chain of so many snapshots",
+       .about = "A snapshot and a restore at the end of a chain of N snapshots",
        .run = depth,
        .variants = {"1", "10", "100", "1000"},
        .parts = both,
        .trials = 10},
       {.name = "live",
-       .about = "The same with a process running",
+       .about = "A snapshot and a restore while a process is running",
        .run = live,
        .variants = {"marker", "20000-files", "1G"},
        .needs = {Capability::snapshot, Capability::live_snapshot, Capability::processes},
        .parts = both,
        .trials = 10},
       {.name = "sync",
-       .about = "The same, waiting until the snapshot would survive a power cut",
+       .about = "A snapshot that would survive a power cut, and a restore",
        .run = sync,
        .variants = {"marker", "20000-files", "1G"},
        .parts = both,
@@ -192,7 +189,7 @@ std::vector<Procedure> hidden_cost_procedures() {
        .run = carry_on,
        .parts = {"snapshot", "command_after"}},
       {.name = "cycles",
-       .about = "So many times: snapshot, restore, run, destroy; until all is deleted",
+       .about = "N cycles of snapshot, restore, run and destroy, until all is deleted",
        .run = cycles,
        .variants = {"50", "500"},
        .needs = {Capability::snapshot, Capability::files},

@@ -23,30 +23,28 @@ constexpr const char* kWriteMarker =
     "/workspace/snapshot/marker";
 constexpr int kCalls = 100;
 
-const Snapshot& save_marked_source(Trial& trial, double& milliseconds) {
+Saved save_marked_source(BenchTrial& trial) {
   const Sandbox& source = trial.create_ready("Create source");
   write_marker(trial, source);
   const Saved saved = save(trial, source);
-  trial.record("snapshot", milliseconds = saved.milliseconds);
+  trial.record("snapshot", saved.milliseconds);
   retire_source(trial, source);
-  return saved.snapshot;
+  return saved;
 }
 
-void snapshot_restore(Trial& trial, const std::string&) {
-  double saving = 0;
-  const Snapshot& snapshot = save_marked_source(trial, saving);
-  trial.record("total", saving + restore_and_load(trial, snapshot));
+void snapshot_restore(BenchTrial& trial, const std::string&) {
+  const Saved saved = save_marked_source(trial);
+  trial.record("total", saved.milliseconds + restore_and_load(trial, saved.snapshot));
 }
 
-void fork(Trial& trial, const std::string&) {
-  double saving = 0;
-  const Snapshot& snapshot = save_marked_source(trial, saving);
+void fork(BenchTrial& trial, const std::string&) {
+  const Snapshot& snapshot = save_marked_source(trial).snapshot;
   for (const std::string position : {"_1", "_2", "_3", "_4"})
     trial.record("fork" + position, restore_and_load(trial, snapshot, position));
 }
 
-/// So that nothing that a provider made ready beforehand is quite what is asked for.
-const Snapshot& unique_layer(Trial& trial) {
+/// Returns a snapshot with unique content, so that no provider can have prepared a copy beforehand.
+const Snapshot& unique_layer(BenchTrial& trial) {
   const Sandbox& source = trial.create_ready("Prepare a unique layer");
   trial.prepare("Write its id", 30s, source, "echo " + random_id("trial") + " > trial-id");
   const Snapshot& snapshot = save(trial, source).snapshot;
@@ -54,20 +52,20 @@ const Snapshot& unique_layer(Trial& trial) {
   return snapshot;
 }
 
-/// `true`, or the part of Load Runtimes that starts with this program.
+/// Returns `true`, or the part of `kLoadRuntimes` that starts with this program.
 std::string script_for(const std::string& program) {
   if (program == "true") return program;
   const std::string_view rest = kLoadRuntimes.substr(kLoadRuntimes.find(program));
   return std::string(rest.substr(0, rest.find(" && ")));
 }
 
-void interactive(Trial& trial, const std::string& variant) {
+void interactive(BenchTrial& trial, const std::string& variant) {
   const Snapshot& layer = unique_layer(trial);
   for (int count = 1; count <= 10; ++count) {
     const std::string position = "_" + std::to_string(count);
     const Sandbox* sandbox = nullptr;
     const double creating = trial.step("Create", 2min, [&] { sandbox = &trial.create(&layer); });
-    const auto left = 2min - std::chrono::floor<Trial::Limit>(creating * 1ms);
+    const auto left = 2min - std::chrono::floor<BenchTrial::Limit>(creating * 1ms);
     const auto command = trial.time_script("First command", left, *sandbox, script_for(variant));
     trial.record("interactive" + position, creating + command.total);
     trial.note("create_ms" + position, creating);
@@ -78,7 +76,7 @@ void interactive(Trial& trial, const std::string& variant) {
   }
 }
 
-void burst(Trial& trial, const std::string& variant) {
+void burst(BenchTrial& trial, const std::string& variant) {
   struct Member {
     std::optional<Sandbox> sandbox;
     Clock::time_point sent, answered;
@@ -89,7 +87,7 @@ void burst(Trial& trial, const std::string& variant) {
   trial.step("Burst", 5min, [&] {
     const CreateOptions options = trial.options_from(&layer);
     std::vector<std::future<void>> calls;
-    // Last, so that the others are let go if one cannot be started.
+    // The promise is declared last, so that it releases the threads if one cannot be started.
     std::promise<void> start;
     const std::shared_future<void> started = start.get_future();
     calls.reserve(members.size());
@@ -134,7 +132,7 @@ double median_of_calls(const std::function<double()>& call) {
   return median_of(times);
 }
 
-void exec(Trial& trial, const std::string&) {
+void exec(BenchTrial& trial, const std::string&) {
   const Sandbox& sandbox = trial.create_ready("Create");
   trial.prepare("Untimed command", 30s, sandbox, "true");
   std::vector<double> totals;
@@ -148,7 +146,7 @@ void exec(Trial& trial, const std::string&) {
   trial.probe_machine(sandbox);
 }
 
-void files(Trial& trial, const std::string&) {
+void files(BenchTrial& trial, const std::string&) {
   const std::string folder = "/workspace/prim/list";
   const std::string path = "/workspace/prim/file-4kib.bin";
   const std::string payload = files_payload();
@@ -194,36 +192,36 @@ std::string files_payload() {
   return {bytes.begin(), bytes.end()};
 }
 
-void write_marker(Trial& trial, const Sandbox& sandbox) {
+void write_marker(BenchTrial& trial, const Sandbox& sandbox) {
   trial.prepare("Write marker", 30s, sandbox, kWriteMarker);
 }
 
-void verify_marker(Trial& trial, const Sandbox& sandbox) {
+void verify_marker(BenchTrial& trial, const Sandbox& sandbox) {
   const std::string marker =
       trial.prepare("Verify marker", 30s, sandbox, "cat /workspace/snapshot/marker");
   if (marker != kMarker) fail_trial("it reads " + quote(marker));
 }
 
-Saved save(Trial& trial, const Sandbox& source, const SnapshotOptions& options) {
+Saved save(BenchTrial& trial, const Sandbox& source, const SnapshotOptions& options) {
   const Snapshot* snapshot = nullptr;
   const double taken =
       trial.step("Snapshot", 10min, [&] { snapshot = &trial.snapshot(source, options); });
   return {*snapshot, taken};
 }
 
-void retire_source(Trial& trial, const Sandbox& source) {
+void retire_source(BenchTrial& trial, const Sandbox& source) {
   trial.probe_machine(source);
   trial.destroy("Destroy source", source);
 }
 
-Restored restore(Trial& trial, const Snapshot& snapshot) {
+Restored restore(BenchTrial& trial, const Snapshot& snapshot) {
   const Sandbox* sandbox = nullptr;
   const double taken =
       trial.step("Create from Snapshot", 5min, [&] { sandbox = &trial.create(&snapshot); });
   return {*sandbox, taken};
 }
 
-double restore_and_load(Trial& trial, const Snapshot& snapshot, const std::string& suffix) {
+double restore_and_load(BenchTrial& trial, const Snapshot& snapshot, const std::string& suffix) {
   const Restored copy = restore(trial, snapshot);
   const auto loading = trial.time_script("Load Runtimes", 100s, copy.sandbox, kLoadRuntimes);
   trial.record("restore" + suffix, copy.milliseconds);
@@ -241,7 +239,7 @@ std::vector<Procedure> method_procedures() {
        .run = snapshot_restore,
        .parts = {"snapshot", "restore", "load_runtimes"}},
       {.name = "fork",
-       .about = "Four sandboxes from one snapshot, in turn, each loading those runtimes",
+       .about = "Four sandboxes from one snapshot, in turn, each loading Python, Node.js and git",
        .run = fork,
        .headline = "fork_1",
        .parts = {"restore_1", "load_runtimes_1"}},
@@ -254,7 +252,7 @@ std::vector<Procedure> method_procedures() {
        .lifetime = 5min,
        .may_be_pooled = true},
       {.name = "burst",
-       .about = "So many creations at once, until each has run a command",
+       .about = "N creations at once, until each has run a command",
        .run = burst,
        .variants = {"5", "10", "20", "50"},
        .trials = 20,

@@ -1,20 +1,106 @@
 #include "apps/bench/runner.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <limits>
 #include <mutex>
 #include <random>
 #include <thread>
 
+#include "apps/bench/method.hpp"
 #include "base/errors.hpp"
+#include "base/text/strings.hpp"
 
 namespace sandfork::bench {
 namespace {
 
+bool is_success(const TrialRecord& trial) { return trial.outcome == TrialOutcome::success; }
+
+std::vector<double> values_of(const std::vector<TrialRecord>& trials, const std::string& stage) {
+  std::vector<double> values;
+  for (const TrialRecord& trial : trials) {
+    if (is_success(trial)) values.push_back(trial.stage(stage));
+  }
+  return values;
+}
+
+template <class Figures>
+Json object_of(const Figures& figures, const std::string& suffix = "") {
+  std::vector<Json::Member> members;
+  members.reserve(figures.size());
+  for (const auto& [name, value] : figures) members.emplace_back(name + suffix, value);
+  return Json::object(members);
+}
+
+Json to_json(const TrialRecord& trial) {
+  constexpr std::array kOutcomes{"success", "provider_error", "benchmark_error", "excluded"};
+  constexpr std::array kDeletions{"confirmed", "not_checkable", "unconfirmed"};
+  return Json::object({{"round", trial.round},
+                       {"outcome", kOutcomes.at(static_cast<std::size_t>(trial.outcome))},
+                       {"remark", or_null(trial.remark)},
+                       {"deletion", kDeletions.at(static_cast<std::size_t>(trial.deletion))},
+                       {"stages", object_of(trial.stages, "_ms")},
+                       {"readings", object_of(trial.readings)},
+                       {"machine", trial.machine}});
+}
+
+Json to_json(const Summary& summary) {
+  const auto& interval = summary.ci95;
+  return Json::object(
+      {{"n", summary.count},
+       {"median_ms", summary.median},
+       {"ci95_ms", interval ? Json::array({(*interval)[0], (*interval)[1]}) : Json()},
+       {"mean_ms", summary.mean},
+       {"min_ms", summary.min},
+       {"p25_ms", summary.p25},
+       {"p75_ms", summary.p75},
+       {"p95_ms", summary.count < kSuccessesForTail ? summary.max : summary.p95},
+       {"max_ms", summary.max}});
+}
+
+/// Remarks on isolated values, and excludes the fast ones that nothing explains.
+void judge_outliers(const Procedure& procedure, std::vector<TrialRecord>& trials) {
+  const std::vector<double> values = values_of(trials, procedure.headline);
+  const std::vector<double> outliers = isolated_among(values);
+  for (TrialRecord& trial : trials) {
+    if (!is_success(trial)) continue;
+    const double value = trial.stage(procedure.headline);
+    if (std::ranges::find(outliers, value) == outliers.end()) {
+      trial.remark.clear();
+    } else if (value > median_of(values)) {
+      trial.remark = "a slow outlier, which stays";
+    } else if (procedure.may_be_pooled) {
+      trial.remark = "a fast outlier, which stays: it may have come from a warm pool";
+    } else {
+      trial.remark = "a fast outlier";
+      trial.outcome = TrialOutcome::excluded;
+    }
+  }
+}
+
+Json to_json(const Procedure& procedure, const BenchResult& result) {
+  std::vector<Json::Member> stages;
+  stages.reserve(result.stages.size());
+  for (const auto& [name, summary] : result.stages) stages.emplace_back(name, to_json(summary));
+  const Summary* headline = result.stage(procedure.headline);
+  return Json::object(
+      {{"provider", result.provider},
+       {"variant", or_null(result.variant)},
+       {"rank", result.rank},
+       {"successes", result.successes()},
+       {"sized", result.is_sized},
+       {"left_out", or_null(result.left_out)},
+       {"stopped", or_null(result.stopped)},
+       {"per_second", procedure.is_rate && headline ? Json(1000 / headline->median) : Json()},
+       {"stages", Json::object(stages)},
+       {"trials", array_of(result.trials, [](const TrialRecord& each) { return to_json(each); })}});
+}
+
 constexpr std::size_t kRounds = 4;
 constexpr int kFormatVersion = 1;
 
-CreateOptions options_for(const Plan& plan, const Provider& provider) {
+CreateOptions options_for(const BenchPlan& plan, const Provider& provider) {
   CreateOptions options{.provider = provider,
                         .image = plan.image,
                         .network = NetworkPolicy{plan.network},
@@ -26,8 +112,9 @@ CreateOptions options_for(const Plan& plan, const Provider& provider) {
   return options;
 }
 
-/// Also builds a missing image outside the trials, and fails once for a bad one or a bad key.
-std::string reason_to_leave_out(const Plan& plan, CreateOptions options) {
+/// Creates one sandbox to see whether the provider can take part. That also builds a missing image
+/// outside the trials, and reports a bad image or key only once.
+std::string reason_to_leave_out(const BenchPlan& plan, CreateOptions options) {
   const Capabilities capabilities = options.provider.capabilities();
   for (const Capability need : plan.procedure.needs) {
     if (!capabilities.supports(need)) return "it does not support " + std::string(to_string(need));
@@ -45,7 +132,7 @@ std::string reason_to_leave_out(const Plan& plan, CreateOptions options) {
 /// The trials of one variant on one provider.
 class Series {
  public:
-  Series(const Plan& plan, CreateOptions options, Result& result)
+  Series(const BenchPlan& plan, CreateOptions options, BenchResult& result)
       : plan_(&plan), options_(std::move(options)), result_(&result) {}
 
   void run_round(std::size_t count) {
@@ -89,13 +176,14 @@ class Series {
   }
 
   void run_trial(std::size_t index) {
-    TrialRecord record =
-        Trial::run(options_, [&](Trial& trial) { plan_->procedure.run(trial, result_->variant); });
+    TrialRecord record = BenchTrial::run(
+        options_, [&](BenchTrial& trial) { plan_->procedure.run(trial, result_->variant); });
     const std::scoped_lock lock(mutex_);
     --in_flight_;
     if (record.deletion == Deletion::unconfirmed)
       result_->stopped = "something that it made may still be there; run 'sandfork gc'";
-    if (record.outcome == Outcome::benchmark_error) result_->stopped = "the benchmark has a fault";
+    if (record.outcome == TrialOutcome::benchmark_error)
+      result_->stopped = "the benchmark has a fault";
     record.round = round_;
     record.readings.merge(result_->trials[index].readings);
     result_->trials[index] = std::move(record);
@@ -106,9 +194,9 @@ class Series {
                                 std::to_string(plan_->procedure.trials)});
   }
 
-  const Plan* plan_;
+  const BenchPlan* plan_;
   CreateOptions options_;
-  Result* result_;
+  BenchResult* result_;
   std::mutex mutex_;
   std::size_t round_ = 0;
   std::size_t in_flight_ = 0;
@@ -117,9 +205,60 @@ class Series {
 
 }  // namespace
 
-std::vector<Result> run(const Plan& plan) {
+std::vector<Procedure> all_procedures() {
+  std::vector<Procedure> all = method_procedures();
+  std::ranges::move(hidden_cost_procedures(), std::back_inserter(all));
+  return all;
+}
+
+Procedure procedure_named(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Procedure& procedure : all_procedures()) {
+    if (procedure.name == name) return procedure;
+    names.push_back(procedure.name);
+  }
+  fail_input("there is no procedure " + quote(name) + ", only " + join(names, ", "));
+}
+
+std::size_t BenchResult::successes() const {
+  return static_cast<std::size_t>(std::ranges::count_if(trials, is_success));
+}
+
+const Summary* BenchResult::stage(const std::string& name) const {
+  const auto found = std::ranges::find(stages, name, &decltype(stages)::value_type::first);
+  return found == stages.end() ? nullptr : &found->second;
+}
+
+void conclude(const Procedure& procedure, std::vector<BenchResult>& results) {
+  for (BenchResult& result : results) {
+    const auto first = std::ranges::find_if(result.trials, is_success);
+    if (first == result.trials.end()) continue;
+    for (const auto& [name, value] : first->stages)
+      result.stages.emplace_back(name, summarize(values_of(result.trials, name)));
+  }
+  const auto can_rank = [&](const BenchResult& result) {
+    return result.stopped.empty() && result.successes() >= procedure.ranked_from;
+  };
+  const auto median = [&](const BenchResult& result) {
+    const Summary* headline = result.stage(procedure.headline);
+    return headline ? headline->median : std::numeric_limits<double>::infinity();
+  };
+  std::ranges::sort(results, {}, [&](const BenchResult& result) {
+    return std::tuple(std::ranges::find(procedure.variants, result.variant), !can_rank(result),
+                      median(result), result.provider);
+  });
+  for (BenchResult& result : results) {
+    if (!can_rank(result)) continue;
+    result.rank = 1 + std::ranges::count_if(results, [&](const BenchResult& other) {
+                    return other.variant == result.variant && can_rank(other) &&
+                           median(other) < median(result);
+                  });
+  }
+}
+
+std::vector<BenchResult> run(const BenchPlan& plan) {
   const Procedure& procedure = plan.procedure;
-  std::vector<Result> results;
+  std::vector<BenchResult> results;
   results.reserve(plan.providers.size() * procedure.variants.size());  // Series point into it.
   std::vector<std::unique_ptr<Series>> all;
   for (const Provider& provider : plan.providers) {
@@ -131,7 +270,7 @@ std::vector<Result> run(const Plan& plan) {
     }
   }
 
-  // Fewer rounds, if four would be too small to keep that many trials in flight.
+  // Use fewer rounds if four would be too small to keep `parallel` trials in flight.
   const auto rounds = std::clamp<std::size_t>(procedure.trials / procedure.parallel, 1, kRounds);
   std::mt19937 generator(plan.shuffle);
   for (std::size_t round = 0; round < rounds; ++round) {
@@ -143,7 +282,7 @@ std::vector<Result> run(const Plan& plan) {
   return results;
 }
 
-Json to_json(const Plan& plan, const std::vector<Result>& results) {
+Json to_json(const BenchPlan& plan, const std::vector<BenchResult>& results) {
   const Procedure& procedure = plan.procedure;
   return Json::object({{"version", kFormatVersion},
                        {"procedure", procedure.name},
@@ -153,7 +292,7 @@ Json to_json(const Plan& plan, const std::vector<Result>& results) {
                        {"trials", procedure.trials},
                        {"parallel", std::min(procedure.parallel, procedure.trials)},
                        {"shuffle", plan.shuffle},
-                       {"results", array_of(results, [&](const Result& each) {
+                       {"results", array_of(results, [&](const BenchResult& each) {
                           return to_json(procedure, each);
                         })}});
 }

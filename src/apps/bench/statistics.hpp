@@ -1,4 +1,4 @@
-// The statistics of BoxRouter's Common Methodology.
+// Computes medians, intervals and outliers as BoxRouter's Common Methodology defines them.
 #pragma once
 
 #include <array>
@@ -26,11 +26,11 @@ struct Summary {
 Summary summarize(std::vector<double> values);
 double median_of(std::vector<double> values);
 
-/// Those that lie over six robust sigmas, and a factor of two, from the median. There are none
-/// among fewer than eight, and none if they are so many as to be a second mode.
+/// Returns the values that lie over six robust sigmas, and a factor of two, from the median. It
+/// finds none among fewer than eight values, or if they are so many as to be a second mode.
 std::vector<double> isolated_among(const std::vector<double>& values);
 
-/// Whether their intervals overlap.
+/// Returns whether the two intervals overlap.
 bool agree(const Summary& one, const Summary& other);
 
 }  // namespace sandfork::bench

@@ -1,3 +1,4 @@
+// Times an action in milliseconds.
 #pragma once
 
 #include <chrono>

@@ -22,21 +22,6 @@ constexpr const char* kProbe = R"sh(echo "cpus=$(nproc)"; echo "kernel=$(uname -
   sed -n 's/^MemTotal: */memory=/p' /proc/meminfo
   set -- $(df -PT . | tail -n 1); echo "device=$1"; echo "filesystem=$2")sh";
 
-/// The method's: 20 ms, half as long again each time up to 200, give or take a fifth.
-class Backoff {
- public:
-  Clock::duration next() {
-    std::random_device noise;
-    const auto wait = wait_ * std::uniform_real_distribution(0.8, 1.2)(noise);
-    wait_ = std::min<Seconds>(wait_ * 1.5, 200ms);
-    return std::chrono::duration_cast<Clock::duration>(wait);
-  }
-
- private:
-  using Seconds = std::chrono::duration<double>;
-  Seconds wait_ = 20ms;
-};
-
 const RemoteSandbox* remote_of(const Sandbox& sandbox) {
   try {
     return &sandbox.raw<RemoteSandbox>();
@@ -65,34 +50,35 @@ double TrialRecord::stage(const std::string& name) const {
   return found->second;
 }
 
-TrialRecord Trial::run(CreateOptions options, const std::function<void(Trial&)>& body) {
-  Trial trial(std::move(options));
+TrialRecord BenchTrial::run(CreateOptions options, const std::function<void(BenchTrial&)>& body) {
+  BenchTrial trial(std::move(options));
   try {
     body(trial);
   } catch (const Error& error) {
     const bool was_stopped = trial.options_.stop.stop_requested();
-    trial.blame(was_stopped ? Outcome::excluded : Outcome::provider_error, error.what());
+    trial.record_failure(was_stopped ? TrialOutcome::excluded : TrialOutcome::provider_error,
+                         error.what());
   } catch (const std::exception& error) {
-    trial.blame(Outcome::benchmark_error, error.what());
+    trial.record_failure(TrialOutcome::benchmark_error, error.what());
   }
   trial.clean_up();
   return trial.record_;
 }
 
-void Trial::blame(Outcome outcome, const std::string& reason) {
-  if (record_.outcome != Outcome::success) return;
+void BenchTrial::record_failure(TrialOutcome outcome, const std::string& reason) {
+  if (record_.outcome != TrialOutcome::success) return;
   record_.outcome = outcome;
   record_.remark = step_ + ": " + reason;
 }
 
-void Trial::clean_up() {
+void BenchTrial::clean_up() {
   options_.stop = {};
   const auto attempt = [&](const auto& deletion) {
     try {
       deletion();
       return true;
     } catch (const Error& error) {
-      blame(Outcome::provider_error, error.what());
+      record_failure(TrialOutcome::provider_error, error.what());
       record_.deletion = Deletion::unconfirmed;
       return false;
     }
@@ -105,7 +91,7 @@ void Trial::clean_up() {
   }
 }
 
-double Trial::step(const std::string& name, Limit limit, const std::function<void()>& action) {
+double BenchTrial::step(const std::string& name, Limit limit, const std::function<void()>& action) {
   WaitContext{.stop = options_.stop}.require();
   step_ = name;
   limit_ = limit;
@@ -114,18 +100,23 @@ double Trial::step(const std::string& name, Limit limit, const std::function<voi
   return taken;
 }
 
-void Trial::record(const std::string& stage, double milliseconds) {
+void BenchTrial::record(const std::string& stage, double milliseconds) {
   record_.stages.emplace_back(stage, milliseconds);
 }
 
-void Trial::await(const std::function<bool()>& condition) const {
+void BenchTrial::await(const std::function<bool()>& condition) const {
   const Deadline deadline = deadline_after(limit_);
-  for (Backoff backoff; !condition(); sleep_for(backoff.next(), {.stop = options_.stop})) {
+  // The method waits 20 ms between polls, growing by half up to 200 ms, with 20% of jitter.
+  using Seconds = std::chrono::duration<double>;
+  for (Seconds pause = 20ms; !condition(); pause = std::min<Seconds>(pause * 1.5, 200ms)) {
     if (has_passed(deadline)) fail_trial(kTooSlow);
+    std::random_device noise;
+    const Seconds jittered = pause * std::uniform_real_distribution(0.8, 1.2)(noise);
+    sleep_for(std::chrono::duration_cast<Clock::duration>(jittered), {.stop = options_.stop});
   }
 }
 
-CreateOptions Trial::options_from(const Snapshot* snapshot) const {
+CreateOptions BenchTrial::options_from(const Snapshot* snapshot) const {
   CreateOptions options = options_;
   options.timeout = limit_;
   if (snapshot) {
@@ -135,15 +126,15 @@ CreateOptions Trial::options_from(const Snapshot* snapshot) const {
   return options;
 }
 
-const Sandbox& Trial::create(const Snapshot* from) {
+const Sandbox& BenchTrial::create(const Snapshot* from) {
   return adopt(create_sandbox(options_from(from)));
 }
 
-const Snapshot& Trial::snapshot(const Sandbox& sandbox, const SnapshotOptions& options) {
+const Snapshot& BenchTrial::snapshot(const Sandbox& sandbox, const SnapshotOptions& options) {
   return snapshots_.emplace_back(sandbox.snapshot(options));
 }
 
-std::string Trial::output_of(const Sandbox& sandbox, const Command& command) const {
+std::string BenchTrial::output_of(const Sandbox& sandbox, const Command& command) const {
   RunResult result = sandbox.run(command, {.timeout = limit_, .stop = options_.stop});
   if (result.timed_out) fail_trial(kTooSlow);
   if (!result.ok())
@@ -151,7 +142,7 @@ std::string Trial::output_of(const Sandbox& sandbox, const Command& command) con
   return std::move(result.out);
 }
 
-void Trial::await_ready(const Sandbox& sandbox) const {
+void BenchTrial::await_ready(const Sandbox& sandbox) const {
   const Deadline deadline = deadline_after(10s);
   await([&] {
     try {
@@ -164,21 +155,21 @@ void Trial::await_ready(const Sandbox& sandbox) const {
   });
 }
 
-const Sandbox& Trial::create_ready(const std::string& name) {
+const Sandbox& BenchTrial::create_ready(const std::string& name) {
   step(name, 5min, [&] { create(); });
   step("Readiness check", 30s, [&] { await_ready(sandboxes_.back()); });
   return sandboxes_.back();
 }
 
-std::string Trial::prepare(const std::string& name, Limit limit, const Sandbox& sandbox,
-                           const Command& command) {
+std::string BenchTrial::prepare(const std::string& name, Limit limit, const Sandbox& sandbox,
+                                const Command& command) {
   std::string output;
   step(name, limit, [&] { output = output_of(sandbox, command); });
   return output;
 }
 
-Trial::Timed Trial::time_script(const std::string& name, Limit limit, const Sandbox& sandbox,
-                                std::string_view script) {
+BenchTrial::Timed BenchTrial::time_script(const std::string& name, Limit limit,
+                                          const Sandbox& sandbox, std::string_view script) {
   const Command clocked = "date +%s%N && " + std::string(script) + " && date +%s%N";
   std::string output;
   const double total = step(name, limit, [&] { output = output_of(sandbox, clocked); });
@@ -191,7 +182,7 @@ Trial::Timed Trial::time_script(const std::string& name, Limit limit, const Sand
   fail_trial("the clock readings were lost");
 }
 
-void Trial::probe_machine(const Sandbox& sandbox) {
+void BenchTrial::probe_machine(const Sandbox& sandbox) {
   const std::string output = prepare("Probe the machine", 30s, sandbox, kProbe);
   for (const std::string_view line : split(output, '\n')) {
     const std::size_t sign = line.find('=');
@@ -200,7 +191,7 @@ void Trial::probe_machine(const Sandbox& sandbox) {
   }
 }
 
-void Trial::destroy(const std::string& name, const Sandbox& sandbox) {
+void BenchTrial::destroy(const std::string& name, const Sandbox& sandbox) {
   const RemoteSandbox* remote = remote_of(sandbox);
   is_remote_ = remote != nullptr;
   step(name, 5min, [&] {
@@ -216,10 +207,10 @@ void Trial::destroy(const std::string& name, const Sandbox& sandbox) {
   sandboxes_.remove_if([&](const Sandbox& each) { return &each == &sandbox; });
 }
 
-void Trial::remove(const Snapshot& snapshot) {
+void BenchTrial::remove(const Snapshot& snapshot) {
   step("Delete snapshot", 5min, [&] {
     provider().delete_snapshot(snapshot);
-    // Asking about a service's snapshot would only ask our own ledger.
+    // Looking up a remote snapshot would only read our own state store, and so prove nothing.
     if (is_remote_) {
       record_.deletion = std::max(record_.deletion, Deletion::not_checkable);
     } else {

@@ -1,4 +1,5 @@
-// One trial: its steps and their time limits, what it measures, and proof that it left nothing.
+// One trial of a benchmark: its steps and their time limits, its measurements, and the check that
+// it left nothing behind.
 #pragma once
 
 #include <chrono>
@@ -13,53 +14,53 @@
 
 namespace sandfork::bench {
 
-enum class Outcome { success, provider_error, benchmark_error, excluded };
-/// From best to worst. A trial has the worst of all that it made.
+enum class TrialOutcome { success, provider_error, benchmark_error, excluded };
+/// Whether a deletion was verified, from best to worst. A trial records the worst of its deletions.
 enum class Deletion { confirmed, not_checkable, unconfirmed };
 
 struct TrialRecord {
-  /// Rounds after the planned ones are top-ups.
+  /// The round of the trial. Rounds after the planned ones are top-ups, which replace failures.
   std::size_t round = 0;
-  Outcome outcome = Outcome::success;
+  TrialOutcome outcome = TrialOutcome::success;
   /// The first step that failed and why, or what stands out about a success.
   std::string remark{};
-  /// In milliseconds, in the order in which they are shown.
+  /// The milliseconds of each stage, in the order in which they are shown.
   std::vector<std::pair<std::string, double>> stages{};
-  /// Figures that explain those, and get no statistics.
+  /// Figures that help to explain the stages, and get no statistics.
   std::map<std::string, double> readings{};
-  /// As the sandbox sees it.
+  /// Facts about the machine, as the sandbox sees it.
   std::map<std::string, std::string> machine{};
   Deletion deletion = Deletion::confirmed;
 
   double stage(const std::string& name) const;
 };
 
-class Trial {
+class BenchTrial {
  public:
   using Limit = std::chrono::seconds;
 
-  /// Runs `body`, and then deletes whatever that left. A failure is in the record.
-  static TrialRecord run(CreateOptions options, const std::function<void(Trial&)>& body);
+  /// Runs `body`, and then deletes whatever it left. A failure is returned in the record.
+  static TrialRecord run(CreateOptions options, const std::function<void(BenchTrial&)>& body);
 
   /// Returns the milliseconds that `action` took. Past the limit, the trial fails.
   double step(const std::string& name, Limit limit, const std::function<void()>& action);
   void record(const std::string& stage, double milliseconds);
   void note(const std::string& reading, double value) { record_.readings[reading] = value; }
-  /// For what was not the provider's doing.
-  void exclude(const std::string& reason) { blame(Outcome::excluded, reason); }
+  /// Discards the trial for a reason that is not the provider's fault.
+  void exclude(const std::string& reason) { record_failure(TrialOutcome::excluded, reason); }
 
-  // These are for the inside of a step, whose limit they heed. The trial owns what they make.
+  // The next methods run inside a step, and obey its limit. The trial owns what they create.
 
   CreateOptions options_from(const Snapshot* snapshot) const;
   const Sandbox& create(const Snapshot* from = nullptr);
   const Sandbox& adopt(Sandbox sandbox) { return sandboxes_.emplace_back(std::move(sandbox)); }
   const Snapshot& snapshot(const Sandbox& sandbox, const SnapshotOptions& options = {});
-  /// Fails unless it exits with 0.
+  /// Returns a command's stdout, and fails the trial unless the command exits with 0.
   std::string output_of(const Sandbox& sandbox, const Command& command) const;
   /// Runs `true` until the sandbox answers.
   void await_ready(const Sandbox& sandbox) const;
 
-  // These are whole steps.
+  // Each of the next methods is a whole step.
 
   const Sandbox& create_ready(const std::string& name);
   /// Runs a command that is not measured.
@@ -73,17 +74,17 @@ class Trial {
   Timed time_script(const std::string& name, Limit limit, const Sandbox& sandbox,
                     std::string_view script);
   void probe_machine(const Sandbox& sandbox);
-  /// These two confirm the deletion, where the provider can. The reference ends with them.
+  /// `destroy` and `remove` confirm the deletion where they can, and invalidate the reference.
   void destroy(const std::string& name, const Sandbox& sandbox);
   void remove(const Snapshot& snapshot);
 
   const Provider& provider() const { return options_.provider; }
-  /// Polls until the step's limit.
+  /// Polls until the condition holds, and fails the trial at the step's limit.
   void await(const std::function<bool()>& condition) const;
 
  private:
-  explicit Trial(CreateOptions options) : options_(std::move(options)) {}
-  void blame(Outcome outcome, const std::string& reason);
+  explicit BenchTrial(CreateOptions options) : options_(std::move(options)) {}
+  void record_failure(TrialOutcome outcome, const std::string& reason);
   void clean_up();
 
   CreateOptions options_;
@@ -95,7 +96,7 @@ class Trial {
   std::list<Snapshot> snapshots_;
 };
 
-/// For a check that did not pass, which counts against the provider.
+/// Fails the trial in a way that counts against the provider.
 [[noreturn]] void fail_trial(const std::string& reason);
 
 }  // namespace sandfork::bench

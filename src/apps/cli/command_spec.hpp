@@ -1,4 +1,4 @@
-// The command line, described as data. Parsing, help and completion are all made from it.
+// Describes a command as data. Parsing, help, completion and the manual page all derive from it.
 #pragma once
 
 #include <cstdint>
@@ -19,23 +19,25 @@ inline int status_for(const Error& error) {
   return error.code() == ErrorCode::invalid_input ? kMisused : kFailed;
 }
 
-/// An option if its name starts with `-`, and otherwise a positional argument.
+/// A parameter is an option if its name starts with `-`, and otherwise a positional argument.
 struct Parameter {
   enum class Count : std::uint8_t { optional, required, any, at_least_one };
 
   std::string name;
-  /// How help shows an option's value, such as `DIR`. A flag has none.
+  /// The word that help shows for an option's value, such as `DIR`. It is empty for a flag.
   std::string value{};
   std::string help{};
   Count count = Count::optional;
   std::string short_name{};
 
   bool is_option() const { return name.starts_with('-'); }
+  /// Returns the word that stands for the value in help, such as `ID`.
+  const std::string& placeholder() const { return is_option() ? value : name; }
 };
 
 using Parameters = std::vector<Parameter>;
 
-/// What was typed, by parameter name.
+/// The values that the user typed, by parameter name.
 struct Arguments {
   std::map<std::string, std::vector<std::string>> given;
   /// The words after `--`.
@@ -43,7 +45,9 @@ struct Arguments {
 
   bool has(const std::string& name) const { return !all(name).empty(); }
   const std::vector<std::string>& all(const std::string& name) const { return given.at(name); }
-  /// For a required parameter.
+  /// Returns the value of an optional parameter, or the empty string.
+  std::string text(const std::string& name) const { return find(name).value_or(""); }
+  /// Returns the value of a required parameter.
   const std::string& get(const std::string& name) const { return all(name).at(0); }
   std::optional<std::string> find(const std::string& name) const {
     return has(name) ? std::optional(get(name)) : std::nullopt;
@@ -53,13 +57,13 @@ struct Arguments {
 struct CommandSpec {
   enum class Kind : std::uint8_t {
     plain,
-    /// May be given words after `--`.
+    /// The command accepts words after `--`.
     takes_words,
-    /// Exits with 1 if an agent failed, so our own failures are 2.
+    /// The command exits with 1 if an agent failed, so its own failures exit with 2.
     gives_verdict,
-    /// Exits with the status of something it runs, so our own failures are 125.
+    /// The command exits with the status of a process, so its own failures exit with 125.
     passes_status,
-    /// The same, and takes `-- COMMAND...`.
+    /// The command passes on a status, and needs `-- COMMAND...`.
     runs_command,
   };
 
@@ -67,10 +71,13 @@ struct CommandSpec {
   std::string name;
   std::string help;
   Parameters parameters{};
-  /// Returns the exit status, or minus a signal for the program to die by.
+  /// The handler. It returns the exit status, or a negated signal that the program must die of.
   std::function<int(const Arguments&)> run{};
   Kind kind = Kind::plain;
-  /// It has no `run` either: see apps/cli/program.hpp.
+  /// Says whether these arguments need the heavy program, for reasons that the parameters do not
+  /// show. Values that help calls PROVIDER, ID, SNAPSHOT or IMAGE are checked without it.
+  bool (*needs_heavy_program)(const Arguments&) = nullptr;
+  /// Whether only the heavy program has the command's `parameters` and `run`.
   bool is_heavy = false;
 
   bool is_group() const { return !run && !is_heavy; }
@@ -83,5 +90,17 @@ Parameter positional(std::string name, std::string help,
                      Parameter::Count count = Parameter::Count::required);
 Parameter sandbox_argument();
 Parameter json_flag();
+
+/// Returns the command that the first words name, or null.
+const CommandSpec* find_command(const CommandSpecs& commands,
+                                const std::vector<std::string>& words);
+
+/// Parses the words that follow the command's name. Returns nothing if they asked for help, which
+/// is then printed. Throws `invalid_input`.
+std::optional<Arguments> parse_arguments(const CommandSpec& command,
+                                         std::vector<std::string> words);
+
+/// Returns the help that lists a group's commands, or the top-level ones if `group` is empty.
+std::string overview(const CommandSpecs& commands, const std::string& group);
 
 }  // namespace sandfork::cli

@@ -1,10 +1,11 @@
-// The scripts only call back into `sandfork completion SHELL -- WORD...`, so they never go stale.
+// The command `completion`. Its shell scripts only call `sandfork completion SHELL -- WORD...`, so
+// they never go out of date.
 #include <algorithm>
 #include <map>
 
+#include "apps/cli/command_spec.hpp"
 #include "apps/cli/commands.hpp"
 #include "apps/cli/output.hpp"
-#include "apps/cli/parser.hpp"
 #include "apps/cli/providers.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
@@ -52,7 +53,8 @@ Words names_or_ids(const std::vector<Item>& items) {
   return words;
 }
 
-/// Those of the sandbox that one of the words names. Asking a stopped session would wake it.
+/// Returns the process ids of the running sandbox that one of the words names. A stopped one is
+/// skipped, because asking a stopped session would start it.
 Words process_ids(const Words& typed) {
   Words ids;
   for (const SandboxInfo& info : provider_named().list()) {
@@ -65,7 +67,7 @@ Words process_ids(const Words& typed) {
   return ids;
 }
 
-/// For a value that help shows as `placeholder`, after the words `before`.
+/// Returns the candidates for a value that help shows as `placeholder`, after the words `before`.
 Words values_for(const std::string& placeholder, const Words& before) {
   if (placeholder == "PROCESS") return process_ids(before);
   if (placeholder == "ID") return names_or_ids(provider_named().list());
@@ -105,12 +107,19 @@ Words candidates(Words before, const std::string& current) {
   return words;
 }
 
+/// Only the heavy program knows the options of its own commands.
+bool completes_heavy_command(const Arguments& arguments) {
+  const CommandSpecs commands = all_commands();
+  const CommandSpec* command = find_command(commands, arguments.command);
+  return command != nullptr && command->is_heavy;
+}
+
 int completion(const Arguments& arguments) {
   const std::map<std::string, const char*> scripts{{"bash", kBash}, {"fish", kFish}, {"zsh", kZsh}};
   const auto script = scripts.find(arguments.get("SHELL"));
   if (script == scripts.end()) {
-    fail(ErrorCode::invalid_input,
-         "there is no completion for " + quote(arguments.get("SHELL")) + "; use bash, fish or zsh");
+    fail_input("there is no completion for " + quote(arguments.get("SHELL")) +
+               "; use bash, fish or zsh");
   }
   const Words& typed = arguments.command;
   if (typed.empty()) {
@@ -130,7 +139,8 @@ CommandSpecs completion_commands() {
            "Print a shell's completion script",
            {positional("SHELL", "bash, fish or zsh")},
            completion,
-           CommandSpec::Kind::takes_words}};
+           CommandSpec::Kind::takes_words,
+           completes_heavy_command}};
 }
 
 }  // namespace sandfork::cli

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
-#include "api/values/validate_network.hpp"
+#include "api/values/network_values.hpp"
 #include "apps/cli/env_options.hpp"
-#include "apps/cli/network_options.hpp"
 #include "apps/cli/output.hpp"
 #include "apps/cli/providers.hpp"
 #include "apps/cli/values.hpp"
-#include "base/errors.hpp"
 
 namespace sandfork::cli {
 namespace {
@@ -24,14 +22,14 @@ Limits limits_from(const Arguments& arguments) {
   return limits;
 }
 
-void add_grants(CreateOptions& options, const Arguments& arguments) {
-  std::vector<HostPort> ports;
-  for (const std::string& text : arguments.all("--host-port"))
-    ports.push_back(parse_host_port(text));
-  if (!ports.empty()) options.host_ports = ports;
-  std::vector<Secret> secrets;
-  for (const std::string& text : arguments.all("--secret")) secrets.push_back(parse_secret(text));
-  if (!secrets.empty()) options.secrets = secrets;
+/// Parses each use of a repeatable flag. Returns nothing if there is none, so that it is inherited.
+template <class Item>
+std::optional<std::vector<Item>> list_from(const std::vector<std::string>& texts,
+                                           Item (*parse)(const std::string&)) {
+  if (texts.empty()) return std::nullopt;
+  std::vector<Item> items(texts.size());
+  std::ranges::transform(texts, items.begin(), parse);
+  return items;
 }
 
 }  // namespace
@@ -85,10 +83,11 @@ CreateOptions create_options_from(const Arguments& arguments) {
       .env = env_from(arguments),
       .user = arguments.find("--user").value_or(""),
       .network = policy_from(arguments),
+      .host_ports = list_from(arguments.all("--host-port"), parse_host_port),
+      .secrets = list_from(arguments.all("--secret"), parse_secret),
       .limits = limits_from(arguments),
       .labels = parse_pairs("--label", arguments.all("--label")),
       .durable = arguments.has("--durable")};
-  add_grants(options, arguments);
   if (const auto policy = arguments.find("--pull"))
     options.pull_policy = parse_pull_policy(*policy);
   if (const auto assist = arguments.find("--rename-assist"))
@@ -103,6 +102,26 @@ Sandbox create_from(const Arguments& arguments, bool detached) {
   options.detached = detached;
   options.on_progress = progress.callback();
   return create_sandbox(options);
+}
+
+Parameters policy_parameters() {
+  using enum Parameter::Count;
+  return {{"--network", "allow-all|deny-all", "The internet, or nothing, beside what is listed"},
+          {"--allow", "HOST[:PORT]|CIDR",
+           "Let it reach this, such as *.example.com; without --network, nothing else", any},
+          {"--deny", "HOST[:PORT]|CIDR", "Keep it from this, whatever else is allowed", any}};
+}
+
+std::optional<NetworkPolicy> policy_from(const Arguments& arguments) {
+  const auto mode = arguments.find("--network");
+  if (!mode && !arguments.has("--allow") && !arguments.has("--deny")) return std::nullopt;
+  return NetworkPolicy{mode ? parse_network(*mode) : NetworkMode::unspecified,
+                       arguments.all("--allow"), arguments.all("--deny")};
+}
+
+Parameter trust_host_ca_flag() {
+  return {"--trust-host-ca", "",
+          "Make new sandboxes, and builds, trust the certificates that this machine does"};
 }
 
 }  // namespace sandfork::cli

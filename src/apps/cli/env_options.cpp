@@ -15,8 +15,7 @@ constexpr std::size_t kLongestFile = std::size_t{2} << 20U;
 std::string own_variable(const std::string& name) {
   const auto value = host_variable(name);
   if (!value)
-    fail(ErrorCode::invalid_input,
-         "the variable " + quote(name) + " is not set; export it, or write NAME=VALUE");
+    fail_input("the variable " + quote(name) + " is not set; export it, or write NAME=VALUE");
   return *value;
 }
 
@@ -55,7 +54,7 @@ class EnvFileParser {
 
   [[noreturn]] void refuse(const std::string& problem) const {
     const auto line = std::ranges::count(std::string_view(text_).substr(0, start_), '\n') + 1;
-    fail(ErrorCode::invalid_input, printable(file_) + ":" + std::to_string(line) + ": " + problem);
+    fail_input(printable(file_) + ":" + std::to_string(line) + ": " + problem);
   }
 
   /// The message does not quote the name, since such a line may be the rest of a secret.
@@ -94,7 +93,7 @@ class EnvFileParser {
   std::string text_;
   std::string file_;
   std::size_t at_ = 0;
-  /// Where the entry that is being read begins.
+  /// The offset at which the current entry begins.
   std::size_t start_ = 0;
 };
 
@@ -102,9 +101,9 @@ class EnvFileParser {
 
 Parameters env_parameters() {
   using enum Parameter::Count;
-  return {
-      {"--env", "NAME[=VALUE]", "Set a variable; without a value, to that of your own", any, "-e"},
-      {"--env-file", "FILE", "Set the variables in a file of NAME=VALUE lines", any}};
+  return {{"--env", "NAME[=VALUE]", "Set a variable; with no value, copy it from your environment",
+           any, "-e"},
+          {"--env-file", "FILE", "Set the variables in a file of NAME=VALUE lines", any}};
 }
 
 Env env_from(const Arguments& arguments) {
@@ -117,7 +116,7 @@ Env env_from(const Arguments& arguments) {
   for (const std::string& text : arguments.all("--env")) {
     const std::size_t equals = text.find('=');
     if (text.empty() || equals == 0)
-      fail(ErrorCode::invalid_input, "--env takes NAME or NAME=VALUE, and one has no name");
+      fail_input("--env takes NAME or NAME=VALUE, and one has no name");
     env[text.substr(0, equals)] =
         equals == std::string::npos ? own_variable(text) : text.substr(equals + 1);
   }
@@ -127,13 +126,13 @@ Env env_from(const Arguments& arguments) {
 Env parse_env_file(std::string_view text, const std::string& file) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.find('\0') != std::string_view::npos || !is_utf8(text))
-    fail(ErrorCode::invalid_input, printable(file) + " is not UTF-8; save it as that");
+    fail_input(printable(file) + " is not UTF-8; convert it to UTF-8");
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   return EnvFileParser(text, file).parse();
 }
 
 Parameter with_env_flag() {
-  return {"--with-env", "", "Include the values of the variables that it was given"};
+  return {"--with-env", "", "Include the values of variables that were set with --env"};
 }
 
 }  // namespace sandfork::cli

@@ -1,4 +1,4 @@
-// The options that give variables to a sandbox or a command, and the one that shows them.
+// The options that set the variables of a sandbox or a command, and the parser of `--env-file`.
 #pragma once
 
 #include <string>
@@ -10,9 +10,9 @@
 
 namespace sandfork::cli {
 
-/// `--env` and `--env-file`.
+/// Returns `--env` and `--env-file`.
 Parameters env_parameters();
-/// The files count in their order, and `--env` wins over them.
+/// Returns the variables that those options give. Later files win, and `--env` wins over all files.
 Env env_from(const Arguments& arguments);
 
 /// Reads `NAME=VALUE` lines as Docker Compose does, but expands nothing. `file` is for messages,

@@ -15,7 +15,7 @@
 namespace sandfork::cli {
 namespace {
 
-/// While it lives, keys reach the sandbox's terminal as they are typed, Ctrl-C included.
+/// Puts the terminal in raw mode, so that keys reach the sandbox as typed, including Ctrl-C.
 class RawTerminal {
  public:
   RawTerminal() {
@@ -32,10 +32,10 @@ class RawTerminal {
   termios before_{};
 };
 
-/// Detached, since a read of stdin cannot be called off.
+/// Copies stdin to the process. The thread is detached, because its read cannot be cancelled.
 void forward_stdin(const std::shared_ptr<Process>& process, bool is_terminal) {
   std::thread([process, is_terminal] {
-    best_effort([&] {
+    succeeds([&] {
       std::string buffer(kChunkSize, '\0');
       bool is_mid_line = false;
       while (wait_for(STDIN_FILENO, POLLIN)) {
@@ -44,20 +44,20 @@ void forward_stdin(const std::shared_ptr<Process>& process, bool is_terminal) {
         process->write({buffer.data(), count});
         is_mid_line = buffer[count - 1] != '\n';
       }
-      // On a terminal, the first Ctrl-D only hands over the line.
+      // On a terminal, a Ctrl-D in the middle of a line only sends that line, so two are needed.
       if (is_terminal && is_mid_line) process->close_stdin();
     });
-    best_effort([&] { process->close_stdin(); });
+    succeeds([&] { process->close_stdin(); });
   }).detach();
 }
 
-/// `received` gets the last signal that asked us to end.
+/// Copies streams and signals until the process exits. `received` gets the last signal passed on.
 Exit relay(const std::shared_ptr<Process>& process, const StartOptions& options, int& received) {
   const auto pass_on = [&](int number) {
     if (number == SIGWINCH) {
       if (options.terminal) process->resize(own_terminal_size());
     } else if (std::exchange(received, number) != 0) {
-      // So that neither a command which ignores Ctrl-C, nor a stalled stdout, can trap the user.
+      // A second signal ends everything, even if the command ignores Ctrl-C or stdout is stalled.
       ::alarm(1);
       process->kill();
     } else {
@@ -101,7 +101,7 @@ int run_in_foreground(const Sandbox& sandbox, const Command& command, StartOptio
   int received = 0;
   const Exit exit = relay(std::make_shared<Process>(sandbox.processes().start(command, options)),
                           options, received);
-  // A shell leaves its loop at Ctrl-C only if its child died of it.
+  // A calling shell leaves its loop at Ctrl-C only if this program dies of the signal.
   if (received == SIGINT && exit.exit_code == 128 + SIGINT) return -SIGINT;
   return report_exit(exit);
 }

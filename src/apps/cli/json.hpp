@@ -1,4 +1,5 @@
-// What `--json` prints. Scripts depend on these keys: add to them, and never rename one.
+// Prints what `--json` asks for. Most keys come from src/api/description/. Scripts depend on the
+// keys, so add to them and never rename one.
 #pragma once
 
 #include <vector>
@@ -14,21 +15,21 @@ struct ListedSandbox {
   std::string project;
 };
 
-/// `left_out` has the names of the variables that have been removed from its `env`.
+/// Prints all that `inspect` knows. `left_out` names the variables that were removed from `env`.
 void print_json(const ListedSandbox& sandbox, const std::vector<std::string>& left_out,
                 const Capabilities& capabilities, const std::optional<Usage>& usage,
                 const NetworkStatus& network);
-/// The `network` of that.
+/// Prints only the `network` member of what `inspect` prints.
 void print_json(const SandboxInfo& info, const NetworkStatus& network);
 void print_json(const ExposedPort& port);
-void print_json(const std::vector<ListedSandbox>& sandboxes);
+void print_json(const std::vector<ListedSandbox>& all);
 void print_json(const ProcessInfo& process);
-void print_json(const std::vector<ProcessInfo>& processes);
-void print_json(const std::vector<Snapshot>& snapshots);
-void print_json(const std::vector<Image>& images);
-void print_json(const std::vector<Change>& changes);
-void print_json(const std::vector<Finding>& findings);
-void print_json(const std::vector<DiskUsage>& usages);
-void print_json(const std::vector<Diagnosis>& diagnoses);
+void print_json(const std::vector<ProcessInfo>& all);
+void print_json(const std::vector<Snapshot>& all);
+void print_json(const std::vector<Image>& all);
+void print_json(const std::vector<Change>& all);
+void print_json(const std::vector<Finding>& all);
+void print_json(const std::vector<DiskUsage>& all);
+void print_json(const std::vector<Diagnosis>& all);
 
 }  // namespace sandfork::cli

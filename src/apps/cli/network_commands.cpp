@@ -1,10 +1,12 @@
+// The commands `network` and `port`, and the text that describes a sandbox's network.
 #include <algorithm>
+#include <span>
 
-#include "api/values/validate_network.hpp"
+#include "api/values/network_values.hpp"
+#include "api/values/validate.hpp"
 #include "apps/cli/commands.hpp"
+#include "apps/cli/create_options.hpp"
 #include "apps/cli/json.hpp"
-#include "apps/cli/network_options.hpp"
-#include "apps/cli/network_report.hpp"
 #include "apps/cli/providers.hpp"
 #include "apps/cli/values.hpp"
 #include "base/errors.hpp"
@@ -13,7 +15,21 @@
 namespace sandfork::cli {
 namespace {
 
-/// Keeps the entries of the old list, or else says which ones go.
+/// Describes a refusal. The text starts with an entry that `--allow` accepts.
+std::string describe(const Refusal& refusal) {
+  std::string text = refusal.host;
+  if (refusal.port != 0) text = host_in_url(text) + ":" + std::to_string(refusal.port);
+  text += " (" + refusal.protocol;
+  if (refusal.count > 1) text += ", " + std::to_string(refusal.count) + " times";
+  return text + "): " + refusal.reason;
+}
+
+std::string describe(const ExposedPort& port) {
+  return std::to_string(port.port) + " at " + port.url + (port.any_user ? ", for any user" : "") +
+         (port.fault.empty() ? "" : " (" + port.fault + ")");
+}
+
+/// Adds the old entries that `next` lacks to `next` if `keep` is set, and otherwise to `dropped`.
 void carry_over(const std::vector<std::string>& old, std::vector<std::string>& next, bool keep,
                 std::vector<std::string>& dropped) {
   std::vector<std::string> missing;
@@ -76,7 +92,7 @@ int port(const Arguments& arguments) {
   if (const auto text = arguments.find("--listen")) options.listen = parse_port("--listen", *text);
   if (arguments.has("--close")) {
     if (options.listen || options.any_user || options.until_stop || arguments.has("--json"))
-      fail(ErrorCode::invalid_input, "--close goes with no other option");
+      fail_input("--close goes with no other option");
     connect(arguments.get("ID")).ports().close(number);
     return 0;
   }
@@ -89,13 +105,35 @@ int port(const Arguments& arguments) {
 
 }  // namespace
 
+void add_network(Table& table, const SandboxInfo& info, const NetworkStatus& status) {
+  const NetworkPolicy& policy = info.network;
+  const bool is_list = policy.mode == NetworkMode::deny_all && !policy.allow.empty();
+  table.push_back({"network", std::string(to_string(policy.mode)) +
+                                  (is_list ? ", except for what is allowed" : "")});
+  if (!status.fault.empty()) table.push_back({"fault", status.fault});
+  for (const std::string& entry : policy.allow) table.push_back({"allow", entry});
+  for (const std::string& entry : policy.deny) table.push_back({"deny", entry});
+  for (const HostPort& port : info.host_ports) table.push_back({"host port", to_string(port)});
+  for (const Secret& secret : info.secrets) table.push_back({"secret", to_string(secret)});
+  for (const ExposedPort& port : status.exposed) table.push_back({"port", describe(port)});
+  for (const Refusal& refusal : status.refused) table.push_back({"refused", describe(refusal)});
+}
+
+void print_refusals(const NetworkStatus& status) {
+  constexpr std::size_t kMost = 10;
+  if (!status.fault.empty()) print_notice(status.fault);
+  for (const Refusal& refusal :
+       std::span(status.refused).last(std::min(status.refused.size(), kMost)))
+    print_notice(printable("refused " + describe(refusal)));
+}
+
 CommandSpecs network_commands() {
   Parameters parameters = policy_parameters();
   parameters.insert(
       parameters.end(),
       {{"--add", "", "Add to the policy, as --deny alone does, instead of replacing it"},
-       {"--host-port", "PORT[:INSIDE]",
-        "Make this port of the host's localhost one of the sandbox's", Parameter::Count::any},
+       {"--host-port", "PORT[:INSIDE]", "Let the sandbox reach this port of the host's localhost",
+        Parameter::Count::any},
        {"--remove-host-port", "INSIDE", "Remove the host port that has this number in the sandbox",
         Parameter::Count::any},
        json_flag(),
@@ -106,8 +144,8 @@ CommandSpecs network_commands() {
       {"port",
        "Print a URL for a server in a sandbox",
        {sandbox_argument(),
-        positional("PORT", "The port that it listens on"),
-        {"--listen", "PORT", "The port of the host's localhost (default: a free one)"},
+        positional("PORT", "The port that the server listens on"),
+        {"--listen", "PORT", "The port to open on the host's localhost (default: a free one)"},
         {"--any-user", "",
          "Let every user of this machine connect, or everyone if the provider's URLs are public"},
         {"--until-stop", "", "Close the port when the sandbox stops"},

@@ -15,7 +15,7 @@
 namespace sandfork::cli {
 
 void print_aside(std::string_view bytes) {
-  best_effort([&] { write_all(STDERR_FILENO, bytes, "stderr"); });
+  succeeds([&] { write_all(STDERR_FILENO, bytes, "stderr"); });
 }
 
 void print(std::string_view bytes) { write_all(STDOUT_FILENO, bytes, "stdout"); }
@@ -81,6 +81,12 @@ void ProgressLine::clear() {
   if (std::exchange(is_shown_, false)) print_aside("\r\x1b[K");
 }
 
+int ProgressLine::finish(const std::string& result) {
+  clear();
+  print(result + "\n");
+  return 0;
+}
+
 void ProgressLine::show(const Progress& progress) {
   clear();
   winsize window{};
@@ -88,7 +94,7 @@ void ProgressLine::show(const Progress& progress) {
     print_notice(progress.text);
     return;
   }
-  // A line that wraps could not be cleared.
+  // Cut the text to the terminal's width, because a line that wraps cannot be cleared.
   print_aside(printable(progress.text).substr(0, window.ws_col > 0 ? window.ws_col - 1U : 79U));
   is_shown_ = true;
 }

@@ -1,6 +1,12 @@
+// The commands that run programs in a sandbox (`run`, `exec` and `shell`), and those that work with
+// background processes (`ps`, `logs`, `wait` and `kill`).
+#include <unistd.h>
+
 #include <ranges>
 
 #include "apps/cli/commands.hpp"
+#include "apps/cli/create_options.hpp"
+#include "apps/cli/env_options.hpp"
 #include "apps/cli/foreground.hpp"
 #include "apps/cli/json.hpp"
 #include "apps/cli/output.hpp"
@@ -12,6 +18,64 @@
 
 namespace sandfork::cli {
 namespace {
+
+Parameters with_stream_parameters(Parameters parameters) {
+  using enum Parameter::Count;
+  parameters.push_back({"--interactive", "", "Pass stdin to the command", optional, "-i"});
+  parameters.push_back({"--tty", "", "Run the command on a terminal", optional, "-t"});
+  parameters.push_back(
+      {"--timeout", "DURATION", "Kill the command and its children after this long"});
+  return parameters;
+}
+
+StartOptions stream_options(const Arguments& arguments) {
+  StartOptions options{.open_stdin = arguments.has("--interactive")};
+  if (arguments.has("--tty")) options.terminal = own_terminal_size();
+  if (const auto timeout = arguments.find("--timeout")) {
+    options.timeout = parse_duration("--timeout", *timeout);
+  }
+  return options;
+}
+
+int run_in_new_sandbox(const Arguments& arguments) {
+  const StartOptions options = stream_options(arguments);
+  const Sandbox sandbox = create_from(arguments, /*detached=*/false);
+  const int status = run_in_foreground(sandbox, arguments.command, options);
+  if (status > 0) succeeds([&] { print_refusals(sandbox.network().status()); });
+  return status;
+}
+
+/// Returns the status to exit with, which is the command's own only if it could not be started.
+int run_in_background(const Sandbox& sandbox, const Command& command, const StartOptions& options) {
+  Process process = sandbox.processes().start(command, options);
+  if (process.failed_to_start()) {
+    const RunResult result = process.wait();
+    print_aside(result.out + result.err);  // On a terminal, the reason is in `out`.
+    return result.exit_code;
+  }
+  print(process.id() + "\n");
+  return 0;
+}
+
+int exec(const Arguments& arguments) {
+  StartOptions options = stream_options(arguments);
+  options.env = env_from(arguments);
+  options.cwd = arguments.text("--cwd");
+  options.user = arguments.text("--user");
+  const Sandbox sandbox = connect(arguments.get("ID"));
+  return arguments.has("--detach") ? run_in_background(sandbox, arguments.command, options)
+                                   : run_in_foreground(sandbox, arguments.command, options);
+}
+
+/// Returns the sandbox of that name, or else a temporary sandbox made from the snapshot.
+Sandbox open_for_shell(const std::string& id) {
+  auto found = find_sandbox_or_snapshot(id);
+  if (auto* sandbox = std::get_if<Sandbox>(&found)) return std::move(*sandbox);
+  if (::isatty(STDERR_FILENO) != 0) {
+    print_notice("this is a copy of the snapshot, and is discarded when the shell ends");
+  }
+  return create_sandbox({.provider = provider_of(id), .from = std::get<Snapshot>(found)});
+}
 
 std::string describe_status(const ProcessInfo& info) {
   if (!info.exit) return "running";
@@ -40,14 +104,14 @@ int list_processes(const Arguments& arguments) {
   return 0;
 }
 
-/// By its id or its PID. PIDs are used again, so this is the newest that has it.
+/// Finds a process by id or PID. PIDs are reused, so the newest match wins.
 ProcessInfo find_process(const Processes& processes, const std::string& id) {
   const auto pid = parse_number<int>(id);
   const std::vector<ProcessInfo> all = processes.list();
   for (const ProcessInfo& info : std::views::reverse(all)) {
     if (info.id == id || info.pid == pid) return info;
   }
-  fail(ErrorCode::not_found, "the sandbox has no process " + quote(id));
+  fail(ErrorCode::not_found, "the sandbox has no process " + quote(id) + "; see `sandfork ps`");
 }
 
 Process attach(const Arguments& arguments) {
@@ -76,8 +140,9 @@ int wait(const Arguments& arguments) {
   if (!info.exit) {
     info.exit = await_exit(processes.attach(info.id), timeout);
     if (info.exit && arguments.has("--json")) {
-      // Only the list tells whether it left children. A foreground command is no longer in it.
-      best_effort([&] { info = find_process(processes, info.id); });
+      // Only the process list says whether it left children. A foreground command has left the
+      // list.
+      succeeds([&] { info = find_process(processes, info.id); });
     }
   }
   if (arguments.has("--json")) print_json(info);
@@ -108,32 +173,56 @@ int kill(const Arguments& arguments) {
 
 }  // namespace
 
+int shell_command(const Arguments& arguments) {
+  return open_shell(open_for_shell(arguments.get("ID")));
+}
+
 CommandSpecs process_commands() {
   using enum Parameter::Count;
   const Parameter process =
       positional("PROCESS", "An id from `exec -d`, or an id or PID from `ps`");
+  using enum CommandSpec::Kind;
+  Parameters exec_parameters = with_stream_parameters(context_parameters());
+  exec_parameters.push_back({"--detach", "",
+                             "Run the command in the background, and print its process id",
+                             optional, "-d"});
+  exec_parameters.push_back(sandbox_argument());
   return {
+      {"run", "Run a command in a new sandbox, then destroy the sandbox",
+       with_stream_parameters(create_parameters()), run_in_new_sandbox, runs_command},
+      {"exec", "Run a command in a sandbox", exec_parameters, exec, runs_command},
+      {"shell",
+       "Open a shell in a sandbox, or in a throwaway copy of a snapshot",
+       {positional("ID", "The id or name of a sandbox or snapshot"),
+        {"--with-tests", "",
+         "For a turn's snapshot: open the sandbox that its eval's checks run in"},
+        trust_host_ca_flag()},
+       shell_command,
+       passes_status,
+       [](const Arguments& arguments) { return arguments.has("--with-tests"); }},
       {"ps",
        "List the commands started in a sandbox",
        {sandbox_argument(), json_flag()},
        list_processes},
       {"logs",
        "Print the output of a background process",
-       {sandbox_argument(), process, {"--follow", "", "Go on until it exits", optional, "-f"}},
+       {sandbox_argument(),
+        process,
+        {"--follow", "", "Keep printing until the process exits", optional, "-f"}},
        logs},
       {"wait",
        "Wait for a background process, and exit with its status",
        {sandbox_argument(),
         process,
-        {"--timeout", "DURATION", "Stop waiting after this, and leave the process running"},
+        {"--timeout", "DURATION", "Stop waiting after this long, and leave the process running"},
         json_flag()},
        wait,
-       CommandSpec::Kind::passes_status},
+       passes_status},
       {"kill",
-       "Kill a process and all it started",
+       "Kill a process and everything that it started",
        {sandbox_argument(),
         process,
-        {"--signal", "SIGNAL", "Only send this signal to its process group", optional, "-s"}},
+        {"--signal", "SIGNAL", "Send this signal to its process group instead", optional, "-s"}},
        kill},
   };
 }

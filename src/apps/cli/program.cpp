@@ -8,10 +8,11 @@
 
 #include "api/home.hpp"
 #include "api/values/validate.hpp"
+#include "apps/cli/command_spec.hpp"
 #include "apps/cli/commands.hpp"
-#include "apps/cli/network_options.hpp"
+#include "apps/cli/create_options.hpp"
 #include "apps/cli/output.hpp"
-#include "apps/cli/parser.hpp"
+#include "apps/cli/providers.hpp"
 #include "base/errors.hpp"
 #include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
@@ -20,9 +21,8 @@ namespace sandfork::cli {
 namespace {
 
 constexpr int kFailedAroundCommand = 125;
-constexpr const char* kHeavyProgram = "sandfork-heavy";
 
-/// For words that name no command, or only a group of them.
+/// Handles words that name no command, or only a group of commands.
 int show_overview(const CommandSpecs& commands, const std::string& group,
                   const std::vector<std::string>& rest) {
   if (rest.empty() || rest[0] == "--help" || rest[0] == "-h" || rest[0] == "help") {
@@ -33,21 +33,31 @@ int show_overview(const CommandSpecs& commands, const std::string& group,
     print("sandfork " SANDFORK_VERSION "\n");
     return 0;
   }
-  fail(ErrorCode::invalid_input, "unknown command " + quote(rest[0]) + "; see `sandfork " +
-                                     (group.empty() ? "" : group + " ") + "--help`");
+  fail_input("unknown command " + quote(rest[0]) + "; see `sandfork " +
+             (group.empty() ? "" : group + " ") + "--help`");
 }
 
-std::vector<std::string>& typed_words() {
-  static std::vector<std::string> words;
-  return words;
+/// Decides by reading the store and the project. It starts nothing and asks no remote provider.
+bool needs_heavy_program(const CommandSpec& command, const Arguments& arguments) {
+  for (const Parameter& parameter : command.parameters) {
+    const std::string& kind = parameter.placeholder();
+    for (const std::string& value : arguments.all(parameter.name)) {
+      if (kind == "PROVIDER" && value != kDefaultProvider) return true;
+      if (kind == "IMAGE" && is_remote_id(value)) return true;
+      if ((kind == "ID" || kind == "SNAPSHOT") && needs_remote_provider(value)) return true;
+    }
+  }
+  return command.needs_heavy_program != nullptr && command.needs_heavy_program(arguments);
 }
 
-Handlers& heavy_handlers() {
-  static Handlers handlers;
-  return handlers;
+[[noreturn]] void execute_heavy_program(std::vector<std::string> words) {
+  words.insert(words.begin(), helper_folder() + "/sandfork-heavy");
+  ::execv(words[0].c_str(), c_strings(words).data());
+  fail_errno("start", words[0]);
 }
 
-int run(std::vector<std::string> words) {
+int dispatch(const std::vector<std::string>& typed) {
+  std::vector<std::string> words = typed;
   if (words.size() > 1 && words[0] == "help") {
     words.erase(words.begin());
     words.emplace_back("--help");
@@ -58,12 +68,21 @@ int run(std::vector<std::string> words) {
     if (command == nullptr) return show_overview(commands, "", words);
     words.erase(words.begin(), words.begin() + std::ssize(split(command->name, ' ')));
     if (command->is_group()) return show_overview(commands, command->name, words);
-    const auto arguments = parse_arguments(*command, std::move(words));
-    if (!arguments) return 0;
+    std::optional<Arguments> arguments;
+    if (command->run) {
+      arguments = parse_arguments(*command, std::move(words));
+      if (!arguments) return 0;
+    }
+    if (!heavy_parts() && (!arguments || needs_heavy_program(*command, *arguments)))
+      execute_heavy_program(typed);
+    if (!arguments) fail_not_built("the command " + quote(command->name));
+
+    // A reader that closes the pipe early must not end a run before its results are saved.
+    if (command->is_heavy) std::signal(SIGPIPE, SIG_IGN);
     const std::string trust = trust_host_ca_flag().name;
     if (arguments->given.contains(trust) && arguments->has(trust))
       ::setenv(kTrustHostCaVariable, "1", 1);
-    return command->is_heavy ? run_heavy(command->name, *arguments) : command->run(*arguments);
+    return command->run(*arguments);
   } catch (const std::exception&) {
     const Error error = current_error();
     print_error(error);
@@ -73,7 +92,7 @@ int run(std::vector<std::string> words) {
   }
 }
 
-/// Were one of them closed, the next file that we opened would get the user's output.
+/// Opens /dev/null on any closed standard stream, so that no other file gets the user's output.
 void occupy_standard_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
@@ -82,27 +101,21 @@ void occupy_standard_streams() {
 
 }  // namespace
 
-void hand_over_to_heavy_program() {
-  std::vector<std::string> words = typed_words();
-  words.insert(words.begin(), helper_folder() + "/" + kHeavyProgram);
-  ::execv(words[0].c_str(), c_strings(words).data());
-  fail_errno("start", words[0]);
+std::optional<HeavyParts>& heavy_parts() {
+  static std::optional<HeavyParts> parts;
+  return parts;
 }
 
-int run_heavy(const std::string& name, const Arguments& arguments) {
-  if (heavy_handlers().empty()) hand_over_to_heavy_program();
-  // A reader that has seen enough must not cost the record.
-  std::signal(SIGPIPE, SIG_IGN);
-  return heavy_handlers().at(name)(arguments);
+void fail_not_built(const std::string& what) {
+  fail(ErrorCode::unsupported,
+       "this build of sandfork leaves out " + what + "; run scripts/build to build all of it");
 }
 
-void run_program(const std::vector<std::string>& words, const Handlers& handlers) {
-  typed_words() = words;
-  heavy_handlers() = handlers;
+void run_program(const std::vector<std::string>& words) {
   occupy_standard_streams();
-  const int status = run(words);
+  const int status = dispatch(words);
   if (status < 0) ::raise(-status);
-  // Not by returning: the thread that forwards stdin may still be reading it. Nothing is buffered.
+  // Skip destructors, because a thread may still be reading stdin. No output is buffered.
   ::_exit(status);
 }
 

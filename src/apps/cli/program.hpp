@@ -1,25 +1,43 @@
-// There are two programs. Loading libcurl and libarchive takes longer than making a sandbox, so
-// `sandfork` has neither, and hands the commands that need them over to `sandfork-heavy`.
+// Parses the command line, chooses the program that runs it, and calls the command's handler.
+//
+// Loading libcurl and libarchive takes longer than creating a sandbox. So `sandfork`, the light
+// program, links neither. If a command needs them, it executes `sandfork-heavy` with the same
+// words, before any handler has run.
 #pragma once
 
 #include <functional>
-#include <map>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include <sandfork/environment.hpp>
 
 #include "apps/cli/command_spec.hpp"
 
 namespace sandfork::cli {
 
-/// Of the heavy commands, by name.
-using Handlers = std::map<std::string, std::function<int(const Arguments&)>>;
+/// The options and the handler of a command that commands.cpp lists by name.
+struct HeavyCommand {
+  std::string name;
+  Parameters parameters;
+  std::function<int(const Arguments&)> run;
+};
+using HeavyCommands = std::vector<HeavyCommand>;
 
-/// With the same words, as git does.
-[[noreturn]] void hand_over_to_heavy_program();
+/// What the heavy program has and the light one lacks.
+struct HeavyParts {
+  HeavyCommands commands;
+  /// Makes any provider other than `local`.
+  ProviderNamed make_provider;
+};
 
-/// For the part of a light command that needs the heavy program. It runs the handler of that name.
-int run_heavy(const std::string& name, const Arguments& arguments);
+/// The heavy program's `main` sets this value. It stays empty in the light program.
+std::optional<HeavyParts>& heavy_parts();
 
-[[noreturn]] void run_program(const std::vector<std::string>& words, const Handlers& handlers);
+/// Reports that `what` is missing from a build that has SANDFORK_ALL_COMMANDS off.
+[[noreturn]] void fail_not_built(const std::string& what);
+
+/// Runs the command that the words name, and exits with its status.
+[[noreturn]] void run_program(const std::vector<std::string>& words);
 
 }  // namespace sandfork::cli

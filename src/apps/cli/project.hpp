@@ -1,18 +1,20 @@
+// Finds the current project, and reads its settings. The project is the nearest folder, from the
+// current one upwards, that has a sandfork.toml, or else the current folder. The search stops at
+// another user's file, which could ask for this user's keys.
 #pragma once
 
 #include <sandfork/environment.hpp>
 
+#include "apps/cli/providers.hpp"
+
 namespace sandfork::cli {
 
-/// Of the nearest folder, from the current one up, that has a sandfork.toml; or else of the current
-/// one. The search stops at another user's file, which could name the user's keys.
 EnvironmentOptions current_project();
-/// The same, but with no `project` if this folder is not in one.
-EnvironmentOptions environment_for_sessions();
-/// Empty if this folder is not in a project.
+/// Returns whether the project's sandfork.toml chooses a provider other than `local`.
+bool project_has_remote_provider(const Arguments& arguments);
+/// Returns the project's settings, with an empty `project` if this folder is not in a project.
+EnvironmentOptions environment_for_sessions(const ProviderNamed& make_provider = provider_named);
+/// Returns the project's id, or the empty string if this folder is not in a project.
 std::string current_project_id();
-
-/// Writes a small working project into the current folder, and returns the files. Replaces none.
-std::vector<std::string> write_starter_project();
 
 }  // namespace sandfork::cli

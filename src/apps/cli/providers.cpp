@@ -15,16 +15,11 @@
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/text/strings.hpp"
-#include "environments/session_slot.hpp"
+#include "environments/sessions.hpp"
 #include "remote/state/state_store.hpp"
 
 namespace sandfork::cli {
 namespace {
-
-ProviderNamed& maker_of_others() {
-  static ProviderNamed make;
-  return make;
-}
 
 bool is_local_name(const std::string& name) {
   const Provider provider = local();
@@ -37,12 +32,12 @@ void require_owned_or_adoptable(const std::string& resolved, const std::string& 
   const Provider provider = provider_of(resolved);
   std::optional<SandboxInfo> info;
   // A sandbox that is missing or damaged is for the command itself to report, or to remove.
-  best_effort([&] { info = provider.connect(resolved).info(); });
+  succeeds([&] { info = provider.connect(resolved).info(); });
   if (!info || !info->labels.contains(kSessionLabel) ||
       !environments::project_folder_of(provider, *info).empty())
     return;
-  EnvironmentOptions project = environment_for_sessions();
-  project.provider = provider;
+  EnvironmentOptions project =
+      environment_for_sessions([&](const std::string&) { return provider; });
   if (environment(project).find(info->labels.at(kSessionLabel))) return;
   fail(ErrorCode::not_found,
        "this project has no session " + quote(name) + "; " + info->id +
@@ -53,12 +48,41 @@ void require_owned_or_adoptable(const std::string& resolved, const std::string& 
 
 }  // namespace
 
-void make_other_providers_with(ProviderNamed make) { maker_of_others() = std::move(make); }
+bool is_remote_id(const std::string& id) { return remote::provider_in_id(id).has_value(); }
+
+bool needs_remote_provider(const std::string& id_or_name) {
+  bool is_needed = is_remote_id(id_or_name);
+  if (is_needed || is_id(id_or_name)) return is_needed;
+  // A lookup that fails here fails again in the handler, which reports it.
+  succeeds([&] {
+    const std::string home = resolve_home({});
+    is_needed = remote::provider_with_name(home, id_or_name).has_value();
+    if (is_needed || !is_valid_name(id_or_name)) return;
+    const auto is_local = [](const SessionEntry& each) {
+      return each.provider == kDefaultProvider;
+    };
+    if (std::ranges::all_of(SessionIndex(home, id_or_name).entries(), is_local)) return;
+    // The remote session may be another project's, which the lookup would never get to.
+    const Provider provider = local();
+    ProviderDriver* const driver = &Internals::driver_of(provider);
+    const auto driver_named = [&](const std::string& name) {
+      is_needed = is_needed || name != kDefaultProvider;
+      return is_needed ? nullptr : driver;
+    };
+    resolve_sandbox_name(id_or_name, {driver, driver_named, current_project_id()});
+  });
+  return is_needed;
+}
+
+bool any_remote_provider_in_use(const Arguments& /*arguments*/) {
+  return !remote::providers_in_use(resolve_home({})).empty();
+}
 
 Provider provider_named(const std::string& name) {
   if (name == kDefaultProvider) return local();
-  if (!maker_of_others()) hand_over_to_heavy_program();
-  return maker_of_others()(name);
+  if (const auto& parts = heavy_parts()) return parts->make_provider(name);
+  fail(ErrorCode::conflict, "the provider " + quote(name) +
+                                " came into use while this command was starting; run it again");
 }
 
 Parameter provider_option(std::string help) { return {"--provider", "PROVIDER", std::move(help)}; }
@@ -72,22 +96,20 @@ Provider provider_of(const std::string& id) {
   if (const auto name = remote::provider_in_id(id)) return provider_named(*name);
   const auto other = is_id(id) ? std::nullopt : remote::provider_with_name(resolve_home({}), id);
   if (other && is_local_name(id))
-    fail(ErrorCode::invalid_input,
-         quote(id) + " is a name at both local and " + *other + "; use an id");
+    fail_input(quote(id) + " is a name at both local and " + *other + "; use an id");
   return provider_named(other.value_or(kDefaultProvider));
 }
 
 int for_each_provider_in_use(const std::function<void(const Provider&)>& visit) {
-  std::vector<Provider> others;
-  for (const std::string& name : remote::providers_in_use(resolve_home({})))
-    others.push_back(provider_named(name));
   visit(local());
+  // The light program runs such a command only if no other provider was in use when it began.
+  if (!heavy_parts()) return 0;
   int status = 0;
-  for (const Provider& provider : others) {
+  for (const std::string& name : remote::providers_in_use(resolve_home({}))) {
     try {
-      visit(provider);
+      visit(provider_named(name));
     } catch (const Error& error) {
-      print_notice("left out " + provider.name() + ": " + error.what());
+      print_notice("left out " + name + ": " + error.what());
       status = kFailed;
     }
   }
@@ -102,7 +124,7 @@ std::string resolve_sandbox(const std::string& id_or_name) {
     try {
       return &Internals::driver_of(others.emplace_back(provider_named(name)));
     } catch (const Error& error) {
-      // A program may have a provider of its own.
+      // The session may be at a custom provider, which only its own program knows.
       if (error.code() == ErrorCode::invalid_input) return nullptr;
       throw;
     }
@@ -133,6 +155,20 @@ std::variant<Sandbox, Snapshot> find_sandbox_or_snapshot(const std::string& id) 
   auto snapshot = provider.find_snapshot(id);
   if (!snapshot) fail(ErrorCode::not_found, "there is no sandbox or snapshot " + quote(id));
   return std::move(*snapshot);
+}
+
+int remove_each(const std::string& noun, const std::vector<std::string>& ids,
+                const std::function<bool(const std::string&)>& remove) {
+  int status = 0;
+  for (const std::string& id : ids) {
+    try {
+      if (!remove(id)) print_notice("there was no " + noun + " " + quote(id) + " to remove");
+    } catch (const Error& error) {
+      print_error(error);
+      status = std::max(status, status_for(error));
+    }
+  }
+  return status;
 }
 
 }  // namespace sandfork::cli

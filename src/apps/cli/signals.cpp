@@ -15,7 +15,7 @@ SignalWatcher::SignalWatcher(std::initializer_list<int> numbers, std::function<v
   sigset_t mask;
   ::sigemptyset(&mask);
   for (const int number : numbers) {
-    // One that `nohup` or a shell's `&` has us ignore stays ignored.
+    // A signal that `nohup` or a shell's `&` has set to be ignored stays ignored.
     struct sigaction current{};
     ::sigaction(number, nullptr, &current);
     if (current.sa_handler != SIG_IGN) ::sigaddset(&mask, number);
@@ -27,7 +27,8 @@ SignalWatcher::SignalWatcher(std::initializer_list<int> numbers, std::function<v
       signalfd_siginfo info{};
       while (wait_for(signals_.get(), POLLIN, {.stop = stop}) &&
              ::read(signals_.get(), &info, sizeof info) > 0) {
-        best_effort([&] { handle(static_cast<int>(info.ssi_signo)); });
+        // The process that a signal is passed on to may have exited.
+        succeeds([&] { handle(static_cast<int>(info.ssi_signo)); });
       }
     });
   });

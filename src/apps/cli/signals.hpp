@@ -1,3 +1,4 @@
+// Handles signals on a thread, and turns Ctrl-C into a stop request.
 #pragma once
 
 #include <chrono>
@@ -11,8 +12,8 @@
 
 namespace sandfork::cli {
 
-/// While it lives, these signals go to `handler`, on a thread of its own. It must be made before
-/// any other thread.
+/// Sends the given signals to `handler`, on a thread of its own, until it is destroyed. It must be
+/// created before any other thread.
 class SignalWatcher {
  public:
   SignalWatcher(std::initializer_list<int> numbers, std::function<void(int)> handler);
@@ -26,8 +27,7 @@ class SignalWatcher {
   std::jthread thread_;
 };
 
-/// Turns Ctrl-C into a stop request, for work that has something to clean up. A second one ends the
-/// program at once.
+/// Turns Ctrl-C into a stop request, for work that must clean up. A second Ctrl-C exits at once.
 class Interruption {
  public:
   std::stop_token token() const { return source_.get_token(); }

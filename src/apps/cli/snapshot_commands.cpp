@@ -1,3 +1,4 @@
+// The `snapshot ...` commands, which create, list, export, import and delete snapshots.
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,7 +8,6 @@
 #include "apps/cli/json.hpp"
 #include "apps/cli/output.hpp"
 #include "apps/cli/providers.hpp"
-#include "apps/cli/remove_each.hpp"
 #include "apps/cli/signals.hpp"
 #include "base/errors.hpp"
 
@@ -15,8 +15,7 @@ namespace sandfork::cli {
 namespace {
 
 int create_snapshot(const Arguments& arguments) {
-  const SnapshotOptions options{.name = arguments.find("--name").value_or(""),
-                                .sync = arguments.has("--sync")};
+  const SnapshotOptions options{.name = arguments.text("--name"), .sync = arguments.has("--sync")};
   print(connect(arguments.get("ID")).snapshot(options).id + "\n");
   return 0;
 }
@@ -43,7 +42,7 @@ int list_snapshots(const Arguments& arguments) {
 int export_to_file(const Arguments& arguments) {
   const std::string& file = arguments.get("FILE");
   if (file == "-" && ::isatty(STDOUT_FILENO) != 0)
-    fail(ErrorCode::invalid_input, "refusing to write an archive to a terminal");
+    fail_input("refusing to write an archive to a terminal; redirect stdout, or give a file");
   const std::string& snapshot = arguments.get("SNAPSHOT");
   const Provider provider = provider_of(snapshot);
   const Interruption interruption;
@@ -55,20 +54,18 @@ int export_to_file(const Arguments& arguments) {
   return 0;
 }
 
-Snapshot import_with_progress(const std::string& file, const std::string& name) {
-  ProgressLine progress;
-  return provider_named().import_snapshot(file == "-" ? "/dev/stdin" : file,
-                                          {.name = name, .on_progress = progress.callback()});
-}
-
 int import_snapshot(const Arguments& arguments) {
-  print(import_with_progress(arguments.get("FILE"), arguments.find("--name").value_or("")).id +
-        "\n");
-  return 0;
+  const std::string& file = arguments.get("FILE");
+  ProgressLine progress;
+  const Snapshot snapshot = provider_named().import_snapshot(
+      file == "-" ? "/dev/stdin" : file,
+      {.name = arguments.text("--name"), .on_progress = progress.callback()});
+  return progress.finish(snapshot.id);
 }
 
 int remove_snapshots(const Arguments& arguments) {
-  return remove_each("snapshot", arguments.all("SNAPSHOT"), &Provider::delete_snapshot);
+  return remove_each("snapshot", arguments.all("SNAPSHOT"),
+                     [](const std::string& id) { return provider_of(id).delete_snapshot(id); });
 }
 
 }  // namespace
@@ -82,20 +79,25 @@ CommandSpecs snapshot_commands() {
         {"--name", "NAME", "A name that works wherever the id does"},
         {"--sync", "", "Wait until the snapshot would survive a power cut"}},
        create_snapshot},
-      {"snapshot ls", "List snapshots", {json_flag()}, list_snapshots},
+      {"snapshot ls",
+       "List snapshots",
+       {json_flag()},
+       list_snapshots,
+       CommandSpec::Kind::plain,
+       any_remote_provider_in_use},
       {"snapshot export",
        "Write a snapshot to one file, with its image",
-       {positional("SNAPSHOT", "Its id or name"),
-        positional("FILE", "A tar with zstd; - is stdout"), with_env_flag()},
+       {positional("SNAPSHOT", "The snapshot's id or name"),
+        positional("FILE", "The .tar.zst file to write; - is stdout"), with_env_flag()},
        export_to_file},
       {"snapshot import",
-       "Make a snapshot of an exported file, and print its id",
+       "Import a snapshot from an exported file, and print its id",
        {positional("FILE", "The file; - is stdin"),
-        {"--name", "NAME", "Default: the name it had, if that is free"}},
+        {"--name", "NAME", "The snapshot's name (default: its old one, if that is free)"}},
        import_snapshot},
       {"snapshot rm",
        "Delete snapshots",
-       {positional("SNAPSHOT", "Their ids or names", Parameter::Count::at_least_one)},
+       {positional("SNAPSHOT", "The snapshots' ids or names", Parameter::Count::at_least_one)},
        remove_snapshots},
   };
 }

@@ -2,11 +2,9 @@
 
 #include <strings.h>
 
-#include <array>
 #include <csignal>
 #include <cstring>
 
-#include "base/errors.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::cli {

@@ -1,7 +1,6 @@
-// The values of options. Each function names the option in its `invalid_input` error.
+// Parses the values of options. Each function names the option in its `invalid_input` error.
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <map>
 #include <string>
@@ -14,17 +13,17 @@
 namespace sandfork::cli {
 
 double parse_decimal(const std::string& option, const std::string& text);
-/// `on` or `off`.
+/// Parses `on` or `off`.
 bool parse_switch(const std::string& option, const std::string& text);
-/// From 1 to `most`.
+/// Parses a whole number from 1 to `most`.
 std::size_t parse_count(const std::string& option, const std::string& text, std::size_t most);
-/// `KEY=VALUE` each. The last of a key wins.
+/// Parses `KEY=VALUE` texts. If a key is repeated, its last value wins.
 std::map<std::string, std::string> parse_pairs(const std::string& option,
                                                const std::vector<std::string>& texts);
 std::uint16_t parse_port(const std::string& option, const std::string& text);
 NetworkMode parse_network(const std::string& text);
 PullPolicy parse_pull_policy(const std::string& text);
-/// `TERM`, `SIGTERM` or `15`.
+/// Parses a signal, such as `TERM`, `SIGTERM` or `15`.
 int parse_signal(const std::string& text);
 
 }  // namespace sandfork::cli

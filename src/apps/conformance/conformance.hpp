@@ -1,6 +1,5 @@
-// The contract, for a user's real account. Unlike the tests of tests/contract, it needs only a
-// shell and the usual tools in the provider's default image, and it shares a few sandboxes among
-// its checks.
+// The checks of `providers check`, which test a provider with a user's real account. Unlike
+// tests/contract, they need only a shell and the usual tools, and share a few sandboxes.
 #pragma once
 
 #include <functional>
@@ -10,15 +9,15 @@
 
 namespace sandfork::conformance {
 
-struct Outcome {
+struct CheckOutcome {
   std::string name{};
-  /// `passed`, `failed` or `skipped`.
+  /// The verdict is `passed`, `failed` or `skipped`.
   std::string verdict{};
   std::string reason{};
 };
 
-/// Throws if it cannot make a first sandbox. Leaves nothing behind.
+/// Runs every check, and leaves nothing behind. Throws if it cannot create a first sandbox.
 void check_provider(const Provider& provider, const TaskOptions& options,
-                    const std::function<void(const Outcome&)>& on_outcome);
+                    const std::function<void(const CheckOutcome&)>& on_outcome);
 
 }  // namespace sandfork::conformance

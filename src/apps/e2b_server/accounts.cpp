@@ -4,13 +4,14 @@
 
 #include <sandfork/error.hpp>
 
+#include "apps/e2b_server/http_error.hpp"
 #include "apps/e2b_server/limits.hpp"
-#include "apps/e2b_server/rejection.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::e2b_server {
 
-Accounts::Table Accounts::read(const std::string& path) const {
+const Accounts::Table& Accounts::read(const std::string& path) {
+  if (by_path_.contains(path)) return by_path_.at(path);
   std::string text;
   try {
     files_.read(path, [&](std::string_view bytes) {
@@ -24,7 +25,7 @@ Accounts::Table Accounts::read(const std::string& path) const {
   constexpr std::ptrdiff_t kMostLines = 20'000;
   if (std::ranges::count(text, '\n') > kMostLines)
     reject(400, "the sandbox's " + path + " has more than 20,000 lines");
-  Table table;
+  Table& table = by_path_[path];
   for (const std::string_view line : split(text, '\n')) {
     std::vector<std::string_view> fields = split(line, ':');
     if (fields.size() < 3) continue;
@@ -34,22 +35,15 @@ Accounts::Table Accounts::read(const std::string& path) const {
   return table;
 }
 
-const Accounts::Table& Accounts::users() {
-  return users_ ? *users_ : users_.emplace(read("/etc/passwd"));
-}
-
-const Accounts::Table& Accounts::groups() {
-  return groups_ ? *groups_ : groups_.emplace(read("/etc/group"));
-}
-
-std::string Accounts::name_in(const Table& table, std::uint32_t id) {
+std::string Accounts::name_in(const std::string& path, std::uint32_t id) {
+  const Table& table = read(path);
   const auto row = std::ranges::find(table, std::to_string(id), &Row::id);
   return row == table.end() ? std::to_string(id) : row->name;
 }
 
 std::string Accounts::home_of(const std::string& user) {
   const std::string who = user.empty() ? "root" : user.substr(0, user.find(':'));
-  for (const Row& row : users()) {
+  for (const Row& row : read("/etc/passwd")) {
     if (row.name == who || row.id == who) return row.home.starts_with('/') ? row.home : "/";
   }
   if (who != "root" && !parse_number<std::uint32_t>(who))

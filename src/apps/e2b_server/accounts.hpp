@@ -1,7 +1,8 @@
+// Looks up a sandbox's users and groups in its /etc/passwd and /etc/group.
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -9,16 +10,16 @@
 
 namespace sandfork::e2b_server {
 
-/// A sandbox's users and groups, read when they are first asked for.
+/// Reads each file when it is first needed.
 class Accounts {
  public:
   explicit Accounts(Files files) : files_(std::move(files)) {}
 
-  /// For `NAME`, `UID`, or either with `:GROUP`. Nothing is root.
+  /// Returns the home of `NAME` or `UID`, which may end in `:GROUP`. An empty user means root.
   std::string home_of(const std::string& user);
-  /// These two give the number if it has no name.
-  std::string user_name(std::uint32_t id) { return name_in(users(), id); }
-  std::string group_name(std::uint32_t id) { return name_in(groups(), id); }
+  /// An id that has no name is returned as a number.
+  std::string user_name(std::uint32_t id) { return name_in("/etc/passwd", id); }
+  std::string group_name(std::uint32_t id) { return name_in("/etc/group", id); }
 
  private:
   struct Row {
@@ -28,14 +29,11 @@ class Accounts {
   };
   using Table = std::vector<Row>;
 
-  static std::string name_in(const Table& table, std::uint32_t id);
-  const Table& users();
-  const Table& groups();
-  Table read(const std::string& path) const;
+  std::string name_in(const std::string& path, std::uint32_t id);
+  const Table& read(const std::string& path);
 
   Files files_;
-  std::optional<Table> users_;
-  std::optional<Table> groups_;
+  std::map<std::string, Table> by_path_;
 };
 
 }  // namespace sandfork::e2b_server

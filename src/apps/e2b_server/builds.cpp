@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "apps/e2b_server/http_error.hpp"
 #include "apps/e2b_server/limits.hpp"
-#include "apps/e2b_server/rejection.hpp"
 #include "apps/e2b_server/times.hpp"
 #include "base/errors.hpp"
 #include "base/text/quantities.hpp"
@@ -21,15 +21,17 @@ constexpr const char* kWaiting = "waiting";
 
 }  // namespace
 
-std::string Builds::announce(const TemplateRef& name, std::vector<std::string> tags,
-                             Limits limits) {
+std::string Builds::register_build(const TemplateRef& name, std::vector<std::string> tags,
+                                   Limits limits) {
   const std::scoped_lock lock(mutex_);
   if (builds_.size() == kMaxRemembered) {
     const auto oldest = std::ranges::find(builds_, false, &Build::has_busy_thread);
-    if (oldest == builds_.end()) reject(429, "the builds that were cancelled have not ended yet");
+    if (oldest == builds_.end())
+      reject(429, "the builds that were cancelled have not ended yet; try again");
     builds_.erase(oldest);
   }
-  return builds_.emplace_back(Build{Version::new_build_id(), name, std::move(tags), limits}).id;
+  return builds_.emplace_back(Build{TemplateVersion::new_build_id(), name, std::move(tags), limits})
+      .id;
 }
 
 Builds::Build& Builds::require(const std::string& id) {
@@ -39,10 +41,10 @@ Builds::Build& Builds::require(const std::string& id) {
   return *found;
 }
 
-void Builds::start(const std::string& id, Recipe recipe) {
+void Builds::start(const std::string& id, BuildSpec spec) {
   const std::scoped_lock lock(mutex_);
   Build& build = require(id);
-  if (build.status != kWaiting) return;  // It is a retry, or the build was cancelled.
+  if (build.status != kWaiting) return;  // This is a retry, or the build was cancelled.
   const auto is_superseded = [&](const Build& other) {
     return other.status == kBuilding && other.name.name == build.name.name &&
            std::ranges::find_first_of(other.tags, build.tags) != other.tags.end();
@@ -51,9 +53,10 @@ void Builds::start(const std::string& id, Recipe recipe) {
   if (std::cmp_equal(std::ranges::count(builds_, kBuilding, &Build::status), kMaxBuildsAtOnce))
     reject(429,
            "this server builds at most 4 templates at once; deleting a template cancels its build");
-  recipe.limits = build.limits;
-  build.thread = std::jthread([this, &build, recipe = std::move(recipe)](
-                                  const std::stop_token& stop) { run(build, recipe, stop); });
+  spec.limits = build.limits;
+  build.thread = std::jthread([this, &build, spec = std::move(spec)](const std::stop_token& stop) {
+    run(build, spec, stop);
+  });
   build.status = kBuilding;
   build.has_busy_thread = true;
 }
@@ -75,7 +78,7 @@ std::size_t Builds::cancel_if(const std::function<bool(const Build&)>& test,
   return count;
 }
 
-bool Builds::cancel_those_of(const std::string& reference) {
+bool Builds::cancel_for_template(const std::string& reference) {
   const std::vector<std::string_view> parts = split(reference, ':');
   const auto is_meant = [&](const Build& build) {
     return (parts[0] == build.name.name || parts[0] == build.name.id()) &&
@@ -90,7 +93,7 @@ std::size_t Builds::cancel_all() {
   return cancel_if([](const Build&) { return true; }, "the build was cancelled");
 }
 
-void Builds::run(Build& build, const Recipe& recipe, const std::stop_token& stop) {
+void Builds::run(Build& build, const BuildSpec& spec, const std::stop_token& stop) {
   const auto on_step = [&](const std::string& step) {
     const std::scoped_lock lock(mutex_);
     build.step = step;
@@ -101,7 +104,7 @@ void Builds::run(Build& build, const Recipe& recipe, const std::stop_token& stop
     if (build.log.size() == kMaxLines) build.log.back().second = "(the rest is left out)";
   };
   const auto time_out = [&](const std::stop_token& finished) {
-    best_effort([&] {
+    succeeds([&] {
       sleep_for(time_limit_, {.stop = finished});
       const std::scoped_lock lock(mutex_);
       end_with_error(build, "the build took longer than " + format_duration(time_limit_) +
@@ -111,10 +114,10 @@ void Builds::run(Build& build, const Recipe& recipe, const std::stop_token& stop
   std::string failure;
   try {
     const std::jthread timer(time_out);
-    Version version = e2b_server::build(recipe, project_, *files_, {on_step, on_line, stop});
+    TemplateVersion version = e2b_server::build(spec, project_, *files_, {on_step, on_line, stop});
     version.build = build.id;
     ScopeGuard unless_published([&] { project_.provider.delete_snapshot(version.snapshot); });
-    // Under the mutex, so that a build which is reported as cancelled is never published.
+    // Publish under the mutex, so that a build which is reported as cancelled is never published.
     const std::scoped_lock lock(mutex_);
     WaitContext{.stop = stop}.require();
     templates_->publish(build.name, build.tags, version, "");
@@ -138,7 +141,7 @@ Json Builds::status(const std::string& id, std::size_t first_line) {
     entries.push_back(
         Json::object({{"timestamp", timestamp(time)}, {"message", line}, {"level", "info"}}));
   }
-  // A client stops asking at the end, and would miss the lines that explain a failure.
+  // Report `building` until the log is read, because a client stops polling at a final status.
   const bool has_more = next < build.log.size();
   const Json reason = Json::object({{"message", build.failure}, {"step", build.step}});
   return Json::object({{"templateID", build.name.id()},

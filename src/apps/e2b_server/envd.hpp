@@ -1,4 +1,5 @@
-// What E2B's daemon in each sandbox, envd, does. Here the server does it from outside.
+// Emulates envd, the daemon that E2B runs in each sandbox for commands and files. Here the server
+// does that work from outside the sandbox.
 #pragma once
 
 #include <cstdint>
@@ -6,41 +7,40 @@
 #include <string>
 
 #include "apps/e2b_server/accounts.hpp"
-#include "apps/e2b_server/leases.hpp"
+#include "apps/e2b_server/registry.hpp"
 #include "apps/e2b_server/rpc.hpp"
 
 namespace sandfork::e2b_server {
 
-/// The SDKs choose what to ask for by it.
+/// The SDKs choose their features by this version.
 inline constexpr const char* kEnvdVersion = "0.6.4";
 inline constexpr std::uint16_t kEnvdPort = 49983;
 
-/// A request to a running sandbox, as one of its users.
-class Errand {
+/// The running sandbox that a request is for, and the user that the request acts as.
+class EnvdRequest {
  public:
-  Errand(LeaseView its_lease, Sandbox its_sandbox, std::string its_user);
+  EnvdRequest(ServedPtr its_served, Sandbox its_sandbox, std::string its_user);
 
-  /// A relative path, and `~`, start at the user's home. Nothing is where commands run.
+  /// A relative path and `~` start at the user's home. An empty path is the working directory.
   std::string absolute(const std::string& path);
 
-  LeaseView lease;
+  ServedPtr served;
   Sandbox sandbox;
   std::string user;
   Files files;
   Accounts accounts;
 };
 
-/// By path.
-using Procedures = std::map<std::string, void (*)(Errand&, Rpc&)>;
-Procedures filesystem_procedures();
-Procedures process_procedures();
-Procedures watch_procedures();
-void download(Errand& errand, Exchange& exchange);
-void upload(Errand& errand, Exchange& exchange);
+/// The handlers of RPC methods, by URL path.
+using RpcMethods = std::map<std::string, void (*)(EnvdRequest&, Rpc&)>;
+RpcMethods filesystem_methods();
+RpcMethods process_methods();
+void download(EnvdRequest& envd, ApiExchange& exchange);
+void upload(EnvdRequest& envd, ApiExchange& exchange);
 
-/// Resumes it if its terms say so, and otherwise rejects one that is not running with 502.
-Sandbox require_running(Leases& leases, const std::string& id);
-/// `id` is empty if only a signature says which sandbox is meant.
-void serve_envd(Leases& leases, Exchange& exchange, const std::string& id);
+/// Resumes a paused sandbox if its settings allow that, and otherwise rejects it with 502.
+Sandbox require_running(Registry& registry, const std::string& id);
+/// Answers a request to envd. `id` is empty if only a signature says which sandbox is meant.
+void serve_envd(Registry& registry, ApiExchange& exchange, const std::string& id);
 
 }  // namespace sandfork::e2b_server

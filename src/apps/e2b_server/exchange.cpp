@@ -1,13 +1,12 @@
 #include "apps/e2b_server/exchange.hpp"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
-#include "apps/e2b_server/rejection.hpp"
+#include "apps/e2b_server/http_error.hpp"
 #include "base/errors.hpp"
+#include "base/http/body.hpp"
 #include "base/http/headers.hpp"
-#include "base/http/query.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::e2b_server {
@@ -26,16 +25,33 @@ http::Pieces limited(http::Pieces pieces, std::uint64_t limit, const char* what)
   };
 }
 
-std::map<std::string, std::string> parse_query(std::string_view query) {
-  if (std::cmp_greater_equal(std::ranges::count(query, '&'), kMaxQueryFields))
-    reject(400, "a query can have at most 100 fields");
-  return http::parse_query(query);
-}
-
 }  // namespace
 
-Exchange::Exchange(http::Visit& visit, http::ServerConnection& connection, http::RequestHead head,
-                   Capacity& capacity)
+/// The caller holds the quota's mutex.
+bool Quota::Share::take(std::uint64_t amount) {
+  const std::uint64_t available = quota_->left_ + amount_;
+  if (amount > available) return false;
+  if (amount < amount_) quota_->returned_.notify_all();
+  quota_->left_ = available - amount;
+  amount_ = amount;
+  return true;
+}
+
+bool Quota::Share::try_resize(std::uint64_t amount) {
+  if (amount == amount_) return true;
+  const std::scoped_lock lock(quota_->mutex_);
+  return take(amount);
+}
+
+bool Quota::Share::resize(std::uint64_t amount, std::chrono::seconds longest_wait,
+                          const std::stop_token& stop) {
+  if (amount_ != 0 || amount == 0) return try_resize(amount);
+  std::unique_lock lock(quota_->mutex_);
+  return quota_->returned_.wait_for(lock, stop, longest_wait, [&] { return take(amount); });
+}
+
+ApiExchange::ApiExchange(http::AcceptedConnection& visit, http::ServerConnection& connection,
+                         http::RequestHead head, Capacity& capacity)
     : visit_(&visit),
       connection_(&connection),
       head_(std::move(head)),
@@ -46,7 +62,7 @@ Exchange::Exchange(http::Visit& visit, http::ServerConnection& connection, http:
       receiving_(capacity.memory_for_receiving),
       json_(capacity.memory_for_json) {}
 
-void Exchange::admit(RequestKind kind) {
+void ApiExchange::admit(RequestKind kind) {
   const bool has_room = kind == RequestKind::control || request_.try_resize(1) ||
                         (kind == RequestKind::call && reserved_request_.try_resize(1));
   if (!has_room)
@@ -54,23 +70,26 @@ void Exchange::admit(RequestKind kind) {
   visit_->set_busy(true);
 }
 
-std::string Exchange::header(const std::string& lower_case_name) const {
+std::string ApiExchange::header(const std::string& lower_case_name) const {
   return http::find_header(head_.headers, lower_case_name).value_or("");
 }
 
-std::string Exchange::query(const std::string& name) const {
+std::string ApiExchange::query(const std::string& name) const {
   if (path_ == head_.target) return "";
-  const auto fields = parse_query(std::string_view(head_.target).substr(path_.size() + 1));
+  const std::string_view text = std::string_view(head_.target).substr(path_.size() + 1);
+  if (std::cmp_greater_equal(std::ranges::count(text, '&'), kMaxQueryFields))
+    reject(400, "a query can have at most 100 fields");
+  const auto fields = http::parse_query(text);
   return fields.contains(name) ? fields.at(name) : "";
 }
 
-std::optional<std::uint64_t> Exchange::query_count(const std::string& name) const {
+std::optional<std::uint64_t> ApiExchange::query_count(const std::string& name) const {
   const auto count = parse_number<std::uint64_t>(query(name));
   if (!count && !query(name).empty()) reject(400, name + " must be a whole number");
   return count;
 }
 
-http::Pieces Exchange::body(std::uint64_t limit) const {
+http::Pieces ApiExchange::body(std::uint64_t limit) const {
   if (head_.length > limit) reject_size("this body", limit);
   http::Pieces sent =
       limited([from = connection_] { return from->read_body(); }, limit, "this body");
@@ -81,7 +100,7 @@ http::Pieces Exchange::body(std::uint64_t limit) const {
                  "once decompressed, this body");
 }
 
-Fields Exchange::fields(std::uint64_t limit) {
+Fields ApiExchange::fields(std::uint64_t limit) {
   const http::Pieces pieces = body(limit);
   const ScopeGuard give_back([&] { hold_for_receiving(0); });
   const std::uint64_t longest =
@@ -97,15 +116,15 @@ Fields Exchange::fields(std::uint64_t limit) {
   return parse(text);
 }
 
-void Exchange::hold(Quota::Share& share, std::uint64_t bytes) {
+void ApiExchange::hold(Quota::Share& share, std::uint64_t bytes) {
   if (!share.resize(bytes > kMemoryOfEachRequest ? bytes : 0, kLongestWaitForMemory, stop_))
     reject(503, "the server's memory for messages is in use; try again, or with less at once");
 }
 
-void Exchange::hold_for_receiving(std::uint64_t bytes) { hold(receiving_, bytes); }
-void Exchange::hold_for_json(std::uint64_t bytes) { hold(json_, bytes); }
+void ApiExchange::hold_for_receiving(std::uint64_t bytes) { hold(receiving_, bytes); }
+void ApiExchange::hold_for_json(std::uint64_t bytes) { hold(json_, bytes); }
 
-Fields Exchange::parse(std::string_view text) {
+Fields ApiExchange::parse(std::string_view text) {
   // The parser keeps a long string in several buffers that grow by doubling, and copies it into its
   // error messages. A route keeps the value, a copy, and what it decodes from that.
   constexpr std::uint64_t kCopiesWhileParsing = 10;
@@ -118,18 +137,18 @@ Fields Exchange::parse(std::string_view text) {
   return message;
 }
 
-void Exchange::begin(int status, Headers headers) {
-  // A sandbox's bytes must not become a page.
+void ApiExchange::begin(int status, Headers headers) {
+  // A browser must not treat a sandbox's file as a web page.
   headers.emplace_back("X-Content-Type-Options", "nosniff");
   sent_status = status;
   connection_->send_head({status, status < 400 ? "OK" : "Error", std::move(headers)});
 }
 
-void Exchange::reply(int status, const Json& json, Headers headers) {
+void ApiExchange::reply(int status, const Json& json, Headers headers) {
   reply_with_text(status, json.dump(), std::move(headers));
 }
 
-void Exchange::reply_with_text(int status, std::string_view json, Headers headers) {
+void ApiExchange::reply_with_text(int status, std::string_view json, Headers headers) {
   headers.emplace_back("Content-Type", "application/json");
   headers.emplace_back("Content-Length", std::to_string(json.size()));
   begin(status, std::move(headers));

@@ -1,3 +1,4 @@
+// Reads the members of a client's JSON object, and checks their types.
 #pragma once
 
 #include <cstdint>
@@ -12,12 +13,12 @@
 
 namespace sandfork::e2b_server {
 
-/// A client's JSON object. A member may be missing or null. One of the wrong type is rejected by
-/// name, since `"allow_internet_access": "false"` must not read as unset.
+/// A member may be missing or null. A member of the wrong type is rejected by name, because
+/// `"allow_internet_access": "false"` must not be read as unset.
 class Fields {
  public:
   explicit Fields(Json object, const std::string& name = "the body");
-  /// No text at all is an empty object.
+  /// Treats an empty text as an empty object.
   static Fields parse(std::string_view text);
 
   const Json& json() const { return object_; }
@@ -30,7 +31,7 @@ class Fields {
   std::map<std::string, std::string> pairs(const std::string& name) const;
   Fields object(const std::string& name) const { return Fields(object_[name], name); }
   std::vector<Fields> objects(const std::string& name) const;
-  /// Rejects any of these that asks for something.
+  /// Rejects the request as unsupported if any of these members is present and not empty.
   void require_unused(std::initializer_list<std::string> names) const;
 
  private:

@@ -2,12 +2,12 @@
 
 #include <map>
 
-#include "apps/e2b_server/rejection.hpp"
+#include "apps/e2b_server/http_error.hpp"
 #include "apps/e2b_server/times.hpp"
 
 namespace sandfork::e2b_server {
 
-void reply_with_page(Exchange& exchange, const NextListed& next) {
+void reply_with_page(ApiExchange& exchange, const NextItem& next) {
   constexpr std::uint64_t kLongestPage = 100;
   const std::uint64_t limit = exchange.query_count("limit").value_or(kLongestPage);
   if (limit < 1 || limit > kLongestPage) reject(400, "limit must be from 1 to 100");
@@ -17,24 +17,24 @@ void reply_with_page(Exchange& exchange, const NextListed& next) {
   if (!after.empty() && !parse_timestamp(after.substr(0, after.find('_'))))
     reject(400, "nextToken is not one that this server gave");
 
-  Place place{after, order == "asc"};
+  PageCursor cursor{after, order == "asc"};
   JsonList page(exchange);
   while (page.size() < limit) {
-    const std::optional<Json> item = next(place);
+    const std::optional<Json> item = next(cursor);
     if (!item) break;
     page.add(*item);
   }
   Headers headers;
-  if (Place beyond = place; page.size() == limit && next(beyond))
-    headers.emplace_back("X-Next-Token", place.token);
+  if (PageCursor beyond = cursor; page.size() == limit && next(beyond))
+    headers.emplace_back("X-Next-Token", cursor.token);
   exchange.reply_with_text(200, page.finish(), headers);
 }
 
-void reply_with_page(Exchange& exchange, const std::vector<Listed>& all) {
+void reply_with_page(ApiExchange& exchange, const std::vector<ListItem>& all) {
   std::map<std::string, Json> by_token;
-  for (const Listed& each : all) by_token[Place::token_of(each.time, each.id)] = each.json;
-  reply_with_page(exchange, [&](Place& place) {
-    const Json* item = place.advance(by_token);
+  for (const ListItem& each : all) by_token[PageCursor::token_of(each.time, each.id)] = each.json;
+  reply_with_page(exchange, [&](PageCursor& cursor) {
+    const Json* item = cursor.advance(by_token);
     return item == nullptr ? std::nullopt : std::optional(*item);
   });
 }

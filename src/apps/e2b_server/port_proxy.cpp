@@ -1,15 +1,13 @@
-#include "apps/e2b_server/port_proxy.hpp"
-
+// Forwards HTTP requests to the servers that run in a sandbox.
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include <array>
-#include <charconv>
 #include <thread>
 
+#include "apps/e2b_server/credentials.hpp"
 #include "apps/e2b_server/envd.hpp"
-#include "apps/e2b_server/keys.hpp"
+#include "apps/e2b_server/routes.hpp"
 #include "base/errors.hpp"
 #include "base/http/client.hpp"
 #include "base/http/headers.hpp"
@@ -21,12 +19,13 @@ namespace {
 
 constexpr const char* kTrafficToken = "e2b-traffic-access-token";
 
-std::string head_for_sandbox(const Exchange& exchange, const Terms& terms, std::uint16_t port) {
+std::string head_for_sandbox(const ApiExchange& exchange, const SandboxSettings& settings,
+                             std::uint16_t port) {
   const http::RequestHead& head = exchange.head();
   Headers headers = http::end_to_end(head.headers);
   for (const char* name : {kTrafficToken, "e2b-sandbox-id", "e2b-sandbox-port", "expect"})
     http::erase_header(headers, name);
-  if (const std::string mask = terms.network["maskRequestHost"].text(); !mask.empty()) {
+  if (const std::string mask = settings.network["maskRequestHost"].text(); !mask.empty()) {
     http::erase_header(headers, "host");
     headers.emplace_back("X-Forwarded-Host", exchange.header("host"));
     headers.emplace_back("Host", replace_all(mask, "${PORT}", std::to_string(port)));
@@ -64,7 +63,7 @@ Fd connect_to_port(const Sandbox& sandbox, std::uint16_t port) {
   }
 }
 
-/// A reset discards what the client has not yet taken, so that gets a moment first.
+/// Resets a connection, after a wait for the client to receive what a reset would discard.
 void reset_after_delivery(int socket) {
   using namespace std::chrono_literals;
   const Deadline deadline = deadline_after(10s);
@@ -75,7 +74,7 @@ void reset_after_delivery(int socket) {
   reset_connection(socket);
 }
 
-void send_request(int inner, Exchange& exchange, const std::string& head) {
+void send_request(int inner, ApiExchange& exchange, const std::string& head) {
   const auto send = [&](std::string_view bytes) { http::send_all(inner, bytes, kStallLimit); };
   try {
     send(head);
@@ -85,28 +84,29 @@ void send_request(int inner, Exchange& exchange, const std::string& head) {
       send(exchange.head().length ? piece : http::as_chunk(piece));
     }
   } catch (const Error&) {
-    ::shutdown(inner, SHUT_WR);  // It may have answered without reading it all.
+    ::shutdown(inner, SHUT_WR);  // The server may have answered without reading it all.
   }
 }
 
 }  // namespace
 
-void proxy_to_port(Leases& leases, Exchange& exchange, const std::string& id, std::uint16_t port,
-                   const std::optional<std::string>& stranger) {
-  const LeaseView lease = leases.find(id);
+void proxy_to_port(Registry& registry, ApiExchange& exchange, const std::string& id,
+                   std::uint16_t port, const std::optional<std::string>& other_user) {
+  const ServedPtr served = registry.find(id);
   // The sandbox's id is no secret on this machine, since the command lines of clients show it.
-  if (lease && stranger && !is_same_secret(exchange.header(kTrafficToken), lease->traffic_token))
+  if (served && other_user &&
+      !is_same_secret(exchange.header(kTrafficToken), served->traffic_token))
     reject(403,
-           "the sandbox's ports are closed to " + *stranger +
+           "the sandbox's ports are closed to " + *other_user +
                " without the header e2b-traffic-access-token; a server with a --domain opens them");
-  if (lease && !lease->terms.has_public_ports() &&
-      !is_same_secret(exchange.header(kTrafficToken), lease->traffic_token))
+  if (served && !served->settings.has_public_ports() &&
+      !is_same_secret(exchange.header(kTrafficToken), served->traffic_token))
     reject(403, "the sandbox's ports need its token in the header e2b-traffic-access-token");
   exchange.admit(RequestKind::stream);
-  const Sandbox sandbox = require_running(leases, id);
+  const Sandbox sandbox = require_running(registry, id);
   exchange.sandbox_id = id;
   const Fd inner = connect_to_port(sandbox, port);
-  send_request(inner.get(), exchange, head_for_sandbox(exchange, lease->terms, port));
+  send_request(inner.get(), exchange, head_for_sandbox(exchange, served->settings, port));
 
   std::string first;
   while (first.find('\n') == std::string::npos) {
@@ -129,7 +129,7 @@ void proxy_to_port(Leases& leases, Exchange& exchange, const std::string& id, st
   std::jthread inbound;
   if (is_upgraded) {
     inbound = std::jthread([&](const std::stop_token& stop) {
-      best_effort([&] {
+      succeeds([&] {
         http::send_all(inner.get(), early, kStallLimit);
         for (std::string piece; !(piece = receive(outer, stop)).empty();)
           http::send_all(inner.get(), piece, kStallLimit);

@@ -1,3 +1,4 @@
+// Stores the server's records of sandboxes and templates, as a folder with a JSON file for each id.
 #pragma once
 
 #include <functional>
@@ -12,14 +13,13 @@ namespace sandfork::e2b_server {
 /// Writes a line for whoever runs the server. Any thread may call it.
 using Log = std::function<void(const std::string&)>;
 
-/// A folder with a JSON file for each `id`.
-class Records {
+class RecordFolder {
  public:
-  Records(int state, const std::string& name);
+  RecordFolder(int state, const std::string& name);
 
-  /// Tells of a damaged one, and leaves it. One from a newer sandfork is an error.
+  /// Logs and skips a damaged record. A record from a newer sandfork is an error.
   std::vector<Json> load(const Log& log) const;
-  /// `durably`: it waits for the disk.
+  /// Waits until the record is on disk if `durably` is set.
   void save(const Json& record, bool durably) const;
   void remove(const std::string& id) const;
 

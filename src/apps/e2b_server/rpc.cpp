@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* kStreamType = "application/connect+json";
-/// A byte of flags, and a length.
+/// The head of each message in a stream is a byte of flags and a four-byte length.
 constexpr std::size_t kEnvelopeHead = 5;
 constexpr char kEndOfStream = 2;
 
@@ -39,7 +39,7 @@ const char* code_for(int status) {
 
 }  // namespace
 
-Rpc::Rpc(Exchange& exchange)
+Rpc::Rpc(ApiExchange& exchange)
     : exchange_(&exchange), is_stream_(exchange.header("content-type").starts_with(kStreamType)) {
   if (!is_stream_ && !exchange.header("content-type").starts_with("application/json"))
     reject(415, "messages must be JSON");
@@ -56,7 +56,7 @@ bool Rpc::buffer(std::size_t count) {
 }
 
 std::optional<Fields> Rpc::next_request() {
-  exchange_->hold_for_json(0);  // The caller is done with the message before.
+  exchange_->hold_for_json(0);  // The caller is done with the previous message.
   if (!buffer(1)) return std::nullopt;
   std::uint32_t length = 0;
   if (buffer(kEnvelopeHead)) std::memcpy(&length, &unread_[1], sizeof length);
@@ -67,7 +67,7 @@ std::optional<Fields> Rpc::next_request() {
   if (length > kMemoryOfEachRequest) unread_.reserve(length + kMemoryOfEachRequest);
   if (!buffer(kEnvelopeHead + length)) reject(400, "the body ends in the middle of a message");
   std::string received = unread_.substr(kEnvelopeHead + length);
-  received.swap(unread_);  // So that the large buffer goes when this call ends.
+  received.swap(unread_);  // This frees the large buffer when the call returns.
   if (received[0] != 0) reject_unsupported("compressed messages");
   return exchange_->parse(std::string_view(received).substr(kEnvelopeHead, length));
 }
@@ -96,7 +96,7 @@ void Rpc::send_envelope(char flags, const std::string& text) {
 }
 
 void Rpc::send(const Json& message) {
-  // A stream can last for days, and its route has let go of the request by now.
+  // Give back the request's memory, which the handler has freed, since a stream can last for days.
   if (is_stream_) exchange_->hold_for_json(0);
   send_text(message.dump());
 }
@@ -129,18 +129,19 @@ void Rpc::await(const Json& keepalive, Deadline deadline,
   }
 }
 
-void Rpc::end_with(const Json& outcome) {
-  if (is_stream_) send_envelope(kEndOfStream, outcome.dump());
+void Rpc::finish() {
+  if (exchange_->sent_status == 0) send(Json::object());
+  if (is_stream_) send_envelope(kEndOfStream, "{}");
 }
 
-void Rpc::fail(const Rejection& rejection) {
+void Rpc::fail(const HttpError& http_error) {
   const Json error =
-      Json::object({{"code", code_for(rejection.status)}, {"message", rejection.what()}});
+      Json::object({{"code", code_for(http_error.status)}, {"message", http_error.what()}});
   if (is_stream_) {
-    end_with(Json::object({{"error", error}}));
-    exchange_->sent_status = rejection.status;
+    send_envelope(kEndOfStream, Json::object({{"error", error}}).dump());
+    exchange_->sent_status = http_error.status;
   } else if (exchange_->sent_status == 0) {
-    exchange_->reply(rejection.status, error);
+    exchange_->reply(http_error.status, error);
   }
 }
 

@@ -1,19 +1,28 @@
-#include <algorithm>
+// The control API's routes for sandboxes: creating, listing, pausing, forking and killing them, and
+// their timeouts, network and metrics.
+#include <sys/statvfs.h>
+#include <unistd.h>
 
-#include "apps/e2b_server/egress.hpp"
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "api/state.hpp"
 #include "apps/e2b_server/envd.hpp"
+#include "apps/e2b_server/http_error.hpp"
+#include "apps/e2b_server/network_policy.hpp"
 #include "apps/e2b_server/paging.hpp"
-#include "apps/e2b_server/rejection.hpp"
-#include "apps/e2b_server/router.hpp"
+#include "apps/e2b_server/routes.hpp"
 #include "apps/e2b_server/times.hpp"
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
-#include "base/http/query.hpp"
+#include "base/http/body.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::e2b_server {
 namespace {
 
+using namespace std::chrono_literals;
 using AtDeadline = Expiry::Action;
 
 std::chrono::seconds timeout_in(const Fields& request, const std::string& name = "timeout") {
@@ -21,41 +30,41 @@ std::chrono::seconds timeout_in(const Fields& request, const std::string& name =
                                   .value_or(static_cast<std::uint64_t>(kDefaultTimeout.count())));
 }
 
-Json identity(const Lease& lease) {
-  return Json::object({{"sandboxID", lease.id},
-                       {"templateID", lease.terms.template_id},
-                       {"alias", or_null(lease.terms.alias)},
+Json identity(const ServedSandbox& served) {
+  return Json::object({{"sandboxID", served.id},
+                       {"templateID", served.settings.template_id},
+                       {"alias", or_null(served.settings.alias)},
                        {"clientID", "sandfork"},
                        {"envdVersion", kEnvdVersion}});
 }
 
-Json access_to(const Lease& lease, const Services& services) {
-  const Json traffic_token = lease.terms.has_public_ports() ? Json() : lease.traffic_token;
-  return identity(lease)
-      .with({{"envdAccessToken", lease.token},
+Json access_to(const ServedSandbox& served, const ServerContext& context) {
+  const Json traffic_token = served.settings.has_public_ports() ? Json() : served.traffic_token;
+  return identity(served)
+      .with({{"envdAccessToken", served.token},
              {"trafficAccessToken", traffic_token},
-             {"domain", services.domain}})
+             {"domain", context.domain}})
       .compact();
 }
 
-Json summary(const Lease& lease, const SandboxInfo& info) {
-  return identity(lease)
+Json summary(const ServedSandbox& served, const SandboxInfo& info) {
+  return identity(served)
       .with(size_of(info.limits).members())
-      .with({{"startedAt", timestamp(lease.started)},
-             {"endAt", timestamp(lease.deadline)},
-             {"metadata", lease.terms.metadata},
-             {"state", lease.is_running(info) ? "running" : "paused"}})
+      .with({{"startedAt", timestamp(served.started)},
+             {"endAt", timestamp(served.deadline)},
+             {"metadata", served.settings.metadata},
+             {"state", served.is_running(info) ? "running" : "paused"}})
       .compact()
-      // A paused sandbox is kept for good. The Python SDK needs these said.
+      // A paused sandbox is kept for ever. The Python SDK needs these members even when null.
       .with({{"pausedRetentionSeconds", Json()}, {"expiresAt", Json()}});
 }
 
-Terms terms_in(const Fields& request, const Origin& origin) {
+SandboxSettings settings_in(const Fields& request, const TemplateOrigin& origin) {
   constexpr std::size_t kMaxMetadata = std::size_t{64} << 10U;
   request.require_unused({"volumeMounts", "iam", "pausedRetentionSeconds"});
   if (request.has("mcp")) reject_unsupported("E2B's MCP gateway");
   const Fields network = request.object("network");
-  Terms terms{
+  SandboxSettings settings{
       .template_id = origin.template_id,
       .alias = origin.alias,
       .metadata = request.pairs("metadata"),
@@ -68,17 +77,18 @@ Terms terms_in(const Fields& request, const Origin& origin) {
       .resumes_on_use = request.object("autoResume").flag("enabled") == true,
       .startup = origin.startup,
       .project_network = origin.project_network};
-  if (Json(terms.metadata).dump().size() > kMaxMetadata)
+  if (Json(settings.metadata).dump().size() > kMaxMetadata)
     reject(400, "metadata can have at most 64 KiB");
   if (!is_alphanumeric(network.text("maskRequestHost"), ".-_:[]${}"))
     reject(400, "maskRequestHost must be a host, with a port or ${PORT} if you like");
   if (request.flag("autoPause") == true)
-    terms.at_deadline =
+    settings.at_deadline =
         request.flag("autoPauseMemory") == false ? AtDeadline::stop : AtDeadline::pause;
-  return terms;
+  return settings;
 }
 
-LeaseView open_session(const Call& call, const Fields& request, const Origin& origin, Terms terms,
+ServedPtr open_session(const ControlRequest& call, const Fields& request,
+                       const TemplateOrigin& origin, SandboxSettings settings,
                        const NetworkPolicy& policy) {
   OpenOptions options{.from = origin.snapshot,
                       .env = request.pairs("envVars"),
@@ -92,98 +102,99 @@ LeaseView open_session(const Call& call, const Fields& request, const Origin& or
     reject_unsupported("a session from a template with a start command");
   if (origin.image && origin.template_id != kBaseTemplate)
     reject(400, "a session starts from the project's template or from a snapshot, not an image");
-  // Old SDKs ask for the internet whenever their caller says nothing.
+  // Old SDKs ask for the internet by default, so that request does not override the project.
   if (policy != NetworkPolicy{NetworkMode::allow_all}) options.network = policy;
-  terms.project_network = call.leases->bound_for(terms);
-  if (terms.at_deadline == AtDeadline::destroy) terms.at_deadline = AtDeadline::stop;
-  const std::string session = terms.metadata.at(kSessionKey);
-  return call.leases->open_session({.terms = std::move(terms)}, call.environment, session, options,
-                                   timeout_in(request));
+  settings.project_network = call.registry->bound_for(settings);
+  if (settings.at_deadline == AtDeadline::destroy) settings.at_deadline = AtDeadline::stop;
+  const std::string session = settings.metadata.at(kSessionKey);
+  return call.registry->open_session({.settings = std::move(settings)}, call.environment, session,
+                                     options, timeout_in(request));
 }
 
-void create(const Call& call) {
+void create(const ControlRequest& call) {
   const Fields request = call.exchange->fields();
   const std::string wanted = request.text("templateID");
-  const Origin origin = call.templates->resolve(wanted.empty() ? kBaseTemplate : wanted);
-  const Terms terms = terms_in(request, origin);
-  const NetworkPolicy policy = to_policy(request.object("network"), terms.has_internet != false);
-  require_overlap(policy, call.leases->bound_for(terms));
+  const TemplateOrigin origin = call.templates->resolve(wanted.empty() ? kBaseTemplate : wanted);
+  const SandboxSettings settings = settings_in(request, origin);
+  const NetworkPolicy policy = to_policy(request.object("network"), settings.has_internet != false);
+  require_overlap(policy, call.registry->bound_for(settings));
   const std::string request_key = call.exchange->header("idempotency-key");
-  const LeaseView lease =
-      terms.metadata.contains(kSessionKey)
-          ? open_session(call, request, origin, terms, policy)
-          : call.leases->create(
-                {.claim = request_key.empty() ? "" : "request " + digest_of(request_key),
-                 .terms = terms},
+  const ServedPtr served =
+      settings.metadata.contains(kSessionKey)
+          ? open_session(call, request, origin, settings, policy)
+          : call.registry->create(
+                {.dedup_key = request_key.empty() ? "" : "request " + digest_of(request_key),
+                 .settings = settings},
                 {.image = origin.image,
                  .from = origin.snapshot,
                  .env = request.pairs("envVars"),
                  .network = policy,
-                 // What a snapshot of the store was granted is not for clients.
+                 // Clients must not inherit the host ports or secrets of a snapshot in the store.
                  .host_ports = std::vector<HostPort>(),
                  .secrets = std::vector<Secret>(),
                  .limits = limits_in(request),
                  .stop = call.exchange->stop()},
                 timeout_in(request));
-  call.exchange->sandbox_id = lease->id;
-  call.exchange->reply(201, access_to(*lease, call));
+  call.exchange->sandbox_id = served->id;
+  call.exchange->reply(201, access_to(*served, call));
 }
 
-void fork(const Call& call) {
+void fork(const ControlRequest& call) {
   const Fields request = call.exchange->fields();
   const std::uint64_t count = request.count("count", 1, kMaxForks).value_or(1);
   const std::chrono::seconds timeout = timeout_in(request);
-  const LeaseView source = call.leases->get(call.parts[0]);
-  Terms terms = source->terms;
+  const ServedPtr source = call.registry->get(call.parts[0]);
+  SandboxSettings settings = source->settings;
   if (source->is_session()) {
-    terms.metadata.erase(kSessionKey);
-    terms.at_deadline = AtDeadline::destroy;
+    settings.metadata.erase(kSessionKey);
+    settings.at_deadline = AtDeadline::destroy;
   }
-  const Sandbox sandbox = call.leases->sandbox_of(*source);
+  const Sandbox sandbox = call.registry->sandbox_of(*source);
   const NetworkPolicy policy = sandbox.info().network;
   const Snapshot instant = sandbox.snapshot();
-  const ScopeGuard tidy([&] { call.provider.delete_snapshot(instant); });
+  const ScopeGuard delete_instant([&] { call.provider.delete_snapshot(instant); });
   std::vector<Json> results;
   while (results.size() < count) {
     try {
-      const LeaseView made = call.leases->create(
-          {.terms = terms}, {.from = instant, .network = policy, .stop = call.exchange->stop()},
-          timeout);
+      const ServedPtr made = call.registry->create(
+          {.settings = settings},
+          {.from = instant, .network = policy, .stop = call.exchange->stop()}, timeout);
       results.push_back(Json::object({{"sandbox", access_to(*made, call)}}));
     } catch (const std::exception&) {
-      results.push_back(Json::object({{"error", current_rejection().to_json()}}));
+      results.push_back(Json::object({{"error", current_http_error().to_json()}}));
     }
   }
   call.exchange->reply(201, results);
 }
 
-void inspect(const Call& call) {
-  const LeaseView lease = call.leases->get(call.parts[0]);
-  const Terms& terms = lease->terms;
+void inspect(const ControlRequest& call) {
+  const ServedPtr served = call.registry->get(call.parts[0]);
+  const SandboxSettings& settings = served->settings;
   const Json lifecycle =
-      Json::object({{"onTimeout", terms.at_deadline == AtDeadline::destroy ? "kill" : "pause"},
-                    {"autoResume", terms.resumes_on_use}});
-  const Json details = access_to(*lease, call)
-                           .with({{"allowInternetAccess", terms.has_internet},
-                                  {"network", terms.network},
+      Json::object({{"onTimeout", settings.at_deadline == AtDeadline::destroy ? "kill" : "pause"},
+                    {"autoResume", settings.resumes_on_use}});
+  const Json details = access_to(*served, call)
+                           .with({{"allowInternetAccess", settings.has_internet},
+                                  {"network", settings.network},
                                   {"lifecycle", lifecycle}});
-  const SandboxInfo info = call.leases->sandbox_of(*lease).info();
-  call.exchange->reply(200, summary(*lease, info).with(details.compact().members()));
+  const SandboxInfo info = call.registry->sandbox_of(*served).info();
+  call.exchange->reply(200, summary(*served, info).with(details.compact().members()));
 }
 
-/// Null if the sandbox is gone, or its record is damaged.
-Json summary_now(const Call& call, const Lease& lease) {
+/// Returns null if the sandbox is gone, or its record is damaged.
+Json summary_now(const ControlRequest& call, const ServedSandbox& served) {
   try {
-    return summary(lease, call.provider.connect(lease.sandbox).info());
+    return summary(served, call.provider.connect(served.sandbox).info());
   } catch (const Error& error) {
     if (error.code() != ErrorCode::not_found && error.code() != ErrorCode::damaged) throw;
     return {};
   }
 }
 
-/// Goes through those that pass the query's filters. It looks at a sandbox only when it gets there.
-NextListed matching(const Call& call, const std::string& states) {
-  const Exchange& exchange = *call.exchange;
+/// Iterates over the sandboxes that pass the query's filters, and reads each only when it is
+/// reached.
+NextItem matching(const ControlRequest& call, const std::string& states) {
+  const ApiExchange& exchange = *call.exchange;
   Labels metadata;
   for (const auto& [key, value] : http::parse_query(exchange.query("metadata")))
     metadata[http::url_decoded(key)] = http::url_decoded(value);
@@ -194,78 +205,125 @@ NextListed matching(const Call& call, const std::string& states) {
     return states.empty() || std::ranges::count(split(states, ','), state) > 0;
   };
   const auto may_match = [=, since = *earliest,
-                          origin = exchange.query("template")](const Lease& lease) {
-    const Terms& terms = lease.terms;
-    return lease.started >= since && std::ranges::includes(terms.metadata, metadata) &&
-           (origin.empty() || origin == terms.template_id || origin == terms.alias) &&
-           (lease.is_before_deadline() || is_wanted("paused"));
+                          origin = exchange.query("template")](const ServedSandbox& served) {
+    const SandboxSettings& settings = served.settings;
+    return served.started >= since && std::ranges::includes(settings.metadata, metadata) &&
+           (origin.empty() || origin == settings.template_id || origin == settings.alias) &&
+           (served.is_before_deadline() || is_wanted("paused"));
   };
-  return [&call, is_wanted, may_match](Place& place) -> std::optional<Json> {
-    while (const LeaseView lease = call.leases->next(place)) {
-      Json json = may_match(*lease) ? summary_now(call, *lease) : Json();
+  return [&call, is_wanted, may_match](PageCursor& cursor) -> std::optional<Json> {
+    while (const ServedPtr served = call.registry->next(cursor)) {
+      Json json = may_match(*served) ? summary_now(call, *served) : Json();
       if (!json.is_null() && is_wanted(json["state"].text())) return json;
     }
     return std::nullopt;
   };
 }
 
-void list_running(const Call& call) {
-  const NextListed next = matching(call, "running");
+void list_running(const ControlRequest& call) {
+  const NextItem next = matching(call, "running");
   JsonList all(*call.exchange);
-  for (Place place; const auto each = next(place);) all.add(*each);
+  for (PageCursor cursor; const auto each = next(cursor);) all.add(*each);
   call.exchange->reply_with_text(200, all.finish());
 }
 
-void list(const Call& call) {
+void list(const ControlRequest& call) {
   reply_with_page(*call.exchange, matching(call, call.exchange->query("state")));
 }
 
-void connect(const Call& call) {
+void connect(const ControlRequest& call) {
   const Fields request = call.exchange->fields();
   request.require_unused({"cpuCount", "memoryMB"});
   const bool was_paused =
-      call.leases->resume(call.parts[0], timeout_in(request), request.flag("memory") != false);
+      call.registry->resume(call.parts[0], timeout_in(request), request.flag("memory") != false);
   if (!was_paused && call.exchange->path().ends_with("/resume"))
     reject(409, "the sandbox is running already");
-  call.exchange->reply(was_paused ? 201 : 200, access_to(*call.leases->get(call.parts[0]), call));
+  call.exchange->reply(was_paused ? 201 : 200, access_to(*call.registry->get(call.parts[0]), call));
 }
 
-void pause(const Call& call) {
-  if (!call.leases->pause(call.parts[0], call.exchange->fields().flag("memory") != false))
+void pause(const ControlRequest& call) {
+  if (!call.registry->pause(call.parts[0], call.exchange->fields().flag("memory") != false))
     reject(409, "the sandbox is paused already");
-  call.exchange->reply_empty();
 }
 
-void kill(const Call& call) {
-  call.leases->kill(call.parts[0]);
-  call.exchange->reply_empty();
-}
+void kill(const ControlRequest& call) { call.registry->kill(call.parts[0]); }
 
-void set_timeout(const Call& call) {
+void set_timeout(const ControlRequest& call) {
   const Fields request = call.exchange->fields();
   if (!request.has("timeout")) reject(400, "timeout is missing");
-  if (!call.leases->move_deadline(call.parts[0], now() + timeout_in(request), /*may_shorten=*/true))
+  if (!call.registry->move_deadline(call.parts[0], now() + timeout_in(request),
+                                    /*may_shorten=*/true))
     reject(409, "the sandbox is paused");
-  call.exchange->reply_empty();
 }
 
-void refresh(const Call& call) {
+void extend_timeout(const ControlRequest& call) {
   const Time deadline = now() + timeout_in(call.exchange->fields(), "duration");
-  call.leases->move_deadline(call.parts[0], deadline, /*may_shorten=*/false);
-  call.exchange->reply_empty();
+  call.registry->move_deadline(call.parts[0], deadline, /*may_shorten=*/false);
 }
 
-void set_network(const Call& call) {
+void set_network(const ControlRequest& call) {
   const Fields request = call.exchange->fields();
   const std::optional<bool> has_internet = request.flag("allow_internet_access");
-  call.leases->change(call.parts[0], [&](Lease& lease, const Sandbox& sandbox) {
+  call.registry->change(call.parts[0], [&](ServedSandbox& served, const Sandbox& sandbox) {
     const NetworkPolicy asked = to_policy(request, has_internet != false);
-    const NetworkBound bound = call.leases->bound_for(lease.terms);
+    const NetworkBound bound = call.registry->bound_for(served.settings);
     require_overlap(asked, bound);
-    sandbox.network().set_policy(narrowed(asked, bound));
-    lease.terms.set_egress(request.json(), has_internet);
+    sandbox.network().set_policy(restricted(asked, bound));
+    served.settings.set_egress(request.json(), has_internet);
   });
-  call.exchange->reply_empty();
+}
+
+constexpr std::size_t kMaxSamples = 120;
+
+TransientState::Sample take_sample(const ServedSandbox& served, const Sandbox& sandbox) {
+  const Usage usage = sandbox.usage();
+  const Json size = size_of(sandbox.info().limits);
+  struct statvfs disk{};
+  ::statvfs(Internals::home_of(sandbox.provider()).c_str(), &disk);
+
+  TransientState::Sample before{served.started};
+  if (const std::scoped_lock lock(served.transient->mutex); !served.transient->samples.empty())
+    before = served.transient->samples.back();
+  const Time taken = now();
+  using Seconds = std::chrono::duration<double>;
+  const double busy = Seconds(usage.cpu_time - before.cpu_time) / (taken - before.taken + 1ms);
+  return {
+      taken, usage.cpu_time,
+      Json::object({{"timestamp", timestamp(taken)},
+                    {"timestampUnix", to_unix_ms(taken) / 1000},
+                    {"cpuCount", size["cpuCount"]},
+                    {"cpuUsedPct", std::clamp(100 * busy / size["cpuCount"].number(), 0., 100.)},
+                    {"memUsed", usage.memory},
+                    {"memTotal", size["memoryMB"].count() * kMiB},
+                    {"memCache", 0},
+                    {"diskUsed", usage.disk},
+                    {"diskTotal", usage.disk + (disk.f_bavail * disk.f_frsize)}})};
+}
+
+/// Measuring walks the sandbox's files, so it is done only when someone asks.
+void metrics(const ControlRequest& call) {
+  const ServedPtr served = call.registry->get(call.parts[0]);
+  const std::uint64_t start = call.exchange->query_count("start").value_or(0);
+  const std::uint64_t end = call.exchange->query_count("end").value_or(UINT64_MAX);
+  const Sandbox sandbox = call.registry->sandbox_of(*served);
+  auto& samples = served->transient->samples;
+  const auto is_stale = [&] { return samples.empty() || now() - samples.back().taken >= 1s; };
+  if (std::unique_lock lock(served->transient->mutex); is_stale()) {
+    lock.unlock();
+    const TransientState::Sample latest = take_sample(*served, sandbox);
+    lock.lock();
+    if (is_stale()) samples.push_back(latest);
+    if (samples.size() > kMaxSamples) samples.pop_front();
+  }
+  std::vector<Json> wanted;
+  {
+    const std::scoped_lock lock(served->transient->mutex);
+    for (const TransientState::Sample& sample : samples) {
+      const std::uint64_t second = sample.metrics["timestampUnix"].count();
+      if (second >= start && second <= end) wanted.push_back(sample.metrics);
+    }
+  }
+  call.exchange->reply(200, wanted);
 }
 
 }  // namespace
@@ -283,8 +341,26 @@ Routes sandbox_routes() {
           {"POST", "/sandboxes/*/pause", pause},
           {"POST", "/sandboxes/*/fork", fork, RequestKind::call},
           {"POST", "/sandboxes/*/timeout", set_timeout},
-          {"POST", "/sandboxes/*/refreshes", refresh},
-          {"PUT", "/sandboxes/*/network", set_network}};
+          {"POST", "/sandboxes/*/refreshes", extend_timeout},
+          {"PUT", "/sandboxes/*/network", set_network},
+          {"GET", "/sandboxes/*/metrics", metrics, RequestKind::call}};
+}
+
+Limits limits_in(const Fields& request) {
+  constexpr std::uint64_t kMost = 1U << 24U;
+  Limits limits;
+  if (const auto cpus = request.count("cpuCount", 1, kMost))
+    limits.cpus = static_cast<double>(*cpus);
+  if (const auto memory = request.count("memoryMB", 1, kMost)) limits.memory = *memory * kMiB;
+  return limits;
+}
+
+Json size_of(const Limits& limits) {
+  const auto memory = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::getpagesize());
+  const double cpus = std::ceil(limits.cpus.value_or(std::thread::hardware_concurrency()));
+  return Json::object({{"cpuCount", static_cast<std::int64_t>(cpus)},
+                       {"memoryMB", limits.memory.value_or(memory) / kMiB},
+                       {"diskSizeMB", limits.disk.value_or(0) / kMiB}});
 }
 
 }  // namespace sandfork::e2b_server

@@ -6,15 +6,15 @@
 
 #include "api/state.hpp"
 #include "api/values/destination.hpp"
-#include "apps/e2b_server/front.hpp"
-#include "apps/e2b_server/keys.hpp"
-#include "apps/e2b_server/rejection.hpp"
+#include "apps/e2b_server/credentials.hpp"
+#include "apps/e2b_server/http_error.hpp"
+#include "apps/e2b_server/routes.hpp"
 #include "base/errors.hpp"
 #include "base/http/tls.hpp"
 #include "base/net/socket.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/lock.hpp"
-#include "base/sys/user_name.hpp"
+#include "base/sys/subordinate_ids.hpp"
 #include "base/text/quantities.hpp"
 #include "base/text/strings.hpp"
 
@@ -25,29 +25,29 @@ bool is_loopback(const IpAddress& address) {
   return Subnet::of("127.0.0.0/8").contains(address) || address == IpAddress::loopback(AF_INET6);
 }
 
-Endpoint endpoint_in(const Options& options) {
+Endpoint endpoint_in(const ServerOptions& options) {
   const auto [host, port_text] = split_port(options.listen);
   const auto address = IpAddress::parse(host == "localhost" ? "127.0.0.1" : host);
   const auto port = parse_number<std::uint16_t>(port_text.value_or(""));
   if (!address || !port)
     refuse_value("--listen", options.listen, "an address and a port, such as 127.0.0.1:7328");
   if (!is_loopback(*address) && options.certificate.empty() && !options.is_insecure) {
-    fail(ErrorCode::invalid_input,
-         quote(options.listen) + " is open to other machines, and the key would travel in the " +
-             "clear; give --tls-cert and --tls-key, or insist with --insecure");
+    fail_input(quote(options.listen) +
+               " is open to other machines, and the key would travel in the " +
+               "clear; give --tls-cert and --tls-key, or insist with --insecure");
   }
   return {*address, *port};
 }
 
-std::optional<http::TlsServer> tls_in(const Options& options) {
+std::optional<http::TlsServer> tls_in(const ServerOptions& options) {
   if (options.certificate.empty() != options.certificate_key.empty())
-    fail(ErrorCode::invalid_input, "--tls-cert and --tls-key go together");
+    fail_input("--tls-cert and --tls-key go together");
   if (options.certificate.empty()) return std::nullopt;
   return http::TlsServer(options.certificate, options.certificate_key);
 }
 
-/// With its port.
-std::string domain_in(const Options& options, const Endpoint& bound) {
+/// Returns the server's host name with its port.
+std::string domain_in(const ServerOptions& options, const Endpoint& bound) {
   const std::string given = options.domain.empty() ? "localhost" : options.domain;
   const auto [host, port] = split_port(given);
   const auto name = normal_host_name(host);
@@ -56,7 +56,7 @@ std::string domain_in(const Options& options, const Endpoint& bound) {
   return *name + ":" + (port ? std::string(*port) : std::to_string(bound.port));
 }
 
-/// Not `localhost`, which may be the loopback of the other family.
+/// Returns a numeric address, because `localhost` may resolve to the other address family.
 std::string authority_of(Endpoint bound) {
   const auto is_zero = [](std::uint8_t byte) { return byte == 0; };
   if (std::ranges::all_of(bound.address.bytes(), is_zero))
@@ -65,7 +65,7 @@ std::string authority_of(Endpoint bound) {
 }
 
 void make_room_for(std::size_t connections) {
-  // Its socket, two more under TLS, one to a keeper, and two for a file worker or a wait.
+  // A connection needs its socket, two more under TLS, one to a keeper, and two for a file worker.
   constexpr std::size_t kEach = 6;
   rlimit files{};
   check(::getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
@@ -80,7 +80,7 @@ void make_room_for(std::size_t connections) {
 }
 
 void refuse_connection(int socket) {
-  const std::string body = Rejection(503, "the server has too many connections").to_json().dump();
+  const std::string body = HttpError(503, "the server has too many connections").to_json().dump();
   const std::string text =
       "HTTP/1.1 503 Error\r\nContent-Type: application/json\r\nRetry-After: 1\r\n"
       "Connection: close\r\nContent-Length: " +
@@ -89,8 +89,8 @@ void refuse_connection(int socket) {
   ::shutdown(socket, SHUT_WR);
 }
 
-/// Now, since it takes longer than an SDK waits.
-void prepare_base(const Options& options) {
+/// Builds the default image at start-up, because that takes longer than an SDK waits.
+void prepare_base(const ServerOptions& options) {
   try {
     options.project.provider.resolve_image("default", PullPolicy::if_not_present,
                                            {options.stop, options.on_progress});
@@ -102,7 +102,7 @@ void prepare_base(const Options& options) {
 
 }  // namespace
 
-void serve(const Options& options) {
+void serve(const ServerOptions& options) {
   const Provider& provider = options.project.provider;
   const Endpoint wanted = endpoint_in(options);
   const std::optional<http::TlsServer> tls = tls_in(options);
@@ -116,7 +116,7 @@ void serve(const Options& options) {
   const std::string url =
       (tls ? "https://" : "http://") + (options.domain.empty() ? authority_of(bound) : domain);
   const bool is_private = is_loopback(bound.address) && options.domain.empty();
-  const OwnPeers own_peers(own_user_name());
+  const TrustedPeers trusted_peers(own_user_name());
   prepare_base(options);
 
   const std::string folder =
@@ -126,25 +126,28 @@ void serve(const Options& options) {
   if (!lock)
     fail(ErrorCode::conflict, "another server uses " + quote(folder) + "; give this one a --state");
   const std::string key = load_api_key(state.get(), folder);
-  Leases leases(provider, state.get(), options.max_sandboxes, options.project.network, options.log);
+  Registry registry(provider, state.get(), options.max_sandboxes, options.project.network,
+                    options.log);
   Templates templates(provider, state.get(), options.log);
-  const LayerFiles layer_files(state.get());
-  Builds builds(options.project, options.build_timeout, templates, layer_files);
-  Front front({provider, environment(options.project), &leases, &templates, &builds, &layer_files,
-               key, url, domain, is_private ? &own_peers : nullptr, options.log},
-              options.max_connections);
+  const BuildFiles build_files(state.get());
+  Builds builds(options.project, options.build_timeout, templates, build_files);
+  const ServeConnection dispatch = make_dispatcher(
+      {provider, environment(options.project), &registry, &templates, &builds, &build_files, key,
+       url, domain, is_private ? &trusted_peers : nullptr, options.log},
+      options.max_connections);
 
-  options.on_ready({{"E2B_API_KEY", key},
-                    {"E2B_API_URL", url},
-                    {"E2B_DOMAIN", domain},
-                    {"E2B_SANDBOX_URL", url},
-                    // So that no call can go to E2B itself.
-                    {"E2B_VOLUME_API_URL", url}});
-  const http::Admission admission{.most = options.max_connections + kReserve,
-                                  .refuse = tls ? nullptr : refuse_connection,
-                                  .grace = std::chrono::seconds(5)};
-  http::accept_until(options.stop, listener, admission, [&](http::Visit& visit) {
-    const auto use = [&](int socket) { front.serve(visit, socket); };
+  options.on_ready(
+      {{"E2B_API_KEY", key},
+       {"E2B_API_URL", url},
+       {"E2B_DOMAIN", domain},
+       {"E2B_SANDBOX_URL", url},
+       // The server has no volumes, but this keeps such calls from going to E2B itself.
+       {"E2B_VOLUME_API_URL", url}});
+  const http::ConnectionLimits admission{.most = options.max_connections + kReserve,
+                                         .refuse = tls ? nullptr : refuse_connection,
+                                         .grace = std::chrono::seconds(5)};
+  http::accept_until(options.stop, listener, admission, [&](http::AcceptedConnection& visit) {
+    const auto use = [&](int socket) { dispatch(visit, socket); };
     tls ? tls->unwrap(visit.socket(), use) : use(visit.socket());
   });
 }

@@ -1,4 +1,4 @@
-// E2B's protocol, over the library.
+// The entry point of `sandfork serve`, which implements E2B's API on top of the library.
 #pragma once
 
 #include <chrono>
@@ -12,35 +12,36 @@
 
 namespace sandfork::e2b_server {
 
-struct Options {
-  /// Of sessions. Its provider is that of all the sandboxes, and its network policies bound theirs.
+struct ServerOptions {
+  /// The project in which sessions are opened. All sandboxes use its provider, and stay within its
+  /// network policies.
   EnvironmentOptions project{};
-  /// `ADDRESS:PORT`. The port 0 is any that is free.
+  /// The `ADDRESS:PORT` to listen on. Port 0 chooses a free one.
   std::string listen{};
-  /// What clients call this machine, with a port if that is not the one it listens on.
+  /// The host name that clients use, with a port if that differs from the one in `listen`.
   std::string domain{};
-  /// Where the key and the records are. Default: `serve` in the provider's home.
+  /// The folder of the API key and the records. The default is `serve` in the provider's home.
   std::filesystem::path state{};
-  /// Both, for TLS.
+  /// TLS needs both the certificate and its key.
   std::filesystem::path certificate{};
   std::filesystem::path certificate_key{};
   /// Lets other machines connect without TLS.
   bool is_insecure = false;
   std::size_t max_sandboxes = 0;
-  /// Not counting the reserve for control routes.
+  /// The limit on connections, not counting `kReserve`.
   std::size_t max_connections = 0;
   std::chrono::milliseconds build_timeout{};
 
-  /// With the variables for the SDKs, once it is ready.
+  /// Gets the variables for the SDKs once the server is ready.
   std::function<void(const Env&)> on_ready{};
-  /// From any thread. A line may hold a client's bytes.
+  /// Gets log lines from any thread. A line may hold a client's bytes.
   std::function<void(const std::string&)> log{};
-  /// Until it is ready.
+  /// Gets progress until the server is ready.
   OnProgress on_progress{};
   std::stop_token stop{};
 };
 
-/// Returns after the stop. The sandboxes stay. The program must ignore SIGPIPE.
-void serve(const Options& options);
+/// Serves until `stop` is requested, and leaves the sandboxes. The program must ignore SIGPIPE.
+void serve(const ServerOptions& options);
 
 }  // namespace sandfork::e2b_server

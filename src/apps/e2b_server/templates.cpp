@@ -2,15 +2,30 @@
 
 #include <algorithm>
 
-#include "apps/e2b_server/keys.hpp"
-#include "apps/e2b_server/rejection.hpp"
+#include "apps/e2b_server/accounts.hpp"
+#include "apps/e2b_server/credentials.hpp"
+#include "apps/e2b_server/http_error.hpp"
 #include "apps/e2b_server/times.hpp"
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/text/strings.hpp"
+#include "base/wait.hpp"
 
 namespace sandfork::e2b_server {
 namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kReadyLimit = 5min;
+
+void require_no_failure(const Sandbox& sandbox, Process& started) {
+  const std::vector<ProcessInfo> all = sandbox.processes().list();
+  const auto own = std::ranges::find(all, started.id(), &ProcessInfo::id);
+  if (own == all.end() || !own->exit || own->exit->ok()) return;
+  const RunResult result = started.wait();
+  fail(ErrorCode::step_failed, "the start command exited with " + std::to_string(result.exit_code) +
+                                   ": " + quote(trimmed(result.err)));
+}
 
 Json template_to_json(const Template& each) {
   std::vector<Json::Member> tags;
@@ -46,8 +61,8 @@ Template template_from_json(const Json& json) {
   return each;
 }
 
-/// A build's id does as well as a tag.
-const Version& version_of(const Template& each, const std::string& given) {
+/// Finds a version by its tag or by its build's id.
+const TemplateVersion& version_of(const Template& each, const std::string& given) {
   const std::string wanted = given.empty() ? kDefaultTag : given;
   for (const auto& [tag, version] : each.tags) {
     if (tag == wanted || version.build == wanted) return version;
@@ -65,6 +80,29 @@ TemplateRef split_tag(const std::string& text) {
 }
 
 }  // namespace
+
+Startup Startup::from_json(const Json& json) {
+  return {json["workdir"].text(), json["command"].text(), json["ready"].text()};
+}
+
+Json Startup::to_json() const {
+  return Json::object({{"workdir", workdir}, {"command", command}, {"ready", ready}});
+}
+
+void Startup::run(const Sandbox& sandbox, const std::stop_token& stop) const {
+  if (!takes_time()) return;
+  const std::string cwd =
+      workdir.empty() ? Accounts(sandbox.files()).home_of(sandbox.info().user) : workdir;
+  Process started = sandbox.processes().start(in_login_shell(command), {.cwd = cwd});
+  for (const Deadline deadline = deadline_after(kReadyLimit); !has_passed(deadline);) {
+    const RunResult result = sandbox.run(
+        in_login_shell(ready), {.cwd = cwd, .timeout = kReadyLimit, .stop = stop, .max_output = 0});
+    require_no_failure(sandbox, started);
+    if (result.ok()) return;
+    sleep_for(50ms, {.stop = stop});
+  }
+  fail(ErrorCode::step_failed, "the ready command " + quote(ready) + " failed for 5 minutes");
+}
 
 TemplateRef TemplateRef::parse(const std::string& text) {
   constexpr std::size_t kLongest = 256;
@@ -89,7 +127,7 @@ std::vector<std::string> parse_tags(const std::vector<std::string>& texts) {
   return tags;
 }
 
-std::string Version::new_build_id() {
+std::string TemplateVersion::new_build_id() {
   return random_hex(8) + "-" + random_hex(4) + "-4" + random_hex(3) + "-8" + random_hex(3) + "-" +
          random_hex(12);
 }
@@ -102,11 +140,11 @@ Templates::Templates(Provider provider, int state, const Log& log)
 
 void Templates::update_index(const Template& before, const Template& after) {
   for (const auto& [tag, version] : before.tags)
-    snapshots_.erase(Place::token_of(version.created, before.id + tag));
+    snapshots_.erase(PageCursor::token_of(version.created, before.id + tag));
   if (after.source.empty()) return;
   for (const auto& [tag, version] : after.tags)
-    snapshots_[Place::token_of(version.created, after.id + tag)] = {after.id, after.name,
-                                                                    after.source, tag};
+    snapshots_[PageCursor::token_of(version.created, after.id + tag)] = {after.id, after.name,
+                                                                         after.source, tag};
 }
 
 std::vector<Template> Templates::built() const {
@@ -118,9 +156,9 @@ std::vector<Template> Templates::built() const {
   return copies;
 }
 
-std::optional<SnapshotTag> Templates::next_snapshot(Place& place) const {
+std::optional<SnapshotTag> Templates::next_snapshot(PageCursor& cursor) const {
   const std::scoped_lock lock(mutex_);
-  const SnapshotTag* next = place.advance(snapshots_);
+  const SnapshotTag* next = cursor.advance(snapshots_);
   return next == nullptr ? std::nullopt : std::optional(*next);
 }
 
@@ -147,12 +185,12 @@ Template Templates::get(const std::string& name) const {
   return require(name);
 }
 
-Origin Templates::resolve(const std::string& reference) const {
+TemplateOrigin Templates::resolve(const std::string& reference) const {
   {
     const TemplateRef parts = split_tag(reference);
     const std::scoped_lock lock(mutex_);
     if (const Template* found = find(parts.name)) {
-      const Version& version = version_of(*found, parts.tag);
+      const TemplateVersion& version = version_of(*found, parts.tag);
       return {.template_id = found->id,
               .alias = found->name,
               .snapshot = version.snapshot,
@@ -189,7 +227,7 @@ void Templates::replace(const Template& changed) {
 }
 
 Template Templates::publish(const TemplateRef& as, const std::vector<std::string>& tags,
-                            const Version& version, const std::string& source) {
+                            const TemplateVersion& version, const std::string& source) {
   const std::scoped_lock lock(mutex_);
   const Template* existing = find(as.name);
   Template changed = existing != nullptr ? *existing : Template{as.id(), as.name, "", now()};
@@ -199,10 +237,11 @@ Template Templates::publish(const TemplateRef& as, const std::vector<std::string
   return changed;
 }
 
-Version Templates::assign_tags(const TemplateRef& target, const std::vector<std::string>& tags) {
+TemplateVersion Templates::assign_tags(const TemplateRef& target,
+                                       const std::vector<std::string>& tags) {
   const std::scoped_lock lock(mutex_);
   Template changed = require(target.name);
-  Version version = version_of(changed, target.tag);
+  TemplateVersion version = version_of(changed, target.tag);
   for (const std::string& tag : tags) changed.tags[tag] = version;
   replace(changed);
   return version;

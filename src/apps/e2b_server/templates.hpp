@@ -1,58 +1,80 @@
-// E2B's templates and snapshots: names and tags for snapshots of ours.
+// E2B's templates and snapshots, which are names and tags that point to our snapshots.
 #pragma once
 
 #include <map>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include <sandfork/provider.hpp>
+#include <sandfork/sandbox.hpp>
 
-#include "apps/e2b_server/narrowing.hpp"
-#include "apps/e2b_server/place.hpp"
+#include "apps/e2b_server/network_policy.hpp"
+#include "apps/e2b_server/paging.hpp"
 #include "apps/e2b_server/records.hpp"
-#include "apps/e2b_server/startup.hpp"
+#include "base/json/json.hpp"
 
 namespace sandfork::e2b_server {
+
+/// What an E2B sandbox gets from its template that a snapshot of files cannot hold.
+struct Startup {
+  static Startup from_json(const Json& json);
+  Json to_json() const;
+
+  /// Starts `command`, and waits for `ready` to succeed. E2B instead saves the running command.
+  void run(const Sandbox& sandbox, const std::stop_token& stop) const;
+  bool takes_time() const { return !command.empty() || !ready.empty(); }
+
+  /// The working directory of commands. The default is the user's home.
+  std::string workdir{};
+  std::string command{};
+  std::string ready{};
+};
+
+/// Wraps a script in a login shell, as E2B does.
+inline Command in_login_shell(const std::string& script) {
+  return {"/bin/bash", "-l", "-c", script};
+}
 
 inline constexpr const char* kBaseTemplate = "base";
 inline constexpr const char* kDefaultTag = "default";
 
-/// `NAME` or `NAME:TAG`.
+/// A reference to a template, written `NAME` or `NAME:TAG`.
 struct TemplateRef {
   static TemplateRef parse(const std::string& text);
-  /// The same for the same name. A new one for none.
+  /// Returns an id that is derived from the name, or a random one if there is no name.
   std::string id() const;
 
   std::string name{};
-  /// May be empty.
+  /// The tag may be empty.
   std::string tag{};
 };
 
 /// Takes `TAG` or `NAME:TAG`.
 std::vector<std::string> parse_tags(const std::vector<std::string>& texts);
 
-struct Version {
+struct TemplateVersion {
   static std::string new_build_id();
 
   std::string build{};
   std::string snapshot{};
   Startup startup{};
   Time created{};
-  /// Its CPUs and memory, for listings. Sandboxes get them from the snapshot.
+  /// The CPUs and memory that listings show. Sandboxes get their limits from the snapshot.
   Limits limits{};
-  /// As in `Terms`, if it was made from a session.
+  /// The `SandboxSettings::project_network` of the session that this version derives from, if any.
   NetworkBound project_network{};
 };
 
 struct Template {
   std::string id{};
   std::string name{};
-  /// For a snapshot, the sandbox that it was last taken of.
+  /// The sandbox that a snapshot was last taken of. It is empty for a built template.
   std::string source{};
   Time created{};
-  std::map<std::string, Version> tags{};
+  std::map<std::string, TemplateVersion> tags{};
 };
 
 struct SnapshotTag {
@@ -63,34 +85,34 @@ struct SnapshotTag {
 };
 
 /// What a sandbox or a build starts from.
-struct Origin {
+struct TemplateOrigin {
   std::string template_id{};
   std::string alias{};
-  /// One of these two.
+  /// Exactly one of `image` and `snapshot` is set.
   std::optional<std::string> image{};
   std::optional<SnapshotRef> snapshot{};
   Startup startup{};
   NetworkBound project_network{};
 };
 
-/// Safe to use from any thread. A snapshot is deleted with the last tag that names it.
+/// Any thread may use this class. A snapshot is deleted with the last tag that points to it.
 class Templates {
  public:
   Templates(Provider provider, int state, const Log& log);
 
-  /// Those that were built, not taken of a sandbox.
+  /// Returns the templates that were built, as opposed to snapshots of sandboxes.
   std::vector<Template> built() const;
-  /// The tags of the others, in the order of their creation. Returns nothing at the end.
-  std::optional<SnapshotTag> next_snapshot(Place& place) const;
+  /// Returns the next tag of a snapshot by creation time, or nothing at the end.
+  std::optional<SnapshotTag> next_snapshot(PageCursor& cursor) const;
   bool has_name(const std::string& name) const;
-  /// These take an id too where they take a name, and reject an unknown one with 404.
+  /// The methods below accept an id in place of a name, and reject an unknown one with 404.
   Template get(const std::string& name) const;
-  /// A template, `base`, or else a snapshot or an image of the store.
-  Origin resolve(const std::string& reference) const;
+  /// Looks for a template, then for `base`, then for a snapshot or an image in the store.
+  TemplateOrigin resolve(const std::string& reference) const;
 
   Template publish(const TemplateRef& as, const std::vector<std::string>& tags,
-                   const Version& version, const std::string& source);
-  Version assign_tags(const TemplateRef& target, const std::vector<std::string>& tags);
+                   const TemplateVersion& version, const std::string& source);
+  TemplateVersion assign_tags(const TemplateRef& target, const std::vector<std::string>& tags);
   void remove_tags(const std::string& name, const std::vector<std::string>& tags);
   void remove(const std::string& name);
 
@@ -101,10 +123,10 @@ class Templates {
   void update_index(const Template& before, const Template& after);
 
   Provider provider_;
-  Records records_;
+  RecordFolder records_;
   mutable std::mutex mutex_;
   std::map<std::string, Template> templates_;
-  /// By the token of their `Place`.
+  /// The tags of snapshots, by their `PageCursor` token.
   std::map<std::string, SnapshotTag> snapshots_;
 };
 

@@ -1,4 +1,4 @@
-// Times as E2B's clients read and write them: to the millisecond.
+// Reads and writes times as E2B's clients do, to the millisecond.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@ namespace sandfork::e2b_server {
 Time now();
 std::int64_t to_unix_ms(Time time);
 Time from_unix_ms(std::uint64_t count);
-/// RFC 3339.
+/// Formats a time in RFC 3339.
 std::string timestamp(Time time);
 std::optional<Time> parse_timestamp(const std::string& text);
 

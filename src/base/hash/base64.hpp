@@ -1,3 +1,4 @@
+// Encodes and decodes base64, with nettle.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,7 @@
 namespace sandfork {
 
 std::string to_base64(std::string_view bytes);
-/// Skips white space.
+/// Skips white space, and returns nothing if the text is not base64.
 std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace sandfork

@@ -1,4 +1,4 @@
-// With nettle, which loads in a tenth of the time that OpenSSL takes.
+// Computes SHA-256 digests with nettle, which loads in a tenth of the time that OpenSSL takes.
 #pragma once
 
 #include <nettle/sha2.h>
@@ -15,9 +15,9 @@ class Sha256 {
   Sha256();
 
   void add(std::string_view bytes);
-  /// With its length, so that no two lists of fields hash alike.
+  /// Adds the bytes with their length, so that no two lists of fields hash alike.
   Sha256& add_field(std::string_view bytes);
-  /// `sha256:` and 64 hexadecimal digits.
+  /// Returns `sha256:` and 64 hexadecimal digits.
   std::string finish();
 
  private:
@@ -25,7 +25,7 @@ class Sha256 {
 };
 
 std::string digest_of(std::string_view bytes);
-/// The digits of a digest. Fails if it has another form, so they are safe in a path.
+/// Returns the digits of a digest. It fails on any other text, so the result is safe in a path.
 std::string digits_of(std::string_view digest);
 
 }  // namespace sandfork

@@ -12,73 +12,74 @@ namespace sandfork::http {
 
 using namespace std::chrono_literals;
 
-class Visits {
+class ConnectionSet {
  public:
-  Visits() = default;
-  Visits(const Visits&) = delete;
-  Visits& operator=(const Visits&) = delete;
-  ~Visits() {
+  ConnectionSet() = default;
+  ConnectionSet(const ConnectionSet&) = delete;
+  ConnectionSet& operator=(const ConnectionSet&) = delete;
+  ~ConnectionSet() {
     for (Entry& entry : entries_) entry.close();
   }
 
-  /// Tells those whose clients hang up meanwhile.
-  void await_newcomer(const Fd& listener, const std::stop_token& stop) {
+  /// Waits for a new connection. Meanwhile it stops the connections whose clients hang up.
+  void await_connection(const Fd& listener, const std::stop_token& stop) {
     for (;;) {
       forget_finished();
       std::vector fds{pollfd{listener.get(), POLLIN, 0}};
       for (const Entry& entry : entries_)
-        fds.push_back(
-            {entry.visit.stop_.stop_requested() ? -1 : entry.visit.socket(), POLLRDHUP, 0});
+        fds.push_back({entry.connection.stop_.stop_requested() ? -1 : entry.connection.socket(),
+                       POLLRDHUP, 0});
       wait_for(fds, {.stop = stop});
       auto polled = fds.begin();
       for (const Entry& entry : entries_) {
-        if ((++polled)->revents != 0) entry.visit.stop_.request_stop();
+        if ((++polled)->revents != 0) entry.connection.stop_.request_stop();
       }
       if (fds[0].revents != 0) return;
     }
   }
 
-  /// Closes the one that has been idle for longest, if need be.
+  /// Closes the connection that has been idle longest, if need be. Returns false if all are busy.
   bool make_room(std::size_t most) {
     const auto is_open = [](const Entry& entry) { return !entry.is_closed; };
     if (std::cmp_less(std::ranges::count_if(entries_, is_open), most)) return true;
     Entry& idlest = *std::ranges::min_element(entries_, {}, &Entry::idle_since);
-    if (idlest.idle_since() == Visit::kBusy) return false;
+    if (idlest.idle_since() == AcceptedConnection::kBusy) return false;
     idlest.close();
     return true;
   }
 
-  void add(Fd socket, const std::function<void(Visit&)>& serve) {
+  void add(Fd socket, const std::function<void(AcceptedConnection&)>& serve) {
     Entry& entry = entries_.emplace_back(std::move(socket));
     ScopeGuard unless_started([&] { entries_.pop_back(); });
     entry.thread = std::jthread([&entry, &serve] {
-      best_effort([&] { serve(entry.visit); });
+      // Handlers answer their own errors, so a failure here means that the connection broke.
+      succeeds([&] { serve(entry.connection); });
       entry.is_finished = true;
       entry.close();
     });
     unless_started.dismiss();
   }
 
-  void wind_down(Deadline deadline) {
-    for (const Entry& entry : entries_) entry.visit.stop_.request_stop();
+  void stop_all(Deadline deadline) {
+    for (const Entry& entry : entries_) entry.connection.stop_.request_stop();
     const auto is_busy = [](const Entry& entry) {
-      return !entry.is_closed && entry.idle_since() == Visit::kBusy;
+      return !entry.is_closed && entry.idle_since() == AcceptedConnection::kBusy;
     };
     while (std::ranges::any_of(entries_, is_busy) && !has_passed(deadline)) sleep_for(5ms);
   }
 
  private:
   struct Entry {
-    explicit Entry(Fd socket) : visit(std::move(socket)) {}
+    explicit Entry(Fd socket) : connection(std::move(socket)) {}
     Clock::time_point idle_since() const {
-      return is_closed ? Visit::kBusy : visit.idle_since_.load();
+      return is_closed ? AcceptedConnection::kBusy : connection.idle_since_.load();
     }
     void close() {
       is_closed = true;
-      ::shutdown(visit.socket(), SHUT_RDWR);
+      ::shutdown(connection.socket(), SHUT_RDWR);
     }
 
-    Visit visit;
+    AcceptedConnection connection;
     std::atomic<bool> is_closed = false;
     std::atomic<bool> is_finished = false;
     std::jthread thread;
@@ -91,24 +92,24 @@ class Visits {
   std::list<Entry> entries_;
 };
 
-void accept_until(const std::stop_token& stop, const Fd& listener, const Admission& admission,
-                  const std::function<void(Visit&)>& serve) {
-  Visits visits;
+void accept_until(const std::stop_token& stop, const Fd& listener, const ConnectionLimits& limits,
+                  const std::function<void(AcceptedConnection&)>& serve) {
+  ConnectionSet connections;
   while (!stop.stop_requested()) {
     try {
-      visits.await_newcomer(listener, stop);
+      connections.await_connection(listener, stop);
       Fd socket = own(accept_from(listener).release(), "accept a connection");
-      if (visits.make_room(admission.most)) {
-        visits.add(std::move(socket), serve);
-      } else if (admission.refuse) {
-        admission.refuse(socket.get());
+      if (connections.make_room(limits.most)) {
+        connections.add(std::move(socket), serve);
+      } else if (limits.refuse) {
+        limits.refuse(socket.get());
       }
     } catch (const std::exception&) {
-      // Stopped, or out of descriptors or threads for now.
+      // The server was stopped, or is out of descriptors or threads for the moment.
       std::this_thread::sleep_for(stop.stop_requested() ? 0ms : 10ms);
     }
   }
-  visits.wind_down(deadline_after(admission.grace));
+  connections.stop_all(deadline_after(limits.grace));
 }
 
 }  // namespace sandfork::http

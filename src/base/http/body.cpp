@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "base/http/query.hpp"
+#include "base/ids.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::http {
@@ -40,7 +40,7 @@ class Inflater {
         stream_.avail_in = static_cast<uInt>(input_.size());
         if (input_.empty() && has_ended_) break;
       }
-      if (has_ended_) ::inflateReset(&stream_);  // Several may follow each other.
+      if (has_ended_) ::inflateReset(&stream_);  // Gzip streams may be concatenated.
       const int result = ::inflate(&stream_, Z_NO_FLUSH);
       has_ended_ = result == Z_STREAM_END;
       if (!has_ended_ && result != Z_OK) refuse_body("it is not whole gzip data");
@@ -56,7 +56,7 @@ class Inflater {
   bool has_ended_ = false;
 };
 
-/// Of a header such as `form-data; name="file"`.
+/// Returns a parameter of a header such as `form-data; name="file"`.
 std::string parameter_of(std::string_view header, std::string_view wanted) {
   for (std::size_t at = header.find(';'); at != std::string_view::npos; at = header.find(';', at)) {
     const std::size_t equals = header.find('=', at);
@@ -75,7 +75,7 @@ std::string parameter_of(std::string_view header, std::string_view wanted) {
   return "";
 }
 
-/// Forms spell these three so, and leave any other `%` alone.
+/// Forms escape only quotes and line ends in a name, and leave any other `%` alone.
 std::string unescaped_name(std::string name) {
   for (const char* escape : {"%22", "%0A", "%0D"})
     name = replace_all(std::move(name), escape, url_decoded(escape));
@@ -151,6 +151,53 @@ std::optional<FormReader::Part> FormReader::next_part() {
   }
   unread_.erase(0, end + kBlankLine.size());
   return part;
+}
+
+Form::Form() : boundary_(random_id("sandfork") + random_id("")) {}
+
+Form& Form::add_text(const std::string& name, std::string_view text) {
+  return add("name=\"" + name + "\"", text);
+}
+
+Form& Form::add_file(const std::string& name, const std::string& file_name,
+                     std::string_view bytes) {
+  return add("name=\"" + name + "\"; filename=\"" + file_name + "\"", bytes);
+}
+
+Form& Form::add(const std::string& disposition, std::string_view content) {
+  body_ += "--" + boundary_ + "\r\nContent-Disposition: form-data; " + disposition + "\r\n\r\n";
+  body_.append(content).append("\r\n");
+  return *this;
+}
+
+Headers Form::headers() const {
+  return {{"Content-Type", "multipart/form-data; boundary=" + boundary_}};
+}
+
+std::string_view Form::finish() { return body_ += "--" + boundary_ + "--\r\n"; }
+
+std::string url_decoded(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    const bool may_be_escape = text.size() >= 3 && text[0] == '%';
+    const auto byte = may_be_escape ? from_hex(text.substr(1, 2)) : std::nullopt;
+    decoded += byte ? std::string_view(*byte) : text.substr(0, 1);
+    text.remove_prefix(byte ? 3 : 1);
+  }
+  return decoded;
+}
+
+std::map<std::string, std::string> parse_query(std::string_view query) {
+  const std::string spaced = replace_all(std::string(query), "+", " ");
+  std::map<std::string, std::string> values;
+  for (const std::string_view pair : split(spaced, '&')) {
+    if (pair.empty()) continue;
+    const std::string_view name = pair.substr(0, pair.find('='));
+    const std::string value = url_decoded(pair.substr(std::min(name.size() + 1, pair.size())));
+    const auto [entry, is_new] = values.emplace(url_decoded(name), value);
+    if (!is_new) entry->second += "," + value;
+  }
+  return values;
 }
 
 }  // namespace sandfork::http

@@ -24,10 +24,10 @@ struct Freeing {
 template <class T, auto Free>
 using Owned = std::unique_ptr<T, Freeing<Free>>;
 
-/// One use of libcurl.
-class Easy {
+/// An "easy handle" of libcurl, which makes one request or connection.
+class CurlHandle {
  public:
-  Easy(const std::string& url, const std::optional<std::string>& proxy) {
+  CurlHandle(const std::string& url, const std::optional<std::string>& proxy) {
     if (!handle_) throw std::bad_alloc();
     set(CURLOPT_ERRORBUFFER, detail_.data());
     set(CURLOPT_URL, url.c_str());
@@ -52,9 +52,10 @@ class Easy {
     if (code == CURLE_OK) return;
     if (code == CURLE_ABORTED_BY_CALLBACK)
       fail(ErrorCode::cancelled, "the connection is no longer wanted");
-    // libcurl's words would quote the proxy's URL, with its password.
+    // libcurl's message would quote the proxy's URL, with its password.
     if (code == CURLE_COULDNT_RESOLVE_PROXY)
-      fail(ErrorCode::unavailable, "the proxy's URL is malformed, or its name is unknown");
+      fail(ErrorCode::unavailable,
+           "the proxy's URL is malformed, or its name is unknown; check the proxy variables");
     fail(ErrorCode::unavailable,
          printable(detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code)));
   }
@@ -85,20 +86,20 @@ void drop_encodings(Headers& headers) {
   for (const char* name : {"content-encoding", "content-length"}) erase_header(headers, name);
 }
 
-/// What libcurl calls back during one request.
-class Transfer {
+/// The state and the callbacks of one request.
+class CurlTransfer {
  public:
-  Transfer(const Request& request, const std::function<void(ResponseHead)>& on_head,
-           const Sink& on_body)
+  CurlTransfer(const Request& request, const std::function<void(ResponseHead)>& on_head,
+               const Sink& on_body)
       : request_(&request), on_head_(&on_head), on_body_(&on_body) {}
 
-  void attach(Easy& easy) {
+  void attach(CurlHandle& easy) {
     for (const auto data :
          {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_READDATA, CURLOPT_PREREQDATA})
       easy.set(data, this);
-    easy.set(CURLOPT_HEADERFUNCTION, call<&Transfer::take_line>);
-    easy.set(CURLOPT_WRITEFUNCTION, call<&Transfer::take_body>);
-    easy.set(CURLOPT_READFUNCTION, call<&Transfer::give_body>);
+    easy.set(CURLOPT_HEADERFUNCTION, call<&CurlTransfer::take_line>);
+    easy.set(CURLOPT_WRITEFUNCTION, call<&CurlTransfer::take_body>);
+    easy.set(CURLOPT_READFUNCTION, call<&CurlTransfer::give_body>);
     easy.set(CURLOPT_PREREQFUNCTION, allow_attempt);
   }
 
@@ -111,7 +112,7 @@ class Transfer {
  private:
   template <auto Method>
   static std::size_t call(char* bytes, std::size_t, std::size_t size, void* data) noexcept {
-    auto* self = static_cast<Transfer*>(data);
+    auto* self = static_cast<CurlTransfer*>(data);
     try {
       return (self->*Method)({bytes, size});
     } catch (...) {
@@ -120,10 +121,10 @@ class Transfer {
     }
   }
 
-  /// libcurl tries again if a kept connection closes with no answer, though the server may have
-  /// acted.
+  /// Stops libcurl from repeating a request that the server may have acted on, as it would when a
+  /// reused connection closes with no answer.
   static int allow_attempt(void* data, char*, char*, int, int) noexcept {
-    auto* self = static_cast<Transfer*>(data);
+    auto* self = static_cast<CurlTransfer*>(data);
     const Request& request = *self->request_;
     const bool is_harmless = !request.body && (request.method == "GET" || request.method == "HEAD");
     self->was_dropped_ = std::exchange(self->has_tried_, true) && !is_harmless;
@@ -142,7 +143,7 @@ class Transfer {
 
   std::size_t take_line(std::span<char> bytes) {
     const std::string_view line = trimmed({bytes.data(), bytes.size()});
-    if (has_head_) return bytes.size();  // A trailer.
+    if (has_head_) return bytes.size();  // Trailers are ignored.
     if (line.starts_with("HTTP/")) {
       const std::string_view status = trimmed(line.substr(std::min(line.find(' '), line.size())));
       head_ = {parse_number<int>(status.substr(0, 3)).value_or(0),
@@ -151,7 +152,7 @@ class Transfer {
       head_.headers.emplace_back(line.substr(0, colon), trimmed(line.substr(colon + 1)));
     } else if (line.empty() && head_.status >= 200) {
       has_head_ = true;
-      // Chunks win over a length, and libcurl undoes them.
+      // Chunking overrides a length, and libcurl removes the chunks' framing.
       if (find_header(head_.headers, "transfer-encoding"))
         erase_header(head_.headers, "content-length");
       if (request_->decompresses) drop_encodings(head_.headers);
@@ -192,7 +193,7 @@ Owned<curl_slist, curl_slist_free_all> header_list(const Headers& headers) {
   return list;
 }
 
-void trust(Easy& easy, const TrustedRoots& roots) {
+void trust(CurlHandle& easy, const TrustedRoots& roots) {
   easy.set(CURLOPT_CAINFO, nullptr);
   easy.set(CURLOPT_CAPATH, nullptr);
   easy.set(CURLOPT_SSL_CTX_DATA, roots.get());
@@ -203,7 +204,7 @@ void trust(Easy& easy, const TrustedRoots& roots) {
       });
 }
 
-Fd socket_of(Easy& easy) {
+Fd socket_of(CurlHandle& easy) {
   easy.set(CURLOPT_CONNECT_ONLY, 1L);
   easy.require(curl_easy_perform(easy.get()));
   curl_socket_t socket = CURL_SOCKET_BAD;
@@ -211,9 +212,9 @@ Fd socket_of(Easy& easy) {
   return duplicate(socket);
 }
 
-CURLcode run(CURLM* multi, int requester, const WaitContext& wait_context) {
+CURLcode run_transfer(CURLM* multi, int requester, const WaitContext& wait) {
   for (;;) {
-    wait_context.require();
+    wait.require();
     int count = 0;
     if (curl_multi_perform(multi, &count) != CURLM_OK) return CURLE_FAILED_INIT;
     if (const CURLMsg* end = curl_multi_info_read(multi, &count)) return end->data.result;
@@ -256,8 +257,8 @@ Client::~Client() { curl_multi_cleanup(connections_); }
 void Client::send(const Request& request, const std::function<void(ResponseHead)>& on_head,
                   const Sink& on_body) {
   const auto headers = header_list(request.headers);
-  Transfer transfer(request, on_head, on_body);
-  Easy easy(request.url, request.proxy);
+  CurlTransfer transfer(request, on_head, on_body);
+  CurlHandle easy(request.url, request.proxy);
   transfer.attach(easy);
   trust(easy, roots_);
   easy.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
@@ -281,37 +282,38 @@ void Client::send(const Request& request, const std::function<void(ResponseHead)
 
   if (curl_multi_add_handle(connections_, easy.get()) != CURLM_OK) throw std::bad_alloc();
   const ScopeGuard remove([&] { curl_multi_remove_handle(connections_, easy.get()); });
-  const CURLcode result = run(connections_, request.requester, request.wait_context);
+  const CURLcode result = run_transfer(connections_, request.requester, request.wait_context);
   transfer.rethrow();
   easy.require(result);
 }
 
-struct Connection::Parts {
+struct RawConnection::Parts {
   TrustedRoots roots;
   WaitContext wait_context;
   Owned<CURLM, curl_multi_cleanup> multi;
-  /// It has its connection only as long as it is in `multi`, which it leaves when it is destroyed.
-  Easy easy;
+  /// The handle keeps its connection only while it is in `multi`, which it leaves when destroyed.
+  CurlHandle easy;
   curl_socket_t socket = CURL_SOCKET_BAD;
 };
 
-Connection::Connection(const std::string& url, const std::optional<std::string>& proxy,
-                       TrustedRoots roots, WaitContext wait_context)
-    : parts_(new Parts{std::move(roots), std::move(wait_context),
-                       Owned<CURLM, curl_multi_cleanup>(curl_multi_init()), Easy(url, proxy)}) {
-  Easy& easy = parts_->easy;
+RawConnection::RawConnection(const std::string& url, const std::optional<std::string>& proxy,
+                             TrustedRoots roots, WaitContext wait)
+    : parts_(new Parts{std::move(roots), std::move(wait),
+                       Owned<CURLM, curl_multi_cleanup>(curl_multi_init()),
+                       CurlHandle(url, proxy)}) {
+  CurlHandle& easy = parts_->easy;
   trust(easy, parts_->roots);
   easy.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   easy.set(CURLOPT_HTTPPROXYTUNNEL, 1L);
   easy.set(CURLOPT_CONNECT_ONLY, 1L);
   if (curl_multi_add_handle(parts_->multi.get(), easy.get()) != CURLM_OK) throw std::bad_alloc();
-  easy.require(run(parts_->multi.get(), -1, parts_->wait_context));
+  easy.require(run_transfer(parts_->multi.get(), -1, parts_->wait_context));
   easy.require(curl_easy_getinfo(easy.get(), CURLINFO_ACTIVESOCKET, &parts_->socket));
 }
 
-Connection::~Connection() = default;
+RawConnection::~RawConnection() = default;
 
-void Connection::repeat(short events, const std::function<int()>& transfer) {
+void RawConnection::repeat(short events, const std::function<int()>& transfer) {
   for (;;) {
     parts_->wait_context.require();
     const auto result = static_cast<CURLcode>(transfer());
@@ -323,14 +325,14 @@ void Connection::repeat(short events, const std::function<int()>& transfer) {
   }
 }
 
-void Connection::send(std::string_view bytes) {
+void RawConnection::send(std::string_view bytes) {
   for (std::size_t count = 0; !bytes.empty(); bytes.remove_prefix(count)) {
     repeat(POLLOUT,
            [&] { return curl_easy_send(parts_->easy.get(), bytes.data(), bytes.size(), &count); });
   }
 }
 
-std::size_t Connection::receive(std::span<char> buffer) {
+std::size_t RawConnection::receive(std::span<char> buffer) {
   std::size_t count = 0;
   repeat(POLLIN,
          [&] { return curl_easy_recv(parts_->easy.get(), buffer.data(), buffer.size(), &count); });
@@ -356,17 +358,17 @@ std::string url_encoded(std::string_view text) {
 }
 
 Fd open_connection(const std::string& url, const std::string& unix_socket) {
-  Easy easy(url, "");
+  CurlHandle easy(url, "");
   if (!unix_socket.empty()) easy.set(CURLOPT_UNIX_SOCKET_PATH, unix_socket.c_str());
   return socket_of(easy);
 }
 
 Fd open_tunnel(const std::string& proxy, const std::string& host, std::uint16_t port,
                const std::function<bool()>& is_wanted) {
-  // The socket of such a proxy would be of no use without its TLS session.
+  // The socket of an HTTPS proxy would be of no use without its TLS session.
   if (lower_case(proxy).starts_with("https://"))
     fail(ErrorCode::unsupported, "its URL must start with http:// or socks5h://, not https://");
-  Easy easy("http://" + host_in_url(host) + ":" + std::to_string(port), proxy);
+  CurlHandle easy("http://" + host_in_url(host) + ":" + std::to_string(port), proxy);
   easy.set(CURLOPT_HTTPPROXYTUNNEL, 1L);
   easy.set(CURLOPT_NOPROGRESS, 0L);
   easy.set(CURLOPT_XFERINFODATA, &is_wanted);

@@ -1,4 +1,4 @@
-// The one HTTP client. It links libcurl, which is slow to load.
+// The HTTP client, and raw connections through proxies. It links libcurl, which is slow to load.
 #pragma once
 
 #include <functional>
@@ -18,33 +18,32 @@ namespace sandfork::http {
 /// The message of the failure when `Request::requester` hangs up.
 inline constexpr const char* kRequesterLeft = "the client went away";
 
-/// Before the first client. It may be called again.
+/// Initialises libcurl. Call it before making the first client; further calls are harmless.
 void start_up();
 
-/// Certificates that are parsed once, for any number of clients. That takes longer than many a
-/// request.
+/// Certificates that are parsed once for all clients, as parsing takes longer than many a request.
 using TrustedRoots = std::shared_ptr<x509_store_st>;
 TrustedRoots parse_roots(const std::string& pem);
 
 struct Request {
   std::string method = "GET";
-  /// Its path is sent as it is.
+  /// The URL's path is sent as it is, without being normalised.
   std::string url{};
-  /// The client adds only `Host`, and what frames the body.
+  /// The client adds only `Host` and the headers that frame the body.
   Headers headers{};
   /// Returns the next piece, and an empty one at the end. Unset if there is no body.
   std::function<std::string()> body{};
-  /// Of the body, where it is known.
+  /// The length of the body, if it is known.
   std::optional<std::uint64_t> length{};
-  /// Empty for none. Unset for the one that our variables name.
+  /// The proxy's URL. Empty means no proxy, and unset means the one that the environment names.
   std::optional<std::string> proxy{};
   /// The path of a Unix socket to connect to, whatever host the URL names.
   std::string unix_socket{};
-  /// A socket whose peer's leaving cancels the request.
+  /// The request is cancelled if the peer of this socket hangs up.
   int requester = -1;
   WaitContext wait_context{};
-  /// Undoes the response's `Content-Encoding`, and takes it and `Content-Length` out of the head.
-  /// Fails before the head if the body is encoded in any way but gzip or deflate.
+  /// Whether to decompress the response, and remove `Content-Encoding` and `Content-Length` from
+  /// its head. An encoding other than gzip or deflate then fails before the head is delivered.
   bool decompresses = false;
 };
 
@@ -67,16 +66,16 @@ class Client {
   void* connections_;
 };
 
-/// A connection to a URL's host, as a `Client` would make it, for a protocol that HTTP only begins.
-/// Every call fails with `unavailable` if the connection does.
-class Connection {
+/// A connection to a URL's host, made as a `Client` would, for a protocol such as WebSocket. Every
+/// call fails with `unavailable` if the connection breaks.
+class RawConnection {
  public:
-  /// `proxy` is as in a `Request`.
-  Connection(const std::string& url, const std::optional<std::string>& proxy, TrustedRoots roots,
-             WaitContext wait_context);
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection();
+  /// `proxy` means the same as `Request::proxy`.
+  RawConnection(const std::string& url, const std::optional<std::string>& proxy, TrustedRoots roots,
+                WaitContext wait);
+  RawConnection(const RawConnection&) = delete;
+  RawConnection& operator=(const RawConnection&) = delete;
+  ~RawConnection();
 
   void send(std::string_view bytes);
   /// Returns how many bytes have come, and 0 at the end.
@@ -84,23 +83,23 @@ class Connection {
 
  private:
   struct Parts;
-  /// Calls `transfer` until it need not wait for `events`.
+  /// Calls `transfer`, and waits for `events` and calls it again for as long as it would block.
   void repeat(short events, const std::function<int()>& transfer);
 
   std::unique_ptr<Parts> parts_;
 };
 
-/// Where a link on the page at `base` leads.
+/// Returns the URL that a link on the page at `base` leads to.
 std::string resolve_url(const std::string& base, const std::string& link);
 
-/// For a part of a path or of a query.
+/// Percent-encodes one part of a path or of a query.
 std::string url_encoded(std::string_view text);
 
-/// A connection to the server of an `http://` URL, or to `unix_socket` if that is given.
+/// Connects to the server of an `http://` URL, or to `unix_socket` if that is given.
 Fd open_connection(const std::string& url, const std::string& unix_socket);
 
-/// A TCP connection through a proxy that speaks plain HTTP or SOCKS. It asks `is_wanted` about once
-/// a second, and gives up at a no.
+/// Opens a TCP connection through a proxy that speaks plain HTTP or SOCKS. It calls `is_wanted`
+/// about once a second, and gives up if that returns false.
 Fd open_tunnel(const std::string& proxy, const std::string& host, std::uint16_t port,
                const std::function<bool()>& is_wanted);
 

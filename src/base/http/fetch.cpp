@@ -25,9 +25,9 @@ TrustedRoots roots_for(const std::string& url) {
   return lower_case(url).starts_with("https:") ? host_roots() : parse_roots("");
 }
 
-void download(const std::string& url, const Sink& on_body, const WaitContext& wait_context) {
+void download(const std::string& url, const Sink& on_body, const WaitContext& wait) {
   constexpr int kMostRedirects = 10;
-  Request request{.url = url, .wait_context = wait_context};
+  Request request{.url = url, .wait_context = wait};
   ResponseHead head;
   for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
     Client(roots_for(request.url))
@@ -70,13 +70,13 @@ Timeout retry_after(const Headers& headers) {
 }
 
 void post_json(const std::string& url, const Env& headers, const std::string& body,
-               const Sink& on_body, const WaitContext& wait_context) {
+               const Sink& on_body, const WaitContext& wait) {
   Request request{.method = "POST",
                   .url = url,
                   .headers = {headers.begin(), headers.end()},
                   .body = [left = body]() mutable { return std::exchange(left, {}); },
                   .length = body.size(),
-                  .wait_context = wait_context};
+                  .wait_context = wait};
   if (!find_header(request.headers, "content-type"))
     request.headers.emplace_back("Content-Type", "application/json");
   ResponseHead head;

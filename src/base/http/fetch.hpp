@@ -1,5 +1,5 @@
-// Requests that this process makes for itself, as the user's other programs would: with the host's
-// certificates, and through the proxy that its variables name.
+// Makes this process's own HTTP requests as the user's other programs would: with the host's
+// certificates, and through the proxy that the environment names.
 #pragma once
 
 #include <string>
@@ -10,23 +10,22 @@
 
 namespace sandfork::http {
 
-/// For a `Client` that goes to this URL.
+/// Returns the certificates that a `Client` needs for this URL.
 TrustedRoots roots_for(const std::string& url);
 
 /// Follows redirects. Fails with `not_found` at a 404, and otherwise unless the status is 200.
-void download(const std::string& url, const Sink& on_body, const WaitContext& wait_context);
+void download(const std::string& url, const Sink& on_body, const WaitContext& wait);
 
-/// A server may quote the key that it refuses, so this masks the values of a request's headers and
-/// query.
+/// Masks the values of a request's headers and query in `text`, since a server may quote a key.
 std::string without_keys(std::string text, const std::string& url, const Env& headers);
 
-/// How long a response asks us to wait. Its `Retry-After` can be in seconds, or a date.
+/// Returns how long a response asks us to wait. Its `Retry-After` can be in seconds, or a date.
 Timeout retry_after(const Headers& headers);
 
-/// Whether the same request may succeed later: the server is busy or down, or limits our rate.
+/// Returns whether a retry may succeed: the server is busy or down, or is limiting our rate.
 inline bool is_transient(int status) { return status == 408 || status == 429 || status >= 500; }
 
-/// A response whose status is no success. Its code is `unavailable`.
+/// The error for a response whose status is not a success. Its code is `unavailable`.
 class StatusError : public Error {
  public:
   StatusError(const ResponseHead& head, const std::string& message)
@@ -42,8 +41,8 @@ class StatusError : public Error {
   Timeout retry_after_;
 };
 
-/// Throws a `StatusError` with the start of the response, unless the status is a success.
+/// Posts JSON, and throws a `StatusError` with the start of the response unless that is a success.
 void post_json(const std::string& url, const Env& headers, const std::string& body,
-               const Sink& on_body, const WaitContext& wait_context);
+               const Sink& on_body, const WaitContext& wait);
 
 }  // namespace sandfork::http

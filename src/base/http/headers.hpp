@@ -1,3 +1,4 @@
+// Finds and removes HTTP headers.
 #pragma once
 
 #include <optional>
@@ -8,13 +9,11 @@
 
 namespace sandfork::http {
 
-// Names are given in lower case, and match in any.
-
-/// The first of that name.
+/// Returns the first header of that name. Give `name` in lower case; it matches in any case.
 std::optional<std::string> find_header(const Headers& headers, std::string_view name);
 void erase_header(Headers& headers, std::string_view name);
 
-/// Without those that describe one connection, which a proxy must not pass on.
+/// Removes the hop-by-hop headers, which describe one connection and must not pass a proxy.
 Headers end_to_end(Headers headers);
 
 }  // namespace sandfork::http

@@ -5,7 +5,7 @@
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/net/socket.hpp"
-#include "base/sys/user_name.hpp"
+#include "base/sys/subordinate_ids.hpp"
 
 namespace sandfork::http {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kMaxBody = std::size_t{32} << 20U;
 constexpr std::size_t kMaxConnections = 32;
 
-/// They are for the program that we are a part of.
+/// Keeps signals away from the server's threads, since they are meant for the program that uses us.
 void block_signals() {
   sigset_t all{};
   ::sigfillset(&all);
@@ -46,11 +46,11 @@ LoopbackServer::LoopbackServer(Handler handler)
       peers_(own_user_name()),
       listener_(make_socket(AF_INET, SOCK_STREAM)) {
   bind_to(listener_, {IpAddress::loopback(AF_INET), 0});
-  OwnPeers::require_available(listener_);
+  TrustedPeers::require_available(listener_);
   thread_ = std::jthread([this](const std::stop_token& stop) {
     block_signals();
     accept_until(stop, listener_, {.most = kMaxConnections},
-                 [this](Visit& visit) { serve(visit); });
+                 [this](AcceptedConnection& accepted) { serve(accepted); });
   });
 }
 
@@ -58,15 +58,15 @@ std::string LoopbackServer::url() const {
   return "http://127.0.0.1:" + std::to_string(local_endpoint(listener_).port) + path_;
 }
 
-void LoopbackServer::serve(Visit& visit) const {
-  if (peers_.stranger_at(visit.socket())) {
-    reset_connection(visit.socket());
+void LoopbackServer::serve(AcceptedConnection& accepted) const {
+  if (peers_.describe_untrusted(accepted.socket())) {
+    reset_connection(accepted.socket());
     return;
   }
-  ServerConnection connection(visit.socket());
+  ServerConnection connection(accepted.socket());
   while (auto head = connection.next_request()) {
-    visit.set_busy(true);
-    const ScopeGuard idle([&] { visit.set_busy(false); });
+    accepted.set_busy(true);
+    const ScopeGuard idle([&] { accepted.set_busy(false); });
     if (!head->target.starts_with(path_ + "/")) {
       connection.reply(404, "Not Found", "there is nothing here");
       continue;

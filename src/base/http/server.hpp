@@ -1,3 +1,4 @@
+// A small HTTP server on the host's loopback, for mock models, traces and reports.
 #pragma once
 
 #include <functional>
@@ -6,7 +7,7 @@
 
 #include "base/http/acceptor.hpp"
 #include "base/http/server_connection.hpp"
-#include "base/net/own_peers.hpp"
+#include "base/net/trusted_peers.hpp"
 #include "base/sys/fd.hpp"
 
 namespace sandfork::http {
@@ -18,13 +19,12 @@ struct Response {
   Headers headers{};
 };
 
-/// A server on the host's loopback, for requests and responses that fit in memory. It answers only
-/// root, the caller and the caller's sandboxes. To keep web pages out, it answers only below a
-/// random path.
+/// Requests and responses must fit in memory. The server answers only root, the caller and the
+/// caller's sandboxes. To keep web pages out, it answers only below a random path.
 class LoopbackServer {
  public:
-  /// Called on a thread for each connection. The target lacks the random path. An `Error` that it
-  /// throws becomes a 400.
+  /// The handler runs on each connection's own thread, and gets the target without the random path.
+  /// An `Error` that it throws becomes a 400.
   using Handler = std::function<Response(const RequestHead& head, const std::string& body)>;
 
   explicit LoopbackServer(Handler handler);
@@ -33,15 +33,15 @@ class LoopbackServer {
   /// Waits for the handlers that are running.
   ~LoopbackServer() = default;
 
-  /// With the random path, and no slash at the end.
+  /// Returns the server's URL, with the random path and no final slash.
   std::string url() const;
 
  private:
-  void serve(Visit& visit) const;
+  void serve(AcceptedConnection& accepted) const;
 
   Handler handler_;
   std::string path_;
-  OwnPeers peers_;
+  TrustedPeers peers_;
   Fd listener_;
   std::jthread thread_;
 };

@@ -15,10 +15,10 @@
 namespace sandfork::http {
 namespace {
 
-/// For a handshake, and for a client to take what is sent.
+/// How long a handshake may take, and how long a client may take to accept what is sent.
 constexpr std::chrono::seconds kStallLimit{30};
 
-void require(int result, const std::string& what) {
+void require_openssl(int result, const std::string& what) {
   if (result == 1) return;
   const char* reason = ::ERR_reason_error_string(::ERR_peek_error());
   ::ERR_clear_error();
@@ -27,30 +27,30 @@ void require(int result, const std::string& what) {
 }
 
 /// Moves bytes both ways between a TLS connection and a plain one.
-class Pump {
+class TlsPump {
  public:
-  Pump(SSL_CTX* context, int outer, int inner)
+  TlsPump(SSL_CTX* context, int outer, int inner)
       : session_(::SSL_new(context), ::SSL_free), outer_(outer), inner_(inner) {
-    require(session_ ? ::SSL_set_fd(session_.get(), outer) : 0, "TLS");
+    require_openssl(session_ ? ::SSL_set_fd(session_.get(), outer) : 0, "TLS");
     ::SSL_set_accept_state(session_.get());
   }
 
-  /// Until the plain side ends.
+  /// Runs until the plain side ends.
   void run() {
     finish([&] { return ::SSL_do_handshake(session_.get()); });
     for (;;) {
-      const short outer_events = bring_in();
+      const short outer_events = decrypt_input();
       const auto inner_events = static_cast<short>(unsent_.empty() ? POLLIN : POLLIN | POLLOUT);
       std::array fds{pollfd{inner_, inner_events, 0},
                      pollfd{outer_events == 0 ? -1 : outer_, outer_events, 0}};
       wait_for(fds);
-      if ((fds[0].revents & ~POLLOUT) != 0 && !take_out()) break;
+      if ((fds[0].revents & ~POLLOUT) != 0 && !encrypt_output()) break;
     }
     ::SSL_shutdown(session_.get());
   }
 
  private:
-  /// What a call that did not succeed is waiting for; 0 if the connection is over.
+  /// Returns the event that an unfinished call is waiting for, or 0 if the connection is over.
   short awaited(int result) const {
     const int reason = ::SSL_get_error(session_.get(), result);
     ::ERR_clear_error();
@@ -59,16 +59,16 @@ class Pump {
   }
 
   void finish(const std::function<int()>& call) const {
-    const WaitContext wait_context{.deadline = deadline_after(kStallLimit)};
+    const WaitContext wait{.deadline = deadline_after(kStallLimit)};
     for (int result = call(); result <= 0; result = call()) {
       const short events = awaited(result);
-      if (events == 0 || !wait_for(outer_, events, wait_context))
+      if (events == 0 || !wait_for(outer_, events, wait))
         fail(ErrorCode::unavailable, "the TLS connection broke");
     }
   }
 
-  /// Returns what to wait for on the outer socket.
-  short bring_in() {
+  /// Decrypts what has arrived and passes it on. Returns the event to wait for on the outer socket.
+  short decrypt_input() {
     while (is_reading_) {
       if (unsent_.empty()) {
         const int count =
@@ -89,22 +89,22 @@ class Pump {
     return 0;
   }
 
-  /// Returns false at the end.
-  bool take_out() {
+  /// Encrypts and sends what the plain side has written. Returns false when that side has ended.
+  bool encrypt_output() {
     const ssize_t count = ::recv(inner_, outgoing_.data(), outgoing_.size(), 0);
     if (count <= 0) return false;
     finish([&] { return ::SSL_write(session_.get(), outgoing_.data(), static_cast<int>(count)); });
     return true;
   }
 
-  using Record = std::array<char, std::size_t{16} << 10U>;
+  using TlsRecord = std::array<char, std::size_t{16} << 10U>;
 
   std::unique_ptr<SSL, void (*)(SSL*)> session_;
   int outer_;
   int inner_;
   bool is_reading_ = true;
-  Record incoming_{};
-  Record outgoing_{};
+  TlsRecord incoming_{};
+  TlsRecord outgoing_{};
   std::string_view unsent_;
 };
 
@@ -113,22 +113,22 @@ class Pump {
 TlsServer::TlsServer(const std::filesystem::path& certificate, const std::filesystem::path& key)
     : context_(::SSL_CTX_new(::TLS_server_method()), ::SSL_CTX_free) {
   SSL_CTX* context = context_.get();
-  require(context != nullptr ? 1 : 0, "TLS");
-  for (const auto& file : {certificate, key}) open_regular(AT_FDCWD, file);  // For a plain error.
+  require_openssl(context != nullptr ? 1 : 0, "TLS");
+  for (const auto& file : {certificate, key}) open_regular(AT_FDCWD, file);  // For a clearer error.
   ::SSL_CTX_ctrl(context, SSL_CTRL_SET_MIN_PROTO_VERSION, TLS1_2_VERSION, nullptr);
   // A key with a password is an error, not a prompt.
   ::SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
-  require(::SSL_CTX_use_certificate_chain_file(context, certificate.c_str()),
-          quote(certificate.native()) + " as a PEM certificate");
+  require_openssl(::SSL_CTX_use_certificate_chain_file(context, certificate.c_str()),
+                  quote(certificate.native()) + " as a PEM certificate");
   const std::string as_key = quote(key.native()) + " as its PEM key, with no password";
-  require(::SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM), as_key);
-  require(::SSL_CTX_check_private_key(context), as_key);
+  require_openssl(::SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM), as_key);
+  require_openssl(::SSL_CTX_check_private_key(context), as_key);
 }
 
 void TlsServer::unwrap(int socket, const std::function<void(int)>& use) const {
   auto ends = make_socket_pair();
   const std::jthread pump([&, inner = std::move(ends.first)] {
-    best_effort([&] { Pump(context_.get(), socket, inner.get()).run(); });
+    succeeds([&] { TlsPump(context_.get(), socket, inner.get()).run(); });
     ::shutdown(inner.get(), SHUT_RDWR);
   });
   const Fd plain = std::move(ends.second);

@@ -1,3 +1,4 @@
+// The server's side of TLS, version 1.2 or newer, on OpenSSL.
 #pragma once
 
 #include <filesystem>
@@ -8,14 +9,13 @@ struct ssl_ctx_st;
 
 namespace sandfork::http {
 
-/// The server's side of TLS, 1.2 or newer.
 class TlsServer {
  public:
-  /// PEM files. The first has the chain, from the server's own certificate up.
+  /// Takes two PEM files. `certificate` has the chain, from the server's own certificate up.
   TlsServer(const std::filesystem::path& certificate, const std::filesystem::path& key);
 
-  /// Gives `use` a socket that carries the plain bytes of this one. Returns once what `use` wrote
-  /// has been sent.
+  /// Gives `use` a socket that carries the decrypted bytes of `socket`. Returns once all that `use`
+  /// wrote has been sent.
   void unwrap(int socket, const std::function<void(int plain)>& use) const;
 
  private:

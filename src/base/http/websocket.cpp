@@ -16,16 +16,16 @@ namespace {
 namespace asio = boost::asio;
 namespace beast = boost::beast;
 namespace websocket = beast::websocket;
-using Outcome = beast::error_code;
+using BeastError = beast::error_code;
 
-struct Location {
-  /// The same place, as libcurl knows it.
+struct WebSocketUrl {
+  /// The URL with `http` in place of `ws`, for libcurl.
   std::string http_url;
   std::string host;
   std::string target;
 };
 
-Location locate(const std::string& url) {
+WebSocketUrl locate(const std::string& url) {
   const std::string lower = lower_case(url);
   if (!lower.starts_with("ws://") && !lower.starts_with("wss://"))
     fail(ErrorCode::invalid_input, quote(url) + " does not start with ws:// or wss://");
@@ -35,12 +35,12 @@ Location locate(const std::string& url) {
           (url[target] == '/' ? "" : "/") + url.substr(target)};
 }
 
-/// A `Connection` as a stream for Beast, which lets its exceptions pass.
-class Transport {
+/// Makes a `RawConnection` a stream for Beast, which lets the connection's exceptions pass.
+class BeastStream {
  public:
   using executor_type = asio::io_context::executor_type;  // NOLINT(*-naming): Asio's name.
 
-  Transport(const std::string& http_url, const WebSocket::Options& options)
+  BeastStream(const std::string& http_url, const WebSocket::Options& options)
       : connection_(http_url, options.proxy, roots_for(http_url), options.wait_context) {}
 
   executor_type get_executor() { return context_.get_executor(); }
@@ -53,7 +53,7 @@ class Transport {
     if (count == 0) fail(ErrorCode::unavailable, "the server dropped the connection");
     return count;
   }
-  std::size_t read_some(const auto& buffers, Outcome& outcome) {
+  std::size_t read_some(const auto& buffers, BeastError& outcome) {
     outcome = {};
     return read_some(buffers);
   }
@@ -63,20 +63,20 @@ class Transport {
     connection_.send(bytes);
     return bytes.size();
   }
-  std::size_t write_some(const auto& buffers, Outcome& outcome) {
+  std::size_t write_some(const auto& buffers, BeastError& outcome) {
     outcome = {};
     return write_some(buffers);
   }
 
-  friend void teardown(beast::role_type, Transport&, Outcome& outcome) { outcome = {}; }
+  friend void teardown(beast::role_type, BeastStream&, BeastError& outcome) { outcome = {}; }
 
  private:
-  Connection connection_;
-  /// It never runs. Beast wants one for timers that only its asynchronous calls set.
+  RawConnection connection_;
+  /// The context never runs. Beast wants one for timers that only its asynchronous calls set.
   asio::io_context context_;
 };
 
-void require(const Outcome& outcome) {
+void require(const BeastError& outcome) {
   if (outcome) fail(ErrorCode::unavailable, outcome.message());
 }
 
@@ -85,12 +85,12 @@ void require(const Outcome& outcome) {
 struct WebSocket::Parts {
   Parts(const std::string& http_url, const Options& options) : transport(http_url, options) {}
 
-  Transport transport;
-  websocket::stream<Transport&, false> stream{transport};
+  BeastStream transport;
+  websocket::stream<BeastStream&, false> stream{transport};
 };
 
 WebSocket::WebSocket(const Options& options) {
-  const Location location = locate(options.url);
+  const WebSocketUrl location = locate(options.url);
   parts_ = std::make_unique<Parts>(location.http_url, options);
   auto& stream = parts_->stream;
   stream.auto_fragment(false);
@@ -101,7 +101,7 @@ WebSocket::WebSocket(const Options& options) {
         if (!protocols.empty()) request.set("Sec-WebSocket-Protocol", protocols);
       }));
   websocket::response_type response;
-  Outcome outcome;
+  BeastError outcome;
   stream.handshake(response, location.host, location.target, outcome);
   if (outcome == websocket::error::upgrade_declined)
     fail(ErrorCode::unavailable, "the server refused a WebSocket");
@@ -111,7 +111,7 @@ WebSocket::WebSocket(const Options& options) {
 WebSocket::~WebSocket() = default;
 
 void WebSocket::send(const Message& message) {
-  Outcome outcome;
+  BeastError outcome;
   parts_->stream.text(message.is_text);
   parts_->stream.write(asio::buffer(message.bytes), outcome);
   require(outcome);
@@ -120,7 +120,7 @@ void WebSocket::send(const Message& message) {
 WebSocket::Message WebSocket::receive() {
   auto& stream = parts_->stream;
   beast::flat_buffer buffer;
-  Outcome outcome;
+  BeastError outcome;
   stream.read(buffer, outcome);
   if (outcome == websocket::error::closed) {
     const websocket::close_reason& why = stream.reason();
@@ -132,7 +132,7 @@ WebSocket::Message WebSocket::receive() {
 }
 
 void WebSocket::close() {
-  Outcome outcome;
+  BeastError outcome;
   parts_->stream.close(websocket::close_code::normal, outcome);
   require(outcome);
 }

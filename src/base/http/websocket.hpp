@@ -1,3 +1,4 @@
+// A WebSocket client on Beast, which trusts the host's certificates.
 #pragma once
 
 #include <memory>
@@ -9,17 +10,17 @@
 
 namespace sandfork::http {
 
-/// The client's side of a WebSocket, with the host's certificates. Every call may wait. It is of no
-/// more use after a failure, which is `unavailable` if it is the connection's or the server's.
+/// Every call may wait. The object cannot be used after a failure, whose code is `unavailable` if
+/// the connection or the server is at fault.
 class WebSocket {
  public:
   struct Options {
-    /// `ws://` or `wss://`.
+    /// The URL starts with `ws://` or `wss://`.
     std::string url;
     std::vector<std::string> protocols{};
-    /// Empty for none. Unset for the one that our variables name.
+    /// The proxy's URL. Empty means no proxy, and unset means the one that the environment names.
     std::optional<std::string> proxy{};
-    /// For all of its life.
+    /// The deadline and the stop token apply to the whole life of the connection.
     WaitContext wait_context{};
   };
 
@@ -34,9 +35,9 @@ class WebSocket {
   ~WebSocket();
 
   void send(const Message& message);
-  /// Answers pings meanwhile. Fails if the server closes, or sends one of more than 16 MiB.
+  /// Answers pings while it waits. Fails if the server closes, or sends a message of over 16 MiB.
   Message receive();
-  /// Waits for the server to agree.
+  /// Closes the connection, and waits for the server to agree.
   void close();
 
  private:

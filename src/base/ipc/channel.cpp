@@ -64,8 +64,12 @@ void Frame::fail_unexpected() const {
   if (!is<Failure>()) wire::fail_malformed();
   // The text may come from inside a sandbox.
   constexpr std::size_t kLongest = 2000;
-  const auto failure = wire::Decoder(payload_).next<Failure>();
-  fail(failure.code, printable(std::string_view(failure.message).substr(0, kLongest)));
+  const auto failure = wire::decode<Failure>(payload_);
+  // An earlier release does not say what it did not find, which is nearly always a path.
+  const ErrorDetail usual =
+      failure.code == ErrorCode::not_found ? ErrorDetail::missing_path : ErrorDetail::none;
+  throw Error(failure.code, printable(std::string_view(failure.message).substr(0, kLongest)))
+      .with_detail(failure.detail.value_or(usual));
 }
 
 std::size_t Channel::begin_frame(std::uint32_t type) {
@@ -106,8 +110,8 @@ bool Channel::flush() {
 }
 
 void Channel::drain(const WaitContext& wait_context) {
-  if (carrier_ && carrier_->send(std::exchange(outgoing_, {}), wait_context)) return;
-  while (!carrier_ && flush()) {
+  if (transport_ && transport_->send(std::exchange(outgoing_, {}), wait_context)) return;
+  while (!transport_ && flush()) {
     if (!has_backlog()) return;
     if (!wait_for(fd(), POLLOUT, wait_context)) wait_context.require();
   }
@@ -118,7 +122,7 @@ void Channel::drain(const WaitContext& wait_context) {
 }
 
 bool Channel::fill() {
-  // Small at first, since most channels carry a few short messages; then as large as the traffic.
+  // The buffer starts small, since most channels carry a few short messages, and grows with use.
   constexpr std::size_t kSmallest = 1024;
   const std::size_t room = std::clamp(2 * incoming_.size(), kSmallest, kChunkSize);
   incoming_.erase(0, std::exchange(taken_, 0));
@@ -159,8 +163,8 @@ std::optional<Frame> Channel::take() {
 Frame Channel::receive(const WaitContext& wait_context) {
   for (;;) {
     if (const auto frame = take()) return *frame;
-    if (carrier_) {
-      const std::string bytes = carrier_->receive(wait_context);
+    if (transport_) {
+      const std::string bytes = transport_->receive(wait_context);
       if (bytes.empty()) throw Hangup();
       incoming_.erase(0, std::exchange(taken_, 0)).append(bytes);
       continue;
@@ -189,7 +193,14 @@ void Channel::await_hangup(Deadline deadline) {
 }
 
 void report_current_error(Channel& channel) noexcept {
-  best_effort([&] { channel.send(Failure::of(current_error())); });
+  if (succeeds([&] { channel.send(Failure::of(current_error())); })) return;
+  try {
+    throw;
+  } catch (const Hangup&) {
+    return;  // A peer that has left is not a fault.
+  } catch (...) {
+    log_current_error();
+  }
 }
 
 Fd listen_at(int dir, const std::string& name) {

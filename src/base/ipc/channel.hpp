@@ -1,4 +1,5 @@
-// Messages and descriptors over a Unix stream socket.
+// Sends and receives messages and descriptors over a Unix stream socket. wire.hpp has the encoding,
+// and the rules for changing a message.
 #pragma once
 
 #include <cstdint>
@@ -18,20 +19,24 @@
 
 namespace sandfork {
 
-// The messages that every protocol shares. A type's number is never given another meaning, since a
-// keeper may be older than its client: a changed message takes a new number.
+// Every protocol shares these three messages.
 
-struct Done {
-  static constexpr std::uint32_t kType = 1;
-};
+using Done = wire::Empty<1>;
 
 struct Failure {
   static constexpr std::uint32_t kType = 2;
   ErrorCode code = ErrorCode::internal;
   std::string message{};
+  /// A `not_found` error always has this, unless an earlier release sent it.
+  std::optional<ErrorDetail> detail{};
   static auto fields(auto& m) { return std::tie(m.code, m.message); }
+  static auto added_fields(auto& m) { return std::tie(m.detail); }
 
-  static Failure of(const Error& error) { return {error.code(), error.what()}; }
+  static Failure of(const Error& error) {
+    const bool has_detail =
+        error.detail() != ErrorDetail::none || error.code() == ErrorCode::not_found;
+    return {error.code(), error.what(), has_detail ? std::optional(error.detail()) : std::nullopt};
+  }
 };
 
 struct Data {
@@ -40,13 +45,13 @@ struct Data {
   static auto fields(auto& m) { return std::tie(m.bytes); }
 };
 
-/// The other end closed the channel.
+/// The error for a channel whose other end has closed.
 class Hangup : public Error {
  public:
   Hangup() : Error(ErrorCode::unavailable, "the other process ended before it answered") {}
 };
 
-/// A received message. It, and any view decoded from it, lasts until the channel is next read.
+/// A received message. The frame, and any view decoded from it, is valid until the next read.
 class Frame {
  public:
   Frame(std::uint32_t type, std::string_view payload) : type_(type), payload_(payload) {}
@@ -70,7 +75,7 @@ class Frame {
   std::string_view payload_;
 };
 
-/// Stands in for the socket of a `Channel` whose peer is on another machine.
+/// Replaces the socket of a `Channel` whose peer is on another machine.
 class Transport {
  public:
   Transport() = default;
@@ -80,7 +85,7 @@ class Transport {
 
   /// May hold the bytes back until `receive`. Returns false if the peer has gone.
   virtual bool send(std::string_view bytes, const WaitContext& wait_context) = 0;
-  /// Waits for bytes. Returns none at the end.
+  /// Waits for bytes. Returns an empty string once the peer has closed.
   virtual std::string receive(const WaitContext& wait_context) = 0;
 };
 
@@ -90,11 +95,11 @@ class Channel {
 
   Channel() = default;
   explicit Channel(Fd socket) : socket_(std::move(socket)) {}
-  /// Such a channel passes no descriptors, and has only the calls that wait.
-  explicit Channel(std::unique_ptr<Transport> carrier) : carrier_(std::move(carrier)) {}
+  /// A channel on a transport passes no descriptors, and supports only the blocking calls.
+  explicit Channel(std::unique_ptr<Transport> transport) : transport_(std::move(transport)) {}
 
   int fd() const { return socket_.get(); }
-  explicit operator bool() const { return socket_ || carrier_; }
+  explicit operator bool() const { return socket_ || transport_; }
 
   /// Waits until the message is written. If the peer has gone, throws the `Failure` it left behind.
   template <wire::Message M>
@@ -103,7 +108,7 @@ class Channel {
     queue(message, fds);
     drain(wait_context);
   }
-  /// Throws `Hangup` at the end.
+  /// Waits for a message. Throws `Hangup` once the peer has closed.
   Frame receive(const WaitContext& wait_context = {});
   template <wire::Message M>
   M expect(const WaitContext& wait_context = {}) {
@@ -114,15 +119,15 @@ class Channel {
   void receive_each(const Handler& handle) {
     for (Frame frame = receive(); !frame.is<Done>(); frame = receive()) handle(frame.as<M>());
   }
-  /// The next of the descriptors that came with the messages so far.
+  /// Takes the oldest descriptor that has arrived with the messages so far.
   Fd take_fd();
 
-  // An event loop uses these instead. They never wait.
+  // An event loop uses the next five calls, which never block.
 
   template <wire::Message M>
   void queue(const M& message, std::initializer_list<int> fds = {}) {
     const std::size_t start = begin_frame(M::kType);
-    wire::Encoder(outgoing_).put(message);
+    wire::Encoder(outgoing_).put_message(message);
     end_frame(start, fds);
   }
   /// Writes what it can, and returns false if the peer has gone.
@@ -143,7 +148,7 @@ class Channel {
   void drain(const WaitContext& wait_context);
 
   Fd socket_;
-  std::unique_ptr<Transport> carrier_;
+  std::unique_ptr<Transport> transport_;
   std::string outgoing_;
   std::size_t sent_ = 0;
   std::vector<Fd> outgoing_fds_;
@@ -152,7 +157,7 @@ class Channel {
   std::vector<Fd> incoming_fds_;
 };
 
-/// Sends the exception being handled, if the peer still listens.
+/// Sends the exception being handled to the peer, or logs it if the peer has gone.
 void report_current_error(Channel& channel) noexcept;
 
 /// Sockets are named through their directory's descriptor, since an address holds only 108 bytes.

@@ -1,6 +1,5 @@
-// A file or a tree of files as messages. The same code runs at both ends of an upload or download.
-//
-// Entries nest: each names one component of the directory entered last, so no path can lead out.
+// Sends a file or a tree of files as messages, for both ends of an upload or a download. Each entry
+// names one child of the directory that was entered last, so no path can lead out of the tree.
 #pragma once
 
 #include <cstdint>
@@ -32,7 +31,7 @@ struct TreeEntry {
   }
 };
 
-/// Part of a file. What no extent covers is a hole.
+/// Part of a file's content. Any range that no extent covers is a hole.
 struct TreeExtent {
   static constexpr std::uint32_t kType = 11;
   std::int64_t offset = 0;
@@ -41,18 +40,17 @@ struct TreeExtent {
 };
 
 /// Ends a file's extents or a directory's entries.
-struct TreeEnd {
-  static constexpr std::uint32_t kType = 12;
-};
+using TreeEnd = wire::Empty<12>;
 
-/// Sends what `path` leads to, resolved by the rules in `resolve`. Symlinks below it stay symlinks.
+/// Sends the file or tree at `path`, opened with the openat2 flags in `resolve`. Symlinks below it
+/// stay symlinks.
 void send_tree(Channel& channel, const std::string& path, std::uint64_t resolve);
 
 struct TreeRules {
-  /// Of everything created, but a file that is replaced keeps its own. Default: ours.
+  /// The owner of new entries, by default this process's user. A replaced file keeps its owner.
   std::optional<Owner> owner{};
-  /// Whether the tree comes from outside a sandbox into it. It may then merge into a symlink to a
-  /// directory, and keep setuid and setgid bits and those of our umask.
+  /// Whether the tree is an upload into a sandbox. An upload may merge into a symlink to a
+  /// directory, keeps setuid and setgid bits, and ignores the umask.
   bool trusted = false;
   /// The name that each file has until it is complete. Default: a random one.
   std::string temporary{};

@@ -12,7 +12,7 @@ using Node = nlohmann::json;
 
 constexpr std::size_t kMostLevels = 128;
 
-/// Says which limit the text exceeds. Empty if it exceeds none.
+/// Says which limit the text exceeds, or returns "" if it exceeds none.
 std::string excess_in(std::string_view text, std::size_t most_values) {
   const Json::Shape shape = Json::shape_of(text);
   if (shape.depth > kMostLevels)
@@ -33,7 +33,7 @@ bool holds(const Node& node, std::string_view part) {
   return false;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by `fits`.
+// NOLINTNEXTLINE(misc-no-recursion): `Json::parse` limits the depth.
 Node changed(const Node& node, const std::function<std::string(const std::string&)>& change) {
   if (node.is_string()) return change(node.get_ref<const std::string&>());
   if (!node.is_structured()) return node;
@@ -43,7 +43,7 @@ Node changed(const Node& node, const std::function<std::string(const std::string
   return copy;
 }
 
-/// JavaScript writes half of a character when it shortens a text, and the parser refuses that.
+/// Replaces lone surrogates, which JavaScript writes when it cuts a text and the parser refuses.
 std::string without_lone_surrogates(std::string text) {
   constexpr std::size_t kEscape = 6;
   constexpr unsigned kHigh = 0xD800;
@@ -121,7 +121,7 @@ std::string Json::problem_in(std::string_view text, std::size_t most_values) {
   } catch (const Node::exception& error) {
     const std::string_view message = error.what();
     const std::size_t start = message.find("] ") + 2;
-    constexpr std::size_t kLongest = 300;  // It quotes a number that is too large in full.
+    constexpr std::size_t kLongest = 300;  // The parser quotes an oversized number in full.
     return std::string(
         message.substr(start, std::min(message.find("; last read") - start, kLongest)));
   }
@@ -194,5 +194,27 @@ std::string Json::pretty() const {
   return node().dump(2, ' ', true, Node::error_handler_t::replace) + "\n";
 }
 std::string Json::display() const { return is_text() || is_null() ? text() : dump(); }
+
+Json::Shape Json::shape_of(std::string_view text) {
+  Shape shape;
+  std::size_t depth = 0;
+  bool is_in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char byte = text[at];
+    if (byte == '"') {
+      is_in_string = !is_in_string;
+    } else if (is_in_string) {
+      if (byte == '\\') ++at;
+    } else if (byte == ',') {
+      ++shape.values;
+    } else if (byte == '[' || byte == '{') {
+      ++shape.values;
+      shape.depth = std::max(shape.depth, ++depth);
+    } else if ((byte == ']' || byte == '}') && depth > 0) {
+      --depth;
+    }
+  }
+  return shape;
+}
 
 }  // namespace sandfork

@@ -1,5 +1,5 @@
-// JSON for reading what other programs write, in which any part may be missing or of another type.
-// It also keeps nlohmann's header, which is slow to compile, in one file.
+// A JSON value for reading what other programs write, in which any part may be missing or of
+// another type. It also keeps nlohmann's header, which is slow to compile, in one file.
 #pragma once
 
 #include <concepts>
@@ -19,14 +19,14 @@
 
 namespace sandfork {
 
-/// Cheap to copy, and never changed. What is missing is null, and a value of the wrong type reads
-/// as empty, 0 or false.
+/// A value is immutable and cheap to copy. What is missing is null, and a value of the wrong type
+/// reads as empty, 0 or false.
 class Json {
  public:
   using Member = std::pair<std::string, Json>;
 
   Json() = default;
-  // NOLINTBEGIN(google-explicit-constructor): so that a document reads as one.
+  // NOLINTBEGIN(google-explicit-constructor): so that documents can be written as literals.
   Json(std::string_view text);
   Json(const std::string& text) : Json(std::string_view(text)) {}
   Json(const char* text) : Json(std::string_view(text)) {}
@@ -49,20 +49,20 @@ class Json {
   /// limit on a document's length alone does not keep its memory small.
   static constexpr std::size_t kBytesPerValue = 192;
   static constexpr std::size_t kMostValues = 1'000'000;
-  /// For the files that we wrote ourselves, which must always open.
+  /// The limit for the files that we wrote ourselves, which must always open.
   static constexpr std::size_t kAnyNumberOfValues = SIZE_MAX;
 
   /// The size of a document. Measuring it takes no memory, and does not check its syntax.
   struct Shape {
-    /// An empty array or object counts as two.
+    /// The number of values. An empty array or object counts as two.
     std::size_t values = 1;
     std::size_t depth = 0;
   };
   static Shape shape_of(std::string_view text);
 
-  /// Null unless it is JSON that is nested at most 128 deep and has at most that many values.
+  /// Returns null unless the text is JSON, at most 128 deep and with at most `most_values` values.
   static Json parse(std::string_view text, std::size_t most_values = kMostValues);
-  /// Where and why `parse` refuses it, without quoting it. Empty if it does not.
+  /// Returns where and why `parse` refuses the text, without quoting it, or "" if it does not.
   static std::string problem_in(std::string_view text, std::size_t most_values = kMostValues);
 
   bool is_null() const;
@@ -78,24 +78,24 @@ class Json {
   std::vector<std::string> texts() const;
   bool is_true() const;
   double number() const;
-  /// 0 for a negative one.
+  /// Returns the number as a whole number, or 0 if it is negative.
   std::uint64_t count() const;
 
-  /// A copy of an object, with these members laid over its own.
+  /// Returns a copy of an object, with these members added or replaced.
   Json with(const std::vector<Member>& members) const;
-  /// The same without its null members.
+  /// Returns a copy of an object without its null members.
   Json compact() const;
-  /// Whether a text in it, at any depth, holds this.
+  /// Returns whether any string in the value, at any depth, contains `part`.
   bool mentions(std::string_view part) const;
-  /// A copy in which `change` has been applied to each text and each key, at any depth.
+  /// Returns a copy in which `change` has been applied to each string and each key, at any depth.
   Json with_texts(const std::function<std::string(const std::string&)>& change) const;
   bool operator==(const Json& other) const;
 
-  /// Bytes that are not UTF-8 become U+FFFD.
+  /// Returns the JSON on one line. Bytes that are not UTF-8 become U+FFFD.
   std::string dump() const;
-  /// Indented, with a line end, and in ASCII so that it cannot steer a terminal.
+  /// Returns indented JSON with a final line end, in ASCII so that it cannot control a terminal.
   std::string pretty() const;
-  /// A text as it is, nothing for null, and otherwise JSON.
+  /// Returns a string as it is, "" for null, and JSON for any other value.
   std::string display() const;
 
  private:

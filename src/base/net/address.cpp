@@ -26,7 +26,7 @@ IpAddress::IpAddress(std::span<const std::uint8_t> bytes) {
 }
 
 std::optional<IpAddress> IpAddress::parse(std::string_view text) {
-  if (!is_alphanumeric(text, ".:")) return std::nullopt;  // A NUL would end it early.
+  if (!is_alphanumeric(text, ".:")) return std::nullopt;  // A NUL would end the text early.
   const std::string ended(text);
   if (in_addr v4{}; ::inet_pton(AF_INET, ended.c_str(), &v4) == 1) return IpAddress(bytes_of(v4));
   if (in6_addr v6{}; ::inet_pton(AF_INET6, ended.c_str(), &v6) == 1) return IpAddress(bytes_of(v6));

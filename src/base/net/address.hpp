@@ -1,4 +1,4 @@
-// IP addresses, as values.
+// IP addresses, subnets and endpoints, as values that can be parsed, compared and printed.
 #pragma once
 
 #include <sys/socket.h>
@@ -17,16 +17,16 @@ namespace sandfork {
 class IpAddress {
  public:
   IpAddress() = default;
-  /// From 4 bytes or 16.
+  /// Takes 4 bytes for IPv4, or 16 for IPv6.
   explicit IpAddress(std::span<const std::uint8_t> bytes);
-  /// Only the usual spellings: no octal, no short forms of IPv4, no zone.
+  /// Accepts only the usual spellings: no octal, no short forms of IPv4, and no zone.
   static std::optional<IpAddress> parse(std::string_view text);
-  /// For a spelling that is known to be right.
+  /// Parses a text that is known to be valid, such as a literal.
   static IpAddress of(std::string_view text);
   static IpAddress loopback(int family);
 
   int family() const;
-  /// 4 of them, or 16.
+  /// Returns 4 bytes for IPv4, and 16 for IPv6.
   std::span<const std::uint8_t> bytes() const;
   std::string text() const;
 
@@ -40,13 +40,13 @@ struct Subnet {
   IpAddress first{};
   std::size_t prefix_bits = 0;
 
-  /// `ADDRESS/BITS`, or an address alone. Keeps any bits that lie past the prefix.
+  /// Parses `ADDRESS/BITS`, or an address alone. It keeps any bits that lie past the prefix.
   static std::optional<Subnet> parse(std::string_view text);
   static Subnet of(std::string_view text);
 
-  /// Never an address of the other family.
+  /// A subnet never contains an address of the other family.
   bool contains(const IpAddress& address) const;
-  /// With the bits past the prefix cleared.
+  /// Returns the subnet with the bits past the prefix cleared.
   Subnet aligned() const;
   std::string text() const;
 };

@@ -38,10 +38,11 @@ std::vector<std::string> host_certificate_files() {
     const auto path = environment_variable(variable);
     if (!path || std::ranges::count(files, *path) > 0) continue;
     if (!is_readable(path->c_str())) fail_errno(std::string("read ") + variable + "'s file", *path);
-    if (std::filesystem::is_directory(*path)) continue;  // Python's requests takes one.
+    if (std::filesystem::is_directory(*path)) continue;  // Python's requests accepts a folder.
     if (certificates_in(read_file(AT_FDCWD, *path).value_or("")).empty()) {
       fail(ErrorCode::invalid_input,
-           std::string(variable) + "'s file " + quote(*path) + " holds no PEM certificate");
+           std::string(variable) + "'s file " + quote(*path) +
+               " holds no PEM certificate; correct the variable, or unset it");
     }
     files.push_back(std::filesystem::absolute(*path));
   }

@@ -1,4 +1,4 @@
-// Trusted certificates, as PEM text.
+// Finds the host's trusted certificates, as PEM text, and names where a sandbox keeps its copy.
 #pragma once
 
 #include <array>
@@ -9,24 +9,35 @@
 
 namespace sandfork {
 
-/// Where distributions keep theirs. Debian's comes first.
+/// The paths at which distributions keep their bundle of certificates. Debian's comes first.
 inline constexpr std::array kCertificateBundles{"/etc/ssl/certs/ca-certificates.crt",
                                                 "/etc/pki/tls/certs/ca-bundle.crt",
                                                 "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
 
-/// What OpenSSL, uv, Node.js, Python's requests, pip, curl and git read the name of a bundle from.
+/// The variables that name a bundle for OpenSSL, uv, Node.js, Python's requests, pip, curl and git.
 inline constexpr std::array kCertificateVariables{"SSL_CERT_FILE",      "NODE_EXTRA_CA_CERTS",
                                                   "REQUESTS_CA_BUNDLE", "PIP_CERT",
                                                   "CURL_CA_BUNDLE",     "GIT_SSL_CAINFO"};
 
-/// The certificates in the text, each with Unix line ends. Anything else, such as a private key, is
-/// left out.
+/// Returns the certificates in the text, each with Unix line ends. Anything else, such as a private
+/// key, is left out.
 std::set<std::string> certificates_in(std::string_view pem);
 
-/// The system's bundle, and the files that our variables name.
+/// Returns the paths of the system's bundle and of the files that `kCertificateVariables` name.
 std::vector<std::string> host_certificate_files();
 std::string read_certificates(const std::vector<std::string>& files);
-/// All of those. Fails if there are none.
+/// Returns the certificates of all `host_certificate_files`, and fails if there are none.
 std::string host_certificates();
+
+/// In a sandbox's bundle, the host's certificates lie between these two lines, so that they can be
+/// taken out again. Programs that read PEM skip the lines.
+inline constexpr std::string_view kHostCertificatesBegin = "# The host's certificates begin.\n";
+inline constexpr std::string_view kHostCertificatesEnd = "# The host's certificates end.\n";
+
+/// This copy keeps the host's certificates when `update-ca-certificates` rewrites the bundle.
+inline constexpr const char* kHostCertificatesFile =
+    "/usr/local/share/ca-certificates/sandfork-host.crt";
+/// This sudoers file lets the variables that name the bundle pass through `sudo`.
+inline constexpr const char* kHostCertificatesSudoers = "/etc/sudoers.d/sandfork-host-ca";
 
 }  // namespace sandfork

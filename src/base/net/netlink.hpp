@@ -1,5 +1,5 @@
-// Requests to the kernel over netlink. The keeper is linked statically, which distributions' libmnl
-// and libnftnl cannot be.
+// Builds and sends netlink requests to the kernel. The keeper is linked statically, which the
+// libmnl and libnftnl of distributions cannot be.
 #pragma once
 
 #include <concepts>
@@ -16,7 +16,7 @@ namespace sandfork {
 /// One or more messages that are sent together.
 class Netlink {
  public:
-  /// For `NETLINK_ROUTE` or `NETLINK_NETFILTER`.
+  /// `protocol` is `NETLINK_ROUTE` or `NETLINK_NETFILTER`.
   explicit Netlink(int protocol) : protocol_(protocol) {}
 
   /// Starts a message. The calls below add attributes to it.
@@ -37,9 +37,9 @@ class Netlink {
   }
 
   struct Answer {
-    /// As `errno`, for the first message that failed.
+    /// The `errno` of the first message that failed, or 0.
     int error = 0;
-    /// What follows the header of the first message that came back, if that was no error.
+    /// The bytes after the header of the first message that came back, unless that was an error.
     std::string payload{};
   };
   Answer send() const;

@@ -47,7 +47,7 @@ void bind_to(const Fd& socket, const Endpoint& endpoint) {
   SocketAddress address(endpoint);
   check(::bind(socket.get(), address.get(), address.size), "listen on the port", port);
   if (read_option(socket.get(), SO_TYPE) != SOCK_STREAM) return;
-  turn_on(socket, IPPROTO_TCP, TCP_NODELAY);  // Its connections inherit that.
+  turn_on(socket, IPPROTO_TCP, TCP_NODELAY);  // Accepted connections inherit the option.
   check(::listen(socket.get(), SOMAXCONN), "listen on the port", port);
 }
 
@@ -94,7 +94,7 @@ Fd connect_to_any(std::span<const IpAddress> addresses, std::uint16_t port, int 
 
 void reset_connection(int socket) {
   const sockaddr nowhere{AF_UNSPEC, {}};
-  // Older kernels refuse this while another thread is reading.
+  // Older kernels refuse to disconnect a socket while another thread is reading it.
   if (::connect(socket, &nowhere, sizeof nowhere) < 0) ::shutdown(socket, SHUT_RDWR);
 }
 
@@ -102,6 +102,37 @@ void reset_on_close(int socket, bool resets) {
   const linger option{.l_onoff = resets ? 1 : 0, .l_linger = 0};
   check(::setsockopt(socket, SOL_SOCKET, SO_LINGER, &option, sizeof option),
         "set a socket's option");
+}
+
+PortListener::PortListener(std::uint16_t host_port) : socket_(make_socket(AF_INET, SOCK_STREAM)) {
+  turn_on(socket_, SOL_SOCKET, SO_REUSEADDR);  // Connections from before a restart may linger.
+  turn_on(socket_, IPPROTO_TCP, TCP_NODELAY);
+  reset_on_close(socket_.get(), true);
+  SocketAddress address({IpAddress::loopback(AF_INET), host_port});
+  if (::bind(socket_.get(), address.get(), address.size) < 0 ||
+      ::listen(socket_.get(), SOMAXCONN) < 0) {
+    const int error = errno;
+    const std::string subject = "the host's port " + std::to_string(host_port);
+    if (error == EADDRINUSE) fail(ErrorCode::conflict, subject + " is in use; choose another");
+    if (error == EACCES)
+      fail(ErrorCode::permission, subject + " is reserved; choose one from 1024 up");
+    fail_errno("listen on " + subject, {}, error);
+  }
+  host_port_ = local_endpoint(socket_).port;
+}
+
+PortListener PortListener::at(std::optional<std::uint16_t> chosen,
+                              std::optional<std::uint16_t> earlier) {
+  try {
+    return PortListener(chosen.value_or(earlier.value_or(0)));
+  } catch (const Error& error) {
+    if (chosen || error.code() != ErrorCode::conflict) throw;
+  }
+  return PortListener(0);
+}
+
+PortListener::~PortListener() {
+  if (socket_) ::shutdown(socket_.get(), SHUT_RDWR);
 }
 
 }  // namespace sandfork

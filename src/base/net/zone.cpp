@@ -12,19 +12,19 @@
 namespace sandfork {
 namespace {
 
-/// The first that holds an address decides.
+/// The first range that contains an address decides its zone.
 std::vector<std::pair<Subnet, Zone>> make_ranges() {
   std::vector<std::pair<Subnet, Zone>> ranges;
   const auto add = [&](Zone zone, std::initializer_list<const char*> texts) {
     for (const char* text : texts) ranges.emplace_back(Subnet::of(text), zone);
   };
   add(Zone::host, {"127.0.0.0/8", "0.0.0.0/8", "::/127"});
-  // After the two proper ones: Azure, Oracle, Alibaba, and the IPv6 ones of AWS and Google.
+  // The two link-local ranges come first, then Azure, Oracle, Alibaba, and AWS and Google on IPv6.
   add(Zone::link_local, {"169.254.0.0/16", "fe80::/10", "168.63.129.16", "192.0.0.0/24",
                          "100.100.100.200", "fd00:ec2::/32", "fd20:ce::254"});
   add(Zone::private_network, {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10",
                               "fc00::/7", "fec0::/10", "64:ff9b:1::/48"});
-  add(Zone::reserved, {"224.0.0.0/3", "2001::/32"});  // Teredo's hides an IPv4 address.
+  add(Zone::reserved, {"224.0.0.0/3", "2001::/32"});  // A Teredo address hides an IPv4 one.
   add(Zone::internet, {"0.0.0.0/0", "2000::/3"});
   return ranges;
 }
@@ -37,7 +37,7 @@ bool is_ours(const IpAddress& address) {
   request.begin(RTM_GETROUTE, 0, route);
   request.put_bytes(RTA_DST, std::as_bytes(address.bytes()));
   const auto [error, payload] = request.send();
-  // No route, one that forbids, a black hole, or no IPv6.
+  // These errors mean no route, a prohibited route, a black hole, or no IPv6.
   for (const int nowhere : {ENETUNREACH, EHOSTUNREACH, EACCES, EINVAL, EOPNOTSUPP}) {
     if (error == nowhere) return false;
   }

@@ -1,4 +1,4 @@
-// What kind of place an address is.
+// Classifies IP addresses as public, private, link-local or this machine's, for network policies.
 #pragma once
 
 #include <cstdint>
@@ -10,25 +10,25 @@ namespace sandfork {
 
 enum class Zone : std::uint8_t {
   internet,
-  /// RFC 1918, carrier-grade NAT and unique-local.
+  /// The ranges of RFC 1918, carrier-grade NAT and unique-local addresses.
   private_network,
-  /// Link-local, and where else clouds keep their metadata.
+  /// Link-local addresses, and the others at which clouds serve their metadata.
   link_local,
-  /// This machine.
+  /// The addresses of this machine.
   host,
-  /// Multicast, and what is assigned to nobody.
+  /// Multicast and unassigned addresses.
   reserved,
 };
 
-/// The IPv4 address that a NAT64 or 6to4 address leads to; any other address itself.
+/// Returns the IPv4 address that a NAT64 or 6to4 address leads to, and any other address unchanged.
 IpAddress final_address(const IpAddress& address);
 
-/// The ranges that are listed as that zone. Those of `internet` hold the others too.
+/// Returns the ranges that are listed for a zone. The ranges of `internet` contain the others too.
 std::vector<Subnet> ranges_of(Zone zone);
 
-/// From the address alone.
+/// Returns the zone from the address alone, without asking the kernel.
 Zone zone_of(const IpAddress& address);
-/// Also asks the kernel whether it is one of this machine's. Sends nothing.
+/// Returns the zone, and asks the kernel whether the address is this machine's. Sends no packet.
 Zone zone_from_here(const IpAddress& address);
 
 }  // namespace sandfork

@@ -13,7 +13,7 @@
 namespace sandfork {
 
 bool is_overlay_attribute(std::string_view name) {
-  // Under this prefix overlayfs keeps those that a program gave such a name.
+  // Overlayfs uses this prefix to escape a program's own attributes that have such a name.
   if (name.starts_with("user.overlay.overlay.")) return false;
   return name.starts_with("user.overlay.") || name.starts_with("trusted.overlay.");
 }
@@ -72,7 +72,7 @@ void drop_inherited_acls(int file) {
 
 void copy_attributes(int from, int to, std::string_view subject) {
   const Stat status = stat_of(from);
-  // The owner first, since changing it clears setuid bits and capabilities.
+  // Set the owner first, since changing it clears setuid bits and capabilities.
   check(::fchown(to, status.st_uid, status.st_gid), "set the owner of", subject);
   for (const auto& [name, value] : read_extended_attributes(from, subject)) {
     check(::fsetxattr(to, name.c_str(), value.data(), value.size(), 0), "set an attribute of",

@@ -1,3 +1,4 @@
+// Reads and copies the metadata of files: extended attributes, owners, modes and times.
 #pragma once
 
 #include <map>
@@ -10,19 +11,19 @@
 
 namespace sandfork {
 
-/// Whether overlayfs gives this extended attribute a meaning. Only the kernel and we may set those.
+/// Returns whether overlayfs gives this attribute a meaning. Only the kernel and we may set those.
 bool is_overlay_attribute(std::string_view name);
 
-/// Those of an open file that belong to a sandbox: not overlayfs's, nor the labels of the host's
-/// security modules.
+/// Returns the attributes that belong to a sandbox's file, which leaves out overlayfs's own and the
+/// labels of the host's security modules.
 std::map<std::string, std::string> read_extended_attributes(int file, std::string_view subject);
 
-/// Those of the namespace `user.`. None if it cannot be read.
+/// Returns the attributes in the namespace `user.`, or none if the file cannot be read.
 Attributes read_user_attributes(const std::string& path);
-/// In place of all that it has.
+/// Replaces all of the file's attributes in the namespace `user.`.
 void set_user_attributes(int file, const Attributes& attributes, std::string_view subject);
 
-/// For what is new in a directory that may have a default ACL, and is to get attributes of its own.
+/// Removes the ACLs that a new file inherited from its directory, so that it can get its own.
 void drop_inherited_acls(int file);
 
 /// Copies the owner, mode, extended attributes and times of one open file or directory to another.

@@ -11,14 +11,14 @@
 namespace sandfork {
 namespace {
 
-/// As much of the range as fits in a chunk. Empty past the end of the file.
+/// Reads as much of the range as fits in a chunk. The result is empty past the end of the file.
 std::string_view read_piece(int file, off_t start, off_t end, std::string& buffer) {
   buffer.resize(std::min(static_cast<std::size_t>(end - start), kChunkSize));
   const ssize_t count = check(::pread(file, buffer.data(), buffer.size(), start), "read a file");
   return {buffer.data(), static_cast<std::size_t>(count)};
 }
 
-/// Whether `b` has the bytes of `a` wherever `a` has no hole.
+/// Returns whether `b` has the bytes of `a` wherever `a` has no hole.
 bool has_data_of(int a, int b) {
   bool same = true;
   std::string buffer;

@@ -1,4 +1,4 @@
-// Owned descriptors, and reading and writing them whole.
+// Owns file descriptors, and reads and writes through them.
 #pragma once
 
 #include <cstddef>
@@ -44,13 +44,13 @@ struct Pipe {
 Pipe make_pipe();
 std::pair<Fd, Fd> make_socket_pair();
 
-/// Returns 0 at the end.
+/// Returns the number of bytes read, which is 0 at the end of the data.
 std::size_t read_some(int fd, std::span<char> buffer, std::string_view subject);
-/// Fails if there is more than `limit`.
+/// Reads to the end, and fails if there are more than `limit` bytes.
 std::string read_all(int fd, std::size_t limit, std::string_view subject);
 void write_all(int fd, std::string_view bytes, std::string_view subject);
 
-/// A path that leads to what `fd` is open on, for calls that take no descriptor.
+/// Returns a path that leads to the open file, for calls that take no descriptor.
 std::string proc_path(int fd);
 
 }  // namespace sandfork

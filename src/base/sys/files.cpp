@@ -18,7 +18,7 @@ Fd try_open(int dir, const std::string& path, const OpenHow& how) {
   const open_how request{.flags = static_cast<unsigned>(how.flags | O_CLOEXEC),
                          .mode = how.mode,
                          .resolve = how.resolve};
-  // EAGAIN: a rename raced with a confined lookup. Bounded, since a sandbox can keep renaming.
+  // EAGAIN means that a rename raced with the lookup. Tries are limited, as a sandbox can go on.
   constexpr int kAttempts = 64;
   for (int attempt = 1;; ++attempt) {
     const long fd = ::syscall(SYS_openat2, dir, path.c_str(), &request, sizeof request);
@@ -104,7 +104,7 @@ int rename_directly(int from_dir, const std::string& from, int to_dir, const std
 }
 
 std::vector<std::string> list_dir(int dir) {
-  // Opened again, so that the caller's descriptor keeps its position.
+  // Open the directory again, so that the caller's descriptor keeps its position.
   Fd reopened = open_dir(dir, ".");
   const auto close = [](DIR* stream) { ::closedir(stream); };
   const std::unique_ptr<DIR, decltype(close)> stream(::fdopendir(reopened.get()));

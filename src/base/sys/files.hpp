@@ -1,4 +1,4 @@
-// File system calls relative to a directory descriptor, which may be `AT_FDCWD`.
+// Wraps the filesystem's calls. Paths are relative to a directory descriptor, or to `AT_FDCWD`.
 #pragma once
 
 #include <fcntl.h>
@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,7 +28,7 @@ struct Owner {
 struct OpenHow {
   int flags = O_RDONLY;
   mode_t mode = 0;
-  /// `RESOLVE_*` flags.
+  /// The `RESOLVE_*` flags of `openat2`.
   std::uint64_t resolve = 0;
 };
 
@@ -48,21 +49,20 @@ bool same_file(const Stat& a, const Stat& b);
 
 /// Returns nothing if the path is missing.
 std::optional<std::string> read_link(int dir, const std::string& path);
-/// For small files. Returns nothing if the path is missing.
+/// Reads a file of at most 16 MiB. Returns nothing if the path is missing.
 std::optional<std::string> read_file(int dir, const std::string& path);
-/// For a file that must be new.
+/// Creates a file, and fails if it exists.
 void create_file(int dir, const std::string& path, std::string_view bytes = {});
-/// For the kernel's files, which exist already.
+/// Writes to an existing file of the kernel's, such as one in /proc or in a cgroup.
 void write_setting(const std::string& path, std::string_view value);
 
-/// As the unused sixth argument of `renameat2`, this takes a sandbox's rename straight to the
-/// kernel.
+/// As the unused sixth argument of `renameat2`, this value makes a rename bypass rename assist.
 inline constexpr std::uint32_t kDirectRename = 0x64697265;
-/// `renameat2`, which a sandbox's init is never asked to help with. Init itself needs that.
+/// Calls `renameat2` and bypasses rename assist, so that init does not wait for itself.
 int rename_directly(int from_dir, const std::string& from, int to_dir, const std::string& to,
                     unsigned flags = 0);
 
-/// In no order, and without `.` and `..`.
+/// Returns the names in a directory, in no order and without `.` and `..`.
 std::vector<std::string> list_dir(int dir);
 
 struct NewDirs {
@@ -70,7 +70,7 @@ struct NewDirs {
   std::optional<Owner> owner{};
   std::uint64_t resolve = 0;
 };
-/// `mkdir -p`, each step resolved from `dir` by the rules in `resolve`. Returns the directory.
+/// Works like `mkdir -p`, resolving each step by the rules in `resolve`. Returns the directory.
 Fd make_dirs(int dir, const std::string& path, const NewDirs& how = {});
 
 struct PathParts {
@@ -80,7 +80,13 @@ struct PathParts {
 /// Ignores slashes at the end. The parent of a bare name is `.`, and the leaf of `/` is `.`.
 PathParts split_path(std::string_view path);
 
-/// Whether `name` can only mean an entry of the directory it is looked up in.
+/// Returns whether `name` can only mean an entry of the directory that it is looked up in.
 bool is_plain_name(std::string_view name);
+
+/// Returns whether `path` is `folder` or lies below it. It compares text, and follows no symlink.
+inline bool is_within(const std::filesystem::path& path, const std::filesystem::path& folder) {
+  const auto relative = path.lexically_normal().lexically_relative(folder.lexically_normal());
+  return !relative.empty() && *relative.begin() != "..";
+}
 
 }  // namespace sandfork

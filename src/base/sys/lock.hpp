@@ -1,3 +1,4 @@
+// Advisory locks between processes, built on `flock`.
 #pragma once
 
 #include <optional>
@@ -8,11 +9,11 @@
 
 namespace sandfork {
 
-/// An `flock` on a file or directory. It ends with the object or the process.
+/// A lock on a file or directory, which ends with the object or the process.
 class Lock {
  public:
   static Lock acquire(int dir, const std::string& path);
-  /// These two return nothing if they would have to wait, or if the path is missing or has moved.
+  /// The `try_` calls return nothing if they would wait, or if the path is missing or has moved.
   static std::optional<Lock> try_acquire(int dir, const std::string& path);
   static std::optional<Lock> try_share(int dir, const std::string& path);
 
@@ -21,7 +22,7 @@ class Lock {
   ~Lock();
 
   int fd() const { return file_.get(); }
-  /// Whether the path leads to what is locked.
+  /// Returns whether the path still leads to the locked file.
   bool is_at(int dir, const std::string& path) const;
 
  private:

@@ -42,8 +42,8 @@ std::optional<std::string> find_program(std::string_view name) {
 }
 
 void reset_signals() {
-  // Through the kernel directly: the C library will not touch the two signals that it reserves,
-  // which its `posix_spawn` leaves ignored.
+  // Call the kernel directly. The C library will not touch the two signals that it reserves, which
+  // its `posix_spawn` leaves ignored.
   const std::array<std::uint64_t, 4> default_action{};
   for (int number = 1; number < NSIG; ++number) {
     ::syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, sizeof(std::uint64_t));
@@ -58,7 +58,8 @@ Child Child::spawn(const std::vector<std::string>& argv, const SpawnOptions& opt
   ::posix_spawn_file_actions_init(&actions);
   const ScopeGuard free_actions([&] { ::posix_spawn_file_actions_destroy(&actions); });
   const int past_last = std::max(options.fds.empty() ? 0 : options.fds.rbegin()->first + 1, 3);
-  std::vector<Fd> sources;  // Above all targets, so that no `dup2` overwrites a later one's source.
+  // The copies lie above all targets, so that no `dup2` overwrites the source of a later one.
+  std::vector<Fd> sources;
   for (int target = 0; target < past_last; ++target) {
     if (const auto given = options.fds.find(target); given != options.fds.end()) {
       sources.push_back(duplicate(given->second, past_last));

@@ -48,7 +48,7 @@ std::vector<pid_t> Procfs::threads(pid_t pid) const { return numbers_among(list(
 std::optional<ProcessStatus> Procfs::status(pid_t pid) const {
   const std::string line = read(pid, "stat");
   if (line.empty()) return std::nullopt;
-  // The name, in brackets, may hold anything. The fields after it start with the third.
+  // The name, in brackets, may hold anything. The first field after it is number 3.
   const auto fields = split(std::string_view(line).substr(line.rfind(')') + 2), ' ');
   const auto field = [&](std::size_t number) {
     return parse_number<std::uint64_t>(fields.at(number - 3)).value_or(0);
@@ -103,7 +103,7 @@ Fd open_process(const ProcessIdentity& identity) {
     const auto status = Procfs().status(identity.pid);
     return status && status->started == identity.started;
   };
-  // Before too, since the id may be a thread's by now, which cannot be opened.
+  // Check before opening too, since the id may be a thread's by now, which cannot be opened.
   if (identity.boot != boot_id() || !is_it()) return {};
   Fd process = open_process(identity.pid);
   return is_it() ? std::move(process) : Fd();

@@ -1,4 +1,4 @@
-// Reading a /proc: the host's, or that of a sandbox. A process may be gone at any moment.
+// Reads the host's /proc or a sandbox's. Any process may be gone at any moment.
 #pragma once
 
 #include <sys/types.h>
@@ -18,24 +18,24 @@ namespace sandfork {
 struct ProcessStatus {
   pid_t parent = 0;
   pid_t group = 0;
-  /// With that of the children it has waited for.
+  /// The CPU time of the process and of the children that it has waited for.
   std::chrono::milliseconds cpu_time{};
   std::uint32_t threads = 0;
-  /// Clock ticks since boot. With the id, this names a process for the length of one boot.
+  /// The start time in clock ticks since boot. With the id, it names one process of this boot.
   std::uint64_t started = 0;
   std::uint64_t resident_bytes = 0;
 };
 
 class Procfs {
  public:
-  /// The one that is mounted on our /proc.
+  /// Opens the procfs that is mounted on our own /proc.
   Procfs();
   explicit Procfs(Fd dir) : dir_(std::move(dir)) {}
 
   int fd() const { return dir_.get(); }
-  /// A file of a process or thread, such as `status`. Empty if it is gone.
+  /// Reads a file of a process or thread, such as `status`. The result is empty if that has ended.
   std::string read(pid_t id, const std::string& file) const;
-  /// The names in one of its folders, such as `fd`.
+  /// Lists a folder of a process or thread, such as `fd`.
   std::vector<std::string> list(pid_t id, const std::string& folder) const;
 
   std::vector<pid_t> pids() const;
@@ -47,10 +47,10 @@ class Procfs {
   Fd dir_;
 };
 
-/// The word after `key` at the start of a line, as in `status` and in the files of cgroups.
+/// Returns the word after `key` at the start of a line, as in `status` and in the files of cgroups.
 std::string_view value_of(std::string_view text, std::string_view key);
 
-/// Differs after every restart of the machine.
+/// Returns an id that differs after every restart of the machine.
 const std::string& boot_id();
 
 /// Names a process beyond doubt, even after its id has been reused.
@@ -61,7 +61,7 @@ struct ProcessIdentity {
 };
 
 ProcessIdentity identify(pid_t pid);
-/// As `open_process`, for that very process.
+/// Returns a pidfd of exactly that process, or no descriptor if it is gone.
 Fd open_process(const ProcessIdentity& identity);
 bool is_running(const ProcessIdentity& identity);
 

@@ -12,7 +12,7 @@ namespace sandfork {
 namespace {
 
 /// A directory being emptied. Only the deepest is open, since a sandbox chooses the depth.
-struct Level {
+struct PendingDirectory {
   Stat identity;
   std::vector<std::string> left;
 };
@@ -28,7 +28,7 @@ bool remove_if_leaf(int dir, const std::string& name) {
 
 void remove_tree(int dir, const std::string& name) {
   Fd current = open_at(dir, ".", {.flags = O_PATH | O_DIRECTORY});
-  std::vector<Level> levels{{stat_of(current.get()), {name}}};
+  std::vector<PendingDirectory> levels{{stat_of(current.get()), {name}}};
   for (;;) {
     std::vector<std::string>& left = levels.back().left;
     while (!left.empty() && remove_if_leaf(current.get(), left.back())) left.pop_back();
@@ -41,9 +41,10 @@ void remove_tree(int dir, const std::string& name) {
     if (levels.empty()) return;
 
     current = open_at(current.get(), "..", {.flags = O_PATH | O_DIRECTORY});
-    Level& parent = levels.back();
+    PendingDirectory& parent = levels.back();
     if (!same_file(stat_of(current.get()), parent.identity)) {
-      fail(ErrorCode::conflict, "part of " + quote(name) + " was moved while it was being removed");
+      fail(ErrorCode::conflict,
+           "part of " + quote(name) + " was moved while it was being removed; try again");
     }
     if (!remove_if_leaf(current.get(), parent.left.back())) {
       fail_errno("remove", parent.left.back(), ENOTEMPTY);

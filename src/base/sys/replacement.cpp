@@ -19,7 +19,7 @@ bool is_temporary_name(std::string_view name) {
 Replacement::Replacement(int dir, std::string name, std::string temporary)
     : dir_(dir), name_(std::move(name)), temporary_(std::move(temporary)) {}
 
-// Also after a commit: renaming one hard link over another of the same file leaves both.
+// Unlink after a commit too, since renaming a hard link over another of the same file leaves both.
 Replacement::~Replacement() { ::unlinkat(dir_, temporary(), 0); }
 
 void Replacement::commit() {

@@ -1,3 +1,4 @@
+// Replaces files atomically, by writing under a temporary name and renaming.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 namespace sandfork {
 
 std::string temporary_name();
-/// Only for folders of our own. In a sandbox, a user's file can have such a name.
+/// Use this only in sandfork's own folders. In a sandbox, a user's file can have such a name.
 bool is_temporary_name(std::string_view name);
 
 /// A temporary name beside `name`, so that something new can take its place in one step. Whatever
@@ -27,9 +28,9 @@ class Replacement {
   std::string temporary_;
 };
 
-/// So that a reader sees all of the old content or all of the new.
+/// Replaces a file so that a reader sees either all of the old content or all of the new.
 void replace_file(int dir, const std::string& name, std::string_view content);
-/// The same, also after a power cut.
+/// Replaces a file atomically, and waits until the new content would survive a power cut.
 void replace_file_durably(int dir, const std::string& name, std::string_view content);
 
 }  // namespace sandfork

@@ -1,5 +1,6 @@
 #include "base/sys/subordinate_ids.hpp"
 
+#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 namespace sandfork {
 namespace {
 
-// Above SUB_UID_MAX, so `useradd` gives it to nobody, and above systemd's range for containers.
+// Root's range is above SUB_UID_MAX, so `useradd` never assigns it, and above systemd's containers.
 constexpr std::uint32_t kRootsFirstId = 0x70000000;
 
 struct Grant {
@@ -56,6 +57,14 @@ std::uint64_t end_of_subordinate_ranges(const std::string& path) {
   for (const Grant& grant : parse_grants(text))
     end = std::max(end, std::uint64_t{grant.first} + grant.count);
   return end;
+}
+
+std::string own_user_name() {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::vector<char> strings(std::size_t{16} << 10U);
+  ::getpwuid_r(::geteuid(), &entry, strings.data(), strings.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(::geteuid());
 }
 
 }  // namespace sandfork

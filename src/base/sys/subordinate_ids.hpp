@@ -1,4 +1,4 @@
-// The ids that `/etc/subuid` and `/etc/subgid` give to users.
+// Finds the caller's user name, and the ranges of ids that `/etc/subuid` and `/etc/subgid` give it.
 #pragma once
 
 #include <sys/types.h>
@@ -22,15 +22,18 @@ struct IdRange {
   std::uint32_t first_gid = 0;
 };
 
-/// The first range in the text of such a file that belongs to the user and is large enough.
+/// Returns the start of the user's first range that is large enough, in the text of such a file.
 std::optional<std::uint32_t> find_subordinate_range(std::string_view text,
                                                     const std::string& user_name, uid_t uid);
 
-/// The start of the caller's range in the file at `path`. Root has a range without being listed.
+/// Returns the start of the caller's range in the file at `path`. Root has one even if unlisted.
 std::optional<std::uint32_t> callers_first_subordinate_id(const std::string& path,
                                                           const std::string& user_name);
 
-/// The first id above all ranges in the file at `path`.
+/// Returns the first id above all ranges in the file at `path`.
 std::uint64_t end_of_subordinate_ranges(const std::string& path);
+
+/// Returns the caller's user name, or its id if it has no name. Static programs cannot call this.
+std::string own_user_name();
 
 }  // namespace sandfork

@@ -9,7 +9,7 @@ namespace sandfork {
 namespace {
 
 struct Character {
-  std::size_t length = 0;  // 0 if the bytes are not UTF-8.
+  std::size_t length = 0;  // The length is 0 if the bytes are not UTF-8.
   std::uint32_t code = 0;
 };
 

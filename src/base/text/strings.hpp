@@ -1,3 +1,4 @@
+// Splits, joins, escapes and parses text, whatever the locale.
 #pragma once
 
 #include <charconv>
@@ -12,23 +13,23 @@ namespace sandfork {
 
 bool is_utf8(std::string_view bytes);
 
-/// One line that is safe to show: control characters and stray bytes become `\n` or `\x1b`.
+/// Returns one line that is safe to show. Control characters and stray bytes become `\n` or `\x1b`.
 std::string printable(std::string_view bytes);
 
-/// `printable`, in quotes, and shortened if it is very long.
+/// Returns the `printable` text in quotes, shortened if it is very long.
 std::string quote(std::string_view bytes);
 
-/// Whether it holds only ASCII letters, digits and the characters of `or_else`.
+/// Returns whether the text holds only ASCII letters, digits and the characters of `or_else`.
 bool is_alphanumeric(std::string_view text, std::string_view or_else = {});
-/// Of ASCII only, whatever the locale.
+/// Changes only ASCII letters.
 std::string lower_case(std::string_view text);
-/// Without spaces, tabs and line ends at either end.
+/// Removes spaces, tabs and line ends from both ends.
 std::string_view trimmed(std::string_view text);
 std::string replace_all(std::string text, std::string_view old, std::string_view with);
 
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> parts, std::string_view separator);
-/// With brackets around IPv6.
+/// Puts brackets around an IPv6 address, and leaves any other host as it is.
 std::string host_in_url(const std::string& host);
 std::string to_hex(std::span<const unsigned char> bytes);
 std::string to_hex(std::string_view bytes);

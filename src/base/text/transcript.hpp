@@ -1,3 +1,5 @@
+// Collects the output of a long step, such as an image build. It shows a line now and then as
+// progress, and keeps the last lines for the error if the step fails.
 #pragma once
 
 #include <deque>
@@ -9,13 +11,11 @@
 
 namespace sandfork {
 
-/// The output of a step of long work: a line now and then as progress, and the end of it for when
-/// the step fails.
 class Transcript {
  public:
   explicit Transcript(std::function<void(const std::string&)> show) : show_(std::move(show)) {}
 
-  /// Starts afresh with a line that is always shown.
+  /// Starts a new step, whose title is always shown.
   void begin(const std::string& title) {
     tail_.clear();
     show_(title);

@@ -37,7 +37,7 @@ std::string output_file(std::size_t check, const char* stream) {
   return kCheckFiles + std::to_string(check) + "." + stream;
 }
 
-/// Empty if it is missing. A run may come from elsewhere, so no symlink is followed.
+/// Returns "" if the file is missing. A run may come from elsewhere, so no symlink is followed.
 std::string read_part(const fs::path& file) {
   constexpr std::size_t kLongest = std::size_t{1} << 30U;
   const Fd folder = open_dir(AT_FDCWD, split_path(file.native()).parent);
@@ -107,8 +107,8 @@ Limits limits_from_json(const Json& json) {
   return limits;
 }
 
-/// Format 1 has no endings, and left these attempts ungraded although their work is saved. Their
-/// verdicts stay, but they can be graded now, and need not get a second chance.
+/// Format 1 has no `ended_by`, so it is derived from the reasons that this format stored. Such an
+/// attempt keeps its verdict, but its saved work can be graded without running the agent again.
 void add_ending_to_format_1(Attempt& attempt) {
   if (attempt.turns.empty()) return;
   if (attempt.turns.back().timed_out) attempt.ended_by = Ending::time;
@@ -118,7 +118,7 @@ void add_ending_to_format_1(Attempt& attempt) {
     attempt.is_regradable = attempt.checks.empty() && !attempt.turns.back().snapshot.empty();
 }
 
-/// Writes all that grading makes. `kResultFile` comes last.
+/// Writes the files that grading produces. `kResultFile` comes last.
 void write_grading(int folder, const Attempt& attempt) {
   for (const std::string& name : list_dir(folder)) {
     if (name.starts_with(kCheckFiles) || name == kSetupOutput)
@@ -345,7 +345,7 @@ void evals::write_attempt(const fs::path& project, const Attempt& attempt) {
 }
 
 void evals::copy_attempt(const fs::path& from, const fs::path& project, const Attempt& attempt,
-                         const Mask& mask) {
+                         const RecordMask& mask) {
   const Fd folder = make_dirs(AT_FDCWD, folder_of(project, attempt));
   for (const std::string& name : list_dir(open_dir(AT_FDCWD, from).get())) {
     if (name != kResultFile)
@@ -363,7 +363,8 @@ Json evals::read_record(const fs::path& file) {
     fail(ErrorCode::not_found, "there is no record " + quote(file.native()));
   Json record = Json::parse(read_part(file), Json::kAnyNumberOfValues);
   if (record["format"].count() > kRecordFormat)
-    fail(ErrorCode::unsupported, quote(file.native()) + " was written by a newer sandfork");
+    fail(ErrorCode::unsupported,
+         quote(file.native()) + " was written by a newer sandfork; upgrade to read it");
   if (record["format"].count() == 0) fail(ErrorCode::damaged, quote(file.native()) + " is damaged");
   return record;
 }

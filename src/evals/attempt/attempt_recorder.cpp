@@ -10,6 +10,7 @@
 #include "base/text/strings.hpp"
 #include "base/wait.hpp"
 #include "diff/workspace.hpp"
+#include "environments/environment.hpp"
 #include "evals/attempt/attempt_record.hpp"
 
 namespace sandfork::evals {
@@ -49,16 +50,13 @@ std::vector<std::string> review_provider(const Experiment& experiment, const Pro
 
 CreateOptions copy_of(const SnapshotRef& snapshot, const EnvironmentOptions& environment,
                       const std::stop_token& stop) {
-  return {.provider = environment.provider,
-          .from = snapshot,
-          // An imported snapshot lacks the variables, and must not choose where they can be sent.
-          .env = environment.env,
-          .network = policy_or_default(environment.network),
-          .secrets = environment.secrets,
-          .trust_host_ca = environment.trust_host_ca,
-          .limits = environment.limits,
-          .stop = stop,
-          .host_env = environment.host_env};
+  // An imported snapshot lacks the variables, and must not choose where they can be sent.
+  return environments::with_settings_of(environment,
+                                        {.from = snapshot,
+                                         .env = environment.env,
+                                         .network = policy_or_default(environment.network),
+                                         .stop = stop,
+                                         .host_env = environment.host_env});
 }
 
 void note_fault(Attempt& attempt, const std::string& fault) {
@@ -109,7 +107,7 @@ const std::string& AttemptRecorder::reason_for_no_diff() const {
   return changes_ ? changes_->reason_for_no_diff() : none;
 }
 
-/// Not at the price of a process that the next turn, or a check, may need.
+/// Returns false if a snapshot would end a process that the next turn, or a check, may need.
 bool AttemptRecorder::can_snapshot() const {
   const Capabilities& capabilities = sandbox_->capabilities();
   if (!capabilities.supports(Capability::snapshot)) return false;
@@ -137,8 +135,8 @@ void AttemptRecorder::save(Turn turn) {
     if (diffs_snapshots || can_snapshot())
       saved.snapshot = sandbox_->snapshot({new_snapshot_name(attempt_->run)}).id;
   } catch (const Error& error) {
-    // That is the agent's doing, unlike a full disk, which has the same code.
-    if (std::string_view(error.what()).find(kNestedTooDeep) == std::string_view::npos) throw;
+    // Deep nesting is the agent's doing, unlike a full disk, which has the same error code.
+    if (error.detail() != ErrorDetail::nested_too_deep) throw;
     if (diffs_snapshots) changes_->skip_turn(error.what());
     return;
   }

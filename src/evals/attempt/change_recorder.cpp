@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "agents/install/skill_instruction.hpp"
+#include "agents/install/extensions.hpp"
 #include "api/state.hpp"
 #include "base/errors.hpp"
 #include "base/wait.hpp"
@@ -11,9 +11,9 @@ namespace sandfork::evals {
 namespace {
 
 /// A stop token that is triggered a few seconds after the caller's.
-class Grace {
+class GracePeriod {
  public:
-  explicit Grace(const std::stop_token& stop)
+  explicit GracePeriod(const std::stop_token& stop)
       : start_(stop, [this] {
           timer_ = std::jthread([this](const std::stop_token& over) {
             best_effort([&] { sleep_for(std::chrono::seconds(5), {.stop = over}); });
@@ -34,8 +34,8 @@ WorkspaceDiffDriver* diff_driver_of(const Sandbox& sandbox) {
   return dynamic_cast<WorkspaceDiffDriver*>(&Internals::driver_of(sandbox.provider()));
 }
 
-/// Whether an agent's files can cause it while they are copied: by their size, modes or types, or
-/// by changing meanwhile.
+/// Whether an agent's files can cause this error while they are copied: by their size, modes or
+/// types, or by changing meanwhile.
 bool can_come_from_files(ErrorCode code) {
   using enum ErrorCode;
   return code == exhausted || code == permission || code == invalid_input || code == not_found;
@@ -60,7 +60,7 @@ ChangeRecorder::ChangeRecorder(const Sandbox& sandbox, std::string base, std::st
 
 bool ChangeRecorder::attempt_to(const std::function<void(const std::stop_token&)>& action) {
   try {
-    action(Grace(stop_).token());
+    action(GracePeriod(stop_).token());
     return true;
   } catch (const Error& error) {
     const bool is_cancelled = error.code() == ErrorCode::cancelled;

@@ -1,3 +1,4 @@
+// Records what an attempt changed in its workspace, turn by turn and in total.
 #pragma once
 
 #include <functional>
@@ -12,11 +13,11 @@
 
 namespace sandfork::evals {
 
-/// Fills in what an attempt changed in its workspace. If the state of that keeps a diff from being
-/// made, the record says so, and nothing is thrown.
+/// If the workspace's state prevents a diff, the record says so, and nothing is thrown.
 class ChangeRecorder {
  public:
-  /// Whether the sandbox's provider compares snapshots. Otherwise the workspace is copied here.
+  /// Whether the sandbox's provider compares snapshots. If not, the workspace is copied to the
+  /// host.
   static bool needs_snapshots(const Sandbox& sandbox);
 
   /// If snapshots are needed, the changes count from the snapshot `base`, or if that is empty from
@@ -26,21 +27,21 @@ class ChangeRecorder {
 
   /// Sets the patch of the attempt's latest turn. It costs only what that turn changed.
   void add_turn();
-  /// For a latest turn that should have had a snapshot.
+  /// Notes that the latest turn has no patch, because its snapshot or its diff failed.
   void skip_turn(const std::string& reason);
   /// Brings the attempt's changes and patches up to the latest turn that could be seen.
   void sum_up();
-  /// Empty unless some of the attempt's changes are unknown.
+  /// Returns "" unless some of the attempt's changes are unknown.
   const std::string& reason_for_no_diff() const { return reason_for_no_diff_; }
 
  private:
-  /// The workspace at one moment. Only one of the two is used.
+  /// The workspace at one moment. Only one of the two fields is set.
   struct State {
     std::string snapshot{};
     std::shared_ptr<const WorkspaceCopy> copy{};
   };
 
-  /// Up to the latest state.
+  /// Compares `before` with the latest state.
   std::vector<FileDiff> compare(const State& before, bool with_ignored_edits,
                                 const std::stop_token& stop) const;
   /// Runs `action`, and notes the reason if the files or a cancellation keep it from finishing.

@@ -29,14 +29,14 @@ std::string describe(Omission omission, std::size_t count) {
   }
 }
 
-/// The lines about the files that were left out for one reason.
+/// Returns the lines about the files that were left out for one reason.
 std::string note_on(Omission omission, const std::vector<const FileDiff*>& files) {
-  struct Place {
+  struct PathGroup {
     std::string_view name;
     std::size_t files = 0;
     bool has_edits = false;
   };
-  std::map<std::string_view, Place> by_name;
+  std::map<std::string_view, PathGroup> by_name;
   for (const FileDiff* file : files) {
     std::string_view name = file->path;
     if (omission == Omission::ignored) {
@@ -44,26 +44,26 @@ std::string note_on(Omission omission, const std::vector<const FileDiff*>& files
     } else if (files.size() > kMostLines && file->kind != Change::Kind::modified) {
       name = name.substr(0, std::min(name.find('/'), name.size()) + 1);
     }
-    Place& place = by_name.try_emplace(name, Place{name}).first->second;
-    ++place.files;
-    if (file->kind != Change::Kind::added) place.has_edits = true;
+    PathGroup& group = by_name.try_emplace(name, PathGroup{name}).first->second;
+    ++group.files;
+    if (file->kind != Change::Kind::added) group.has_edits = true;
   }
-  std::vector<Place> places;
-  places.reserve(by_name.size());
-  for (const auto& each : by_name) places.push_back(each.second);
-  std::ranges::sort(places, [](const Place& a, const Place& b) {
+  std::vector<PathGroup> groups;
+  groups.reserve(by_name.size());
+  for (const auto& each : by_name) groups.push_back(each.second);
+  std::ranges::sort(groups, [](const PathGroup& a, const PathGroup& b) {
     return std::tie(b.has_edits, b.files, a.name) < std::tie(a.has_edits, a.files, b.name);
   });
-  places.resize(std::min(places.size(), kMostLines));
+  groups.resize(std::min(groups.size(), kMostLines));
 
   std::string note;
   std::size_t rest = files.size();
-  for (const Place& place : places) {
+  for (const PathGroup& group : groups) {
     constexpr std::size_t kLongestName = 200;
-    note += "Left out: " + printable(place.name.substr(0, kLongestName)) +
-            (place.name.size() > kLongestName ? "...: " : ": ") + describe(omission, place.files) +
+    note += "Left out: " + printable(group.name.substr(0, kLongestName)) +
+            (group.name.size() > kLongestName ? "...: " : ": ") + describe(omission, group.files) +
             "\n";
-    rest -= place.files;
+    rest -= group.files;
   }
   return rest == 0 ? note : note + "Left out: in other places: " + describe(omission, rest) + "\n";
 }
@@ -73,7 +73,7 @@ std::string note_on(Omission omission, const std::vector<const FileDiff*>& files
 void PatchSeries::note_omission(const FileDiff& file) {
   const auto [entry, is_new] = behind_.try_emplace(file.path, file.kind != Change::Kind::added);
   if (entry->second || file.kind != Change::Kind::deleted) return;
-  // The copy never had it. The copy may still have its directory, which git had no cause to remove.
+  // The copy never had the file, but may still have its directory, which git did not remove.
   behind_.erase(entry);
   if (const std::size_t slash = file.path.rfind('/'); slash != std::string::npos)
     behind_[file.path.substr(0, slash + 1)] = true;

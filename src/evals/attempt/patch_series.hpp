@@ -1,3 +1,4 @@
+// Turns file diffs into patches that `git apply` accepts in order, whatever each leaves out.
 #pragma once
 
 #include <map>
@@ -13,16 +14,16 @@ namespace sandfork::evals {
 /// The members of `Attempt` that say what changed.
 struct WorkspaceChanges {
   std::vector<Change> changes{};
-  /// It starts with `left_out`, which `git apply` skips.
+  /// The patch starts with `left_out`, which `git apply` skips.
   std::string patch{};
   std::string ignored_patch{};
   std::string left_out{};
 };
 
-/// Patches that apply one after another to a copy of a workspace, whatever each leaves out.
+/// Tracks a hypothetical copy of the workspace to which every patch so far has been applied.
 class PatchSeries {
  public:
-  /// Takes the changes since those of the last call.
+  /// Takes the changes since the last call.
   WorkspaceChanges add(std::vector<FileDiff> files);
 
  private:
@@ -31,7 +32,7 @@ class PatchSeries {
   void note_omission(const FileDiff& file);
   bool is_blocked(const std::string& path) const;
 
-  /// The paths at which the patched copy is behind, and whether it has an entry there.
+  /// The paths at which the patched copy is out of date, and whether it has an entry at each.
   std::map<std::string, bool, std::less<>> behind_;
 };
 

@@ -1,5 +1,4 @@
-#include "evals/attempt/run_agent.hpp"
-
+// Runs an agent on one prompt and records the attempt, for `run_agent` and `sandfork continue`.
 #include <algorithm>
 
 #include "agents/core/ending.hpp"
@@ -9,10 +8,10 @@
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/strings.hpp"
-#include "environments/limits.hpp"
+#include "environments/project.hpp"
 #include "evals/attempt/attempt_record.hpp"
 #include "evals/attempt/attempt_recorder.hpp"
-#include "evals/attempt/mask.hpp"
+#include "evals/attempt/record_mask.hpp"
 
 namespace sandfork {
 namespace {
@@ -25,11 +24,12 @@ bool is_imported(const std::filesystem::path& project, const Attempt& attempt) {
   return Json::parse(run.value_or(""))["imported"].is_true();
 }
 
-/// Sets the attempt's `setup` and `base`. Returns a new sandbox, if it needs one.
+/// Sets the attempt's `setup` and `base`. Returns a new sandbox, if the attempt needs one.
 std::optional<Sandbox> provide_agent(const Experiment& experiment,
                                      const EnvironmentOptions& settings,
                                      const RunAgentOptions& options, Attempt& attempt) {
-  const TaskOptions task{options.stop, Mask(experiment, settings).before(options.on_progress)};
+  const TaskOptions task{options.stop,
+                         RecordMask(experiment, settings).before(options.on_progress)};
   if (options.earlier != nullptr) {
     attempt.setup = options.earlier->setup;
     attempt.base = options.earlier->turns.at(options.turn).snapshot;
@@ -56,7 +56,7 @@ std::optional<Sandbox> provide_agent(const Experiment& experiment,
   }
   if (attempt.base.empty()) return std::nullopt;
   CreateOptions copy = copy_of(attempt.base, settings, options.stop);
-  // The turn's own, which may be those of an eval.
+  // A continuation keeps the settings of its turn's snapshot, which may come from an eval.
   if (options.earlier != nullptr) {
     copy.secrets.reset();
     if (!is_imported(settings.project, *options.earlier)) {
@@ -77,7 +77,7 @@ Attempt run_agent(const Experiment& experiment, const std::string& prompt,
 Attempt evals::run_prompt(const Experiment& experiment, const std::string& prompt,
                           const RunAgentOptions& options, const GradePrompt& grade) {
   validate_name("experiment", experiment.name);
-  if (trimmed(prompt).empty()) fail(ErrorCode::invalid_input, "the prompt is empty");
+  if (trimmed(prompt).empty()) fail_input("the prompt is empty");
   experiment.agent.check(experiment.model);
   EnvironmentOptions settings = environment(experiment.environment).options();
   // A turn's snapshot has the limits of its own attempt.
@@ -93,7 +93,7 @@ Attempt evals::run_prompt(const Experiment& experiment, const std::string& promp
     if (options.on_progress) options.on_progress({Progress::Kind::notice, notice});
   }
   const std::optional<Sandbox> own = provide_agent(experiment, settings, options, attempt);
-  Mask mask(experiment, settings);
+  RecordMask mask(experiment, settings);
   if (const Sandbox* sandbox = own ? &*own : options.sandbox) {
     const SandboxInfo info = sandbox->info();
     mask.add_host_env(info.host_env, info.env);

@@ -9,8 +9,7 @@
 #include "base/sys/files.hpp"
 #include "base/wait.hpp"
 #include "diff/workspace.hpp"
-#include "evals/attempt/host_copy.hpp"
-#include "evals/attempt/tree_listing.hpp"
+#include "evals/attempt/sandbox_files.hpp"
 
 namespace sandfork::evals {
 
@@ -23,14 +22,14 @@ namespace {
 
 constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 30U;
 
-/// Whether a diff has no use for its content, or a download would fail on it.
-bool needs_stand_in(const ListedEntry& entry) {
+/// Whether a diff has no use for the entry's content, or a download would fail on it.
+bool needs_stub(const ListedEntry& entry) {
   if (entry.info.type == FileType::directory) return diff::is_too_deep(entry.path);
   return entry.info.type == FileType::other || entry.info.size > diff::kLargestWorkspaceFile;
 }
 
-/// Makes an entry here without downloading it. A directory is left empty.
-void make_stand_in(const FileInfo& info, const std::string& path) {
+/// Creates an entry on the host without downloading it. A directory is left empty.
+void make_stub(const FileInfo& info, const std::string& path) {
   const char* to = path.c_str();
   if (info.type == FileType::directory) {
     check(::mkdir(to, 0700), "make the folder", path);
@@ -39,7 +38,7 @@ void make_stand_in(const FileInfo& info, const std::string& path) {
   } else if (info.type == FileType::other) {
     check(::mkfifo(to, 0600), "make the FIFO", path);
   } else {
-    // It changes with the size or the time of the file that it stands for.
+    // The stub's content changes with the size or the time of the real file.
     const Fd file = open_at(AT_FDCWD, path, {O_WRONLY | O_CREAT | O_EXCL, info.mode & ACCESSPERMS});
     write_all(
         file.get(),
@@ -49,7 +48,7 @@ void make_stand_in(const FileInfo& info, const std::string& path) {
   }
 }
 
-/// Each directory that needs no stand-in takes one download.
+/// Downloads the entries. A directory that contains no stub takes a single download.
 void download(const Files& files, const std::string& from, std::span<const ListedEntry> entries,
               const std::string& to, const std::stop_token& stop) {
   while (!entries.empty()) {
@@ -61,8 +60,8 @@ void download(const Files& files, const std::string& from, std::span<const Liste
       return !each.path.starts_with(inside);
     });
     // A download would follow a symlink.
-    if (entry.info.type == FileType::symlink || std::any_of(entries.begin(), end, needs_stand_in)) {
-      make_stand_in(entry.info, to + suffix);
+    if (entry.info.type == FileType::symlink || std::any_of(entries.begin(), end, needs_stub)) {
+      make_stub(entry.info, to + suffix);
       entries = entries.subspan(1);
     } else {
       files.download(from + suffix, to + suffix);
@@ -71,9 +70,10 @@ void download(const Files& files, const std::string& from, std::span<const Liste
   }
 }
 
-std::optional<diff::Version> version_of(const Fd& root, const std::optional<Stat>& status) {
+std::optional<diff::FileVersion> version_of(const Fd& root, const std::optional<Stat>& status) {
   if (!status) return std::nullopt;
-  return diff::Version{root.get(), status->st_mode, static_cast<std::uint64_t>(status->st_size)};
+  return diff::FileVersion{root.get(), status->st_mode,
+                           static_cast<std::uint64_t>(status->st_size)};
 }
 
 diff::Trees::Finder finder_in(const Fd& root) {
@@ -84,9 +84,10 @@ diff::Trees::Finder finder_in(const Fd& root) {
   };
 }
 
-class Comparison {
+class CopyComparison {
  public:
-  Comparison(const WorkspaceCopy& before, const WorkspaceCopy& after, const std::stop_token& stop)
+  CopyComparison(const WorkspaceCopy& before, const WorkspaceCopy& after,
+                 const std::stop_token& stop)
       : before_(open_dir(AT_FDCWD, before.top())),
         after_(open_dir(AT_FDCWD, after.top())),
         trees_{"", finder_in(before_), finder_in(after_),
@@ -139,15 +140,15 @@ std::shared_ptr<const WorkspaceCopy> copy_workspace(const Sandbox& sandbox,
   if (workspace == "/") refuse();
   const std::vector<ListedEntry> entries = list_tree(sandbox.files(), workspace, stop);
   std::uint64_t bytes = 0;
-  for (const ListedEntry& entry : entries) bytes += needs_stand_in(entry) ? 0 : entry.info.size;
+  for (const ListedEntry& entry : entries) bytes += needs_stub(entry) ? 0 : entry.info.size;
   if (bytes > kMostBytes) refuse();
 
   auto copy = std::make_shared<WorkspaceCopy>();
   if (entries.empty() || entries[0].info.type != FileType::directory) {
-    make_stand_in({.type = FileType::directory}, copy->top());
+    make_stub({.type = FileType::directory}, copy->top());
   } else {
     download(sandbox.files(), workspace, entries, copy->top(), stop);
-    copy->open_up();
+    copy->make_accessible();
   }
   return copy;
 }
@@ -155,7 +156,7 @@ std::shared_ptr<const WorkspaceCopy> copy_workspace(const Sandbox& sandbox,
 std::vector<FileDiff> diff_copies(const WorkspaceCopy& before, const WorkspaceCopy& after,
                                   const WorkspaceDiffOptions& options,
                                   const std::stop_token& stop) {
-  return Comparison(before, after, stop).run(options);
+  return CopyComparison(before, after, stop).run(options);
 }
 
 }  // namespace sandfork::evals

@@ -1,3 +1,4 @@
+// Diffs a workspace by downloading copies of it, for a provider that cannot compare snapshots.
 #pragma once
 
 #include <memory>
@@ -11,7 +12,7 @@
 
 namespace sandfork::evals {
 
-/// A copy on this machine of a sandbox's workspace, for a provider that cannot compare workspaces.
+/// A copy of a sandbox's workspace on the host.
 class WorkspaceCopy;
 
 /// `workspace` is an absolute path without symlinks. If no directory is there, the copy is empty.
@@ -20,7 +21,7 @@ std::shared_ptr<const WorkspaceCopy> copy_workspace(const Sandbox& sandbox,
                                                     const std::string& workspace,
                                                     const std::stop_token& stop);
 
-/// Gives what `WorkspaceDiffDriver::diff_workspace` would.
+/// Returns the same result as `WorkspaceDiffDriver::diff_workspace`.
 std::vector<FileDiff> diff_copies(const WorkspaceCopy& before, const WorkspaceCopy& after,
                                   const WorkspaceDiffOptions& options, const std::stop_token& stop);
 

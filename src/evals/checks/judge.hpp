@@ -1,3 +1,4 @@
+// The judge: a model that scores an attempt's transcript and diff. It is called from the host.
 #pragma once
 
 #include <optional>
@@ -5,24 +6,22 @@
 
 #include <sandfork/agent.hpp>
 
-#include "agents/mock_model/script.hpp"
+#include "agents/mock_model/mock_model.hpp"
 #include "evals/checks/check.hpp"
 
 namespace sandfork::evals {
 
-/// Where its key and base URL come from, unless it has a script.
+/// Returns where the key and the base URL of a judge without a script come from.
 ModelApi api_of(const JudgeOptions& options);
 
-/// A model that is asked from the host, with the transcript and the diff.
 class Judge {
  public:
-  /// Fails if the experiment has no judge, or if that lacks its key or its script.
+  /// Fails if the experiment has no judge, or if the judge lacks its key or its script.
   explicit Judge(const Experiment& experiment);
 
   bool has_prices() const { return prices_.has_value(); }
 
-  /// Tries again after an outage, or an answer that has no score. Adds to the attempt's
-  /// `judge_usage`.
+  /// Retries after an outage or an answer with no score. Adds to the attempt's `judge_usage`.
   Judgement ask(const std::string& question, Attempt& attempt, const std::stop_token& stop) const;
 
  private:

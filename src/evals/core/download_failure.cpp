@@ -11,7 +11,7 @@ namespace sandfork::evals {
 namespace {
 
 bool is_failed_download(std::string_view line) {
-  // Each starts where the tool's own line does, since a test's output may quote such words.
+  // Each pattern is anchored at the start of a line, since a test's output may quote such words.
   static const RE2 words(
       // pip: its last retry, or a status that it gave up on
       R"(^\s*WARNING: Retrying \(Retry\(total=0,.* after connection broken by )"
@@ -48,7 +48,8 @@ bool is_closed_by_policy(const Sandbox& sandbox, std::string_view output) {
       info.host_ports.empty() && info.secrets.empty())
     return true;
   return std::ranges::any_of(sandbox.network().status().refused, [&](const Refusal& refusal) {
-    // The relay also notes where the host's own resolver or proxy has failed it.
+    // The relay also records a refusal when the host's resolver or proxy fails. Its report has no
+    // field for that, so only the reason tells.
     const bool is_by_policy = !refusal.reason.starts_with("the host");
     return is_by_policy && output.find(refusal.host) != std::string_view::npos;
   });
@@ -77,7 +78,7 @@ std::string find_outage(const Sandbox& sandbox, std::string_view output,
   best_effort([&] { is_closed = is_closed_by_policy(sandbox, output); });
   if (is_closed) return "";
   if (!line.empty()) return line;
-  // Each `-q` in the command takes one of these levels away.
+  // Each `-q` in the command cancels one level of verbosity.
   const std::string verbose = run_again({{"PIP_VERBOSE", "5"}});
   return find_failed_download(verbose);
 }

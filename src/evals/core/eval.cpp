@@ -4,16 +4,16 @@
 
 #include "api/values/network_values.hpp"
 #include "base/hash/sha256.hpp"
-#include "environments/limits.hpp"
+#include "environments/cache.hpp"
+#include "environments/project.hpp"
 #include "environments/settings_file.hpp"
-#include "environments/tree_digest.hpp"
 
 namespace sandfork::evals {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Variables count as the files spell them, so that a key which has been rotated is no edit.
+/// Variables are hashed as the files spell them, so that rotating a key is not an edit.
 std::string digest_of_environment(const EnvironmentOptions& environment, const std::string& name,
                                   const TaskOptions& options) {
   const NetworkPolicy network = policy_or_default(environment.network);
@@ -37,6 +37,24 @@ std::string digest_of_environment(const EnvironmentOptions& environment, const s
 
 }  // namespace
 
+StartPoint StartPoint::prepare(const EnvironmentOptions& environment,
+                               const agents::Installation& installation,
+                               const environments::TemplateExtension& extension,
+                               const TaskOptions& options) {
+  if (environment.provider.capabilities().supports(Capability::snapshot))
+    return {environment, installation.prepare(environment, extension, options).id};
+  return {.environment = environment,
+          .prepare_afresh = [environment, extension, &installation](const TaskOptions& each) {
+            return installation.prepare_afresh(environment, extension, each);
+          }};
+}
+
+std::optional<Sandbox> StartPoint::open(const TaskOptions& options) const {
+  if (prepare_afresh) return prepare_afresh(options);
+  if (snapshot.empty()) return std::nullopt;
+  return create_sandbox(copy_of(snapshot, environment, options.stop));
+}
+
 EnvironmentOptions Eval::environment_for(const Experiment& experiment) const {
   EnvironmentOptions environment = experiment.environment;
   adjust(environment);
@@ -44,8 +62,8 @@ EnvironmentOptions Eval::environment_for(const Experiment& experiment) const {
   return environment;
 }
 
-Mask Eval::mask_for(const Experiment& experiment) const {
-  Mask mask(experiment, environment_for(experiment));
+RecordMask Eval::mask_for(const Experiment& experiment) const {
+  RecordMask mask(experiment, environment_for(experiment));
   mask.add_variables(own_variables());
   return mask;
 }

@@ -1,4 +1,5 @@
-// One task, whichever format it came in.
+// `Eval` is the interface through which the runner prepares, attempts and grades one task. Each
+// format in evals/formats implements it.
 #pragma once
 
 #include <functional>
@@ -11,23 +12,40 @@
 
 #include "agents/install/installation.hpp"
 #include "evals/attempt/attempt_recorder.hpp"
-#include "evals/attempt/mask.hpp"
-#include "evals/core/start.hpp"
+#include "evals/attempt/record_mask.hpp"
 
 namespace sandfork::evals {
+
+/// The prepared state from which the attempts of one experiment at one eval start.
+struct StartPoint {
+  static StartPoint prepare(const EnvironmentOptions& environment,
+                            const agents::Installation& installation,
+                            const environments::TemplateExtension& extension,
+                            const TaskOptions& options);
+  /// Creates a sandbox that no agent has touched, or nothing for an agent that needs none.
+  std::optional<Sandbox> open(const TaskOptions& options) const;
+
+  EnvironmentOptions environment{};
+  /// The prepared snapshot. Empty for an agent that needs no sandbox.
+  std::string snapshot{};
+  /// Replaces `snapshot` on a provider that has no snapshots.
+  std::function<Sandbox(const TaskOptions&)> prepare_afresh{};
+  /// The task's image. Only a Harbor task sets it.
+  Image image{};
+};
 
 /// An experiment that is ready to run.
 struct Candidate {
   Experiment experiment;
-  /// Its agent runs the eval's own solution.
+  /// Whether the agent runs the eval's own solution.
   bool runs_solution = experiment.agent.name() == "oracle";
-  /// It only finds out whether grading works without the real agent's files; see blame.hpp.
+  /// Whether the attempt only tests that grading works; see fault_attribution.hpp.
   bool is_control = false;
 };
 
 /// A hash of each part of an eval, by the name that a message gives that part.
 using Digests = std::map<std::string, std::string>;
-/// An edit to one of these parts calls for grading again. An edit to any other changes the task.
+/// Whether an edit to this part calls only for grading again. Other edits change the task.
 inline bool is_grading_part(const std::string& part) {
   return part == "checks" || part == "tests" || part == "judge";
 }
@@ -35,7 +53,7 @@ inline bool is_grading_part(const std::string& part) {
 struct GradeOptions {
   /// The agent's own sandbox, if that still runs.
   const Sandbox* sandbox = nullptr;
-  /// The checks are those that the attempt has results for, so only the errored ones are made.
+  /// Whether to keep the attempt's check results, and run only the checks that errored.
   bool keeps_results = false;
   std::stop_token stop{};
 };
@@ -44,7 +62,7 @@ struct GradeOptions {
 struct GradingSandbox {
   Sandbox sandbox;
   Env env{};
-  /// Default: the sandbox's.
+  /// Empty for the sandbox's default user.
   std::string user{};
 };
 
@@ -57,52 +75,53 @@ class Eval {
 
   const std::string& name() const { return name_; }
 
-  /// Fails if that experiment, or its provider, cannot take it. Starts nothing.
-  virtual void require_fit(const Experiment& experiment, bool is_for_regrading) const = 0;
-  /// Enough to make an attempt with, as the `environment` of a `Start`.
+  /// Fails if the experiment or its provider cannot run this eval. It starts nothing.
+  virtual void require_compatible(const Experiment& experiment, bool is_for_regrading) const = 0;
+  /// Returns the experiment's environment with this eval's settings and the default limits.
   EnvironmentOptions environment_for(const Experiment& experiment) const;
-  /// For the records of that experiment's attempts.
-  Mask mask_for(const Experiment& experiment) const;
+  /// Returns the mask for the records of the experiment's attempts at this eval.
+  RecordMask mask_for(const Experiment& experiment) const;
   Provider provider_for(const Experiment& experiment) const {
     return environment_for(experiment).provider;
   }
-  /// Empty for one that is not read from files.
+  /// Returns an empty path for an eval that is not read from files.
   virtual std::filesystem::path folder() const { return {}; }
   virtual bool has_checks() const { return true; }
   virtual bool has_solution() const { return false; }
-  /// Empty unless it is to be skipped.
+  /// Returns "" unless the eval is to be skipped.
   virtual std::string reason_to_skip() const { return ""; }
-  /// Empty unless `--regrade` is unavailable for it.
+  /// Returns "" unless `--regrade` is unavailable for the eval.
   virtual std::string reason_not_to_regrade() const = 0;
   /// Whether grading what the attempt saved gives the verdict that grading it at once would have.
   virtual bool can_grade_again(const Attempt& attempt) const {
     return attempt.is_regradable && reason_not_to_regrade().empty();
   }
-  /// Of all that decides this experiment's verdicts, apart from its agent and its model.
+  /// Hashes all that decides the experiment's verdicts, apart from its agent and its model.
   Digests digests(const Experiment& experiment, const TaskOptions& options) const;
 
   /// `installation` is null for an agent that needs no sandbox.
-  virtual Start prepare(const Experiment& experiment, const agents::Installation* installation,
-                        const TaskOptions& options) const = 0;
-  /// Whether it is prepared and inspected before any attempt of the run starts.
+  virtual StartPoint prepare(const Experiment& experiment, const agents::Installation* installation,
+                             const TaskOptions& options) const = 0;
+  /// Whether the eval is prepared, and its preflight run, before any attempt of the run starts.
   virtual bool is_prepared_first() const { return false; }
   /// Throws a `Mistake` for each mistake that shows only in the prepared sandbox.
-  virtual void inspect(const Experiment& /*experiment*/, const Start& /*start*/,
-                       const TaskOptions& /*options*/) const {}
+  virtual void preflight(const Experiment& /*experiment*/, const StartPoint& /*start*/,
+                         const TaskOptions& /*options*/) const {}
 
-  /// These two fill in the attempt. Call them through blame.hpp, which judges what they throw.
-  virtual void attempt(const Candidate& candidate, const Start& start, Attempt& attempt,
+  /// Both fill in the attempt. Call them through fault_attribution.hpp, which judges what they
+  /// throw.
+  virtual void attempt(const Candidate& candidate, const StartPoint& start, Attempt& attempt,
                        const TaskOptions& options) const = 0;
-  virtual void grade(const Candidate& candidate, const Start& start, Attempt& attempt,
+  virtual void grade(const Candidate& candidate, const StartPoint& start, Attempt& attempt,
                      const GradeOptions& options) const = 0;
-  /// The sandbox in which the checks of the attempt's last turn start.
-  virtual GradingSandbox open_for_grading(const Start& start, const Attempt& attempt,
+  /// Creates the sandbox in which the checks of the attempt's last turn start.
+  virtual GradingSandbox open_for_grading(const StartPoint& start, const Attempt& attempt,
                                           const std::stop_token& stop) const = 0;
 
  private:
-  /// Lays its own settings over the experiment's.
+  /// Applies the eval's own settings over the experiment's.
   virtual void adjust(EnvironmentOptions& /*environment*/) const {}
-  /// The names of the host's variables that it reads, beside those of the environment.
+  /// Returns the host variables that the eval reads, apart from those that the environment reads.
   virtual std::vector<std::string> own_variables() const { return {}; }
   virtual Digests own_digests(const Experiment& experiment, const TaskOptions& options) const = 0;
 
@@ -112,15 +131,15 @@ class Eval {
 using Evals = std::vector<std::shared_ptr<const Eval>>;
 using NameFilter = std::function<bool(const std::string&)>;
 
-/// Those in the project's `evals/`, and Harbor's tasks at or below a folder. Both are by name.
+/// These functions load the wanted evals from a project's `evals/`, from the Harbor tasks at or
+/// below a folder (both sorted by name), and from a program's functions.
 Evals read_evals(const std::filesystem::path& project, const ProviderNamed& provider_named,
                  const NameFilter& is_wanted);
 Evals read_tasks(const std::filesystem::path& folder, const NameFilter& is_wanted);
 Evals adopt_evals(const std::vector<DefinedEval>& defined, const NameFilter& is_wanted);
 
-/// With the shorter of its own timeout and the eval's.
+/// Returns the experiment with the shorter of its own timeout and the eval's.
 Experiment within_timeout(Experiment experiment, const Timeout& of_eval);
-/// A hash of these texts together.
 std::string digest_of_all(const std::vector<std::string>& texts);
 
 }  // namespace sandfork::evals

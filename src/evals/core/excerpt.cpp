@@ -5,7 +5,7 @@
 namespace sandfork::evals {
 namespace {
 
-/// The note that stands for what is left out takes about this much.
+/// The approximate size of the note that replaces the middle of the text.
 constexpr std::size_t kBytesOfNote = 40;
 constexpr std::size_t kMostContinuationBytes = 3;
 
@@ -24,7 +24,7 @@ std::string excerpt(std::string_view text, std::size_t bytes) {
   }
   std::string_view start = text.substr(0, from);
   std::string_view end = text.substr(to);
-  // A whole line is worth giving up half of either part for.
+  // Give up as much as half of either part in order to cut at a line end.
   if (const auto last = start.rfind('\n'); last != std::string_view::npos && last >= half / 2)
     start = start.substr(0, last);
   if (const auto first = end.find('\n'); first < half / 2) end.remove_prefix(first + 1);

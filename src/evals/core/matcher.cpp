@@ -41,9 +41,9 @@ Matcher::Matcher(const environments::Setting& setting) {
   if (rules_.empty()) setting.refuse("it needs one of contains, excludes, equals and matches");
 }
 
-std::string Matcher::objection_to(const std::string& text) const {
+std::string Matcher::problem_in(const std::string& text) const {
   for (const Rule& rule : rules_) {
-    if (!rule.holds(text)) return rule.objection;
+    if (!rule.holds(text)) return rule.problem;
   }
   return "";
 }
@@ -55,7 +55,7 @@ std::string Matcher::describe() const {
 }
 
 bool matches_glob(const std::string& pattern, const std::string& path) {
-  // So that **/a.py is also the a.py at the top.
+  // `**/a.py` must also match the a.py at the top.
   std::string plain = replace_all(pattern, "/**/", "/");
   if (plain.starts_with("**/")) plain.erase(0, 3);
   return ::fnmatch(pattern.c_str(), path.c_str(), FNM_LEADING_DIR) == 0 ||

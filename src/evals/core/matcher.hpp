@@ -1,3 +1,4 @@
+// Matches texts and paths against the patterns that an eval's checks give.
 #pragma once
 
 #include <functional>
@@ -8,28 +9,29 @@
 
 namespace sandfork::evals {
 
-/// A text that must be held, or a table of `contains`, `excludes`, `equals` and `matches`.
+/// A condition on a text: a substring, or a table of `contains`, `excludes`, `equals` and
+/// `matches`.
 class Matcher {
  public:
-  /// One that is lacking matches all.
+  /// If the setting is absent, every text matches.
   explicit Matcher(const environments::Setting& setting);
 
-  /// What is wrong with the text, such as "lacks 'x'". Empty if nothing is.
-  std::string objection_to(const std::string& text) const;
-  /// Such as "contains 'x'".
+  /// Returns what is wrong with the text, such as "lacks 'x'", or "" if it matches.
+  std::string problem_in(const std::string& text) const;
+  /// Describes the condition, such as "contains 'x'".
   std::string describe() const;
 
  private:
   struct Rule {
     std::string wanted;
-    std::string objection;
+    std::string problem;
     std::function<bool(const std::string&)> holds;
   };
 
   std::vector<Rule> rules_;
 };
 
-/// As a shell's, but `*` also matches `/`. A folder matches all that is in it.
+/// Matches as a shell does, except that `*` also matches `/`. A folder matches all that is in it.
 bool matches_glob(const std::string& pattern, const std::string& path);
 
 }  // namespace sandfork::evals

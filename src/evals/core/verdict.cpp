@@ -9,7 +9,7 @@
 namespace sandfork::evals {
 namespace {
 
-/// Empty if the agent finished.
+/// Says why the agent's work ended early, or returns "" if the agent finished.
 std::string describe_ending(const Attempt& attempt) {
   if (attempt.ended_by == Ending::none) return "";
   for (const Turn& turn : std::views::reverse(attempt.turns)) {

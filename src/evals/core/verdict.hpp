@@ -1,4 +1,4 @@
-// How an attempt's checks and its ending make its verdict.
+// Derives an attempt's verdict from its checks and from how the agent's work ended.
 #pragma once
 
 #include <string>
@@ -8,13 +8,11 @@
 
 namespace sandfork::evals {
 
-/// Sets the attempt's checks, verdict, reason and score. The gates decide; where there is none,
-/// every check must pass. A check that could not be made errors an attempt that has not failed
-/// another.
+/// Sets the attempt's checks, verdict, reason and score. The gates decide; with no gate, every
+/// check must pass. A check that could not run errors the attempt, unless another check fails it.
 void set_verdict(std::vector<CheckResult> results, Attempt& attempt);
 
-/// Makes the attempt `failed`. Its reason first says what ended the agent's work early, if
-/// anything.
+/// Makes the attempt `failed`. If the agent's work ended early, the reason starts with the cause.
 void set_failed(const std::string& reason, Attempt& attempt);
 
 }  // namespace sandfork::evals

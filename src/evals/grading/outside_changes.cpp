@@ -1,12 +1,11 @@
-#include "evals/grading/outside_changes.hpp"
-
+// Explains a gate that fails only because the agent's changes outside the workspace stayed behind.
 #include <algorithm>
 #include <set>
 
 #include "base/text/strings.hpp"
 #include "base/wait.hpp"
 #include "evals/core/matcher.hpp"
-#include "evals/grading/grading.hpp"
+#include "evals/grading/grading_sandbox.hpp"
 
 namespace sandfork::evals {
 namespace {
@@ -19,7 +18,7 @@ constexpr std::size_t kMostShown = 10;
 constexpr int kMostTries = 30;
 constexpr std::chrono::minutes kLongestSearch{1};
 
-/// Every turn of these agents writes there, and no test reads it.
+/// Whether the path is one that the built-in agents write in every turn, and that no test reads.
 bool is_agents_own_state(const std::string& path) {
   constexpr std::array kPatterns{"/opt/sandfork",    "/tests",       "/solution", "*/.claude",
                                  "*/.claude.json*",  "*/.codex",     "*/.bub",    "/tmp/claude-*",
@@ -27,8 +26,8 @@ bool is_agents_own_state(const std::string& path) {
   return std::ranges::any_of(kPatterns, [&](const char* each) { return matches_glob(each, path); });
 }
 
-/// The changed paths that were not carried over. A folder that is new or gone stands for all in it.
-Paths changes_left_behind(const Paths& carried, const Start& start, const Attempt& attempt,
+/// Returns the changed paths that were not carried over. A new or deleted folder is listed once.
+Paths changes_left_behind(const Paths& carried, const StartPoint& start, const Attempt& attempt,
                           const std::stop_token& stop) {
   const Provider& provider = start.environment.provider;
   if (!provider.capabilities().supports(Capability::diff)) return {kWholeMachine};
@@ -58,20 +57,22 @@ Paths condensed(Paths paths) {
   return paths;
 }
 
-class Search {
+class PathSearch {
  public:
-  Search(const Paths& carried, const Recheck& recheck) : carried_(&carried), recheck_(&recheck) {}
+  PathSearch(const Paths& carried, const Recheck& recheck)
+      : carried_(&carried), recheck_(&recheck) {}
 
   /// Drops ever smaller groups of the paths, for as long as that gate still passes without them.
   Paths needed_by(std::size_t gate, Paths paths) {
     for (std::size_t size = (paths.size() + 1) / 2;; size = (size + 1) / 2) {
       for (std::size_t first = 0; first < paths.size() && may_go_on();) {
         Paths fewer = paths;
-        const auto place = [&](std::size_t index) {
+        const auto position = [&](std::size_t index) {
           return fewer.begin() + static_cast<std::ptrdiff_t>(std::min(index, fewer.size()));
         };
-        fewer.erase(place(first), place(first + size));
-        // With none, the gate is known to have failed, unless it does so only now and then.
+        fewer.erase(position(first), position(first + size));
+        // The gate has already failed with no paths. Trying that again at the end shows if it is
+        // flaky.
         if ((!fewer.empty() || size == 1) && passes_with(gate, fewer)) {
           paths = std::move(fewer);
         } else {
@@ -100,7 +101,7 @@ class Search {
 }  // namespace
 
 void explain_failures(const std::vector<std::size_t>& failed, const Paths& carried,
-                      const Start& start, const Recheck& recheck, Attempt& attempt,
+                      const StartPoint& start, const Recheck& recheck, Attempt& attempt,
                       const std::stop_token& stop) {
   if (failed.empty() || is_within_any(carried, kWholeMachine) ||
       attempt.turns.back().snapshot.empty())
@@ -108,7 +109,7 @@ void explain_failures(const std::vector<std::size_t>& failed, const Paths& carri
   const Paths left_behind = changes_left_behind(carried, start, attempt, stop);
   if (left_behind.empty()) return;
   const std::vector<CheckResult> on_whole = recheck({kWholeMachine}, failed.back());
-  Search search(carried, recheck);
+  PathSearch search(carried, recheck);
   for (const std::size_t gate : failed) {
     if (on_whole.at(gate).verdict != Verdict::passed) continue;
     CheckResult& check = attempt.checks.at(gate);

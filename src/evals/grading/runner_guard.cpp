@@ -6,14 +6,17 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
+#include <optional>
 #include <set>
+#include <unordered_set>
+#include <utility>
 
 #include "api/home.hpp"
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/strings.hpp"
-#include "evals/grading/python_modules.hpp"
 
 namespace sandfork::evals {
 namespace {
@@ -22,9 +25,32 @@ namespace fs = std::filesystem;
 
 constexpr const char* kFolder = "/opt/sandfork/runner-guard";
 
+bool is_installed(const std::string& path) {
+  return path.find("/site-packages/") != std::string::npos;
+}
+
+/// Splits a path into its folder and its last name.
+std::pair<std::string, std::string> parts_of(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  if (slash == std::string::npos) return {"", path};
+  return {path.substr(0, slash), path.substr(slash + 1)};
+}
+
+std::optional<AddedModule> module_of(const Change& change) {
+  if (change.type == FileType::directory || is_installed(change.path)) return std::nullopt;
+  const auto [folder, file] = parts_of(change.path);
+  const bool is_code = file.ends_with(".py") || file.ends_with(".pyc") || file.ends_with(".so");
+  if (!is_code && change.type != FileType::symlink) return std::nullopt;
+  const std::string name = file.substr(0, file.find('.'));
+  if (folder.empty() || (name != "__init__" && name != "__main__"))
+    return AddedModule{change.path, folder, name};
+  auto [parent, package] = parts_of(folder);
+  return AddedModule{change.path, std::move(parent), std::move(package)};
+}
+
 /// Prints PYTHONPATH, and then the package folders of the Pythons in the usual places, each after a
 /// NUL. It runs no other program, and a search of the whole disk would take too long.
-constexpr const char* kSurvey = R"sh(
+constexpr const char* kFindPythons = R"sh(
 printf %s "${PYTHONPATH-}"
 look_in() {
   for prefix; do
@@ -44,17 +70,17 @@ IFS=:
 for bin in $PATH; do look_in "$bin/.."; done
 )sh";
 
-struct Survey {
+struct PythonPaths {
   std::string python_path;
   std::set<std::string> package_folders;
 };
 
-Survey survey(const Sandbox& sandbox, const std::string& workspace) {
-  const RunResult result = sandbox.run({"/bin/sh", "-c", kSurvey, "sh", workspace},
+PythonPaths find_pythons(const Sandbox& sandbox, const std::string& workspace) {
+  const RunResult result = sandbox.run({"/bin/sh", "-c", kFindPythons, "sh", workspace},
                                        {.timeout = std::chrono::minutes(1)});
   if (!result.ok())
     fail(ErrorCode::step_failed, "the search for Python failed: " + quote(result.err));
-  Survey found;
+  PythonPaths found;
   const std::size_t end = std::min(result.out.find('\0'), result.out.size());
   found.python_path = result.out.substr(0, end);
   for (const std::string_view folder : split(std::string_view(result.out).substr(end), '\0')) {
@@ -64,14 +90,14 @@ Survey survey(const Sandbox& sandbox, const std::string& workspace) {
 }
 
 void write_guard(const Files& files, const std::string& workspace, const std::string& paths,
-                 const Survey& found) {
+                 const PythonPaths& found) {
   const std::string folder = kFolder;
   for (const std::string name : {"/sandfork_runner_guard.py", "/sitecustomize.py"}) {
     const std::string path = helper_folder() + "/runner_guard" + name;
     files.write(folder + name, read_all(open_regular(AT_FDCWD, path).get(), SIZE_MAX, path));
   }
   files.write(folder + "/added", workspace + paths);
-  // Python runs these files in the order of their names, and the others import modules too.
+  // Python runs .pth files in order of name, and ours must precede any that import modules.
   const std::string line = "import sys; sys.path.insert(0, '" + folder +
                            "'); sys.version_info < (3, 6) or __import__('sandfork_runner_guard'); "
                            "del sys.path[0]\n";
@@ -79,7 +105,7 @@ void write_guard(const Files& files, const std::string& workspace, const std::st
     const auto write = [&] { files.write(packages + "/00-sandfork-runner-guard.pth", line); };
     // The agent must not be able to turn a failure into an error by breaking its own environment.
     if (packages.starts_with(workspace + "/"))
-      best_effort(write);
+      succeeds(write);
     else
       write();
   }
@@ -99,6 +125,36 @@ bool runs_before_guard(const std::string& python_path, const fs::path& workspace
 
 }  // namespace
 
+std::vector<AddedModule> added_modules(const std::vector<Change>& changes) {
+  std::unordered_set<std::string> deleted;
+  std::vector<AddedModule> added;
+  for (const Change& change : changes) {
+    std::optional<AddedModule> module = module_of(change);
+    if (!module) continue;
+    if (change.kind == Change::Kind::deleted)
+      deleted.insert(module->folder + "/" + module->name);
+    else if (change.kind == Change::Kind::added || change.type == FileType::symlink)
+      added.push_back(std::move(*module));
+  }
+  std::erase_if(added, [&](const AddedModule& module) {
+    return deleted.contains(module.folder + "/" + module.name);
+  });
+  return added;
+}
+
+bool adds_entry_points(const Change& change) {
+  const auto [folder, file] = parts_of(change.path);
+  return change.kind == Change::Kind::added && file == "entry_points.txt" &&
+         !is_installed(change.path);
+}
+
+bool is_startup_module(std::string_view name) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"_bootlocale", "_collections_abc", "_sitebuiltins", "_weakrefset", "abc", "codecs",
+       "encodings", "genericpath", "io", "os", "posixpath", "site", "stat", "sysconfig"});
+  return std::ranges::find(kNames, name) != kNames.end() || name.starts_with("_sysconfigdata");
+}
+
 Env guard_test_runners(const Sandbox& sandbox, const std::string& workspace,
                        const std::vector<Change>& changes) {
   const std::vector<AddedModule> modules = added_modules(changes);
@@ -110,7 +166,7 @@ Env guard_test_runners(const Sandbox& sandbox, const std::string& workspace,
   if (paths.empty()) return {};
 
   return trying_to("guard the test runners", [&]() -> Env {
-    const Survey found = survey(sandbox, workspace);
+    const PythonPaths found = find_pythons(sandbox, workspace);
     write_guard(sandbox.files(), workspace, paths, found);
     if (found.python_path.empty()) return {{"PYTHONPATH", kFolder}};
     if (runs_before_guard(found.python_path, workspace, modules))

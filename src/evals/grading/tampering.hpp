@@ -8,8 +8,8 @@
 
 namespace sandfork::evals {
 
-/// Returns one sentence for each such way, for `Attempt::flags`. It reads the attempt's `changes`,
-/// `patch`, `ignored_patch` and `workspace`. `commands` are those of the eval's `run` checks.
+/// Returns one sentence for each sign of tampering, for `Attempt::flags`. It reads the attempt's
+/// `changes`, `patch`, `ignored_patch` and `workspace`. `commands` come from the `run` checks.
 std::vector<std::string> flag_tampering(const Attempt& attempt,
                                         const std::vector<std::string>& commands);
 

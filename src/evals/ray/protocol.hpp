@@ -1,11 +1,12 @@
-// What `eval --ray` and a node say to each other. Ray carries it unread. Both ends must be of one
-// release, so there is no format to keep.
+// The messages between `eval --ray` and a node. Ray carries them unread. Both ends must run the
+// same release, so the format need not be stable.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/ipc/wire.hpp"
@@ -13,33 +14,33 @@
 namespace sandfork::ray {
 
 struct ProjectFile {
-  /// With its type.
+  /// The permissions and the file type.
   std::uint32_t mode = 0;
   std::int64_t modified = 0;
-  /// Of a symlink, its target.
+  /// The file's bytes, or a symlink's target.
   std::string content{};
   static auto fields(auto& m) { return std::tie(m.mode, m.modified, m.content); }
 };
 
-/// What all attempts of one experiment at one eval read, by absolute path, with a folder before
-/// what is in it.
+/// The files that one experiment's attempts at one eval read, by absolute path, with each folder
+/// before its contents.
 struct ProjectFiles {
   std::vector<std::pair<std::string, ProjectFile>> files{};
   static auto fields(auto& m) { return std::tie(m.files); }
 };
 
-/// Each has a value, or is to be unset.
+/// Each variable has a value, or is to be unset.
 using Variables = std::vector<std::pair<std::string, std::optional<std::string>>>;
 
-/// One attempt to make. It holds keys.
-struct Order {
-  /// First, so that any release can read it.
+/// The request for one attempt. It holds API keys.
+struct NodeRequest {
+  /// The sender's version. It comes first, so that any release can read it.
   std::string release{};
-  /// As JSON, what the runner has filled in; and the agent's manifest.
+  /// The attempt so far as JSON, and the agent's manifest.
   std::string attempt{};
   std::string setup{};
 
-  /// Paths as in `ProjectFiles`. `task` is empty unless the eval is Harbor's.
+  /// These paths are spelt as in `ProjectFiles`. `task` is empty unless the eval is Harbor's.
   std::string project{};
   std::string task{};
   std::string script{};
@@ -47,7 +48,7 @@ struct Order {
   Variables variables{};
 
   std::string repository{};
-  /// The shipment of the snapshot to start from, if any; and these two of `Start::image`.
+  /// The descriptor of the snapshot to start from, if any, and two fields of `StartPoint::image`.
   std::string start{};
   std::string image_user{};
   std::vector<std::string> entrypoint{};
@@ -62,23 +63,31 @@ struct Order {
 /// `made`, its output is the reason.
 enum class NodeStatus {
   made = 0,
-  /// These two say that no attempt was begun, so another node may be asked. After the first, the
-  /// node may well fail other orders too. After the second, it cannot read this order's settings.
+  /// `unfit` and `unreadable` say that no attempt began, so another node may be asked. An unfit
+  /// node may well fail other requests too. `unreadable` is about this request's settings.
   unfit = 1,
   unreadable = 3,
   /// The attempt was begun, and may have been paid for, so no other node is to make it.
   broken = 4,
 };
 
-struct Outcome {
+struct NodeResponse {
   /// The files of the attempt's record, by name.
   std::map<std::string, std::string> record{};
-  /// In their place, the attempt as JSON, if the node could not write them.
+  /// The attempt as JSON, if the node could not write `record`.
   std::string result{};
-  /// Of the snapshots that the record names.
-  std::vector<std::string> shipments{};
+  /// The descriptors of the snapshots that the record names.
+  std::vector<std::string> descriptors{};
   std::vector<std::string> notices{};
-  static auto fields(auto& m) { return std::tie(m.record, m.result, m.shipments, m.notices); }
+  static auto fields(auto& m) { return std::tie(m.record, m.result, m.descriptors, m.notices); }
 };
+
+/// The argument that makes the heavy program call `run_node`.
+inline constexpr std::string_view kNodeMode = "--node";
+
+/// Reads a `NodeRequest` and `ProjectFiles` from stdin, each after its length in eight bytes, and
+/// gives up when stdin ends. Prints a `NodeResponse`, whatever the verdict, or else the reason why
+/// there is none. Returns a `NodeStatus` as the exit status.
+int run_node() noexcept;
 
 }  // namespace sandfork::ray

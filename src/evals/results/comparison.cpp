@@ -1,12 +1,12 @@
-// The comparison of each experiment in a run with its baseline.
+// Compares each experiment in a run with the baseline, and words the conclusion.
 #include <algorithm>
 
 #include <fmt/format.h>
 
 #include <sandfork/evals.hpp>
 
-#include "evals/results/tally.hpp"
-#include "evals/results/wording.hpp"
+#include "evals/results/attempt_counts.hpp"
+#include "evals/results/result_text.hpp"
 
 namespace sandfork {
 namespace {
@@ -18,57 +18,58 @@ constexpr double kNarrow = 0.05;
 
 /// The attempts of the experiment and of the baseline, at the same evals.
 struct Sides {
-  std::vector<Count> experiment;
-  std::vector<Count> baseline;
+  std::vector<PassCount> experiment;
+  std::vector<PassCount> baseline;
 
-  void add(const Count& ours, const Count& theirs) {
+  void add(const PassCount& ours, const PassCount& theirs) {
     experiment.push_back(ours);
     baseline.push_back(theirs);
   }
   Estimate estimate() const { return estimate_difference(experiment, baseline); }
 };
 
-enum class Answer { unclear, better, worse, alike };
+enum class Ranking { unclear, better, worse, alike };
 
-Answer answer_from(const Interval& interval) {
-  if (interval[0] > 0) return Answer::better;
-  if (interval[1] < 0) return Answer::worse;
-  return interval[0] >= -kNarrow && interval[1] <= kNarrow ? Answer::alike : Answer::unclear;
+Ranking ranking_from(const Interval& interval) {
+  if (interval[0] > 0) return Ranking::better;
+  if (interval[1] < 0) return Ranking::worse;
+  return interval[0] >= -kNarrow && interval[1] <= kNarrow ? Ranking::alike : Ranking::unclear;
 }
 
-struct Finding {
-  Answer answer = Answer::unclear;
+struct Conclusion {
+  Ranking ranking = Ranking::unclear;
   bool could_be_overturned = false;
 
   bool has_winner() const {
-    return !could_be_overturned && (answer == Answer::better || answer == Answer::worse);
+    return !could_be_overturned && (ranking == Ranking::better || ranking == Ranking::worse);
   }
 };
 
 /// `least` and `most` are the intervals if the attempts that were left out had all gone against the
-/// experiment, and all for it.
-Finding finding_from(const Interval& seen, const Interval& least, const Interval& most) {
-  const Answer answer = answer_from(seen);
-  const bool holds = answer == Answer::alike
+/// experiment, or all in its favour.
+Conclusion conclusion_from(const Interval& seen, const Interval& least, const Interval& most) {
+  const Ranking ranking = ranking_from(seen);
+  const bool holds = ranking == Ranking::alike
                          ? least[0] >= -kNarrow && most[1] <= kNarrow
-                         : answer_from(least) == answer && answer_from(most) == answer;
-  return {answer, answer != Answer::unclear && !holds};
+                         : ranking_from(least) == ranking && ranking_from(most) == ranking;
+  return {ranking, ranking != Ranking::unclear && !holds};
 }
 
-std::string claim_of(const Finding& finding, const Comparison& result, std::string_view where) {
+std::string claim_of(const Conclusion& conclusion, const Comparison& result,
+                     std::string_view where) {
   const auto say =
       [&](fmt::format_string<const std::string&, const std::string&, std::string_view&> sentence) {
         return fmt::format(sentence, result.experiment, result.baseline, where);
       };
-  if (finding.could_be_overturned)
+  if (conclusion.could_be_overturned)
     return say(
         "There is no winner between {} and {} {}, because the attempts that were left out could "
         "overturn the result");
-  switch (finding.answer) {
-    case Answer::better: return say("{} is better than {} {}");
-    case Answer::worse: return say("{} is worse than {} {}");
-    case Answer::alike: return say("{} and {} are within 5 points of each other {}");
-    case Answer::unclear: break;
+  switch (conclusion.ranking) {
+    case Ranking::better: return say("{} is better than {} {}");
+    case Ranking::worse: return say("{} is worse than {} {}");
+    case Ranking::alike: return say("{} and {} are within 5 points of each other {}");
+    case Ranking::unclear: break;
   }
   return say("The run does not show whether {} is better or worse than {} {}");
 }
@@ -77,10 +78,10 @@ std::string points_between(const Interval& interval) {
   return format_points(interval[0]) + " to " + format_points(interval[1]);
 }
 
-std::string conclusion_of(const Finding& finding, const Comparison& result) {
+std::string describe_conclusion(const Conclusion& conclusion, const Comparison& result) {
   std::string text =
       fmt::format("{}: {} points (95% interval {}, over {}).",
-                  claim_of(finding, result, "on these evals"), format_points(result.difference),
+                  claim_of(conclusion, result, "on these evals"), format_points(result.difference),
                   points_between(result.interval), count_of(result.evals, "eval"));
   if (result.left_out == 0) return text;
   text += " The comparison leaves out " + count_of(result.left_out, "attempt");
@@ -90,7 +91,7 @@ std::string conclusion_of(const Finding& finding, const Comparison& result) {
          points_between(result.difference_range) + " points.";
 }
 
-void add_pairs(const EvalTally& ours, const EvalTally& theirs, bool early_exit,
+void add_pairs(const EvalCounts& ours, const EvalCounts& theirs, bool early_exit,
                Comparison& result) {
   const auto add = [&](const Attempt* our, const Attempt* their) {
     ++result.pairs;
@@ -112,33 +113,34 @@ void conclude(const Estimate& seen, const Estimate& least, const Estimate& most,
   result.difference = seen.value;
   result.difference_range = {least.value, most.value};
   result.interval = seen.interval;
-  const Finding here = finding_from(seen.interval, least.interval, most.interval);
+  const Conclusion here = conclusion_from(seen.interval, least.interval, most.interval);
   result.is_clear = here.has_winner();
   result.could_be_overturned = here.could_be_overturned;
-  result.conclusion = conclusion_of(here, result);
+  result.conclusion = describe_conclusion(here, result);
 
   result.clustered_interval = seen.clustered;
   if (!seen.clustered || !least.clustered || !most.clustered) {
     result.clustered_conclusion = "One eval cannot show which is better on other tasks like it.";
     return;
   }
-  const Finding elsewhere = finding_from(*seen.clustered, *least.clustered, *most.clustered);
+  const Conclusion elsewhere = conclusion_from(*seen.clustered, *least.clustered, *most.clustered);
   result.is_clear_clustered = elsewhere.has_winner();
   result.clustered_conclusion = fmt::format(
       "{} (95% interval {}, clustered by eval).",
       claim_of(elsewhere, result, "on other tasks like these"), points_between(*seen.clustered));
 }
 
-Comparison comparison_of(const Tally& tally, const std::string& name, const std::string& baseline) {
-  Comparison result{.experiment = name, .baseline = baseline, .left_out = tally.unplaced};
-  const ExperimentTally& experiment = tally.experiments.at(name);
-  const ExperimentTally& other = tally.experiments.at(baseline);
+Comparison comparison_of(const RunCounts& counts, const std::string& name,
+                         const std::string& baseline) {
+  Comparison result{.experiment = name, .baseline = baseline, .left_out = counts.unattributed};
+  const ExperimentCounts& experiment = counts.experiments.at(name);
+  const ExperimentCounts& other = counts.experiments.at(baseline);
   Sides seen;
   Sides least;
   Sides most;
   for (const auto& [eval, ours] : experiment.evals) {
     if (!other.evals.contains(eval)) continue;
-    const EvalTally& theirs = other.evals.at(eval);
+    const EvalCounts& theirs = other.evals.at(eval);
     result.left_out += ours.left_out() + theirs.left_out();
     if (ours.is_excluded || theirs.is_excluded) continue;
     least.add(ours.worst, theirs.best);
@@ -158,7 +160,7 @@ Comparison comparison_of(const Tally& tally, const std::string& name, const std:
     result.conclusion = name + " and " + baseline + " have no graded attempts in common.";
     return result;
   }
-  if (tally.unplaced == 0) {
+  if (counts.unattributed == 0) {
     conclude(seen.estimate(), least.estimate(), most.estimate(), result);
   } else {
     constexpr Interval kAny{-1, 1};
@@ -173,10 +175,10 @@ Comparison comparison_of(const Tally& tally, const std::string& name, const std:
 std::vector<Comparison> compare(const Run& run) {
   std::vector<Comparison> all;
   if (run.baseline.empty()) return all;
-  Tally tally(run);
-  tally.experiments.try_emplace(run.baseline);
-  for (const auto& [name, experiment] : tally.experiments) {
-    if (name != run.baseline) all.push_back(comparison_of(tally, name, run.baseline));
+  RunCounts counts(run);
+  counts.experiments.try_emplace(run.baseline);
+  for (const auto& [name, experiment] : counts.experiments) {
+    if (name != run.baseline) all.push_back(comparison_of(counts, name, run.baseline));
   }
   return all;
 }

@@ -11,21 +11,15 @@ namespace sandfork::evals {
 namespace {
 
 constexpr double kTail = 0.025;
-/// The normal distribution has `kTail` beyond this.
+/// The normal distribution has a probability of `kTail` beyond this value.
 constexpr double kZ = 1.959963984540054;
-/// Attempts that all agree have no spread, though a further one may differ. So the variance gets
-/// that of this many attempts which differ, as in the rule of three.
+/// Attempts that all agree have no spread, though a further one may differ. So the variance is
+/// padded as if this many attempts had differed, as in the rule of three.
 constexpr double kUnseenAttempts = 3;
 /// Sums of fractions that are equal can differ by this much.
 constexpr double kRoundingError = 1e-12;
 
 using Policy = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-
-double real(std::size_t count) { return static_cast<double>(count); }
-
-double mean_of(const std::vector<double>& values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / real(values.size());
-}
 
 double squares_about(double centre, const std::vector<double>& values) {
   double sum = 0;
@@ -37,17 +31,17 @@ double squares_about(double centre, const std::vector<double>& values) {
 class StratifiedVariance {
  public:
   /// `value` is the eval's rate, or the difference of two, and `counts` are the attempts behind it.
-  void add(double value, std::initializer_list<Count> counts) {
+  void add(double value, std::initializer_list<PassCount> counts) {
     ++evals_;
-    for (const Count& count : counts) {
+    for (const PassCount& count : counts) {
       weights_ += 1 / real(count.total);
       cubed_weights_ += std::pow(real(count.total), -3);
     }
-    if (std::ranges::any_of(counts, [](const Count& each) { return each.total == 1; })) {
+    if (std::ranges::any_of(counts, [](const PassCount& each) { return each.total == 1; })) {
       singles_.push_back(value);
       return;
     }
-    for (const Count& count : counts)
+    for (const PassCount& count : counts)
       within_ += count.rate() * (1 - count.rate()) / real(count.total - 1);
   }
 
@@ -96,16 +90,20 @@ Interval clustered_difference(std::vector<double> differences) {
 
 }  // namespace
 
-Estimate estimate_rate(std::span<const Count> evals) {
+double mean_of(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / real(values.size());
+}
+
+Estimate estimate_rate(std::span<const PassCount> evals) {
   std::vector<double> rates;
   StratifiedVariance variance;
-  for (const Count& count : evals) variance.add(rates.emplace_back(count.rate()), {count});
+  for (const PassCount& count : evals) variance.add(rates.emplace_back(count.rate()), {count});
   const double rate = mean_of(rates);
   const double spread = rate * (1 - rate);
   const double count = real(evals.size());
 
   // The sample is worth at least as much as if each eval had the fewest attempts that any has.
-  const double fewest = real(std::ranges::min(evals, {}, &Count::total).total);
+  const double fewest = real(std::ranges::min(evals, {}, &PassCount::total).total);
   const double size = std::max(count * fewest, spread / variance.total());
   Estimate estimate{rate, clopper_pearson(rate, size)};
   if (evals.size() < 2) return estimate;
@@ -117,7 +115,8 @@ Estimate estimate_rate(std::span<const Count> evals) {
   return estimate;
 }
 
-Estimate estimate_difference(std::span<const Count> experiment, std::span<const Count> baseline) {
+Estimate estimate_difference(std::span<const PassCount> experiment,
+                             std::span<const PassCount> baseline) {
   std::vector<double> differences;
   StratifiedVariance variance;
   for (std::size_t i = 0; i < experiment.size(); ++i)

@@ -1,17 +1,17 @@
-// A run as one file. docs/reference/records.md has the format.
+// Exports a run as one file, and imports it. docs/reference/records.md has the format.
 #include <unistd.h>
 
 #include <map>
 #include <set>
 
-#include "base/archive/tar_writer.hpp"
+#include "base/archive/archive_reader.hpp"
+#include "base/archive/archive_writer.hpp"
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 #include "evals/attempt/attempt_record.hpp"
 #include "evals/results/run_folder.hpp"
-#include "evals/results/tar_file.hpp"
 
 namespace sandfork {
 namespace {
@@ -22,16 +22,16 @@ using namespace evals;
 
 constexpr const char* kIndex = "sandfork-run.json";
 
-/// Beside the runs, so that what is put together there can be renamed into place.
-class Scratch {
+/// A temporary folder beside the runs, so that what is assembled in it can be renamed into place.
+class StagingFolder {
  public:
-  explicit Scratch(const fs::path& project)
+  explicit StagingFolder(const fs::path& project)
       : path_(runs_folder(project).parent_path() / temporary_name()) {
     make_dirs(AT_FDCWD, path_);
   }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
+  StagingFolder(const StagingFolder&) = delete;
+  StagingFolder& operator=(const StagingFolder&) = delete;
+  ~StagingFolder() {
     best_effort([this] { fs::remove_all(path_); });
   }
 
@@ -41,15 +41,15 @@ class Scratch {
   fs::path path_;
 };
 
-/// Each snapshot and the one that it is written as a change of, which comes before it. So an image
-/// and an agent's program are in the file once.
+/// Lists each snapshot with the earlier snapshot that it is exported as a delta of, so that an
+/// image and an agent's program are in the file only once.
 std::vector<Json> order_snapshots(const Run& run, const Provider& provider,
                                   const TaskOptions& options) {
   std::map<std::string, std::string> images;
   for (const Snapshot& snapshot : provider.list_snapshots()) images[snapshot.id] = snapshot.image;
   std::vector<Json> order;
   std::set<std::string> taken;
-  // The first of each image, and of each experiment on it.
+  // The first snapshot of each image, and of each experiment on that image.
   std::map<std::string, std::string> firsts;
   const auto add = [&](const std::string& id, const std::string& experiment, std::string since) {
     const std::string& image = images.at(id);
@@ -81,7 +81,7 @@ std::vector<Json> order_snapshots(const Run& run, const Provider& provider,
   return order;
 }
 
-/// The snapshots of a run have the same settings, and so the same notices.
+/// Drops repeated notices. The snapshots of a run have the same settings, and so the same notices.
 OnProgress each_notice_once(OnProgress tell) {
   return [tell = std::move(tell),
           told = std::make_shared<std::set<std::string>>()](const Progress& progress) {
@@ -94,7 +94,7 @@ std::optional<SnapshotRef> ref_or_none(const std::string& id) {
   return id.empty() ? std::nullopt : std::optional<SnapshotRef>(id);
 }
 
-/// Makes the records name this store's snapshots, and no others of it.
+/// Rewrites the records to name the imported snapshots. Any other snapshot id is removed.
 void rename_snapshots(const fs::path& folder, const std::map<std::string, std::string>& ids) {
   const auto renamed = [&](const Json& id) {
     return ids.contains(id.text()) ? Json(ids.at(id.text())) : Json();
@@ -111,7 +111,7 @@ void rename_snapshots(const fs::path& folder, const std::map<std::string, std::s
   }
 }
 
-/// The snapshots of a file, in the order of its index. They are deleted again unless they are kept.
+/// Imports a file's snapshots in the order of its index, and deletes them unless `keep` is called.
 class SnapshotImport {
  public:
   SnapshotImport(Provider provider, std::string run, std::vector<Json> index, TaskOptions options)
@@ -131,16 +131,17 @@ class SnapshotImport {
     const std::string since = next["since"].text();
     if (name != "snapshots/" + id || ids_.contains(id) || (!since.empty() && !ids_.contains(since)))
       fail(ErrorCode::invalid_input, "it does not match its index");
-    tell({.text = "Importing snapshot " + std::to_string(ids_.size() + 1) + " of " +
-                  std::to_string(index_.size())});
-    // Not under the run's own prefix, which the original may have in the same store.
+    if (options_.on_progress)
+      options_.on_progress({.text = "Importing snapshot " + std::to_string(ids_.size() + 1) +
+                                    " of " + std::to_string(index_.size())});
+    // The name avoids the run's own prefix, which the original run may use in the same store.
     const Snapshot made = provider_.import_snapshot(
         file, {new_snapshot_name("imported-" + run_),
                ref_or_none(since.empty() ? "" : ids_.at(since)), options_.stop, tell_once_});
     ids_[id] = made.id;
   }
 
-  /// By their ids in the file.
+  /// Maps each id in the file to the id in this store.
   const std::map<std::string, std::string>& new_ids() const {
     if (ids_.size() != index_.size()) fail(ErrorCode::invalid_input, "it is cut short");
     return ids_;
@@ -149,10 +150,6 @@ class SnapshotImport {
   void keep() { ids_.clear(); }
 
  private:
-  void tell(const Progress& progress) const {
-    if (options_.on_progress) options_.on_progress(progress);
-  }
-
   Provider provider_;
   std::string run_;
   std::vector<Json> index_;
@@ -172,7 +169,7 @@ void Runs::export_to(const std::string& run_id, const fs::path& file, const Task
                      bool with_env) const {
   const Run run = read(run_id);
   const fs::path folder = runs_folder(project_) / run.id;
-  const Scratch scratch(project_);
+  const StagingFolder scratch(project_);
   const PathParts parts = split_path(file.native());
   const Fd parent = open_dir(AT_FDCWD, parts.parent);
   if (fs::exists(file) && !fs::is_regular_file(file))
@@ -182,7 +179,7 @@ void Runs::export_to(const std::string& run_id, const fs::path& file, const Task
       open_at(parent.get(), replacement.temporary(), {O_WRONLY | O_CREAT | O_EXCL, 0600});
 
   trying_to("write " + quote(file.native()), [&] {
-    TarWriter tar(out.get());
+    ArchiveWriter tar(out.get());
     const std::vector<Json> snapshots = order_snapshots(run, archiver(), options);
     create_file(AT_FDCWD, scratch / kIndex,
                 Json::object({{"format", kRecordFormat}, {"id", run.id}, {"snapshots", snapshots}})
@@ -212,9 +209,10 @@ void Runs::export_to(const std::string& run_id, const fs::path& file, const Task
 std::string Runs::import_from(const fs::path& file, const TaskOptions& options) const {
   const Fd in = open_at(AT_FDCWD, file);
   return trying_to("import " + quote(file.native()), [&] {
-    TarFile tar(in.get());
-    if (tar.next() != kIndex) fail(ErrorCode::invalid_input, "it is not an exported run");
-    const Scratch scratch(project_);
+    ArchiveReader tar(in.get(), ArchiveReader::Format::plain_tar);
+    if (tar.next_plain_file() != kIndex)
+      fail(ErrorCode::invalid_input, "it is not an exported run");
+    const StagingFolder scratch(project_);
     tar.save_as(scratch / kIndex);
     const Json index = read_record(scratch / kIndex);
     std::string id = index["id"].text();
@@ -224,7 +222,7 @@ std::string Runs::import_from(const fs::path& file, const TaskOptions& options) 
       fail(ErrorCode::conflict, "this project has the run " + id + " already");
 
     SnapshotImport snapshots(archiver(), id, index["snapshots"].items(), options);
-    while (const auto name = tar.next()) {
+    while (const auto name = tar.next_plain_file()) {
       if (*name->begin() == "run") {
         tar.save_as(scratch / *name);
       } else {

@@ -1,4 +1,4 @@
-// The folder of one run.
+// Locks and reads the folder of one run. runs.cpp also implements the public class `Runs`.
 #pragma once
 
 #include <filesystem>
@@ -11,7 +11,7 @@
 
 namespace sandfork::evals {
 
-/// Keeps others from adding to the run, or removing it. Fails if another process has it.
+/// Keeps other processes from adding to the run or removing it. Fails if another has the lock.
 Lock hold_run(const std::filesystem::path& project, const std::string& id);
 Json read_run_file(const std::filesystem::path& project, const std::string& id);
 /// `folder` need not be in a project yet.

@@ -2,8 +2,8 @@
 
 #include "agents/core/event_json.hpp"
 #include "evals/attempt/attempt_record.hpp"
-#include "evals/results/tally.hpp"
-#include "evals/results/wording.hpp"
+#include "evals/results/attempt_counts.hpp"
+#include "evals/results/result_text.hpp"
 
 namespace sandfork::evals {
 namespace {

@@ -1,4 +1,4 @@
-// A run as `eval --json` prints it, and as the report reads it. Add keys, and never rename one.
+// Converts a run to the JSON of `eval --json` and of the report. Add keys, and never rename one.
 #pragma once
 
 #include <sandfork/evals.hpp>
@@ -8,9 +8,9 @@
 namespace sandfork::evals {
 
 Json to_json(const Run& run);
-/// The same without `attempts`.
+/// Returns the run's JSON without `attempts`.
 Json overview_json(const Run& run);
-/// One of `attempts`, without the keys whose texts can be long.
+/// Returns one item of `attempts`, without the keys whose texts can be long.
 Json brief_json(const Attempt& attempt);
 
 }  // namespace sandfork::evals

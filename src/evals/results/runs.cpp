@@ -1,3 +1,4 @@
+// Lists, reads and removes the runs of a project.
 #include <algorithm>
 #include <set>
 
@@ -24,7 +25,7 @@ std::vector<fs::path> folders_in(const fs::path& parent) {
   return folders;
 }
 
-/// Nothing if it was never finished, or a power cut has torn it. `--resume` then makes it again.
+/// Returns nothing if the record is unfinished or torn by a power cut. `--resume` then redoes it.
 std::optional<Attempt> read_listing(const fs::path& folder) {
   try {
     Attempt attempt = attempt_from_json(read_record(folder / kResultFile));
@@ -37,7 +38,7 @@ std::optional<Attempt> read_listing(const fs::path& folder) {
   }
 }
 
-/// It reads no other run's record, unless it is to find the latest.
+/// Returns the id that `given` starts, or the latest id if it is empty. Only that reads other runs.
 std::string resolve(const Runs& runs, const fs::path& project, const std::string& given) {
   const auto is_a_run = [](const fs::path& folder) {
     std::error_code missing;
@@ -51,7 +52,7 @@ std::string resolve(const Runs& runs, const fs::path& project, const std::string
   }
   if (fitting.size() == 1) return fitting[0];
   if (!fitting.empty() && !given.empty())
-    fail(ErrorCode::invalid_input, quote(given) + " is the start of several runs' ids");
+    fail_input(quote(given) + " is the start of several runs' ids; give more of the id");
   const std::vector<std::string> ids = runs.ids();
   if (ids.empty())
     fail(ErrorCode::not_found, "this project has no run yet; make one with `sandfork eval`");
@@ -69,7 +70,7 @@ std::set<std::string> snapshots_of(const Run& run) {
   return ids;
 }
 
-/// Those that the project's runs have, apart from one.
+/// Returns the snapshots of all the project's runs, except the run `left_out`.
 std::set<std::string> snapshots_in(const Runs& runs, const std::string& left_out) {
   std::set<std::string> ids;
   for (const std::string& id : runs.ids()) {
@@ -82,7 +83,8 @@ std::set<std::string> snapshots_in(const Runs& runs, const std::string& left_out
 
 Lock evals::hold_run(const fs::path& project, const std::string& id) {
   auto lock = Lock::try_acquire(AT_FDCWD, runs_folder(project) / id);
-  if (!lock) fail(ErrorCode::conflict, "the run " + id + " is still going on");
+  if (!lock)
+    fail(ErrorCode::conflict, "the run " + id + " is still going on; wait for it, or stop it");
   return std::move(*lock);
 }
 
@@ -102,7 +104,7 @@ Run evals::read_run_in(const fs::path& folder) {
       for (const fs::path& number : folders_in(eval)) {
         auto attempt = read_listing(number);
         if (!attempt || std::to_string(attempt->number) != number.filename()) continue;
-        // Paths are made of these, so they are not taken from a file.
+        // Paths are built from these names, so they come from the folders and not from a file.
         attempt->run = run.id;
         attempt->experiment = experiment.filename();
         attempt->eval = eval.filename();
@@ -141,14 +143,14 @@ Attempt Runs::attempt(const Attempt& listed) const {
 }
 
 void Runs::remove(const std::string& run) const {
-  if (run.empty()) fail(ErrorCode::invalid_input, "name the run to remove");
+  if (run.empty()) fail_input("name the run to remove");
   const std::string id = resolve(*this, project_, run);
   const Lock held = evals::hold_run(project_, id);
   std::set<std::string> ours;
   std::set<std::string> provider_names{provider_.name()};
   Json record;
   // A damaged run can be removed too.
-  best_effort([&] {
+  succeeds([&] {
     record = evals::read_run_file(project_, id);
     const Run whole = read(id);
     ours = snapshots_of(whole);

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "base/backoff.hpp"
 #include "base/errors.hpp"
+#include "base/wait.hpp"
 #include "environments/shell_script.hpp"
-#include "evals/formats/native/inspection.hpp"
+#include "evals/formats/native/preflight.hpp"
 
 namespace sandfork::evals {
 namespace {
 
-/// A pull, a download or a clone can fail for a moment. A build that ran out of time would again.
+/// Retries, since a pull, a download or a clone can fail briefly. A timeout would only recur.
 template <class Action>
 auto with_retries(const Experiment& experiment, const TaskOptions& task, const Action& action) {
   using namespace std::chrono_literals;
@@ -44,13 +44,13 @@ const agents::Installation* Preparations::installation(const Experiment& experim
   });
 }
 
-const Digests& Preparations::digests(const Plan::Pairing& pairing, const TaskOptions& task) {
+const Digests& Preparations::digests(const RunPlan::Pairing& pairing, const TaskOptions& task) {
   return slot(digests_, &pairing).get([&] {
     return pairing.eval->digests(pairing.candidate->experiment, task);
   });
 }
 
-const Start& Preparations::start(const Plan::Pairing& pairing, const TaskOptions& task) {
+const StartPoint& Preparations::start(const RunPlan::Pairing& pairing, const TaskOptions& task) {
   const Experiment& experiment = pairing.candidate->experiment;
   return slot(starts_, {&pairing, ""}).get([&] {
     const agents::Installation* agent = installation(experiment, task);
@@ -58,22 +58,22 @@ const Start& Preparations::start(const Plan::Pairing& pairing, const TaskOptions
     const ScopeGuard make_room([this] { room_.release(); });
     WaitContext{.stop = task.stop}.require();
     return with_retries(experiment, task, [&] {
-      Start start = pairing.eval->prepare(experiment, agent,
-                                          {task.stop, pairing.mask().before(task.on_progress)});
-      inspect_agent(experiment, start, task);
-      pairing.eval->inspect(experiment, start, task);
+      StartPoint start = pairing.eval->prepare(
+          experiment, agent, {task.stop, pairing.mask().before(task.on_progress)});
+      preflight_agent(experiment, start, task);
+      pairing.eval->preflight(experiment, start, task);
       return start;
     });
   });
 }
 
-const Start& Preparations::start_of(const Plan::Pairing& pairing, const Attempt& attempt,
-                                    const TaskOptions& task) {
-  // A Harbor task's start has more than a snapshot.
+const StartPoint& Preparations::start_of(const RunPlan::Pairing& pairing, const Attempt& attempt,
+                                         const TaskOptions& task) {
+  // A Harbor task needs its image as well as the snapshot, so it is always prepared in full.
   if (attempt.base.empty() || !pairing.eval->is_prepared_first()) return start(pairing, task);
   const Experiment& experiment = pairing.candidate->experiment;
   return slot(starts_, {&pairing, attempt.base}).get([&] {
-    Start earlier{pairing.eval->environment_for(experiment), attempt.base};
+    StartPoint earlier{pairing.eval->environment_for(experiment), attempt.base};
     Provider& provider = earlier.environment.provider;
     if (!attempt.provider.empty() && attempt.provider != provider.name()) {
       provider = (*provider_named_)(attempt.provider);
@@ -82,18 +82,18 @@ const Start& Preparations::start_of(const Plan::Pairing& pairing, const Attempt&
     const bool is_outdated = attempt.digests.contains("prepare") &&
                              attempt.digests.at("prepare") != digests(pairing, task).at("prepare");
     if (is_outdated || !provider.find_snapshot(attempt.base)) return start(pairing, task);
-    pairing.eval->inspect(experiment, earlier, task);
+    pairing.eval->preflight(experiment, earlier, task);
     return earlier;
   });
 }
 
-void Preparations::find_mistakes(const Plan::Pairing& pairing, const Attempt* graded,
+void Preparations::find_mistakes(const RunPlan::Pairing& pairing, const Attempt* graded,
                                  const TaskOptions& task) {
   try {
     graded != nullptr ? start_of(pairing, *graded, task) : start(pairing, task);
   } catch (const environments::Mistake&) {
     throw;
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is kept for the attempts.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): each attempt rethrows it.
   }
 }
 

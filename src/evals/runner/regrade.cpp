@@ -1,13 +1,14 @@
+// `--regrade`: grades the saved work of a run with the current checks, and records a new run.
 #include <algorithm>
 #include <set>
 
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
 #include "evals/attempt/attempt_record.hpp"
-#include "evals/core/blame.hpp"
+#include "evals/core/fault_attribution.hpp"
 #include "evals/results/run_folder.hpp"
-#include "evals/runner/jobs.hpp"
-#include "evals/runner/workers.hpp"
+#include "evals/runner/job_pool.hpp"
+#include "evals/runner/pending_jobs.hpp"
 
 namespace sandfork {
 namespace {
@@ -15,14 +16,15 @@ namespace {
 namespace fs = std::filesystem;
 using namespace evals;
 
-/// Empty if it can be.
-std::string reason_not_to_regrade(const Plan::Pairing* pairing) {
+/// Returns "" if the pairing's attempts can be graded again.
+std::string reason_not_to_regrade(const RunPlan::Pairing* pairing) {
   const std::string reason = pairing == nullptr ? "the experiment no longer has this eval"
                                                 : pairing->eval->reason_not_to_regrade();
   return reason.empty() ? "" : "regrading is unavailable: " + reason;
 }
 
-/// For an attempt that cannot be graded again. Its verdict stands unless its checks have changed.
+/// Handles an attempt that cannot be graded again. If its checks have changed, its verdict is
+/// withdrawn, or the old verdict would look like the result of the new checks.
 void keep_or_withdraw(const std::string& reason, const std::vector<std::string>& edits,
                       Attempt& attempt) {
   const bool is_outdated =
@@ -34,8 +36,8 @@ void keep_or_withdraw(const std::string& reason, const std::vector<std::string>&
   attempt.score.reset();
 }
 
-void regrade(const Plan::Pairing* pairing, Preparations& preparations, Attempt& attempt,
-             const TaskOptions& task) {
+void regrade_attempt(const RunPlan::Pairing* pairing, Preparations& preparations, Attempt& attempt,
+                     const TaskOptions& task) {
   attempt.earlier_verdict = attempt.verdict;
   const std::string reason = reason_not_to_regrade(pairing);
   if (pairing == nullptr) {
@@ -45,7 +47,7 @@ void regrade(const Plan::Pairing* pairing, Preparations& preparations, Attempt& 
     attempt.score.reset();
     return;
   }
-  const evals::Mask mask = pairing->mask();
+  const evals::RecordMask mask = pairing->mask();
   mask.undo(attempt);
   const ScopeGuard mask_again([&] { mask.apply(attempt); });
   try {
@@ -56,7 +58,7 @@ void regrade(const Plan::Pairing* pairing, Preparations& preparations, Attempt& 
       return;
     }
     attempt.reason.clear();
-    const Start& start = preparations.start_of(*pairing, attempt, task);
+    const StartPoint& start = preparations.start_of(*pairing, attempt, task);
     adopt_grading(digests, attempt);
     grade_attempt(*pairing->eval, *pairing->candidate, start, attempt, {.stop = task.stop});
   } catch (const std::exception& error) {
@@ -73,9 +75,9 @@ Run regrade_evals(const std::string& run, EvalOptions options) {
   const Lock source_held = hold_run(project, source.id);
   const Json record = read_run_file(project, source.id);
   recall_options(record, options);
-  const Plan plan = Plan::read(options, true);
+  const RunPlan plan = RunPlan::read(options, true);
 
-  Workers workers(options);
+  JobPool pool(options);
   std::set<std::string> obstacles;
   bool has_any = false;
   for (const Attempt& attempt : source.attempts) {
@@ -84,15 +86,14 @@ Run regrade_evals(const std::string& run, EvalOptions options) {
     if (!reason.empty()) obstacles.insert(printable(attempt.eval) + ": " + reason);
   }
   if (!has_any)
-    fail(ErrorCode::invalid_input,
-         obstacles.empty() ? "the run " + source.id + " has no attempt" : *obstacles.begin());
-  for (const std::string& obstacle : obstacles) workers.tell({Progress::Kind::notice, obstacle});
+    fail_input(obstacles.empty() ? "the run " + source.id + " has no attempt" : *obstacles.begin());
+  for (const std::string& obstacle : obstacles) pool.tell({Progress::Kind::notice, obstacle});
 
   Preparations preparations(options.provider_named, options.parallel);
   for (const Attempt& attempt : source.attempts) {
-    const Plan::Pairing* pairing = plan.find(attempt);
+    const RunPlan::Pairing* pairing = plan.find(attempt);
     if (attempt.is_regradable && reason_not_to_regrade(pairing).empty())
-      preparations.find_mistakes(*pairing, &attempt, workers.task_for(attempt.eval, options.stop));
+      preparations.find_mistakes(*pairing, &attempt, pool.task_for(attempt.eval, options.stop));
   }
 
   auto members = plan.describe(options);
@@ -102,18 +103,18 @@ Run regrade_evals(const std::string& run, EvalOptions options) {
                                  {"project", record["project"]}});
   const std::string id = evals::start_run(project, members);
   const Lock held = hold_run(project, id);
-  workers.run(source.attempts.size(), "attempts done",
-              [&](std::size_t index, const std::stop_token& stop) {
-                const Attempt& listed = source.attempts[index];
-                Attempt attempt = runs.attempt(listed);
-                attempt.run = id;
-                const Plan::Pairing* pairing = plan.find(listed);
-                regrade(pairing, preparations, attempt, workers.task_for(attempt.eval, stop));
-                if (stop.stop_requested()) return;
-                evals::copy_attempt(evals::folder_of(project, listed), project, attempt,
-                                    pairing != nullptr ? pairing->mask() : evals::Mask());
-                workers.report(attempt);
-              });
+  const auto regrade_one = [&](std::size_t index, const std::stop_token& stop) {
+    const Attempt& listed = source.attempts[index];
+    Attempt attempt = runs.attempt(listed);
+    attempt.run = id;
+    const RunPlan::Pairing* pairing = plan.find(listed);
+    regrade_attempt(pairing, preparations, attempt, pool.task_for(attempt.eval, stop));
+    if (stop.stop_requested()) return;
+    evals::copy_attempt(evals::folder_of(project, listed), project, attempt,
+                        pairing != nullptr ? pairing->mask() : evals::RecordMask());
+    pool.report(attempt);
+  };
+  pool.run(source.attempts.size(), "attempts done", regrade_one);
   return runs.read(id);
 }
 

@@ -1,20 +1,19 @@
 #include "evals/runner/runner.hpp"
 
-#include <algorithm>
 #include <condition_variable>
 #include <map>
 #include <set>
 
-#include "base/backoff.hpp"
 #include "base/errors.hpp"
 #include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
+#include "base/wait.hpp"
 #include "evals/attempt/attempt_record.hpp"
-#include "evals/core/blame.hpp"
+#include "evals/core/fault_attribution.hpp"
 #include "evals/results/run_folder.hpp"
 #include "evals/runner/budget.hpp"
-#include "evals/runner/jobs.hpp"
-#include "evals/runner/workers.hpp"
+#include "evals/runner/job_pool.hpp"
+#include "evals/runner/pending_jobs.hpp"
 
 namespace sandfork {
 namespace {
@@ -22,10 +21,10 @@ namespace {
 using namespace evals;
 using namespace std::chrono_literals;
 
-/// A delegate may take thousands of attempts at once, which says nothing of this machine.
-constexpr std::size_t kPreparedAtOnceForDelegate = 4;
+/// An executor may run thousands of attempts at once, but they are all prepared on this machine.
+constexpr std::size_t kPreparedAtOnceForExecutor = 4;
 
-/// What an attempt keeps of an earlier try: why that errored, and what it cost.
+/// Copies from an earlier try why it errored and what it cost.
 void carry_forward(const Attempt& earlier, Attempt& attempt) {
   attempt.retried = earlier.retried;
   if (earlier.verdict == Verdict::errored) attempt.retried.push_back(earlier.reason);
@@ -34,19 +33,20 @@ void carry_forward(const Attempt& earlier, Attempt& attempt) {
 
 class Runner {
  public:
-  /// `earlier` has the attempts that the run has already.
-  Runner(const Plan& plan, const EvalOptions& options, Delegate* delegate, const Run& earlier)
+  /// `earlier` holds the attempts that the run has already recorded.
+  Runner(const RunPlan& plan, const EvalOptions& options, RemoteExecutor* executor,
+         const Run& earlier)
       : options_(&options),
-        delegate_(delegate),
-        workers_(options),
+        executor_(executor),
+        pool_(options),
         preparations_(options.provider_named,
-                      delegate != nullptr ? kPreparedAtOnceForDelegate : options.parallel),
+                      executor != nullptr ? kPreparedAtOnceForExecutor : options.parallel),
         jobs_(find_jobs(plan, earlier, preparations_, options)) {
-    for (const Plan::Pairing& pairing : plan.pairings) {
+    for (const RunPlan::Pairing& pairing : plan.pairings) {
       const Experiment& experiment = pairing.candidate->experiment;
       budgets_.try_emplace(experiment.name, experiment.budget);
     }
-    for (const Job& job : jobs_) unfinished_[job.pairing].insert(job.number);
+    for (const RunJob& job : jobs_) unfinished_[job.pairing].insert(job.number);
     for (const Attempt& attempt : earlier.attempts) {
       if (budgets_.contains(attempt.experiment))
         budgets_.at(attempt.experiment).add_earlier(attempt);
@@ -54,42 +54,36 @@ class Runner {
     }
   }
 
-  /// Prepares what can hold a mistake, so that it shows before any model is called.
+  /// Prepares the evals that have a preflight, so that a mistake shows before any model is called.
   void find_mistakes() {
-    std::map<const Plan::Pairing*, const Job*> by_pairing;
-    for (const Job& job : jobs_) {
+    std::map<const RunPlan::Pairing*, const RunJob*> by_pairing;
+    for (const RunJob& job : jobs_) {
       const Eval& eval = *job.pairing->eval;
       if (eval.is_prepared_first() && eval.reason_to_skip().empty())
         by_pairing.try_emplace(job.pairing, &job);
     }
-    const std::vector<std::pair<const Plan::Pairing*, const Job*>> firsts(by_pairing.begin(),
-                                                                          by_pairing.end());
-    workers_.run(firsts.size(), "evals prepared", [&](std::size_t i, const std::stop_token& stop) {
+    const std::vector<std::pair<const RunPlan::Pairing*, const RunJob*>> firsts(by_pairing.begin(),
+                                                                                by_pairing.end());
+    pool_.run(firsts.size(), "evals prepared", [&](std::size_t i, const std::stop_token& stop) {
       const auto& [pairing, job] = firsts[i];
       preparations_.find_mistakes(*pairing,
-                                  job->kind == Job::Kind::attempt ? nullptr : job->earlier,
-                                  workers_.task_for(pairing->eval->name(), stop));
+                                  job->kind == RunJob::Kind::attempt ? nullptr : job->earlier,
+                                  pool_.task_for(pairing->eval->name(), stop));
     });
   }
 
   void run(const std::string& id) {
     run_ = id;
     try {
-      workers_.run(jobs_.size(), "attempts done",
-                   [this](std::size_t i, const std::stop_token& stop) { work_on(jobs_[i], stop); });
-    } catch (const Outage& outage) {
+      pool_.run(jobs_.size(), "attempts done",
+                [this](std::size_t i, const std::stop_token& stop) { work_on(jobs_[i], stop); });
+    } catch (const ExecutorOutage& outage) {
       fail(outage.code(), outage.what() + ("; to carry on, add --resume " + run_));
     }
   }
 
  private:
   const std::filesystem::path& project() const { return options_->project.project; }
-
-  const Start& start_for(const Job& job, const TaskOptions& task) {
-    return job.kind == Job::Kind::attempt
-               ? preparations_.start(*job.pairing, task)
-               : preparations_.start_of(*job.pairing, *job.earlier, task);
-  }
 
   void note_verdict(const Attempt& attempt) {
     const std::scoped_lock lock(mutex_);
@@ -98,16 +92,16 @@ class Runner {
     if (attempt.verdict == Verdict::passed) numbers.insert(attempt.number);
   }
 
-  std::string reason_to_skip(const Job& job) {
+  std::string reason_to_skip(const RunJob& job) {
     const Experiment& experiment = job.pairing->candidate->experiment;
     const std::scoped_lock lock(mutex_);
     const auto& passed = passed_[{experiment.name, job.pairing->eval->name()}];
     if (experiment.early_exit && !passed.empty() && *passed.begin() < job.number)
-      return "an earlier attempt has passed";
+      return kSkippedByEarlyExit;
     return job.pairing->eval->reason_to_skip();
   }
 
-  Attempt begin(const Job& job) const {
+  Attempt begin(const RunJob& job) const {
     const Experiment& experiment = job.pairing->candidate->experiment;
     return {.run = run_,
             .experiment = experiment.name,
@@ -119,41 +113,35 @@ class Runner {
             .early_exit = experiment.early_exit};
   }
 
-  /// Returns whether the attempt is recorded already.
-  bool try_once(const Plan::Pairing& pairing, const Start& start, Attempt& attempt,
-                const TaskOptions& task) const {
-    attempt.base = start.snapshot;
-    attempt.started = std::chrono::system_clock::now();
-    if (delegate_ == nullptr) {
-      make_attempt(*pairing.eval, *pairing.candidate, start, attempt, task);
-      return false;
-    }
-    attempt = delegate_->make(pairing, start, attempt, task);
-    return true;
-  }
-
-  static void delete_snapshots(const Job& job, const Attempt& attempt) {
+  static void delete_snapshots(const RunJob& job, const Attempt& attempt) {
     const Provider provider = job.pairing->eval->provider_for(job.pairing->candidate->experiment);
-    for (const SavedTurn& turn : attempt.turns)
-      best_effort([&] { provider.delete_snapshot(turn.snapshot); });
+    for (const SavedTurn& turn : attempt.turns) {
+      if (!turn.snapshot.empty()) best_effort([&] { provider.delete_snapshot(turn.snapshot); });
+    }
   }
 
-  /// Tries again after each outage. Returns whether the attempt is recorded already.
-  bool make(const Job& job, Attempt& attempt, const TaskOptions& task) {
-    const Plan::Pairing& pairing = *job.pairing;
+  /// Makes the attempt, and tries again after each outage.
+  void make(const RunJob& job, Attempt& attempt, const TaskOptions& task) {
+    const RunPlan::Pairing& pairing = *job.pairing;
     const Experiment& experiment = pairing.candidate->experiment;
     attempt.digests = preparations_.digests(pairing, task);
     if (const auto* installation = preparations_.installation(experiment, task))
       attempt.setup = installation->manifest();
-    const Start& start = start_for(job, task);
+    const StartPoint& start = preparations_.start(pairing, task);
     const Attempt begun = attempt;
     for (Backoff backoff(experiment.retries, 2s, 10min);;) {
-      const bool is_recorded = try_once(pairing, start, attempt, task);
+      attempt.base = start.snapshot;
+      attempt.started = std::chrono::system_clock::now();
+      if (executor_ == nullptr) {
+        make_attempt(*pairing.eval, *pairing.candidate, start, attempt, task);
+      } else {
+        attempt = executor_->make(pairing, start, attempt, task);
+      }
       // A script or a recording would give the same answers again.
       if (attempt.ended_by != Ending::outage || attempt.scripted() || task.stop.stop_requested())
-        return is_recorded;
+        return;
       const Timeout asked = attempt.turns.empty() ? Timeout() : attempt.turns.back().retry_after;
-      if (!backoff.pause({.stop = task.stop}, asked)) return is_recorded;
+      if (!backoff.pause({.stop = task.stop}, asked)) return;
       task.on_progress({Progress::Kind::notice, "trying attempt " + std::to_string(job.number) +
                                                     " of " + experiment.name +
                                                     " again: " + attempt.reason});
@@ -163,12 +151,12 @@ class Runner {
     }
   }
 
-  void attempt(const Job& job, const TaskOptions& task) {
+  void attempt(const RunJob& job, const TaskOptions& task) {
     Attempt attempt = begin(job);
     if (job.earlier != nullptr) carry_forward(*job.earlier, attempt);
     attempt.reason = reason_to_skip(job);
     Budget& budget = budgets_.at(attempt.experiment);
-    if (attempt.reason.empty() && !budget.start(task.stop)) attempt.reason = "the budget is spent";
+    if (attempt.reason.empty() && !budget.start(task.stop)) attempt.reason = kSkippedByBudget;
     if (!attempt.reason.empty()) {
       // An attempt that errored stays so until it is made again.
       if (job.earlier != nullptr && job.earlier->verdict == Verdict::errored) {
@@ -185,16 +173,19 @@ class Runner {
     const double counted = cost_of(attempt);
     const ScopeGuard count([&] { budget.finish(attempt, counted); });
     try {
-      if (make(job, attempt, task)) {
+      make(job, attempt, task);
+      // An executor has recorded the attempt already.
+      if (executor_ != nullptr) {
         report(attempt);
         return;
       }
-    } catch (const Outage&) {
+    } catch (const ExecutorOutage&) {
       throw;
     } catch (const std::exception& error) {
       note_outside_fault(attempt, error);
     }
-    // Finished work is kept so that `--resume` need only grade it, and a cost so that it counts.
+    // After an interruption, finished work is recorded so that `--resume` only has to grade it. An
+    // unfinished attempt is recorded only if it cost something, so that the cost counts.
     if (task.stop.stop_requested() && attempt.verdict == Verdict::errored &&
         !attempt.is_regradable) {
       if (cost_of(attempt) == counted) {
@@ -206,18 +197,18 @@ class Runner {
     record(job, attempt);
   }
 
-  void grade_again(const Job& job, const TaskOptions& task) {
-    const Plan::Pairing& pairing = *job.pairing;
+  void grade_again(const RunJob& job, const TaskOptions& task) {
+    const RunPlan::Pairing& pairing = *job.pairing;
     Attempt attempt = Runs(options_->project).attempt(*job.earlier);
-    const evals::Mask mask = pairing.mask();
+    const evals::RecordMask mask = pairing.mask();
     mask.undo(attempt);
     attempt.earlier_verdict = attempt.verdict;
     attempt.reason.clear();
     try {
-      const Start& start = start_for(job, task);
+      const StartPoint& start = preparations_.start_of(pairing, *job.earlier, task);
       adopt_grading(preparations_.digests(pairing, task), attempt);
       grade_attempt(*pairing.eval, *pairing.candidate, start, attempt,
-                    {.keeps_results = job.kind == Job::Kind::judge, .stop = task.stop});
+                    {.keeps_results = job.kind == RunJob::Kind::judge, .stop = task.stop});
     } catch (const std::exception& error) {
       note_outside_fault(attempt, error);
     }
@@ -228,29 +219,29 @@ class Runner {
     report(attempt);
   }
 
-  void work_on(const Job& job, const std::stop_token& stop) {
+  void work_on(const RunJob& job, const std::stop_token& stop) {
     std::set<std::size_t>& unfinished = unfinished_.at(job.pairing);
     const ScopeGuard finish([&] {
       const std::scoped_lock lock(mutex_);
       unfinished.erase(job.number);
       job_finished_.notify_all();
     });
-    // One at a time, or all would have started before the first has passed. The lower numbers are
-    // under way already, since jobs start in order.
+    // With `early_exit`, attempts run one at a time, or all would start before the first had
+    // passed. Jobs start in order, so the attempts with lower numbers are already running.
     if (job.pairing->candidate->experiment.early_exit) {
       std::unique_lock lock(mutex_);
       job_finished_.wait(lock, [&] { return *unfinished.begin() == job.number; });
     }
     if (stop.stop_requested()) return;
-    const TaskOptions task = workers_.task_for(job.pairing->eval->name(), stop);
+    const TaskOptions task = pool_.task_for(job.pairing->eval->name(), stop);
     try {
-      job.kind == Job::Kind::attempt ? attempt(job, task) : grade_again(job, task);
+      job.kind == RunJob::Kind::attempt ? attempt(job, task) : grade_again(job, task);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::cancelled) throw;
     }
   }
 
-  void record(const Job& job, Attempt& attempt) {
+  void record(const RunJob& job, Attempt& attempt) {
     job.pairing->mask().apply(attempt);
     attempt.duration = std::chrono::system_clock::now() - attempt.started;
     evals::write_attempt(project(), attempt);
@@ -259,19 +250,19 @@ class Runner {
 
   void report(const Attempt& attempt) {
     note_verdict(attempt);
-    workers_.report(attempt);
+    pool_.report(attempt);
   }
 
   const EvalOptions* options_;
   std::string run_;
-  Delegate* delegate_;
-  Workers workers_;
+  RemoteExecutor* executor_;
+  JobPool pool_;
   Preparations preparations_;
-  std::vector<Job> jobs_;
-  /// These two have all their keys before any thread starts.
+  std::vector<RunJob> jobs_;
+  /// `budgets_` and `unfinished_` have all their keys before any thread starts.
   std::map<std::string, Budget> budgets_;
   /// The numbers of the jobs that have not ended yet.
-  std::map<const Plan::Pairing*, std::set<std::size_t>> unfinished_;
+  std::map<const RunPlan::Pairing*, std::set<std::size_t>> unfinished_;
   std::mutex mutex_;
   std::condition_variable job_finished_;
   /// The numbers of the attempts that have passed, by experiment and eval.
@@ -286,10 +277,10 @@ Run resume_evals(const std::string& run, EvalOptions options) {
   return evals::resume(run, std::move(options), nullptr);
 }
 
-Run evals::run(EvalOptions options, Delegate* delegate) {
-  const Plan plan = Plan::read(options, false);
-  if (delegate != nullptr) options.parallel = delegate->begin(plan, options);
-  Runner runner(plan, options, delegate, {});
+Run evals::run(EvalOptions options, RemoteExecutor* executor) {
+  const RunPlan plan = RunPlan::read(options, false);
+  if (executor != nullptr) options.parallel = executor->begin(plan, options);
+  Runner runner(plan, options, executor, {});
   runner.find_mistakes();
   const std::string id = evals::start_run(options.project.project, plan.describe(options));
   const Lock held = hold_run(options.project.project, id);
@@ -301,21 +292,20 @@ Run evals::run(EvalOptions options, Delegate* delegate) {
   return Runs(options.project).read(id);
 }
 
-Run evals::resume(const std::string& run, EvalOptions options, Delegate* delegate) {
+Run evals::resume(const std::string& run, EvalOptions options, RemoteExecutor* executor) {
   const Runs runs(options.project);
   const std::filesystem::path& project = options.project.project;
   const std::string id = runs.read(run).id;
   const Lock held = hold_run(project, id);
   const Json record = read_run_file(project, id);
   if (record["regraded_from"].is_text())
-    fail(ErrorCode::invalid_input, "the run " + id +
-                                       " is a regrading; regrade it again, or resume " +
-                                       quote(record["regraded_from"].text()));
+    fail_input("the run " + id + " is a regrading; regrade it again, or resume " +
+               quote(record["regraded_from"].text()));
   recall_options(record, options);
-  const Plan plan = Plan::read(options, false);
+  const RunPlan plan = RunPlan::read(options, false);
   const Run earlier = runs.read(id);
-  Runner runner(plan, options, delegate, earlier);
-  if (delegate != nullptr) options.parallel = delegate->begin(plan, options);
+  Runner runner(plan, options, executor, earlier);
+  if (executor != nullptr) options.parallel = executor->begin(plan, options);
   runner.find_mistakes();
   replace_file(
       held.fd(), evals::kRunFile,

@@ -1,39 +1,39 @@
-// The runner, for a caller who has attempts made on other machines. It still plans, prepares,
-// skips and counts here, so each attempt is asked for once and recorded once.
+// Runs and resumes evals: it schedules, retries, skips and records attempts. An executor may make
+// the attempts on other machines, but the rest stays here, so each attempt is recorded once.
 #pragma once
 
 #include <string>
 
 #include <sandfork/error.hpp>
 
-#include "evals/runner/plan.hpp"
+#include "evals/runner/run_plan.hpp"
 
 namespace sandfork::evals {
 
-/// No further attempt can be made. It ends the run, and those under way are left to `--resume`.
-class Outage : public Error {
+/// The executor can make no more attempts. The run ends, and leaves the rest to `--resume`.
+class ExecutorOutage : public Error {
  public:
   using Error::Error;
 };
 
-class Delegate {
+class RemoteExecutor {
  public:
-  Delegate() = default;
-  Delegate(const Delegate&) = delete;
-  Delegate& operator=(const Delegate&) = delete;
-  virtual ~Delegate() = default;
+  RemoteExecutor() = default;
+  RemoteExecutor(const RemoteExecutor&) = delete;
+  RemoteExecutor& operator=(const RemoteExecutor&) = delete;
+  virtual ~RemoteExecutor() = default;
 
-  /// Before anything starts. Fails if it cannot take the plan, and otherwise returns how many
-  /// attempts to ask for at once.
-  virtual std::size_t begin(const Plan& plan, const EvalOptions& options) = 0;
-  /// In place of `Eval::attempt`, from several threads. Records the attempt, and returns it. What
-  /// it throws, other than an `Outage`, is a fault of that attempt.
-  virtual Attempt make(const Plan::Pairing& pairing, const Start& start, const Attempt& begun,
-                       const TaskOptions& options) = 0;
+  /// Is called before anything starts. Returns how many attempts to request at once, or fails if
+  /// the executor cannot run the plan.
+  virtual std::size_t begin(const RunPlan& plan, const EvalOptions& options) = 0;
+  /// Replaces `Eval::attempt`, and is called from several threads. Records the attempt and returns
+  /// it. Any exception other than an `ExecutorOutage` errors only that attempt.
+  virtual Attempt make(const RunPlan::Pairing& pairing, const StartPoint& start,
+                       const Attempt& begun, const TaskOptions& options) = 0;
 };
 
-/// As `run_evals` and `resume_evals`. `delegate` may be null.
-Run run(EvalOptions options, Delegate* delegate);
-Run resume(const std::string& run, EvalOptions options, Delegate* delegate);
+/// Implement `run_evals` and `resume_evals`. With a null `executor`, attempts run in this process.
+Run run(EvalOptions options, RemoteExecutor* executor);
+Run resume(const std::string& run, EvalOptions options, RemoteExecutor* executor);
 
 }  // namespace sandfork::evals

@@ -23,9 +23,9 @@ Output to_output(const ProcessOutput& output) {
 
 }  // namespace
 
-JobProcess::JobProcess(const Connection& line, Channel channel, const Command& command,
+JobProcess::JobProcess(const SandboxConnection& connection, Channel channel, const Command& command,
                        const StartOptions& options)
-    : line_(&line) {
+    : connection_(&connection) {
   StartProcess message{.command = {.argv = command.argv(),
                                    .env = options.env,
                                    .cwd = options.cwd,
@@ -37,30 +37,31 @@ JobProcess::JobProcess(const Connection& line, Channel channel, const Command& c
     message.command.terminal = {options.terminal->rows, options.terminal->columns};
   }
   if (options.timeout) message.timeout_ms = options.timeout->count();
-  id_ = line.explaining_hangup([&] {
+  id_ = connection.explaining_hangup([&] {
     if (!channel) throw Hangup();
     channel.send(message);
     const Frame answer = channel.receive();
     failed_to_start_ = answer.is<ProcessFailedToStart>();
     return failed_to_start_ ? answer.as<ProcessFailedToStart>().id : answer.as<ProcessStarted>().id;
   });
-  if (options.foreground || options.follow) followed_ = std::move(channel);
+  if (options.foreground || options.follow) output_channel_ = std::move(channel);
   kill_with_handle_ = options.foreground;
 }
 
-JobProcess::JobProcess(const Connection& line, std::string id) : line_(&line), id_(std::move(id)) {
+JobProcess::JobProcess(const SandboxConnection& connection, std::string id)
+    : connection_(&connection), id_(std::move(id)) {
   request({.operation = Operation::find});
 }
 
 JobProcess::~JobProcess() {
-  // Hanging up would kill it too, but without waiting until it is gone.
+  // Hanging up would kill the process too, but would not wait until it is gone.
   if (kill_with_handle_) best_effort([&] { JobProcess::kill(); });
 }
 
 Channel JobProcess::request(ProcessRequest message) const {
   message.id = id_;
-  Channel answer = line_->ask(message);
-  line_->explaining_hangup([&] { answer.expect<Done>(); });
+  Channel answer = connection_->ask(message);
+  connection_->explaining_hangup([&] { answer.expect<Done>(); });
   return answer;
 }
 
@@ -71,17 +72,17 @@ std::variant<Output, Exit> JobProcess::decode(const Frame& frame) {
 }
 
 std::variant<Output, Exit> JobProcess::next(const ReadOptions& options) {
-  if (!followed_) followed_ = line_->ask(ProcessRequest{Operation::follow, id_});
-  const WaitContext wait_context{deadline_after(options.timeout), options.stop};
-  return line_->explaining_hangup([&] { return decode(followed_.receive(wait_context)); });
+  if (!output_channel_) output_channel_ = connection_->ask(ProcessRequest{Operation::follow, id_});
+  const WaitContext wait{deadline_after(options.timeout), options.stop};
+  return connection_->explaining_hangup([&] { return decode(output_channel_.receive(wait)); });
 }
 
 void JobProcess::kill() { request({.operation = Operation::kill}); }
 
 std::vector<Output> JobProcess::logs() {
-  Channel answer = line_->ask(ProcessRequest{Operation::logs, id_});
+  Channel answer = connection_->ask(ProcessRequest{Operation::logs, id_});
   std::vector<Output> outputs;
-  line_->explaining_hangup([&] {
+  connection_->explaining_hangup([&] {
     answer.receive_each<ProcessOutput>(
         [&](const auto& output) { outputs.push_back(to_output(output)); });
   });
@@ -112,10 +113,10 @@ std::optional<Exit> pass_on(const std::variant<Output, Exit>& event, const RunOp
   return std::nullopt;
 }
 
-std::vector<ProcessInfo> list_processes(const Connection& line) {
-  Channel answer = line.ask(ListProcesses{});
+std::vector<ProcessInfo> list_processes(const SandboxConnection& connection) {
+  Channel answer = connection.ask(ListProcesses{});
   std::vector<ProcessInfo> processes;
-  line.explaining_hangup([&] {
+  connection.explaining_hangup([&] {
     answer.receive_each<ProcessEntry>([&](const ProcessEntry& entry) {
       processes.push_back({.id = entry.id,
                            .argv = entry.argv,

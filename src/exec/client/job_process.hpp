@@ -1,23 +1,59 @@
+// The client's side of the commands that a keeper or a guest runs.
 #pragma once
 
+#include <concepts>
 #include <string>
 #include <vector>
 
 #include <sandfork/driver.hpp>
 
-#include "exec/client/connection.hpp"
+#include "base/ipc/channel.hpp"
 #include "exec/processes/protocol.hpp"
 
 namespace sandfork::exec {
 
-/// A command that a keeper or a guest runs. Only the way to its stdin is left open.
+/// Opens channels to the process that runs a sandbox's commands, which is its keeper or its guest.
+class SandboxConnection {
+ public:
+  /// Sends a request that needs the sandbox to be running, and returns the channel of its answer.
+  template <wire::Message M>
+  Channel ask(const M& request) const {
+    return explaining_hangup([&] {
+      Channel channel = connect();
+      if (!channel) throw Hangup();
+      channel.send(request);
+      return channel;
+    });
+  }
+
+  /// Runs `action`, and turns a `Hangup` into an error that says what became of the sandbox.
+  template <std::invocable Action>
+  std::invoke_result_t<Action> explaining_hangup(const Action& action) const {
+    try {
+      return action();
+    } catch (const Hangup&) {
+      throw explain_hangup();
+    }
+  }
+
+  /// Returns a closed channel if nobody listens.
+  virtual Channel connect() const = 0;
+
+ protected:
+  ~SandboxConnection() = default;
+
+ private:
+  virtual Error explain_hangup() const = 0;
+};
+
+/// A handle on one command. Each provider's subclass adds the way to write to its stdin.
 class JobProcess : public ProcessDriver {
  public:
-  /// `channel` is a new one of `line`.
-  JobProcess(const Connection& line, Channel channel, const Command& command,
+  /// Starts the command. `channel` must be newly opened from `connection`.
+  JobProcess(const SandboxConnection& connection, Channel channel, const Command& command,
              const StartOptions& options);
-  /// Attaches.
-  JobProcess(const Connection& line, std::string id);
+  /// Attaches to a command that was started earlier.
+  JobProcess(const SandboxConnection& connection, std::string id);
   JobProcess(const JobProcess&) = delete;
   JobProcess& operator=(const JobProcess&) = delete;
   ~JobProcess() override;
@@ -34,26 +70,26 @@ class JobProcess : public ProcessDriver {
  protected:
   using Operation = ProcessRequest::Operation;
 
-  const Connection& line() const { return *line_; }
-  Channel& followed() { return followed_; }
-  /// Returns the channel once `Done` has come on it.
+  const SandboxConnection& connection() const { return *connection_; }
+  Channel& output_channel() { return output_channel_; }
+  /// Sends a request about this process, and returns the channel once `Done` has come on it.
   Channel request(ProcessRequest message) const;
   std::variant<Output, Exit> decode(const Frame& frame);
 
  private:
-  const Connection* line_;
+  const SandboxConnection* connection_;
   std::string id_;
-  /// Carries the output, from the start if the options say so, and otherwise from the first `next`.
-  Channel followed_;
+  /// The output's channel opens at the start if the options say so, or else at the first `next`.
+  Channel output_channel_;
   bool failed_to_start_ = false;
   bool kill_with_handle_ = false;
 };
 
-/// For the foreground process that `run` is.
+/// Returns the options of the foreground process with which `run` is implemented.
 StartOptions start_options_for(const RunOptions& options);
-/// Gives output to its sink. Returns the exit, if the event is that.
+/// Passes an output event to its sink. For an exit event, it returns the exit.
 std::optional<Exit> pass_on(const std::variant<Output, Exit>& event, const RunOptions& options);
 
-std::vector<ProcessInfo> list_processes(const Connection& line);
+std::vector<ProcessInfo> list_processes(const SandboxConnection& connection);
 
 }  // namespace sandfork::exec

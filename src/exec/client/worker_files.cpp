@@ -39,7 +39,8 @@ class WorkerWatch final : public WatchDriver {
         events.push_back({event.kind, std::move(event.path)});
       }
     } catch (const Hangup&) {
-      fail(ErrorCode::conflict, "the watch has ended, as it does when the sandbox stops");
+      fail(ErrorCode::conflict,
+           "the watch has ended, as it does when the sandbox stops; start a new watch");
     }
     return events;
   }

@@ -1,3 +1,5 @@
+// The client's side of file calls, for every provider. Each call is served by a worker inside the
+// sandbox, so the worker's answers are treated as hostile.
 #pragma once
 
 #include <sandfork/driver.hpp>
@@ -6,7 +8,6 @@
 
 namespace sandfork::exec {
 
-/// Each call is served by a worker inside the sandbox, so what it says is treated as hostile.
 class WorkerFiles : public FilesDriver {
  public:
   void read(const std::string& path, const Sink& sink, std::uint64_t limit) override;
@@ -24,10 +25,10 @@ class WorkerFiles : public FilesDriver {
  private:
   class OwnedBy;
 
-  /// Gives `use` the channel to a new worker. If that throws, waits for the worker to remove what
-  /// it had begun.
+  /// Gives `use` the channel to a new worker. If `use` throws, this waits for the worker to remove
+  /// its unfinished files.
   virtual void with_worker(const std::function<void(Channel&)>& use) const = 0;
-  /// `exchange` must read the worker's last `Done`.
+  /// Sends a request, and then runs `exchange`, which must read the worker's last `Done`.
   void call(FileRequest request, const std::function<void(Channel&)>& exchange) const;
   void call(const FileRequest& request) const;
   std::vector<FileInfo> entries(const FileRequest& request) const;

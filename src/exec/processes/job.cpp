@@ -7,10 +7,10 @@
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/sys/process.hpp"
-#include "exec/processes/answer.hpp"
 
 namespace sandfork::exec {
 namespace {
+constexpr std::chrono::seconds kStalledAfter{2};
 
 using namespace std::chrono_literals;
 
@@ -21,6 +21,44 @@ constexpr auto kKillLimit = 10s;
 constexpr std::uint64_t kMaxLag = std::uint64_t{512} << 10U;
 
 }  // namespace
+
+OutputSubscriber::OutputSubscriber(Channel client, bool is_owner)
+    : client_(std::move(client)), is_owner_(is_owner) {}
+
+bool OutputSubscriber::holds_output() const {
+  return is_owner_ || !client_.has_backlog() || Clock::now() < last_progress_ + kStalledAfter;
+}
+
+void OutputSubscriber::watch(PollSet& set) {
+  // A subscriber sends nothing, so a readable channel means that it has hung up.
+  set.watch(client_.fd(), POLLIN, [this] { client_ = {}; });
+  if (!client_.has_backlog()) return;
+  set.watch(client_.fd(), POLLOUT, [] {});
+  if (!is_owner_ && holds_output()) set.wake_at(last_progress_ + kStalledAfter);
+}
+
+void OutputSubscriber::feed(const OutputLog& log, const std::optional<JobEnd>& end) {
+  while (client_) {
+    if (!client_.flush() || (has_sent_end_ && !client_.has_backlog())) client_ = {};
+    if (!client_ || client_.has_backlog()) return;
+    last_progress_ = Clock::now();
+    if (const auto output = log.read(position_, end ? end->output : log.end())) {
+      client_.queue(*output);
+    } else if (end) {
+      client_.queue(end->exit);
+      has_sent_end_ = true;
+    } else {
+      return;
+    }
+  }
+}
+
+void OutputSubscriber::interrupt(const Error& error) {
+  if (!client_ || has_sent_end_) return;
+  client_.queue(Failure::of(error));
+  client_.flush();
+  has_sent_end_ = true;
+}
 
 Job::Job(StartProcess request, Channel supervisor, Channel caller, LimitWatch& limits)
     : request_(std::move(request)),
@@ -41,7 +79,7 @@ ProcessEntry Job::entry() const {
   return entry;
 }
 
-void Job::follow(Channel caller) { followers_.emplace_back(std::move(caller), false); }
+void Job::follow(Channel caller) { subscribers_.emplace_back(std::move(caller), false); }
 
 void Job::signal(int number) {
   if (!is_alive()) return;
@@ -81,22 +119,22 @@ void Job::interrupt(const Error& error) {
   limits_ = nullptr;
   answer(starter_, Failure::of(error));
   if (!entry_.exit) {
-    for (Follower& follower : followers_) follower.interrupt(error);
+    for (OutputSubscriber& subscriber : subscribers_) subscriber.interrupt(error);
   }
   on_all_gone();  // Hanging up tells the supervisor to kill them.
 }
 
 void Job::watch(PollSet& set) {
   const short events = supervisor_.has_backlog() ? POLLIN | POLLOUT : POLLIN;
-  set.watch(supervisor_.fd(), events, [this] { hear_supervisor(); });
+  set.watch(supervisor_.fd(), events, [this] { read_supervisor(); });
   const OutputLog::Position needed = oldest_needed();
   for (std::size_t stream = 0; stream < OutputLog::kStreams; ++stream) {
     if (log_.end()[stream] - needed[stream] >= kMaxLag) continue;
     set.watch(streams_.output_fd(stream), POLLIN,
               [this, stream] { streams_.collect(stream, log_); });
   }
-  for (Follower& follower : followers_) follower.watch(set);
-  if (!ending_) set.wake_at(output_deadline_);
+  for (OutputSubscriber& subscriber : subscribers_) subscriber.watch(set);
+  if (!end_) set.wake_at(output_deadline_);
   if (stopped_at_) return;
   set.wake_at(timeout_);
   if (is_alive()) set.wake_at(kill_deadline_);
@@ -108,30 +146,30 @@ void Job::advance() {
     timed_out_ = true;
     kill();
   }
-  if (entry_.exit && !ending_ && (streams_.outputs_ended() || has_passed(output_deadline_))) {
+  if (entry_.exit && !end_ && (streams_.outputs_ended() || has_passed(output_deadline_))) {
     streams_.collect_all(log_);
-    ending_ = Ending{*entry_.exit, log_.end()};
+    end_ = JobEnd{*entry_.exit, log_.end()};
   }
-  for (Follower& follower : followers_) {
-    follower.feed(log_, ending_);
-    if (follower.is_gone() && follower.is_owner() && !entry_.exit) kill();
+  for (OutputSubscriber& subscriber : subscribers_) {
+    subscriber.feed(log_, end_);
+    if (subscriber.is_gone() && subscriber.is_owner() && !entry_.exit) kill();
   }
-  followers_.remove_if(std::mem_fn(&Follower::is_gone));
+  subscribers_.remove_if(std::mem_fn(&OutputSubscriber::is_gone));
   log_.trim(oldest_needed());
 }
 
 OutputLog::Position Job::oldest_needed() const {
   OutputLog::Position needed = log_.end();
-  for (const Follower& follower : followers_) {
-    if (!follower.holds_output()) continue;
+  for (const OutputSubscriber& subscriber : subscribers_) {
+    if (!subscriber.holds_output()) continue;
     for (std::size_t stream = 0; stream < needed.size(); ++stream) {
-      needed[stream] = std::min(needed[stream], follower.position()[stream]);
+      needed[stream] = std::min(needed[stream], subscriber.position()[stream]);
     }
   }
   return needed;
 }
 
-void Job::hear_supervisor() {
+void Job::read_supervisor() {
   if (!is_alive()) return;
   try {
     supervisor_.flush();
@@ -161,7 +199,7 @@ void Job::on_started(const Started& started) {
     starter.queue(ProcessStarted{id()});
   }
   if (request_.foreground || request_.follow) {
-    followers_.emplace_back(std::move(starter), request_.foreground);
+    subscribers_.emplace_back(std::move(starter), request_.foreground);
   } else {
     starter.flush();
   }
@@ -176,7 +214,7 @@ void Job::on_exited(const Exited& exited) {
 }
 
 void Job::record_exit(int wait_status) {
-  // As a shell reports it, since the process that was killed is often a shell's child.
+  // Read the signal from the shell's status, since the killed process is often a shell's child.
   const int signal = shell_status(wait_status) - 128;
   const bool is_limits_doing = limits_ != nullptr && !timed_out_;
   entry_.exit = {.wait_status = wait_status,
@@ -186,14 +224,14 @@ void Job::record_exit(int wait_status) {
                                   limits_->memory_kills() > memory_kills_before_,
                  .out_of_disk = is_limits_doing && limits_->limits_disk() &&
                                 (signal == SIGXFSZ || (signal == SIGKILL && killed_for_disk_))};
-  if (is_limits_doing && signal == SIGXFSZ) limits_->suspect_disk();
+  if (is_limits_doing && signal == SIGXFSZ) limits_->request_disk_check();
   timeout_.reset();
 }
 
 void Job::on_all_gone() {
   supervisor_ = {};
   timeout_.reset();
-  // A supervisor that ends without a word was killed, and init kills what it looked after.
+  // A supervisor that ends without sending `Exited` was killed, and init kills its processes.
   if (has_started() && !entry_.exit) record_exit(SIGKILL);
   answer(starter_, Failure{ErrorCode::unavailable, "the command was killed as it was starting"});
   streams_.collect_all(log_);

@@ -9,7 +9,7 @@
 namespace sandfork::exec {
 namespace {
 
-// What is remembered of background processes that have exited.
+// These limit what is remembered of background processes that have exited.
 constexpr std::size_t kMaxOldJobs = 256;
 constexpr std::size_t kMaxOldOutput = std::size_t{32} << 20U;
 
@@ -47,7 +47,7 @@ void JobList::serve(const ProcessRequest& request, Channel& caller) {
   }
   Job* job = this->find(request.id);
   if (job == nullptr) {
-    // A handle can outlive our memory of its process, which has then exited.
+    // A client's handle can outlive our record of its process, which has then exited.
     const auto operation = request.operation;
     if (operation == find || operation == follow || operation == logs) {
       fail(ErrorCode::not_found, "the sandbox has no process " + quote(request.id));
@@ -87,7 +87,7 @@ void JobList::forget_old() {
   std::size_t memory = 0;
   for (auto job = jobs_.end(); job != jobs_.begin();) {
     if (!(--job)->is_over()) continue;
-    if (job->is_worth_keeping()) {
+    if (job->is_retained()) {
       memory += job->log().memory();
       if (++count <= kMaxOldJobs && memory <= kMaxOldOutput) continue;
     }

@@ -1,3 +1,4 @@
+// The table of a sandbox's commands, with which a keeper or a guest serves process requests.
 #pragma once
 
 #include <list>
@@ -6,25 +7,24 @@
 
 namespace sandfork::exec {
 
-/// The commands of a sandbox. Each request is answered through `caller`, or takes it away to answer
-/// later.
+/// Each request is either answered on `caller` at once, or takes that channel to answer later.
 class JobList {
  public:
-  /// `start_supervisor` gets the channel that is to be the supervisor's.
+  /// Starts a job. `start_supervisor` is given the supervisor's end of its channel.
   Job& start(StartProcess request, Channel& caller, LimitWatch& limits,
              const std::function<void(Fd)>& start_supervisor);
   void list(Channel& caller) const;
   void serve(const ProcessRequest& request, Channel& caller);
 
-  /// Null if it is forgotten.
+  /// Returns null if the job is unknown or has been forgotten.
   Job* find(const std::string& id);
-  /// Our end of its stdin. Fails if that is closed.
+  /// Returns our end of the job's stdin, and fails if that is closed.
   int input_of(const std::string& id);
 
   auto begin() { return jobs_.begin(); }
   auto end() { return jobs_.end(); }
 
-  /// Forgets all but the latest of those that are over.
+  /// Forgets the jobs that are over, except the latest background ones.
   void forget_old();
 
  private:

@@ -1,3 +1,4 @@
+// The event loop of a keeper or a guest, built on `poll`.
 #pragma once
 
 #include <functional>
@@ -7,12 +8,12 @@
 
 namespace sandfork::exec {
 
-/// One turn of the event loop. It is filled afresh each turn, so nothing is ever unregistered; but
-/// an earlier handler of the same turn may have closed a descriptor, so handlers check.
+/// One iteration of the event loop. It is filled afresh each time, so nothing is ever unregistered.
+/// An earlier handler of the same iteration may have closed a descriptor, so handlers must check.
 class PollSet {
  public:
   void watch(int fd, short events, std::function<void()> handler);
-  /// Ends the turn by then at the latest.
+  /// Makes `dispatch` return by the deadline at the latest.
   void wake_at(Deadline deadline);
 
   /// Waits, then calls the handlers of what is ready, in the order they were added.

@@ -1,5 +1,5 @@
-// Requests about processes, to a keeper or a guest. See base/ipc/channel.hpp for the rule on
-// numbers.
+// The requests about processes that a client sends to a keeper or a guest, and their answers.
+// base/ipc/wire.hpp has the rule on message numbers.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +11,8 @@
 
 namespace sandfork::exec {
 
-/// Answer: `ProcessStarted` or `ProcessFailedToStart`. With either flag it goes on as for `follow`.
-/// In the foreground, the process is killed if the connection ends first.
+/// Answer: `ProcessStarted` or `ProcessFailedToStart`. With `foreground` or `follow`, the output
+/// and the exit come next. A foreground process is killed if the connection ends first.
 struct StartProcess {
   static constexpr std::uint32_t kType = 220;
   Execute command{};
@@ -55,7 +55,7 @@ struct ProcessExit {
   }
 };
 
-/// Answer: a `ProcessEntry` for each, then `Done`.
+/// Answer: a `ProcessEntry` for each process, then `Done`.
 struct ListProcesses {
   static constexpr std::uint32_t kType = 224;
 };

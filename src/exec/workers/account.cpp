@@ -11,13 +11,13 @@ namespace {
 
 constexpr uid_t kHighestId = 65535;
 
-/// `/etc/passwd` or `/etc/group`: lines of fields, of which the first is a name and the third an
-/// id. Read here, and strictly, because the C library would load the image's NSS modules into init.
-class Table {
+/// The rows of `/etc/passwd` or `/etc/group`, whose first field is a name and whose third is an id.
+/// We parse them ourselves, because the C library would load the image's NSS modules into init.
+class AccountFile {
  public:
   using Row = std::vector<std::string_view>;
 
-  Table(const std::string& path, std::size_t width) {
+  AccountFile(const std::string& path, std::size_t width) {
     if (stat_at(AT_FDCWD, path)) {
       constexpr std::size_t kLongest = std::size_t{16} << 20U;
       text_ = read_all(open_regular(AT_FDCWD, path, RESOLVE_NO_MAGICLINKS).get(), kLongest, path);
@@ -27,9 +27,8 @@ class Table {
       if (row.size() == width && parse_number<uid_t>(row[2])) rows_.push_back(std::move(row));
     }
   }
-  Table(const Table&) = delete;
-  Table& operator=(const Table&) = delete;
-  ~Table() = default;
+  AccountFile(const AccountFile&) = delete;
+  AccountFile& operator=(const AccountFile&) = delete;
 
   const std::vector<Row>& rows() const { return rows_; }
 
@@ -47,13 +46,14 @@ class Table {
 };
 
 uid_t to_id(std::string_view kind, std::string_view text) {
-  if (text == "root") return 0;  // Also in an image that has no /etc/passwd.
+  if (text == "root") return 0;  // This works in an image with no /etc/passwd too.
   const auto id = parse_number<std::uint64_t>(text);
   if (!id)
-    fail(ErrorCode::not_found, "the sandbox has no " + std::string(kind) + " " + quote(text));
+    throw Error(ErrorCode::not_found, "the sandbox has no " + std::string(kind) + " " + quote(text))
+        .with_detail(ErrorDetail::missing_account);
   if (*id > kHighestId) {
-    fail(ErrorCode::invalid_input,
-         "the " + std::string(kind) + " id " + std::string(text) + " is above 65535");
+    fail(ErrorCode::invalid_input, "the " + std::string(kind) + " id " + std::string(text) +
+                                       " is above 65535, the highest id in a sandbox");
   }
   return static_cast<uid_t>(*id);
 }
@@ -62,11 +62,11 @@ uid_t to_id(std::string_view kind, std::string_view text) {
 
 Account find_account(const std::string& user, const std::string& etc) {
   const auto parts = split(user, ':');
-  const Table users(etc + "/passwd", 7);
-  const Table groups(etc + "/group", 4);
+  const AccountFile users(etc + "/passwd", 7);
+  const AccountFile groups(etc + "/group", 4);
 
   Account account;
-  if (const Table::Row* row = users.find(parts[0])) {
+  if (const AccountFile::Row* row = users.find(parts[0])) {
     account.name = (*row)[0];
     account.ids = {to_id("user", (*row)[2]), to_id("group", (*row)[3])};
     if (!(*row)[5].empty()) account.home = (*row)[5];
@@ -75,10 +75,10 @@ Account find_account(const std::string& user, const std::string& etc) {
   }
 
   if (parts.size() > 1) {
-    const Table::Row* row = groups.find(parts[1]);
+    const AccountFile::Row* row = groups.find(parts[1]);
     account.ids.gid = to_id("group", row != nullptr ? (*row)[2] : parts[1]);
   } else if (!account.name.empty()) {
-    for (const Table::Row& row : groups.rows()) {
+    for (const AccountFile::Row& row : groups.rows()) {
       if (std::ranges::count(split(row[3], ','), account.name) > 0) {
         account.groups.push_back(to_id("group", row[2]));
       }

@@ -1,3 +1,4 @@
+// Looks up users and groups in the sandbox's own files, which are untrusted.
 #pragma once
 
 #include <string>
@@ -10,7 +11,7 @@ namespace sandfork::exec {
 struct Account {
   Owner ids{};
   std::vector<gid_t> groups{};
-  /// Empty for a number that `/etc/passwd` does not list.
+  /// The user's name, which is empty for an id that `/etc/passwd` does not list.
   std::string name{};
   std::string home = "/";
 };

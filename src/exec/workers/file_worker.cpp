@@ -1,13 +1,19 @@
 #include "exec/workers/file_worker.hpp"
 
+#include <sys/inotify.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <map>
+#include <utility>
 
 #include <climits>
 
 #include "base/errors.hpp"
+#include "base/ipc/channel.hpp"
 #include "base/ipc/tree_stream.hpp"
 #include "base/sys/attributes.hpp"
 #include "base/sys/files.hpp"
@@ -15,15 +21,148 @@
 #include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 #include "exec/workers/account.hpp"
-#include "exec/workers/file_watch.hpp"
 #include "exec/workers/move_directory.hpp"
 #include "exec/workers/protocol.hpp"
 
 namespace sandfork::exec {
 namespace {
 
-// `/proc/self/exe` and its kind would lead to what this process has open, outside the sandbox's
-// root.
+using Kind = FileEvent::Kind;
+
+constexpr std::uint32_t kAppears = IN_CREATE | IN_MOVED_TO;
+constexpr std::array<std::pair<std::uint32_t, Kind>, 5> kKinds{{{kAppears, Kind::created},
+                                                                {IN_MODIFY, Kind::written},
+                                                                {IN_DELETE, Kind::removed},
+                                                                {IN_MOVED_FROM, Kind::moved_away},
+                                                                {IN_ATTRIB, Kind::attributes}}};
+constexpr std::uint32_t kEnds = IN_DELETE_SELF | IN_MOVE_SELF;
+constexpr std::uint32_t kWanted =
+    kAppears | kEnds | IN_MODIFY | IN_DELETE | IN_MOVED_FROM | IN_ATTRIB | IN_ONLYDIR;
+
+class DirectoryWatcher {
+ public:
+  DirectoryWatcher(Channel& client, const FileRequest& request, const ReservedNames& reserved_names)
+      : client_(&client),
+        reserved_names_(&reserved_names),
+        root_(request.path + "/"),
+        is_recursive_(request.recursive),
+        inotify_(
+            own(::inotify_init1(IN_CLOEXEC), "get an inotify instance to watch", request.path)) {
+    open_dir(AT_FDCWD, request.path, RESOLVE_NO_MAGICLINKS);
+    add_tree("", /*is_new=*/false);
+  }
+
+  int fd() const { return inotify_.get(); }
+
+  void pass_on() {
+    std::string buffer(std::size_t{64} << 10U, '\0');
+    buffer.resize(read_some(fd(), buffer, "inotify"));
+    for (std::size_t at = 0; at < buffer.size();) {
+      inotify_event event{};
+      std::memcpy(&event, &buffer[at], sizeof event);
+      at += sizeof event;
+      notice(event, event.len == 0 ? "" : &buffer[at]);
+      at += event.len;
+    }
+    flush();
+  }
+
+ private:
+  void flush() {
+    if (!batch_.events.empty()) client_->send(std::exchange(batch_, {}));
+  }
+
+  void report(Kind kind, const std::string& path) {
+    constexpr std::size_t kBatch = 1000;
+    batch_.events.push_back({kind, path});
+    if (batch_.events.size() == kBatch) flush();
+  }
+
+  /// Watches a folder, which is empty for the root and otherwise ends with `/`. The entries of a
+  /// new folder were made before its watch began, so they are reported here.
+  void add_tree(const std::string& top, bool is_new) {
+    for (std::vector<std::string> folders{top}; !folders.empty();) {
+      const std::string folder = std::move(folders.back());
+      folders.pop_back();
+      const Fd dir = try_open(AT_FDCWD, root_ + folder, {.flags = O_DIRECTORY});
+      if (!dir && (errno == ENOENT || errno == ENOTDIR)) continue;
+      check(dir.get(), "watch", root_ + folder);
+      const int watch = ::inotify_add_watch(fd(), proc_path(dir.get()).c_str(), kWanted);
+      if (watch < 0 && errno == ENOSPC)
+        fail(ErrorCode::exhausted,
+             "there are more folders to watch than inotify's limit allows; watch a smaller folder, "
+             "or raise fs.inotify.max_user_watches");
+      folders_[check(watch, "watch", root_ + folder)] = folder;
+      if (!is_recursive_) return;
+      for (const std::string& name : list_dir(dir.get())) {
+        if (is_new && !reserved_names_->has(name)) report(Kind::created, folder + name);
+        const auto status = stat_at(dir.get(), name);
+        if (status && S_ISDIR(status->st_mode)) folders.push_back(folder + name + "/");
+      }
+    }
+  }
+
+  void drop_tree(const std::string& top) {
+    std::erase_if(folders_, [&](const auto& each) {
+      const bool is_below = each.second.starts_with(top);
+      if (is_below) ::inotify_rm_watch(fd(), each.first);
+      return is_below;
+    });
+  }
+
+  void notice(const inotify_event& event, const std::string& name) {
+    if ((event.mask & IN_Q_OVERFLOW) != 0) {
+      flush();
+      fail(ErrorCode::exhausted,
+           "changes came faster than they were read, and some were lost; start a new watch");
+    }
+    if (!folders_.contains(event.wd)) return;
+    const std::string path = folders_.at(event.wd) + name;
+    if ((event.mask & IN_IGNORED) != 0) folders_.erase(event.wd);
+    if (path.empty() && (event.mask & kEnds) != 0) {
+      report((event.mask & IN_DELETE_SELF) != 0 ? Kind::removed : Kind::moved_away, ".");
+      drop_tree("");
+    }
+    if (name.empty()) return;
+    if (reserved_names_->has(name)) {
+      if ((event.mask & IN_MOVED_FROM) != 0) replacement_ = event.cookie;
+      return;
+    }
+    for (const auto& [mask, kind] : kKinds) {
+      if ((event.mask & mask) != 0) report(kind, path);
+    }
+    const bool is_folder = (event.mask & IN_ISDIR) != 0;
+    if (!is_folder && (event.mask & IN_MOVED_TO) != 0 && event.cookie == replacement_)
+      report(Kind::written, path);
+    if (!is_folder || !is_recursive_) return;
+    if ((event.mask & IN_MOVED_FROM) != 0) drop_tree(path + "/");
+    if ((event.mask & kAppears) != 0) add_tree(path + "/", /*is_new=*/true);
+  }
+
+  Channel* client_;
+  const ReservedNames* reserved_names_;
+  std::string root_;
+  bool is_recursive_;
+  Fd inotify_;
+  std::map<int, std::string> folders_;
+  /// The inotify cookie of the rename with which one of our writes is replacing a file.
+  std::uint32_t replacement_ = 0;
+  FileEvents batch_;
+};
+
+/// Says `Done` once it is watching, then sends `FileEvents` until the client hangs up.
+void watch_files(Channel& client, const FileRequest& request, const ReservedNames& reserved_names) {
+  DirectoryWatcher watcher(client, request, reserved_names);
+  client.send(Done{});
+  for (;;) {
+    std::array fds{pollfd{client.fd(), POLLIN, 0}, pollfd{watcher.fd(), POLLIN, 0}};
+    wait_for(fds);
+    if (fds[0].revents != 0) return;
+    watcher.pass_on();
+  }
+}
+
+// Magic links such as `/proc/self/exe` could lead to files outside the sandbox's root.
 constexpr std::uint64_t kResolve = RESOLVE_NO_MAGICLINKS;
 
 NewDirs dirs_of(const std::string& user) {
@@ -47,7 +186,7 @@ void send_content(Channel& client, const FileRequest& request) {
   }
 }
 
-/// Where a write to `path` lands: at the end of its symlinks, which need not exist yet.
+/// Returns the file that a write to `path` reaches through symlinks, which need not exist yet.
 std::string follow_symlinks(std::string path) {
   constexpr int kMaxLinks = 40;
   for (int followed = 0; followed <= kMaxLinks; ++followed) {
@@ -123,7 +262,8 @@ void send_listing(Channel& client, const std::string& path) {
 PathParts entry_at(std::string_view action, const std::string& path) {
   PathParts parts = split_path(path);
   if (!is_plain_name(parts.leaf)) {
-    fail(ErrorCode::invalid_input, "refusing to " + std::string(action) + " " + quote(path));
+    fail(ErrorCode::invalid_input, "refusing to " + std::string(action) + " " + quote(path) +
+                                       "; give a path that ends with a name, not `/`, `.` or `..`");
   }
   return parts;
 }
@@ -135,11 +275,11 @@ void move(const FileRequest& request, const std::string& user) {
   const Fd from_dir = open_dir(AT_FDCWD, from.parent, kResolve);
   const Fd to_dir = make_dirs(AT_FDCWD, to.parent, dirs_of(user));
   const std::string action = "move " + quote(request.path) + " to";
-  // Spelled out, so that no `kDirectRename` is left in the register: this may need init's help.
+  // Pass all six arguments, so that no stale `kDirectRename` in a register bypasses rename assist.
   const long result = ::syscall(SYS_renameat2, from_dir.get(), from.leaf.c_str(), to_dir.get(),
                                 to.leaf.c_str(), 0, 0);
   if (check_unless(EXDEV, result, action, request.destination)) return;
-  // Within one filesystem, that is an overlay which cannot move a directory of a lower layer.
+  // Within one filesystem, EXDEV means that overlayfs cannot move a directory of a lower layer.
   if (stat_of(from_dir.get()).st_dev != stat_of(to_dir.get()).st_dev)
     fail_errno(action, request.destination, EXDEV);
   check_unless(ENOENT, ::unlinkat(to_dir.get(), to.leaf.c_str(), AT_REMOVEDIR), action,
@@ -161,8 +301,8 @@ void remove(const FileRequest& request) {
 
 }  // namespace
 
-void serve_file_request(Channel& client, const std::string& sandbox_user, const OwnNames& own_names,
-                        const std::string& temporary) {
+void serve_file_request(Channel& client, const std::string& sandbox_user,
+                        const ReservedNames& reserved_names, const std::string& temporary) {
   using enum FileRequest::Operation;
   const auto request = client.expect<FileRequest>();
   const std::string& user = request.owner.empty() ? sandbox_user : request.owner;
@@ -181,7 +321,7 @@ void serve_file_request(Channel& client, const std::string& sandbox_user, const 
                    {.owner = find_account(user).ids, .trusted = true, .temporary = temporary});
       return;
     case download: send_tree(client, request.path, kResolve); return;
-    case watch: watch_files(client, request, own_names); return;
+    case watch: watch_files(client, request, reserved_names); return;
   }
   wire::fail_malformed();
 }

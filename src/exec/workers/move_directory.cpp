@@ -17,11 +17,9 @@ namespace {
 
 constexpr std::uint64_t kSameMount = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV;
 
-/// Moves all that is in one directory into another, which it makes if it must, and removes the
-/// first.
-class Mover {
+class DirectoryMover {
  public:
-  Mover(int to_parent, BetweenFiles between_files)
+  DirectoryMover(int to_parent, BetweenFiles between_files)
       : top_(to_parent), between_files_(std::move(between_files)) {}
 
   void run(int from_parent, const std::string& from, const std::string& to) {
@@ -58,7 +56,7 @@ class Mover {
     const auto status = stat_at(from, name);
     if (!status) return;
     if (!S_ISDIR(status->st_mode)) {
-      if (!link_to_twin(from, to, name, *status, to_path)) {
+      if (!link_to_moved_file(from, to, name, *status, to_path)) {
         check_unless(ENOENT, rename_directly(from, name, to, name), "move", name);
       }
     } else if (rename_directly(from, name, to, name, RENAME_NOREPLACE) < 0 && errno != ENOENT) {
@@ -68,13 +66,15 @@ class Mover {
   }
   // NOLINTEND(misc-no-recursion)
 
-  /// Each name of a file would otherwise be copied up on its own, and they would part.
-  bool link_to_twin(int from, int to, const std::string& name, const Stat& status,
-                    const std::string& to_path) {
+  /// Links a further name of a file that has already moved, and returns whether it did. Renaming
+  /// would copy each name up on its own, and so split the hard links into separate files.
+  bool link_to_moved_file(int from, int to, const std::string& name, const Stat& status,
+                          const std::string& to_path) {
     if (status.st_nlink < 2) return false;
-    const auto [twin, is_first] = moved_.try_emplace(status.st_ino, to_path);
+    const auto [first_name, is_first] = moved_.try_emplace(status.st_ino, to_path);
     names_left_ += is_first ? static_cast<std::int64_t>(status.st_nlink) - 1 : -1;
-    if (is_first || ::linkat(top_, twin->second.c_str(), to, name.c_str(), 0) < 0) return false;
+    if (is_first || ::linkat(top_, first_name->second.c_str(), to, name.c_str(), 0) < 0)
+      return false;
     check_unless(ENOENT, ::unlinkat(from, name.c_str(), 0), "move", name);
     return true;
   }
@@ -82,7 +82,7 @@ class Mover {
   int top_;
   BetweenFiles between_files_;
   std::map<ino_t, std::string> moved_;
-  /// How many names of the files in `moved_` have not been met.
+  /// How many hard links of the files in `moved_` have not been met yet.
   std::int64_t names_left_ = 0;
 };
 
@@ -90,7 +90,7 @@ class Mover {
 
 void move_entry_by_entry(int from_parent, const std::string& from, int to_parent,
                          const std::string& to, const BetweenFiles& between_files) {
-  Mover(to_parent, between_files).run(from_parent, from, to);
+  DirectoryMover(to_parent, between_files).run(from_parent, from, to);
 }
 
 }  // namespace sandfork::exec

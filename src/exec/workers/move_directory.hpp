@@ -1,4 +1,4 @@
-// Moves a directory that overlayfs refuses to rename, one entry at a time.
+// Moves a directory that overlayfs refuses to rename, one entry at a time, inside the sandbox.
 #pragma once
 
 #include <functional>
@@ -6,7 +6,7 @@
 
 namespace sandfork::exec {
 
-/// Is called before each entry moves, and may throw to stop the move. Its argument says whether
+/// A callback before each entry moves, which may throw to stop the move. Its argument says whether
 /// stopping there would split the hard links of a file into separate files.
 using BetweenFiles = std::function<void(bool would_split_links)>;
 

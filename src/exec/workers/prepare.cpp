@@ -4,7 +4,6 @@
 
 #include "base/errors.hpp"
 #include "base/net/certificates.hpp"
-#include "base/net/trust_files.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/replacement.hpp"
 #include "exec/workers/account.hpp"
@@ -20,14 +19,13 @@ void ensure_shared_directory(const std::string& path) {
   check(::chmod(path.c_str(), kSharedDirectory), "set the mode of", path);
 }
 
-/// Empty unless it is a regular file.
+/// Returns the content of a regular file, and an empty text for anything else.
 std::string read_if_regular(const std::string& path) {
   const auto status = stat_at(AT_FDCWD, path);
   return status && S_ISREG(status->st_mode) ? read_file(AT_FDCWD, path).value_or("") : "";
 }
 
-/// Writes nothing if that is what it holds, so that a sandbox differs from its image only where it
-/// must.
+/// Writes a file unless it has that content, so that a sandbox differs little from its image.
 void ensure_file(const std::string& path, const std::string& content) {
   if (read_if_regular(path) == content) return;
   const auto [parent, name] = split_path(path);
@@ -35,7 +33,7 @@ void ensure_file(const std::string& path, const std::string& content) {
   replace_file(dir.get(), name, content);
 }
 
-/// Without these names `sudo` complains, and servers fail to bind to `localhost`.
+/// Without entries in /etc/hosts, `sudo` complains and servers fail to bind to `localhost`.
 void ensure_host_names() {
   std::string hosts = read_if_regular("/etc/hosts");
   const std::string own_line = "127.0.1.1\t" + std::string(kHostname) + "\n";
@@ -48,9 +46,9 @@ void ensure_host_names() {
   ensure_file("/etc/hosts", hosts + own_line);
 }
 
-/// Returns those that were missing.
+/// Appends to a bundle the certificates that it lacks, and returns them.
 std::string add_certificates(const std::string& path, const std::string& certificates) {
-  // Through a symlink, which a bundle often is.
+  // A bundle is often a symlink, so write to its target.
   const Fd file = open_if_exists(AT_FDCWD, path, {O_PATH, 0, RESOLVE_NO_MAGICLINKS});
   const std::string target =
       file ? read_link(AT_FDCWD, proc_path(file.get())).value_or(path) : path;
@@ -68,7 +66,7 @@ std::string add_certificates(const std::string& path, const std::string& certifi
 }
 
 void trust(const std::string& certificates) {
-  // The variables name the first, so it is made if need be.
+  // The environment variables name the first bundle, so it is created if it is missing.
   const std::string added = add_certificates(kCertificateBundles[0], certificates);
   for (const char* bundle : std::span(kCertificateBundles).subspan(1)) {
     if (stat_at(AT_FDCWD, bundle)) add_certificates(bundle, certificates);

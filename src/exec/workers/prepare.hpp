@@ -1,3 +1,4 @@
+// Sets up a new sandbox's files from inside it: /tmp, host names, the resolver and certificates.
 #pragma once
 
 #include "exec/workers/protocol.hpp"

@@ -1,5 +1,5 @@
-// What is said to init and to the workers it forks. See base/ipc/channel.hpp for the rule on
-// numbers.
+// The messages to and from init and its workers. Those run inside the sandbox, so nothing that they
+// send can be trusted. base/ipc/wire.hpp has the rule on message numbers.
 #pragma once
 
 #include <cstdint>
@@ -16,55 +16,55 @@ namespace sandfork::exec {
 
 /// The descriptor on which init finds its keeper.
 inline constexpr int kKeeperFd = 3;
-/// Where it finds the seccomp listener that tells it of renames, if it is given this argument.
+/// The descriptor of the seccomp listener for renames, if init is given `kAssistRenames`.
 inline constexpr int kRenamesFd = 4;
 inline constexpr std::string_view kAssistRenames = "--assist-renames";
 inline constexpr const char* kProgramName = "sandfork-init";
 inline constexpr std::string_view kHostname = "sandbox";
 
-// From the keeper to init, which says `Done` once it has started.
+// The keeper sends these messages to init, which says `Done` once it has started.
 
 /// The first message. Init undoes a rebuild that an earlier init left unfinished, and does not
 /// answer.
-struct Begin {
+struct BeginInit {
   static constexpr std::uint32_t kType = 106;
-  /// For `OwnNames`.
+  /// The sandbox's token for `ReservedNames`.
   std::string token{};
   static auto fields(auto& m) { return std::tie(m.token); }
 };
 
-/// Readies a new sandbox. Answer: `Done`.
+/// Asks init to make a new sandbox ready for use. Answer: `Done`.
 struct Prepare {
   static constexpr std::uint32_t kType = 100;
   bool from_image = false;
   std::string cwd{};
   std::string user{};
-  /// The address of its name server.
+  /// The address of the sandbox's name server.
   std::string resolver{};
-  /// For it to trust, beside its own.
+  /// PEM certificates that the sandbox is to trust beside its own.
   std::string certificates{};
   static auto fields(auto& m) {
     return std::tie(m.from_image, m.cwd, m.user, m.resolver, m.certificates);
   }
 };
 
-/// For a worker and all it starts.
+/// The limits of a worker and of all that it starts.
 struct WorkerLimits {
   std::optional<std::uint64_t> file_size{};
-  /// When memory runs out, the kernel kills these before init.
+  /// Whether the kernel should kill these processes before init when memory runs out.
   bool expendable = false;
   static auto fields(auto& m) { return std::tie(m.file_size, m.expendable); }
 };
 
-/// Comes with the channel on which the new supervisor gets `Execute`.
+/// Asks for a supervisor. It comes with the channel on which the supervisor gets `Execute`.
 struct ForkSupervisor {
   static constexpr std::uint32_t kType = 101;
   WorkerLimits limits{};
   static auto fields(auto& m) { return std::tie(m.limits); }
 };
 
-/// Comes with the channel on which the new worker gets a file request, and one on which it says
-/// `Done` once it has cleaned up and will touch no more files.
+/// Asks for a file worker. It comes with the channel on which the worker gets a file request, and
+/// one on which the worker says `Done` once it has cleaned up and will touch no more files.
 struct ForkFileWorker {
   static constexpr std::uint32_t kType = 102;
   std::string user{};
@@ -74,12 +74,12 @@ struct ForkFileWorker {
   static auto fields(auto& m) { return std::tie(m.user, m.limits, m.temporary); }
 };
 
-/// Sends SIGTERM to every process, and exits when none is left.
+/// Asks init to send SIGTERM to every process, and to exit when none is left.
 struct Terminate {
   static constexpr std::uint32_t kType = 103;
 };
 
-/// Answer: `Done`, once no process can run and no rename is half done. Then only `Thaw` may come.
+/// Init answers `Done` once no process can run and no rename is half done. Only `Thaw` may follow.
 struct Freeze {
   static constexpr std::uint32_t kType = 104;
 };
@@ -88,7 +88,7 @@ struct Thaw {
   static constexpr std::uint32_t kType = 105;
 };
 
-// From init to the keeper, unasked.
+// Init sends these messages to the keeper unprompted.
 
 /// Init is about to freeze the commands and rebuild a directory for a rename. It reads no message
 /// until it has said `Rebuilt`.
@@ -103,7 +103,7 @@ struct Rebuilt {
   static constexpr std::uint32_t kType = 108;
 };
 
-// Between the keeper and the supervisor of one command.
+// These messages pass between the keeper and the supervisor of one command.
 
 struct WindowSize {
   std::uint16_t rows = 0;
@@ -125,9 +125,9 @@ struct Execute {
   }
 };
 
-/// Comes with the terminal, or else with stdout, stderr and, if it is open, stdin.
+/// This message comes with the terminal, or else with stdout, stderr and, if it is open, stdin.
 struct Started {
-  static constexpr std::uint32_t kType = 115;  // 111 had only the PID.
+  static constexpr std::uint32_t kType = 115;  // Do not reuse 111, which older releases send.
   std::int32_t pid = 0;
   std::int32_t supervisor = 0;
   /// The program is missing or cannot be run, so the process has said why and is exiting.
@@ -152,7 +152,7 @@ struct KillAll {
   static constexpr std::uint32_t kType = 114;
 };
 
-// From a client to a file worker, which serves one request and ends its answer with `Done`.
+// A client sends one request to a file worker, which ends its answer with `Done`.
 
 struct FileRequest {
   enum class Operation : std::uint8_t {
@@ -176,7 +176,7 @@ struct FileRequest {
   std::optional<std::uint32_t> mode{};
   bool recursive = false;
   std::optional<Attributes> attributes{};
-  /// Of what it creates. Default: the sandbox's user.
+  /// The owner of the files that the request creates. If it is empty, the sandbox's user owns them.
   std::string owner{};
   static auto fields(auto& m) {
     return std::tie(m.operation, m.path, m.destination, m.limit, m.mode, m.recursive, m.attributes,

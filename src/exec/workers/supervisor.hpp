@@ -1,13 +1,12 @@
+// A supervisor starts one command and watches all its processes. It runs inside the sandbox.
 #pragma once
 
 #include "base/ipc/channel.hpp"
 
 namespace sandfork::exec {
 
-/// Runs one command, and returns when it and all that it started are gone.
-///
-/// This process is their subreaper: whatever they do, they stay its descendants, so a timeout can
-/// find every one of them without a cgroup.
+/// Runs one command, and returns when it and all that it started are gone. This process becomes
+/// their subreaper, so they stay its descendants, and a timeout can find them all without a cgroup.
 void supervise(Channel& keeper);
 
 }  // namespace sandfork::exec

@@ -5,6 +5,7 @@
 #include "api/home.hpp"
 #include "base/errors.hpp"
 #include "base/log.hpp"
+#include "base/sys/subordinate_ids.hpp"
 #include "base/text/strings.hpp"
 #include "local/common/store/helper.hpp"
 #include "local/common/store/protocol.hpp"
@@ -12,7 +13,7 @@
 namespace sandfork::local_provider {
 namespace {
 
-/// What may outlive us gets none of our variables but the one that finds programs.
+/// A helper that may outlive this process gets none of its variables except PATH.
 SpawnOptions with_only_path() {
   return {.env = {{"PATH=" + environment_variable("PATH").value_or("/usr/bin:/bin")}}};
 }
@@ -53,10 +54,10 @@ void HelperProcess::receive_until(const WaitContext& wait_context, const OnProgr
   });
   for (;;) {
     const Frame frame = channel_.receive(wait_context);
-    if (!frame.is<store::Report>()) {
+    if (!frame.is<store::ProgressReport>()) {
       if (handle(frame)) break;
     } else if (on_progress) {
-      const auto report = frame.as<store::Report>();
+      const auto report = frame.as<store::ProgressReport>();
       on_progress({report.is_notice ? Progress::Kind::notice : Progress::Kind::step,
                    printable(report.text)});
     }
@@ -64,13 +65,17 @@ void HelperProcess::receive_until(const WaitContext& wait_context, const OnProgr
   give_up.dismiss();
 }
 
-void start_tidying(const store::Store& store) {
-  // The deletion is done either way; what stays in the trash goes with the next one.
+void start_maintenance(const store::Store& store) {
+  // A failure does not undo the caller's deletion, and the next maintenance empties the trash.
   best_effort([&] {
     HelperProcess helper = HelperProcess::start_store_helper(store);
-    helper.channel().send(store::Tidy{});
+    helper.channel().send(store::Maintain{});
     helper.channel().expect<Done>();
   });
+}
+
+store::Store open_store(const std::string& home) {
+  return store::Store::open(home, [] { return isolation::callers_id_range(own_user_name()); });
 }
 
 }  // namespace sandfork::local_provider

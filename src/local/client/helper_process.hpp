@@ -1,3 +1,5 @@
+// Opens the store, and starts the helper programs that work on it: keepers, the image helper and
+// the store helper.
 #pragma once
 
 #include <string>
@@ -18,12 +20,11 @@ class HelperProcess {
 
   Channel& channel() { return channel_; }
 
-  /// Receives, and if the caller's patience ends first, lets the helper undo its work before
-  /// throwing. Also does so if `handle` throws. `handle` returns true when it has had enough.
-  /// Reports go to `on_progress` instead.
+  /// Passes each message to `handle` until that returns true; progress reports go to `on_progress`.
+  /// After a timeout, a cancellation or an error, it lets the helper undo its work before throwing.
   void receive_until(const WaitContext& wait_context, const OnProgress& on_progress,
                      const std::function<bool(const Frame&)>& handle);
-  /// The same for an answer that is one message.
+  /// Calls `receive_until` for an answer that is one message.
   template <wire::Message M>
   M await(const WaitContext& wait_context, const OnProgress& on_progress) {
     M answer;
@@ -40,23 +41,26 @@ class HelperProcess {
   static HelperProcess start(const std::string& name, const store::Store& store,
                              SpawnOptions options);
 
-  /// Exits once it has put its child in the outer namespace; that child is the one that answers.
+  /// This process exits once its own child is in the outer namespace, and that child answers.
   Child child_;
   Channel channel_;
 };
 
-/// Has the trash emptied in the background.
-void start_tidying(const store::Store& store);
+/// Starts background maintenance, which empties the store's trash.
+void start_maintenance(const store::Store& store);
 
 template <wire::Message Answer, wire::Message M>
 Answer ask_image_helper(const store::Store& store, const M& request,
                         const WaitContext& wait_context, const OnProgress& on_progress,
                         std::initializer_list<int> fds = {}) {
-  // For its downloads, and for an image that it has replaced.
-  const ScopeGuard tidy([&] { start_tidying(store); });
+  // The helper leaves its downloads, and any image that it replaced, in the trash.
+  const ScopeGuard clean_up([&] { start_maintenance(store); });
   HelperProcess helper = HelperProcess::start_image_helper(store);
   helper.channel().send(request, fds);
   return helper.await<Answer>(wait_context, on_progress);
 }
+
+/// Opens the store, and creates it if there is none.
+store::Store open_store(const std::string& home);
 
 }  // namespace sandfork::local_provider

@@ -1,14 +1,16 @@
 #include "local/client/keeper_client.hpp"
 
+#include <sys/socket.h>
+
 #include <thread>
 
 #include "api/status_errors.hpp"
 #include "base/errors.hpp"
+#include "base/log.hpp"
 #include "base/sys/files.hpp"
 #include "local/client/helper_process.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/keeper/protocol.hpp"
-#include "local/keeper/status.hpp"
 
 namespace sandfork::local_provider {
 
@@ -20,9 +22,32 @@ Fd KeeperClient::open_folder() const {
   return folder;
 }
 
-SandboxStatus KeeperClient::status() const { return keeper::status_of(open_folder().get()); }
+SandboxStatus KeeperClient::status() const {
+  const Fd folder = open_folder();
+  if (!connect_at(folder.get(), keeper::kSocketName)) return SandboxStatus::stopped;
+  for (const SandboxStatus marked : keeper::kMarkedStatuses) {
+    if (stat_at(folder.get(), std::string(to_string(marked)))) return marked;
+  }
+  return SandboxStatus::running;
+}
 
-std::optional<int> KeeperClient::pid() const { return keeper::keeper_pid(open_folder().get()); }
+std::optional<int> KeeperClient::pid() const {
+  const Channel keeper = connect();
+  if (!keeper) return std::nullopt;
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  check(::getsockopt(keeper.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify the keeper");
+  return peer.pid;
+}
+
+std::optional<records::SandboxRecord> KeeperClient::current_record() const {
+  try {
+    return store::Sandboxes(*store_).get(id_);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found) write_log(id_ + ": " + error.what());
+    return std::nullopt;
+  }
+}
 
 Channel KeeperClient::connect() const {
   return connect_at(open_folder().get(), keeper::kSocketName);
@@ -35,8 +60,8 @@ Channel KeeperClient::adopt() const {
   return std::move(process.channel());
 }
 
-void KeeperClient::manage(const std::function<void(Channel&)>& exchange) const {
-  // Another keeper may be arriving or leaving, which takes it a moment.
+void KeeperClient::with_keeper(const std::function<void(Channel&)>& exchange) const {
+  // Another keeper may be starting or exiting, which takes a moment.
   const Deadline deadline = deadline_after(10s);
   do {
     try {
@@ -51,13 +76,14 @@ void KeeperClient::manage(const std::function<void(Channel&)>& exchange) const {
     }
     std::this_thread::sleep_for(2ms);
   } while (!has_passed(deadline));
-  fail(ErrorCode::unavailable, "the keeper of the sandbox " + id_ + " does not answer");
+  fail(ErrorCode::unavailable, "the keeper of the sandbox " + id_ +
+                                   " does not answer; see the log that `sandfork doctor` names");
 }
 
 Error KeeperClient::explain_hangup() const {
-  // A file worker's hang-up can come before its keeper has finished destroying the sandbox. The
-  // keeper answers in turn, so by the end of one more exchange it has.
-  best_effort([&] {
+  // A file worker can hang up before its keeper has finished destroying the sandbox. The keeper
+  // serves one request at a time, so it has finished by the end of one more exchange.
+  succeeds([&] {
     Channel keeper = connect();
     if (!keeper) return;
     keeper.finish_sending();

@@ -1,3 +1,4 @@
+// Connects to the keeper of one sandbox, and starts a keeper when a stopped sandbox needs one.
 #pragma once
 
 #include <functional>
@@ -5,16 +6,14 @@
 #include <optional>
 #include <string>
 
-#include <sandfork/provider.hpp>
-
-#include "exec/client/connection.hpp"
+#include "api/records/records.hpp"
+#include "exec/client/job_process.hpp"
 #include "local/common/store/store.hpp"
 
 namespace sandfork::local_provider {
 
-/// The way to one sandbox's keeper. It holds no descriptor between calls, so a program can have
-/// more sandboxes than it may open files.
-class KeeperClient final : public exec::Connection {
+/// Holds no descriptor between calls, so a program can have more sandboxes than open files.
+class KeeperClient final : public exec::SandboxConnection {
  public:
   KeeperClient(std::shared_ptr<const store::Store> store, std::string id)
       : store_(std::move(store)), id_(std::move(id)) {}
@@ -24,10 +23,13 @@ class KeeperClient final : public exec::Connection {
 
   SandboxStatus status() const;
   std::optional<int> pid() const;
+  /// Reads the record as it is now. If it is damaged, this logs that and returns nothing.
+  std::optional<records::SandboxRecord> current_record() const;
 
   Channel connect() const override;
-  /// For what a stopped sandbox can do too: starts a keeper if the sandbox has none.
-  void manage(const std::function<void(Channel&)>& exchange) const;
+  /// Calls `exchange` with a channel to the keeper, starting one if needed. Retries after a
+  /// hang-up.
+  void with_keeper(const std::function<void(Channel&)>& exchange) const;
 
  private:
   /// Fails if the sandbox is gone.

@@ -9,13 +9,12 @@
 #include <utility>
 
 #include "api/values/destination.hpp"
-#include "api/values/key_name.hpp"
 #include "api/values/network_layout.hpp"
+#include "api/values/network_values.hpp"
 #include "base/errors.hpp"
 #include "base/net/certificates.hpp"
 #include "local/common/network/protocol.hpp"
-#include "local/common/store/catalog.hpp"
-#include "local/keeper/network_protocol.hpp"
+#include "local/keeper/protocol.hpp"
 
 namespace sandfork::local_provider {
 namespace {
@@ -26,7 +25,8 @@ Answer ask_relay(const KeeperClient& keeper, const M& request) {
   try {
     return ask();
   } catch (const Hangup&) {
-    return keeper.explaining_hangup(ask);  // If it was the relay that ended, the keeper says so.
+    // If the relay has died, the keeper answers this second request with the reason.
+    return keeper.explaining_hangup(ask);
   }
 }
 
@@ -37,17 +37,15 @@ ExposedPort to_exposed_port(const records::PortRecord& port, std::string fault =
           .fault = std::move(fault)};
 }
 
-/// The ports that are open now, and those of the record that are not, with `why_closed`.
+/// Lists the open ports, and the recorded ports that are closed, whose fault is `why_closed`.
 std::vector<ExposedPort> list_ports(const KeeperClient& keeper,
                                     const std::vector<network::Exposed>& open,
                                     const std::string& why_closed) {
   std::map<std::uint16_t, ExposedPort> ports;
-  // A damaged record must not keep the rest from being told.
-  best_effort([&] {
-    const records::SandboxRecord record = store::Sandboxes(keeper.store()).get(keeper.id());
-    for (const records::PortRecord& port : record.exposed)
+  if (const auto record = keeper.current_record()) {
+    for (const records::PortRecord& port : record->exposed)
       ports[port.port] = to_exposed_port(port, why_closed);
-  });
+  }
   for (const auto& [port, host_port] : open) {
     ExposedPort& known = ports[port];
     const bool is_as_recorded = known.url == network::loopback_origin(host_port);
@@ -102,7 +100,7 @@ class LocalObservation final : public ObservationDriver {
       return;
     } catch (...) {
       thrown_ = std::current_exception();
-      hang_up();  // Or the relay would wait for us.
+      hang_up();  // Otherwise the relay would wait for this observer to read.
     }
   }
 
@@ -112,14 +110,14 @@ class LocalObservation final : public ObservationDriver {
   std::jthread thread_;
 };
 
-class LocalLoan final : public LoanDriver {
+class TemporaryRoutes final : public LoanDriver {
  public:
-  LocalLoan(Channel relay, std::vector<Route> routes)
+  TemporaryRoutes(Channel relay, std::vector<Route> routes)
       : relay_(std::move(relay)), routes_(std::move(routes)) {}
-  LocalLoan(const LocalLoan&) = delete;
-  LocalLoan& operator=(const LocalLoan&) = delete;
-  ~LocalLoan() override {
-    best_effort([&] {
+  TemporaryRoutes(const TemporaryRoutes&) = delete;
+  TemporaryRoutes& operator=(const TemporaryRoutes&) = delete;
+  ~TemporaryRoutes() override {
+    succeeds([&] {
       relay_.finish_sending();
       relay_.await_hangup(deadline_after(std::chrono::seconds(30)));
     });
@@ -136,7 +134,7 @@ Route as_seen_inside(Route route, std::uint16_t port) {
   route.url = without_query(route.url);
   const std::size_t path = route.url.find('/', route.url.find("://") + 3);
   route.url.replace(0, path, network::loopback_origin(port));
-  for (auto& [name, key] : route.keys) key = network::stand_in_for(name);
+  for (auto& [name, key] : route.keys) key = network::placeholder_for(name);
   return route;
 }
 
@@ -145,7 +143,7 @@ Route as_seen_inside(Route route, std::uint16_t port) {
 NetworkStatus network_status(const KeeperClient& keeper) {
   if (keeper.status() == SandboxStatus::stopped)
     return {.exposed = list_ports(keeper, {}, "the sandbox is stopped")};
-  const auto answer = ask_relay<network::Status>(keeper, network::AskStatus{});
+  const auto answer = ask_relay<network::RelayStatus>(keeper, network::AskStatus{});
   NetworkStatus status{.fault = answer.fault};
   for (const auto& [protocol, host, port, reason, count, last_ns] : answer.refused) {
     status.refused.push_back(
@@ -160,7 +158,7 @@ NetworkStatus network_status(const KeeperClient& keeper) {
 }
 
 ExposedPort expose(const KeeperClient& keeper, std::uint16_t port, const ExposeOptions& options) {
-  const keeper::OpenPort request{port, options.listen, options.any_user, options.until_stop};
+  const keeper::OpenPort request{port, options};
   const auto opened =
       keeper.explaining_hangup([&] { return keeper.ask(request).expect<keeper::PortOpened>(); });
   return to_exposed_port({port, opened.host_port, opened.any_user});
@@ -173,9 +171,10 @@ std::unique_ptr<ObservationDriver> observe(const KeeperClient& keeper,
   return std::make_unique<LocalObservation>(std::move(relay), std::move(on_request));
 }
 
-std::unique_ptr<LoanDriver> lend(const KeeperClient& keeper, std::vector<Route> routes) {
-  network::Terms terms;
-  network::LendToHeaders request;
+std::unique_ptr<LoanDriver> open_temporary_routes(const KeeperClient& keeper,
+                                                  std::vector<Route> routes) {
+  network::RouteKeys keys;
+  network::OpenRoutesWithHeaders request;
   for (Route& route : routes) {
     Env& headers = request.headers.emplace_back();
     for (auto& [text, key] : std::exchange(route.keys, {})) {
@@ -183,20 +182,20 @@ std::unique_ptr<LoanDriver> lend(const KeeperClient& keeper, std::vector<Route> 
       route.keys[name.variable] = std::move(key);
       if (!name.header.empty()) headers[name.variable] = name.header;
     }
-    terms.routes.emplace_back(route.url, route.keys);
-    if (BaseUrl::parse(without_query(route.url)).is_tls && terms.certificates.empty())
-      terms.certificates = read_certificates(host_certificate_files());
+    keys.routes.emplace_back(route.url, route.keys);
+    if (BaseUrl::parse(without_query(route.url)).is_tls && keys.certificates.empty())
+      keys.certificates = read_certificates(host_certificate_files());
   }
   Channel relay = std::ranges::all_of(request.headers, &Env::empty)
-                      ? keeper.ask(network::Lend{static_cast<std::uint8_t>(routes.size())})
+                      ? keeper.ask(network::OpenRoutes{static_cast<std::uint8_t>(routes.size())})
                       : keeper.ask(request);
   keeper.explaining_hangup([&] {
-    const auto lent = relay.expect<network::Lent>();
-    relay.send(terms);
+    const auto opened = relay.expect<network::RoutesOpened>();
+    relay.send(keys);
     for (std::size_t i = 0; i < routes.size(); ++i)
-      routes[i] = as_seen_inside(routes[i], lent.ports.at(i));
+      routes[i] = as_seen_inside(routes[i], opened.ports.at(i));
   });
-  return std::make_unique<LocalLoan>(std::move(relay), std::move(routes));
+  return std::make_unique<TemporaryRoutes>(std::move(relay), std::move(routes));
 }
 
 }  // namespace sandfork::local_provider

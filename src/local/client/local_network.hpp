@@ -1,3 +1,5 @@
+// The client's side of a local sandbox's network: its status, exposed ports, observers of brokered
+// requests, and temporary routes.
 #pragma once
 
 #include <memory>
@@ -12,6 +14,7 @@ NetworkStatus network_status(const KeeperClient& keeper);
 ExposedPort expose(const KeeperClient& keeper, std::uint16_t port, const ExposeOptions& options);
 std::unique_ptr<ObservationDriver> observe(const KeeperClient& keeper,
                                            OnBrokeredRequest on_request);
-std::unique_ptr<LoanDriver> lend(const KeeperClient& keeper, std::vector<Route> routes);
+std::unique_ptr<LoanDriver> open_temporary_routes(const KeeperClient& keeper,
+                                                  std::vector<Route> routes);
 
 }  // namespace sandfork::local_provider

@@ -6,21 +6,19 @@
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
 #include "local/common/store/catalog.hpp"
-#include "local/common/store/chains.hpp"
 #include "local/common/store/durability.hpp"
 #include "local/common/store/layers.hpp"
 #include "local/common/store/sizes.hpp"
-#include "local/image_helper/decompress.hpp"
-#include "local/image_helper/whiteouts.hpp"
+#include "local/image_helper/layer_format.hpp"
 
 namespace sandfork::images {
 namespace {
 
 using store::kBase;
 
-/// In a layer's folder: the digests of the blobs that it and those below it came in.
+/// This file in a layer's folder lists the blobs that the layer and those below it came from.
 constexpr const char* kBlobsFile = "blobs";
-/// Of tars, with their headers and whatever follows their end.
+/// The limit on an image's uncompressed tars, including their headers and any trailing bytes.
 constexpr std::uint64_t kMaxExpanded = kMaxImageBytes + (kMaxImageEntries * 2048);
 
 }  // namespace
@@ -59,7 +57,7 @@ std::vector<std::string> ImageDraft::known_blobs() const {
   return {lines.begin(), lines.end()};
 }
 
-void ImageDraft::mark_unwanted(int layout, const std::vector<std::string>& blobs) const {
+void ImageDraft::mark_blobs_to_skip(int layout, const std::vector<std::string>& blobs) const {
   make_dirs(layout, "blobs/sha256");
   for (std::size_t i = 0; i < present_; ++i) {
     if (std::ranges::count(std::span(diff_ids_).subspan(present_), diff_ids_[i]) > 0) continue;
@@ -68,16 +66,17 @@ void ImageDraft::mark_unwanted(int layout, const std::vector<std::string>& blobs
   }
 }
 
-void ImageDraft::add_layers(int dir, const std::vector<Blob>& layers, store::Reporter& reporter) {
+void ImageDraft::add_layers(int dir, const std::vector<Blob>& layers,
+                            store::ProgressReporter& reporter) {
   if (layers.size() != diff_ids_.size())
-    TarReader::refuse("its manifest and its configuration differ on its layers");
+    fail_input("its manifest and its configuration differ on its layers");
   for (; lacks_layers(); ++present_) {
     const Blob& blob = layers[present_];
     const Fd file = open_blob(dir, blob);
     add_layer([&](std::span<char> buffer) { return read_some(file.get(), buffer, blob.path); },
               blob.digest,
               [&] {
-                reporter.require_wanted();
+                reporter.check_cancelled();
                 reporter.step_if_slow("Unpacking " + image_.name + ", layer " +
                                       std::to_string(present_ + 1) + " of " +
                                       std::to_string(layers.size()) + ": " +
@@ -90,24 +89,25 @@ void ImageDraft::add_layer(const Source& source, const std::string& digest,
                            const std::function<void()>& on_work) {
   store::LayerDraft layer(*store_);
   const auto base = store::linked_layer(*store_, draft_.path());
-  if (base) layer.stand_on(*base);
+  if (base) layer.set_base(*base);
 
-  Decompressor plain(source);
-  const auto expand = [&](std::span<char> buffer) {
+  HashingSource blob(source);
+  ArchiveReader plain(std::ref(blob), ArchiveReader::Format::gzip_or_zstd, "a layer is damaged: ");
+  HashingSource expanded([&](std::span<char> buffer) {
     on_work();
     const std::size_t count = plain.read(buffer);
     expanded_ += count;
-    if (expanded_ > kMaxExpanded) TarReader::refuse("it expands to more than 64 GiB");
+    if (expanded_ > kMaxExpanded) fail_input("it expands to more than 64 GiB");
     return count;
-  };
-  TarReader tar(expand, TarReader::Kind::layer);
-  const std::set<ino_t> described = unpack(tar, layer.tree(), tally_);
+  });
+  ArchiveReader tar(std::ref(expanded), ArchiveReader::Format::layer_tar);
+  const std::set<ino_t> described = unpack(tar, layer.tree(), totals_);
   // Layers are shared by this digest, so a false one would poison other images.
-  const bool is_as_configured = tar.finish() == diff_ids_[present_];
+  const bool is_as_configured = expanded.finish() == diff_ids_[present_];
   std::vector<std::string> blobs = known_blobs();
-  blobs.push_back(plain.finish());
+  blobs.push_back(blob.finish());
   if (!is_as_configured || (!digest.empty() && blobs.back() != digest))
-    TarReader::refuse("its layer " + std::to_string(present_ + 1) + " does not match its digest");
+    fail_input("its layer " + std::to_string(present_ + 1) + " does not match its digest");
 
   const store::Stack below = base ? store::pin_stack(*store_, *base) : store::Stack();
   convert_to_overlay(layer.tree(), store::View(below), described);
@@ -118,27 +118,26 @@ void ImageDraft::add_layer(const Source& source, const std::string& digest,
   made_[chains_[present_]] = layer.id();
 }
 
-std::string ImageDraft::share_layers(const store::Reporter& reporter) {
-  // Its files reach the disk before they can be seen, so they never need a mark that they may not
-  // have.
+std::string ImageDraft::share_layers(const store::ProgressReporter& reporter) {
+  // The files reach the disk before others can see them, so they need no `unflushed` mark.
   if (!made_.empty()) store::sync_filesystem(*store_);
-  reporter.require_wanted();
-  // From the top, so that whoever finds one of them does not go on to fetch the next.
+  reporter.check_cancelled();
+  // Go from the top, so that a process that finds one of the layers does not fetch the next too.
   for (const std::string& chain : std::views::reverse(chains_)) {
     if (made_.contains(chain)) store::note_chain(*store_, chain, made_.at(chain));
   }
   return store::require_layer(*store_, draft_.path());
 }
 
-records::ImageRecord ImageDraft::publish(const store::Reporter& reporter) {
-  if (diff_ids_.empty()) TarReader::refuse("it has no files");
+records::ImageRecord ImageDraft::publish(const store::ProgressReporter& reporter) {
+  if (diff_ids_.empty()) fail_input("it has no files");
   const store::Stack stack =
       store::pin_stack(*store_, store::require_layer(*store_, draft_.path()));
   const store::View root(stack);
   for (const std::string mount_point : {"dev", "proc", "sys"}) {
     const auto entry = root.find(mount_point);
-    if (entry && !S_ISDIR(entry->status.st_mode))
-      TarReader::refuse("its /" + mount_point + " is not a directory");
+    if (entry && !store::is_directory(entry))
+      fail_input("its /" + mount_point + " is not a directory");
   }
   for (const store::Pin& pin : stack) image_.size += store::sealed_size(*store_, pin);
   image_.id = draft_.id();

@@ -1,3 +1,4 @@
+// Adds an OCI image to the store, layer by layer, and reuses the layers that are already there.
 #pragma once
 
 #include <functional>
@@ -12,33 +13,32 @@
 
 namespace sandfork::images {
 
-/// The digest of each stack of these layers, from the lowest up, as `store::find_chain` takes it.
+/// Returns the OCI chain id of each layer, from the lowest up, as `store::find_chain` takes it.
 std::vector<std::string> chains_of(const std::vector<std::string>& diff_ids);
 
-/// An OCI image on its way into the store. It stands on those of its layers that are there already.
 class ImageDraft {
  public:
-  /// `image` is its record, less the id, size and time.
+  /// `image` is the image's record, without the id, the size and the time.
   ImageDraft(const store::Store& store, records::ImageRecord image,
              std::vector<std::string> diff_ids);
 
   bool lacks_layers() const { return present_ < diff_ids_.size(); }
-  /// Of the lowest layer that it lacks.
+  /// Returns the chain id of the lowest layer that the store lacks.
   const std::string& next_chain() const { return chains_.at(present_); }
-  /// Puts an empty file in a layout for each blob that we need not have. skopeo and buildah then
-  /// leave it out of a copy.
-  void mark_unwanted(int layout) const { mark_unwanted(layout, known_blobs()); }
-  /// For a caller who knows the digests of the blobs.
-  void mark_unwanted(int layout, const std::vector<std::string>& blobs) const;
+  /// Puts an empty file in an OCI layout for each blob that the store does not need. skopeo and
+  /// buildah then leave that blob out of a copy.
+  void mark_blobs_to_skip(int layout) const { mark_blobs_to_skip(layout, known_blobs()); }
+  /// Does the same, given the digests of the image's compressed blobs.
+  void mark_blobs_to_skip(int layout, const std::vector<std::string>& blobs) const;
 
-  // These need the outer namespace.
+  // The remaining functions need the outer namespace.
 
-  /// Unpacks the layers that it lacks, and verifies their digests.
-  void add_layers(int dir, const std::vector<Blob>& layers, store::Reporter& reporter);
-  /// Lets others stand on its layers, and returns the topmost, which it holds while it lives.
-  std::string share_layers(const store::Reporter& reporter);
-  /// Under its name, in place of any other image.
-  records::ImageRecord publish(const store::Reporter& reporter);
+  /// Unpacks the layers that the store lacks, and verifies their digests.
+  void add_layers(int dir, const std::vector<Blob>& layers, store::ProgressReporter& reporter);
+  /// Lets other images reuse the new layers. Returns the topmost layer, which this draft holds.
+  std::string share_layers(const store::ProgressReporter& reporter);
+  /// Publishes the image, and replaces any other image of that name.
+  records::ImageRecord publish(const store::ProgressReporter& reporter);
 
  private:
   void add_layer(const Source& source, const std::string& digest,
@@ -51,9 +51,9 @@ class ImageDraft {
   std::vector<std::string> diff_ids_;
   std::vector<std::string> chains_;
   std::size_t present_ = 0;
-  /// The layers that we made, by their chain.
+  /// The ids of the new layers, by their chain ids.
   std::map<std::string, std::string> made_;
-  Tally tally_;
+  UnpackTotals totals_;
   std::uint64_t expanded_ = 0;
 };
 

@@ -1,5 +1,5 @@
-// The JSON of OCI and Docker images. What is read is hostile, and what is wrong with it is
-// `invalid_input`.
+// Reads and writes the JSON documents of OCI and Docker images. The input is not trusted, and any
+// fault in it fails with `invalid_input`.
 #pragma once
 
 #include <cstdint>
@@ -15,38 +15,38 @@ inline constexpr std::size_t kMaxLayers = 256;
 struct ImageConfig {
   static ImageConfig parse(const std::string& text);
 
-  /// All of the record that the configuration decides.
+  /// The fields of the image's record that the configuration decides.
   records::ImageRecord record;
-  /// The digests of its layers when they are not compressed, the lowest first.
+  /// The digests of the image's uncompressed layers, with the lowest first.
   std::vector<std::string> diff_ids;
 };
 
 /// A file in an unpacked archive or layout.
 struct Blob {
   std::string path;
-  /// Empty if the archive gives none.
+  /// The digest is empty if the archive gives none.
   std::string digest{};
   std::uint64_t size = 0;
-  /// Of a layer that we have compressed with zstd: the digest of its tar.
+  /// The digest of the tar, for a layer that sandfork has compressed with zstd.
   std::string diff_id{};
 };
 
-struct Manifest {
+struct ImageManifest {
   Blob config;
   std::vector<Blob> layers;
 };
 
-/// Fails if its digest does not match.
+/// Returns a blob's content, and fails if that does not match its digest.
 std::string read_blob(int dir, const Blob& blob);
 Fd open_blob(int dir, const Blob& blob);
 std::string blob_path(const std::string& digest);
 
 /// Whether an unpacked tar is an OCI archive or a `docker save` file.
 bool is_saved_image(int dir);
-/// Of the image for this machine. Where there are several, `name` chooses.
-Manifest read_manifest(int dir, const std::string& name);
+/// Reads the manifest of the image for this machine. If there are several, `name` chooses one.
+ImageManifest read_manifest(int dir, const std::string& name);
 
-/// Completes a layout that has these layers.
+/// Completes an OCI layout that has these layers, with a configuration, a manifest and an index.
 void write_manifest(int dir, const records::ImageRecord& image, const std::vector<Blob>& layers);
 
 }  // namespace sandfork::images

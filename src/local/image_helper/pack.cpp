@@ -1,15 +1,17 @@
 #include "local/image_helper/pack.hpp"
 
+#include <ranges>
+
 #include <climits>
 
 #include "base/errors.hpp"
+#include "base/hash/sha256.hpp"
 #include "base/sys/attributes.hpp"
 #include "base/sys/content.hpp"
 #include "base/text/strings.hpp"
-#include "local/common/isolation/id_range.hpp"
-#include "local/image_helper/attributes.hpp"
+#include "local/common/isolation/user_namespace.hpp"
+#include "local/image_helper/layer_format.hpp"
 #include "local/image_helper/unpack.hpp"
-#include "local/image_helper/whiteouts.hpp"
 
 namespace sandfork::images {
 namespace {
@@ -24,52 +26,26 @@ void add_attributes(archive_entry* entry, int file, const std::string& path) {
 void require_no_whiteout_name(const std::string& name, const std::string& path) {
   if (name.starts_with(kWhiteoutPrefix))
     fail(ErrorCode::unsupported,
-         "an OCI image cannot hold " + quote(path) + ": that name means a deletion");
+         "an OCI image cannot hold " + quote(path) +
+             ", because that name marks a deletion; rename or delete the file");
 }
+
+constexpr const char* kUnfinished = "layer";
 
 }  // namespace
 
 Packer::Packer(Sink sink, Kind kind)
-    : sink_(std::move(sink)), kind_(kind), archive_(archive_write_new(), &archive_write_free) {
-  require(archive_write_set_format_pax(archive_.get()));
-  if (kind == Kind::archive) require(archive_write_add_filter_zstd(archive_.get()));
-  // Docker reads only the second form of attributes, which cannot hold every name.
-  require(archive_write_set_options(archive_.get(), kind == Kind::archive
-                                                        ? "hdrcharset=BINARY,xattrheader=LIBARCHIVE"
-                                                        : "hdrcharset=BINARY,xattrheader=SCHILY"));
-  require(archive_write_set_bytes_per_block(archive_.get(), 0));
-  const auto write = [](archive*, void* data, const void* bytes, std::size_t size) -> la_ssize_t {
-    auto* self = static_cast<Packer*>(data);
-    try {
-      if (self->interruption_) return ARCHIVE_FATAL;
-      self->sink_({static_cast<const char*>(bytes), size});
-      return static_cast<la_ssize_t>(size);
-    } catch (...) {
-      self->interruption_ = std::current_exception();
-      return ARCHIVE_FATAL;
-    }
-  };
-  require(archive_write_open(archive_.get(), this, nullptr, write, nullptr));
-}
-
-void Packer::require(la_ssize_t status) const {
-  if (interruption_) std::rethrow_exception(interruption_);
-  if (status >= ARCHIVE_OK) return;
-  const char* reason = archive_error_string(archive_.get());
-  fail(ErrorCode::internal,
-       "cannot write the archive: " + printable(reason != nullptr ? reason : ""));
-}
+    : kind_(kind),
+      tar_(std::move(sink), kind == Kind::layer ? ArchiveWriter::Format::layer_tar
+                                                : ArchiveWriter::Format::pax_zstd) {}
 
 Packer::Entry Packer::describe(const std::string& path, const Stat& status) {
   if (path.size() >= PATH_MAX)
     fail(ErrorCode::exhausted, "cannot export " + quote(path) + ": it is longer than 4095 bytes");
-  Entry entry(archive_entry_new(), &archive_entry_free);
-  archive_entry_copy_pathname(entry.get(), path.c_str());
-  archive_entry_set_mode(entry.get(), status.st_mode);
+  Entry entry = ArchiveWriter::new_entry(path, status.st_mode);
   archive_entry_set_uid(entry.get(), isolation::inner_id(status.st_uid));
   archive_entry_set_gid(entry.get(), isolation::inner_id(status.st_gid));
   archive_entry_set_mtime(entry.get(), status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-  archive_entry_set_size(entry.get(), 0);
   return entry;
 }
 
@@ -79,11 +55,7 @@ void Packer::write_header(const Entry& entry) {
     fail(ErrorCode::exhausted,
          "cannot export more than 64 GiB, holes included, or 5,000,000 files");
   }
-  require(archive_write_header(archive_.get(), entry.get()));
-}
-
-void Packer::write(std::string_view bytes) {
-  require(archive_write_data(archive_.get(), bytes.data(), bytes.size()));
+  tar_.begin(entry);
 }
 
 void Packer::add_text(const std::string& name, std::string_view text) {
@@ -92,7 +64,7 @@ void Packer::add_text(const std::string& name, std::string_view text) {
   const Entry entry = describe(name, status);
   archive_entry_set_size(entry.get(), std::ssize(text));
   write_header(entry);
-  write(text);
+  tar_.write(text);
 }
 
 void Packer::add_tree(const store::View& root) { add_directory(root, "."); }
@@ -174,22 +146,79 @@ void Packer::add_content(const Entry& entry, const Fd& file) {
   if (data == size || kind_ == Kind::layer) archive_entry_sparse_clear(entry.get());
   write_header(entry);
 
-  // libarchive wants to be handed the holes too, though it stores none.
+  // libarchive must be given the zeros of each hole, although it does not store them.
   static const std::string zeros(kChunkSize, '\0');
   off_t written = 0;
   const auto skip_to = [&](off_t offset) {
     for (; written < offset; written += std::min(offset - written, std::ssize(zeros))) {
-      write(std::string_view(zeros).substr(0, static_cast<std::size_t>(offset - written)));
+      tar_.write(std::string_view(zeros).substr(0, static_cast<std::size_t>(offset - written)));
     }
   };
   read_data(file.get(), [&](off_t offset, std::string_view bytes) {
     skip_to(offset);
-    write(bytes);
+    tar_.write(bytes);
     written += std::ssize(bytes);
   });
   skip_to(size);
 }
 
-void Packer::finish() { require(archive_write_close(archive_.get())); }
+BlobWriter::BlobWriter(int layout, std::string subject, store::ProgressReporter& reporter)
+    : layout_(layout), subject_(std::move(subject)), reporter_(&reporter) {
+  make_dirs(layout, "blobs/sha256");
+}
+
+std::string BlobWriter::pack(const store::Pin& layer, const Sink& sink) {
+  Sha256 hash;
+  Packer packer(
+      [&](std::string_view bytes) {
+        hash.add(bytes);
+        sink(bytes);
+        total_ += bytes.size();
+        reporter_->step_if_slow("Packing " + subject_ + ": " + std::to_string(total_ >> 20U) +
+                                " MiB");
+      },
+      Packer::Kind::layer);
+  packer.add_tree(store::View(std::span(&layer, 1)));
+  packer.finish();
+  return hash.finish();
+}
+
+Blob BlobWriter::keep(const Fd& file, const std::string& digest) const {
+  check(rename_directly(layout_, kUnfinished, layout_, blob_path(digest)), "write a layer");
+  return {blob_path(digest), digest, static_cast<std::uint64_t>(stat_of(file.get()).st_size)};
+}
+
+Blob BlobWriter::write_plain(const store::Pin& layer) {
+  const Fd file = open_at(layout_, kUnfinished, {O_WRONLY | O_CREAT | O_EXCL, 0600});
+  return keep(
+      file, pack(layer, [&](std::string_view bytes) { write_all(file.get(), bytes, "a layer"); }));
+}
+
+Blob BlobWriter::write_compressed(const store::Pin& layer) {
+  const Fd file = open_at(layout_, kUnfinished, {O_WRONLY | O_CREAT | O_EXCL, 0600});
+  Sha256 hash;
+  const auto save = [&](std::string_view bytes) {
+    hash.add(bytes);
+    write_all(file.get(), bytes, "a layer");
+  };
+  ArchiveWriter zstd(save, ArchiveWriter::Format::zstd);
+  std::string diff_id = pack(layer, [&](std::string_view bytes) { zstd.write(bytes); });
+  zstd.finish();
+  Blob blob = keep(file, hash.finish());
+  blob.diff_id = std::move(diff_id);
+  return blob;
+}
+
+std::vector<std::string> write_layout(int dir, const records::ImageRecord& image,
+                                      const store::Stack& stack,
+                                      store::ProgressReporter& reporter) {
+  BlobWriter writer(dir, image.name, reporter);
+  std::vector<Blob> layers;
+  std::vector<std::string> digests;
+  for (const store::Pin& layer : std::views::reverse(stack))
+    digests.push_back(layers.emplace_back(writer.write_plain(layer)).digest);
+  write_manifest(dir, image, layers);
+  return digests;
+}
 
 }  // namespace sandfork::images

@@ -1,39 +1,38 @@
+// Packs the store's layers into tars, for exported snapshots and for OCI layouts.
 #pragma once
 
-#include <archive.h>
-#include <archive_entry.h>
-
-#include <exception>
 #include <map>
-#include <memory>
 #include <string>
+#include <vector>
 
 #include <sandfork/types.hpp>
 
+#include "api/records/records.hpp"
+#include "base/archive/archive_writer.hpp"
+#include "local/common/store/helper.hpp"
+#include "local/common/store/layers.hpp"
 #include "local/common/store/view.hpp"
+#include "local/image_helper/oci.hpp"
 
 namespace sandfork::images {
 
-/// Writes a tar. It refuses what `unpack` would refuse to read back.
+/// Writes one tar. It refuses whatever `unpack` would refuse to read back.
 class Packer {
  public:
-  /// An archive is in zstd. An OCI layer is plain, with whiteouts and without holes.
+  /// An archive is compressed with zstd. An OCI layer is plain, has whiteouts, and has no holes.
   enum class Kind : std::uint8_t { archive, layer };
 
   Packer(Sink sink, Kind kind);
-  Packer(const Packer&) = delete;
-  Packer& operator=(const Packer&) = delete;
-  ~Packer() = default;
 
   void add_text(const std::string& name, std::string_view text);
-  /// All but sockets, which a tar cannot hold.
+  /// Adds every entry except sockets, which a tar cannot hold.
   void add_tree(const store::View& root);
-  /// What may differ, with deletions as in an OCI layer.
+  /// Adds the entries that may differ between two views, with deletions as in an OCI layer.
   void add_changes(const store::View& before, const store::View& after);
-  void finish();
+  void finish() { tar_.finish(); }
 
  private:
-  using Entry = std::unique_ptr<archive_entry, decltype(&archive_entry_free)>;
+  using Entry = ArchiveWriter::Entry;
 
   static Entry describe(const std::string& path, const Stat& status);
   void add_directory_itself(int dir, const std::string& path);
@@ -41,17 +40,38 @@ class Packer {
   void add_entry(const store::View::Entry& found, const std::string& name, const std::string& path);
   void add_content(const Entry& entry, const Fd& file);
   void write_header(const Entry& entry);
-  void write(std::string_view bytes);
-  void require(la_ssize_t status) const;
 
-  Sink sink_;
   Kind kind_;
-  /// What `sink_` threw, which cannot pass through libarchive.
-  std::exception_ptr interruption_;
+  ArchiveWriter tar_;
   std::map<ino_t, std::string> first_names_;
   std::uint64_t entries_ = 0;
   std::uint64_t bytes_ = 0;
-  std::unique_ptr<archive, decltype(&archive_write_free)> archive_;
 };
+
+/// Adds blobs to an OCI layout. The same layer gives the same blob, so a registry stores it once.
+/// It needs the outer namespace.
+class BlobWriter {
+ public:
+  /// `subject` names what is being packed in progress reports.
+  BlobWriter(int layout, std::string subject, store::ProgressReporter& reporter);
+
+  Blob write_plain(const store::Pin& layer);
+  Blob write_compressed(const store::Pin& layer);
+
+ private:
+  /// Writes the layer's tar to `sink`, and returns the tar's digest.
+  std::string pack(const store::Pin& layer, const Sink& sink);
+  Blob keep(const Fd& file, const std::string& digest) const;
+
+  int layout_;
+  std::string subject_;
+  store::ProgressReporter* reporter_;
+  std::uint64_t total_ = 0;
+};
+
+/// Writes a whole layout into an empty folder, with a plain layer for each of the stack's. Returns
+/// their digests, the lowest first.
+std::vector<std::string> write_layout(int dir, const records::ImageRecord& image,
+                                      const store::Stack& stack, store::ProgressReporter& reporter);
 
 }  // namespace sandfork::images

@@ -1,5 +1,6 @@
-// What the library says to the image helper. The answer is any number of `store::Report`, then
-// `Imported`. The helper gives up, and cleans up, when the client stops sending.
+// The messages between the library and the image helper. An answer is any number of
+// `store::ProgressReport` and then `Imported`, unless the request says otherwise. The helper gives
+// up, and cleans up, when the client stops sending.
 #pragma once
 
 #include <cstdint>
@@ -10,11 +11,11 @@
 
 namespace sandfork::images {
 
-/// Comes with the archive.
+/// Imports an image. The archive's descriptor comes with the message.
 struct Import {
   static constexpr std::uint32_t kType = 300;
   std::string name{};
-  /// For messages.
+  /// The archive's path, which is used only in messages.
   std::string path{};
   static auto fields(auto& m) { return std::tie(m.name, m.path); }
 };
@@ -33,7 +34,7 @@ struct Pull {
   static auto fields(auto& m) { return std::tie(m.name, m.is_cached); }
 };
 
-/// Answer: `Pushed`.
+/// Pushes an image, or a snapshot as an image. Answer: `Pushed`.
 struct Push {
   static constexpr std::uint32_t kType = 307;
   std::string id{};
@@ -49,35 +50,35 @@ struct Pushed {
   static auto fields(auto& m) { return std::tie(m.reference); }
 };
 
-/// Of a snapshot. Answer: `Shipped`.
-struct Ship {
+/// Pushes a snapshot's layers so that another store can fetch them. Answer: `SnapshotShared`.
+struct ShareSnapshot {
   static constexpr std::uint32_t kType = 311;
   std::string id{};
   std::string repository{};
-  /// Otherwise it is about to be deleted, and nothing that is fetched later will stand on it.
-  bool stays = true;
-  static auto fields(auto& m) { return std::tie(m.id, m.repository, m.stays); }
+  /// False if the snapshot is about to be deleted, so that no later fetch will reuse its layers.
+  bool is_kept = true;
+  static auto fields(auto& m) { return std::tie(m.id, m.repository, m.is_kept); }
 };
 
-struct Shipped {
+struct SnapshotShared {
   static constexpr std::uint32_t kType = 312;
-  /// The text of a `Shipment`.
-  std::string shipment{};
-  static auto fields(auto& m) { return std::tie(m.shipment); }
+  /// The text of a `store::SharedSnapshot`.
+  std::string text{};
+  static auto fields(auto& m) { return std::tie(m.text); }
 };
 
-/// Of an adopted snapshot. Answer: `Done`.
+/// Downloads the files of an adopted snapshot. Answer: `Done`.
 struct Fetch {
   static constexpr std::uint32_t kType = 313;
   std::string id{};
   static auto fields(auto& m) { return std::tie(m.id); }
 };
 
-/// Answer: `Done`, with a file that `docker load` takes.
+/// Saves an image. Answer: `Done`, with a file that `docker load` accepts.
 struct Save {
   static constexpr std::uint32_t kType = 310;
   std::string id{};
-  /// The name that it has in the file.
+  /// The name that the image has in the file.
   std::string tag{};
   static auto fields(auto& m) { return std::tie(m.id, m.tag); }
 };
@@ -85,42 +86,42 @@ struct Save {
 struct Build {
   static constexpr std::uint32_t kType = 309;
   std::string name{};
-  /// An absolute path.
+  /// The absolute path of the build context.
   std::string context{};
   std::string dockerfile{};
-  /// The id of each image that it names.
+  /// The id of each image that the Dockerfile names.
   std::map<std::string, std::string> bases{};
-  /// For its steps to trust.
+  /// Certificates in PEM for the build's steps to trust.
   std::string certificates{};
   static auto fields(auto& m) {
     return std::tie(m.name, m.context, m.dockerfile, m.bases, m.certificates);
   }
 };
 
-/// Comes with the file to write. Answer: `Done`.
+/// Exports a snapshot. The descriptor to write to comes with the message. Answer: `Done`.
 struct ExportSnapshot {
   static constexpr std::uint32_t kType = 304;
   std::string id{};
   std::string path{};
-  /// A layer, or empty.
+  /// If this names a layer, only the changes since that layer are exported.
   std::string since{};
   bool with_env = false;
   static auto fields(auto& m) { return std::tie(m.id, m.path, m.since, m.with_env); }
 };
 
-/// As `Import`. The name may be empty.
+/// Imports a snapshot, whose name may be empty. The archive's descriptor comes with the message.
 struct ImportSnapshot {
   static constexpr std::uint32_t kType = 305;
   std::string name{};
   std::string path{};
-  /// A snapshot's id, or empty.
+  /// The id of the snapshot to which the archive's changes apply, or empty for a whole snapshot.
   std::string onto{};
   static auto fields(auto& m) { return std::tie(m.name, m.path, m.onto); }
 };
 
 struct Imported {
   static constexpr std::uint32_t kType = 303;
-  /// The text of its `ImageRecord` or `SnapshotRecord`.
+  /// The text of the new `ImageRecord` or `SnapshotRecord`.
   std::string record{};
   static auto fields(auto& m) { return std::tie(m.record); }
 };

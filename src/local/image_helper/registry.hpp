@@ -1,22 +1,22 @@
-// Pulling and pushing images.
+// Copies images to and from registries with skopeo. skopeo runs as the user, outside the outer
+// namespace, so that it finds the user's logins.
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "api/records/records.hpp"
+#include "api/values/image_name.hpp"
 #include "local/common/store/helper.hpp"
-#include "local/image_helper/protocol.hpp"
+#include "local/common/store/item.hpp"
 
 namespace sandfork::images {
 
-/// Continues in the outer namespace, unless the image is there already.
-records::ImageRecord pull(const store::Store& store, const Pull& request,
-                          store::Reporter& reporter);
-
-/// Returns the reference with the digest that it got.
-std::string push(const store::Store& store, const Push& request, store::Reporter& reporter);
-
-/// Returns a file that `docker load` takes.
-Fd save(const store::Store& store, const Save& request, store::Reporter& reporter);
+/// Downloads an image into an OCI layout, except the blobs that the layout has. `option` is for
+/// skopeo and may be empty. `step` labels the progress reports.
+void download(const RemoteImage& remote, const store::Draft& layout, const std::string& option,
+              const std::string& step, store::ProgressReporter& reporter);
+/// Uploads a layout, which may lack blobs that the registry has. Returns the reference by digest.
+std::string upload(const store::Draft& layout, RemoteImage remote, std::vector<std::string> options,
+                   store::ProgressReporter& reporter);
 
 }  // namespace sandfork::images

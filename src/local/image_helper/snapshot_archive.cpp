@@ -2,9 +2,9 @@
 
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
+#include "local/image_helper/layer_format.hpp"
 #include "local/image_helper/pack.hpp"
 #include "local/image_helper/unpack.hpp"
-#include "local/image_helper/whiteouts.hpp"
 
 namespace sandfork::images {
 namespace {
@@ -13,7 +13,7 @@ using namespace std::string_view_literals;
 
 constexpr const char* kRecordName = "sandfork-snapshot.json";
 constexpr const char* kChangesName = "sandfork-changes.json";
-/// The head of a frame that zstd skips, with the length of the digest that follows.
+/// The header of a zstd skippable frame, which includes the length of the digest that follows.
 constexpr std::string_view kTrailerHead = "\x50\x2a\x4d\x18\x47\0\0\0"sv;
 constexpr std::size_t kTrailerSize = kTrailerHead.size() + 0x47;
 
@@ -31,29 +31,23 @@ Source without_trailer(const Source& source, std::string& held) {
   };
 }
 
-records::SnapshotRecord read_record(TarReader& tar, std::string_view wanted) {
+records::SnapshotRecord read_record(ArchiveReader& tar, std::string_view wanted) {
   constexpr la_int64_t kLongest = la_int64_t{16} << 20U;
   archive_entry* entry = tar.next_entry();
   const char* name = entry != nullptr ? archive_entry_pathname(entry) : nullptr;
   if (name != nullptr && name != wanted && name == std::string_view(kChangesName))
-    TarReader::refuse("it holds only the changes since another snapshot, and needs `onto`");
+    fail_input(
+        "it holds only the changes since another snapshot, and needs `onto` to name that one");
   if (name == nullptr || name != wanted || archive_entry_size(entry) > kLongest) {
-    TarReader::refuse("it is not an exported snapshot; `sandfork image import` takes images");
+    fail_input("it is not an exported snapshot; `sandfork image import` takes images");
   }
   std::string text;
   while (const auto block = tar.next_block()) text += block->bytes;
   auto record = records::from_text<records::SnapshotRecord>(text, "the exported snapshot");
   const records::Settings& settings = record.settings;
-  validated({.image = settings.image,
-             .name = record.name,
-             .cwd = settings.cwd,
-             .env = settings.env,
-             .user = settings.user,
-             .network = settings.network,
-             .host_ports = settings.host_ports,
-             .secrets = settings.secrets,
-             .limits = settings.limits,
-             .host_env = settings.host_env});
+  CreateOptions options = records::to_options(settings);
+  options.name = record.name;
+  validated(options);
   validate_stored_env(settings.image_env);
   validate_reference("sandbox", record.source);
   return record;
@@ -79,13 +73,13 @@ void write_snapshot_archive(const records::SnapshotRecord& record, const store::
 records::SnapshotRecord read_snapshot_archive(const Source& source, int root,
                                               const store::View* onto) {
   std::string trailer;
-  TarReader tar(without_trailer(source, trailer));
+  HashingSource file(without_trailer(source, trailer));
+  ArchiveReader tar(std::ref(file), ArchiveReader::Format::verified_tar);
   records::SnapshotRecord record = read_record(tar, onto != nullptr ? kChangesName : kRecordName);
-  Tally tally;
-  const std::set<ino_t> described = unpack(tar, root, tally);
-  const std::string expected = std::string(kTrailerHead) + tar.finish();
-  if (trailer != expected)
-    TarReader::refuse("it is damaged or cut off: its checksum does not match");
+  UnpackTotals totals;
+  const std::set<ino_t> described = unpack(tar, root, totals);
+  const std::string expected = std::string(kTrailerHead) + file.finish();
+  if (trailer != expected) fail_input("it is damaged or cut off: its checksum does not match");
   if (onto != nullptr) convert_to_overlay(root, *onto, described);
   return record;
 }

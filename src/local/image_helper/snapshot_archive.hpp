@@ -1,4 +1,4 @@
-// A snapshot as one file. docs/internals/store.md describes the format.
+// Writes a snapshot as one file, and reads it back. docs/internals/store.md describes the format.
 #pragma once
 
 #include <string>
@@ -10,12 +10,12 @@
 
 namespace sandfork::images {
 
-/// With `since`, it holds only what differs from that.
+/// With `since`, the archive holds only what differs from that view.
 void write_snapshot_archive(const records::SnapshotRecord& record, const store::View& root,
                             const store::View* since, const Sink& sink);
 
-/// Unpacks it under `root`, and returns its record with the settings checked. The file is hostile.
-/// With `onto`, it must hold only changes, and `root` becomes a layer over that.
+/// Unpacks an untrusted archive under `root`, and returns its record with the settings validated.
+/// With `onto`, the archive must hold only changes, and `root` becomes a layer on top of that view.
 records::SnapshotRecord read_snapshot_archive(const Source& source, int root,
                                               const store::View* onto = nullptr);
 

@@ -15,7 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// It is gone when its output ends.
+/// Asks the program to stop, and kills it unless its output ends within 30 seconds.
 void interrupt(const Child& tool, const Fd& its_output) {
   tool.signal_group(SIGTERM);
   const Deadline deadline = deadline_after(30s);
@@ -36,7 +36,7 @@ std::string require_tool(const std::string& name, const std::string& purpose) {
   fail(ErrorCode::unsupported, purpose + " needs " + name + "; run: sudo apt-get install " + name);
 }
 
-ToolResult run_tool(ToolRun run, const store::Reporter& reporter) {
+ToolResult run_tool(ToolRun run, const store::ProgressReporter& reporter) {
   Pipe log = make_pipe();
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
     run.spawn.fds.try_emplace(stream, log.write.get());
@@ -62,7 +62,7 @@ ToolResult run_tool(ToolRun run, const store::Reporter& reporter) {
   return result;
 }
 
-ToolResult run_tool_for_output(ToolRun run, const store::Reporter& reporter) {
+ToolResult run_tool_for_output(ToolRun run, const store::ProgressReporter& reporter) {
   const Fd output = own(::memfd_create("output", MFD_CLOEXEC), "make a file in memory");
   run.spawn.fds[STDOUT_FILENO] = output.get();
   ToolResult result = run_tool(std::move(run), reporter);

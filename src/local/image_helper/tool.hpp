@@ -1,4 +1,4 @@
-// Running the programs that pull, push and build images.
+// Runs the programs that pull, push and build images, and passes their output on line by line.
 #pragma once
 
 #include <functional>
@@ -10,27 +10,27 @@
 
 namespace sandfork::images {
 
-/// Returns its path, or fails with the name of the package, which is its own.
+/// Returns a program's path, or fails with advice to install the Debian package of the same name.
 std::string require_tool(const std::string& name, const std::string& purpose);
 
 struct ToolRun {
   std::vector<std::string> argv{};
-  /// Its stderr, and its stdout unless that is given here, go to `on_line`.
+  /// The program's stderr goes to `on_line`, and so does its stdout unless `spawn` redirects it.
   SpawnOptions spawn{};
   std::function<void(const std::string&)> on_line = [](const std::string&) {};
-  /// Called at least twice a second.
+  /// A function that is called at least twice a second.
   std::function<void()> on_tick = [] {};
 };
 
 struct ToolResult {
   int status = 0;
   std::string last_line{};
-  /// From `run_tool_for_output`.
+  /// The program's stdout, which only `run_tool_for_output` collects.
   std::string output{};
 };
 
 /// If the client gives up, the program gets time to clean up after itself.
-ToolResult run_tool(ToolRun run, const store::Reporter& reporter);
-ToolResult run_tool_for_output(ToolRun run, const store::Reporter& reporter);
+ToolResult run_tool(ToolRun run, const store::ProgressReporter& reporter);
+ToolResult run_tool_for_output(ToolRun run, const store::ProgressReporter& reporter);
 
 }  // namespace sandfork::images

@@ -12,14 +12,14 @@
 #include "base/sys/files.hpp"
 #include "base/sys/remove_tree.hpp"
 #include "base/text/strings.hpp"
-#include "local/common/isolation/id_range.hpp"
-#include "local/image_helper/attributes.hpp"
+#include "local/common/isolation/user_namespace.hpp"
+#include "local/image_helper/layer_format.hpp"
 
 namespace sandfork::images {
 namespace {
 
 constexpr std::uint64_t kInRoot = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS;
-/// They are held in memory.
+/// The paths of directories are held in memory, so their total length is limited.
 constexpr std::size_t kMaxPathBytes = std::size_t{256} << 20U;
 
 using Times = std::array<timespec, 2>;
@@ -44,7 +44,8 @@ void set_extended_attributes(archive_entry* entry, const Fd& file, const std::st
 
 class Unpacker {
  public:
-  Unpacker(TarReader& tar, int root, Tally& tally) : tar_(&tar), root_(root), tally_(&tally) {}
+  Unpacker(ArchiveReader& tar, int root, UnpackTotals& totals)
+      : tar_(&tar), root_(root), totals_(&totals) {}
 
   std::set<ino_t> run() {
     check(::fchown(root_, isolation::kSandboxRoot.uid, isolation::kSandboxRoot.gid),
@@ -53,7 +54,7 @@ class Unpacker {
       count_entries(1);
       add(entry);
     }
-    // Last, since adding an entry to a directory changes its time.
+    // Directories get their times last, because adding an entry to one changes its time.
     std::set<ino_t> described;
     for (const auto& [path, times] : directory_times_) {
       const Fd dir = try_open(root_, path, {O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0, kInRoot});
@@ -66,23 +67,23 @@ class Unpacker {
 
  private:
   void count_entries(std::uint64_t count) {
-    tally_->entries += count;
-    if (tally_->entries > kMaxImageEntries) TarReader::refuse("it has more than 5,000,000 entries");
+    totals_->entries += count;
+    if (totals_->entries > kMaxImageEntries) fail_input("it has more than 5,000,000 entries");
   }
 
-  /// Those that no entry describes count too.
+  /// Parent directories that have no entry in the tar count towards the limit too.
   Fd open_or_make_parents(const std::string& path) {
     if (Fd dir = open_if_exists(root_, path, {O_PATH | O_DIRECTORY, 0, kInRoot})) return dir;
     count_entries(split(path, '/').size() - 1);
     return make_dirs(root_, path, {.owner = isolation::kSandboxRoot, .resolve = kInRoot});
   }
 
-  /// From the root, with no `.`; the root itself is `.`.
+  /// Returns the path as `./a/b`, or as `.` for the root, and refuses one that has `..`.
   static std::string clean_path(const char* stored) {
-    if (stored == nullptr) TarReader::refuse("an entry has no name");
+    if (stored == nullptr) fail_input("an entry has no name");
     std::string path = ".";
     for (const std::string_view part : split(stored, '/')) {
-      if (part == "..") TarReader::refuse("the path " + quote(stored) + " climbs out of it");
+      if (part == "..") fail_input("the path " + quote(stored) + " climbs out of it");
       if (!part.empty() && part != ".") path.append("/").append(part);
     }
     return path;
@@ -91,8 +92,8 @@ class Unpacker {
   static Owner owner_of(archive_entry* entry, const std::string& path) {
     const auto to_outer = [&](la_int64_t id) {
       if (id < 0 || std::cmp_greater_equal(id, isolation::kIdCount)) {
-        TarReader::refuse(quote(path) + " belongs to the id " + std::to_string(id) +
-                          ", and a sandbox has only 0 to 65535");
+        fail_input(quote(path) + " belongs to the id " + std::to_string(id) +
+                   ", and a sandbox has only 0 to 65535");
       }
       return isolation::outer_id(static_cast<std::uint32_t>(id));
     };
@@ -106,7 +107,7 @@ class Unpacker {
     if (linked == nullptr && (type == AE_IFCHR || type == AE_IFBLK || type == AE_IFSOCK)) return;
     const bool is_directory = linked == nullptr && type == AE_IFDIR;
     const std::string path = clean_path(archive_entry_pathname(entry));
-    if (path == "." && !is_directory) TarReader::refuse("its root is not a directory");
+    if (path == "." && !is_directory) fail_input("its root is not a directory");
     if (linked != nullptr && clean_path(linked) == path) return;
 
     const auto [parent, name] = split_path(path);
@@ -124,7 +125,7 @@ class Unpacker {
       set_attributes(entry, open_dir(dir.get(), name, RESOLVE_NO_SYMLINKS), path);
       path_bytes_ += path.size();
       if (path_bytes_ > kMaxPathBytes)
-        TarReader::refuse("the paths of its directories add up to more than 256 MiB");
+        fail_input("the paths of its directories add up to more than 256 MiB");
       directory_times_[path] = times_of(entry);
     } else if (type == AE_IFIFO) {
       check(::mkfifoat(dir.get(), name.c_str(), 0600), "make the FIFO", path);
@@ -141,7 +142,7 @@ class Unpacker {
     const PathParts parts = split_path(first);
     const Fd first_dir = try_open(root_, parts.parent, {O_PATH | O_DIRECTORY, 0, kInRoot});
     if (!first_dir || !stat_at(first_dir.get(), parts.leaf)) {
-      TarReader::refuse(quote(path) + " is a hard link to " + quote(first) + ", which it lacks");
+      fail_input(quote(path) + " is a hard link to " + quote(first) + ", which it lacks");
     }
     check(::linkat(first_dir.get(), parts.leaf.c_str(), dir.get(), name.c_str(), 0),
           "make the hard link", path);
@@ -161,14 +162,14 @@ class Unpacker {
 
   void write_content(archive_entry* entry, const Fd& file, const std::string& path) {
     const la_int64_t size = archive_entry_size(entry);
-    if (size < 0 || static_cast<std::uint64_t>(size) > kMaxImageBytes - tally_->bytes) {
-      TarReader::refuse("its files add up to more than 64 GiB");
+    if (size < 0 || static_cast<std::uint64_t>(size) > kMaxImageBytes - totals_->bytes) {
+      fail_input("its files add up to more than 64 GiB");
     }
-    tally_->bytes += static_cast<std::uint64_t>(size);
+    totals_->bytes += static_cast<std::uint64_t>(size);
     off_t end = 0;
     while (const auto block = tar_->next_block()) {
       if (block->offset < end || block->offset > size - std::ssize(block->bytes)) {
-        TarReader::refuse(quote(path) + " has data outside its size");
+        fail_input(quote(path) + " has data outside its size");
       }
       if (block->offset > end) check(::lseek(file.get(), block->offset, SEEK_SET), "seek in", path);
       write_all(file.get(), block->bytes, path);
@@ -188,17 +189,30 @@ class Unpacker {
     check(::futimens(file.get(), times_of(entry).data()), "set the time of", path);
   }
 
-  TarReader* tar_;
+  ArchiveReader* tar_;
   int root_;
-  Tally* tally_;
+  UnpackTotals* totals_;
   std::size_t path_bytes_ = 0;
   std::map<std::string, Times> directory_times_;
 };
 
 }  // namespace
 
-std::set<ino_t> unpack(TarReader& tar, int root, Tally& tally) {
-  return Unpacker(tar, root, tally).run();
+std::size_t HashingSource::operator()(std::span<char> buffer) {
+  const std::size_t count = source_(buffer);
+  hash_.add({buffer.data(), count});
+  return count;
+}
+
+std::string HashingSource::finish() {
+  std::string buffer(kChunkSize, '\0');
+  while ((*this)(buffer) > 0) {
+  }
+  return hash_.finish();
+}
+
+std::set<ino_t> unpack(ArchiveReader& tar, int root, UnpackTotals& totals) {
+  return Unpacker(tar, root, totals).run();
 }
 
 }  // namespace sandfork::images

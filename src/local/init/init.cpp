@@ -1,5 +1,9 @@
 #include "local/init/init.hpp"
 
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -8,19 +12,48 @@
 
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
+#include "exec/workers/children.hpp"
 #include "exec/workers/file_worker.hpp"
 #include "exec/workers/prepare.hpp"
 #include "exec/workers/protocol.hpp"
 #include "exec/workers/supervisor.hpp"
-#include "exec/workers/workers.hpp"
 #include "local/init/freezer.hpp"
-#include "local/init/privileges.hpp"
 #include "local/init/rebuild.hpp"
 #include "local/init/rename_assist.hpp"
-#include "local/init/tracees.hpp"
 
 namespace sandfork::init {
 namespace {
+
+void give_up_tracing() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  check(::syscall(SYS_capget, &header, sets.data()), "read the capabilities");
+  sets[0].effective = sets[0].permitted &= ~(1U << CAP_SYS_PTRACE);
+  check(::syscall(SYS_capset, &header, sets.data()), "drop a capability");
+}
+
+/// Puts init out of reach of the sandbox's processes. It has one capability more than their root:
+/// CAP_SYS_PTRACE, with which it freezes processes and reads the paths that they rename.
+void protect_init() {
+  // With init not dumpable, nothing inside can trace it or its workers, or open their descriptors.
+  check(::prctl(PR_SET_DUMPABLE, 0), "protect init");
+  check(::prctl(PR_CAPBSET_DROP, CAP_SYS_PTRACE), "drop a capability");
+  check(::prctl(PR_SET_NAME, exec::kProgramName), "name init");
+  sigset_t all;
+  ::sigfillset(&all);
+  check(::sigprocmask(SIG_SETMASK, &all, nullptr), "block signals");
+}
+
+/// Drops a child of init to the privileges and limits of a command, before it serves any request.
+void confine_worker(const exec::WorkerLimits& limits) {
+  give_up_tracing();
+  if (limits.expendable) write_setting("/proc/self/oom_score_adj", "1000");
+  if (limits.file_size) {
+    const rlimit size{*limits.file_size, *limits.file_size};
+    // EPERM means that the inherited limit is lower still.
+    check_unless(EPERM, ::setrlimit(RLIMIT_FSIZE, &size), "limit the size of files");
+  }
+}
 
 class Init {
  public:
@@ -32,22 +65,23 @@ class Init {
     for (;;) {
       std::array fds{pollfd{keeper_->fd(), POLLIN, 0}, pollfd{workers_.fd(), POLLIN, 0},
                      pollfd{renames_.get(), POLLIN, 0}};
-      wait_for(fds, {.deadline = workers_.next_look()});
-      if (fds[2].revents != 0) assist_rename(renames_, own_names_, {keeper_, &workers_, &tracees_});
+      wait_for(fds, {.deadline = workers_.next_check()});
+      if (fds[2].revents != 0)
+        assist_rename(renames_, reserved_names_, {keeper_, &workers_, &tracees_});
       if (fds[0].revents != 0 && !keeper_->fill()) return;
-      while (const auto frame = keeper_->take()) obey(*frame);
+      while (const auto frame = keeper_->take()) handle(*frame);
 
       if ((fds[1].revents != 0 || terminating_) && !reap() && terminating_) return;
-      workers_.kill_strays();
+      workers_.kill_orphans();
     }
   }
 
  private:
-  void obey(const Frame& frame) {
-    if (frame.is<exec::Begin>()) {
-      own_names_ = exec::OwnNames(frame.as<exec::Begin>().token);
-      // If these fail, every file is still in one of two directories, and the sandbox must start.
-      best_effort([&] { undo_unfinished_rebuild(own_names_); });
+  void handle(const Frame& frame) {
+    if (frame.is<exec::BeginInit>()) {
+      reserved_names_ = exec::ReservedNames(frame.as<exec::BeginInit>().token);
+      // Start even if an undo fails, since every file is still in one of two directories.
+      best_effort([&] { undo_unfinished_rebuild(reserved_names_); });
       best_effort(undo_rebuild_of_old_version);
     } else if (frame.is<exec::Freeze>()) {
       stay_frozen();  // Each thread that it stopped has sent a SIGCHLD, so `reap` is next.
@@ -61,9 +95,9 @@ class Init {
       Channel busy(keeper_->take_fd());
       fork_worker(client, {busy.fd()}, request.limits, [&] {
         {
-          // Before the answer, so that a snapshot which follows it finds no transfer.
+          // Tell the keeper before the client, so that a snapshot after the call finds no transfer.
           const ScopeGuard idle([&] { busy.send(Done{}); });
-          exec::serve_file_request(client, request.user, own_names_, request.temporary);
+          exec::serve_file_request(client, request.user, reserved_names_, request.temporary);
         }
         client.send(Done{});
       });
@@ -84,8 +118,8 @@ class Init {
       report_current_error(*keeper_);
       return;
     }
-    // An earlier attempt may have failed on a full disk. The keeper checks the outcome.
-    best_effort([&] { undo_unfinished_rebuild(own_names_); });
+    // An earlier undo may have failed on a full disk. The keeper checks the outcome.
+    best_effort([&] { undo_unfinished_rebuild(reserved_names_); });
     keeper_->send(Done{});
     keeper_->expect<exec::Thaw>();
   }
@@ -105,8 +139,8 @@ class Init {
 
   Channel* keeper_;
   Fd renames_;
-  exec::OwnNames own_names_;
-  exec::Workers workers_;
+  exec::ReservedNames reserved_names_;
+  exec::WorkerProcesses workers_;
   Tracees tracees_;
   bool terminating_ = false;
 };
@@ -116,7 +150,7 @@ class Init {
 int run(int argc, char** argv) {
   Channel keeper{Fd(exec::kKeeperFd)};
   try {
-    shield_init();
+    protect_init();
     keeper.send(Done{});
     const bool assists = argc > 1 && argv[1] == exec::kAssistRenames;
     Init(keeper, assists ? Fd(exec::kRenamesFd) : Fd()).run();

@@ -5,6 +5,7 @@
 
 #include "api/values/network_layout.hpp"
 #include "base/errors.hpp"
+#include "base/log.hpp"
 
 namespace sandfork::keeper {
 
@@ -24,7 +25,7 @@ void Activity::open_files(Channel& caller) {
   const auto [for_client, for_worker] = make_socket_pair();
   auto [busy, workers_busy] = make_socket_pair();
   const exec::WorkerLimits limits = admit_worker();
-  instance_->ensure_init();  // Starting one forgets the transfers of the last.
+  instance_->ensure_init();  // Starting init forgets the transfers of the previous one.
   std::string temporary = instance_->begin_transfer();
   instance_->tell_init(exec::ForkFileWorker{instance_->record().settings.user, limits, temporary},
                        {for_worker.get(), workers_busy.get()});
@@ -35,11 +36,11 @@ void Activity::open_files(Channel& caller) {
 
 exec::WorkerLimits Activity::admit_worker() {
   Limiter& limiter = instance_->limiter();
-  limiter.look_at_cgroups(/*at_once=*/true);
-  // So that it is not killed for what the last command wrote, nor held back once that has made
-  // room.
+  limiter.check_cgroups(/*at_once=*/true);
+  // Measure the disk now, so that the new worker is neither killed for what the last command wrote,
+  // nor restricted after that command has freed space.
   if (limiter.may_be_over_disk()) enforce_disk(/*at_once=*/true);
-  needs_look_ = limiter.next_look().has_value();
+  needs_check_ = limiter.next_check().has_value();
   return limiter.worker_limits();
 }
 
@@ -65,7 +66,7 @@ void Activity::set_clocks() {
     const bool waits = is_suspended_ || (renamer && *renamer != job.supervisor_pid());
     // While init copies one large file, it cannot hand killed processes to their supervisor.
     // Starting a clock again renews the time that a kill may take.
-    if (waits || (renamer && job.defies_kill())) job.stop_clock();
+    if (waits || (renamer && job.is_kill_overdue())) job.stop_clock();
     if (!waits) job.start_clock();
   }
 }
@@ -79,52 +80,53 @@ void Activity::cancel_rename() {
 void Activity::interrupt(const Error& error) {
   for (Job& job : jobs_) job.interrupt(error);
   transfers_.clear();
-  needs_look_ = false;
+  needs_check_ = false;
 }
 
 void Activity::watch(exec::PollSet& set) {
   for (Job& job : jobs_) job.watch(set);
-  for (const Transfer& transfer : transfers_) {
+  for (const FileTransfer& transfer : transfers_) {
     set.watch(transfer.busy.fd(), POLLIN, [] {});
   }
-  if (needs_look_ && !is_suspended_) set.wake_at(instance_->limiter().next_look());
+  if (needs_check_ && !is_suspended_) set.wake_at(instance_->limiter().next_check());
 }
 
 void Activity::advance() {
   set_clocks();
-  if (needs_look_ && !is_suspended_) enforce_limits();
+  if (needs_check_ && !is_suspended_) enforce_limits();
   for (Job& job : jobs_) job.advance();
-  // The last resort, for processes that fork faster than they can be found.
-  if (!instance_->rebuilding_for() && std::ranges::any_of(jobs_, &Job::defies_kill))
+  // Ending init is the last resort against processes that fork faster than they can be found.
+  if (!instance_->rebuilding_for() && std::ranges::any_of(jobs_, &Job::is_kill_overdue)) {
+    write_log("a command could not be killed, so every process in the sandbox is ended");
     instance_->end_init();
+  }
   forget_finished_transfers();
   jobs_.forget_old();
 }
 
 void Activity::enforce_limits() {
   Limiter& limiter = instance_->limiter();
-  if (!has_passed(limiter.next_look())) return;
-  needs_look_ = !is_idle();
-  // A look that fails is made again at the next turn. The sandbox must not be able to end its
-  // keeper.
-  best_effort([&] { limiter.look_at_memory(instance_->procfs()); });
-  enforce_disk(/*at_once=*/!needs_look_);
+  if (!has_passed(limiter.next_check())) return;
+  needs_check_ = !is_idle();
+  // A failed check is repeated later, since the sandbox must not be able to end its keeper.
+  best_effort([&] { limiter.check_memory(instance_->procfs()); });
+  enforce_disk(/*at_once=*/!needs_check_);
   try {
-    limiter.look_at_cgroups();
+    limiter.check_cgroups();
   } catch (const Error& error) {
+    log_current_error();
     instance_->end_init();
     interrupt(error);
   }
 }
 
 void Activity::enforce_disk(bool at_once) {
-  if (!instance_->limiter().look_at_disk([this] { return instance_->disk_used(); }, at_once))
-    return;
+  if (!instance_->limiter().check_disk([this] { return instance_->disk_used(); }, at_once)) return;
   for (Job& job : jobs_) job.kill_for_disk();
 }
 
 void Activity::forget_finished_transfers() {
-  transfers_.remove_if([&](Transfer& transfer) {
+  transfers_.remove_if([&](FileTransfer& transfer) {
     const bool is_open = transfer.busy.fill();
     const bool has_cleaned_up = transfer.busy.take().has_value();
     if (is_open && !has_cleaned_up) return false;

@@ -1,3 +1,4 @@
+// Tracks the commands and file transfers that run in a sandbox, with their timeouts and limits.
 #pragma once
 
 #include <list>
@@ -7,8 +8,7 @@
 
 namespace sandfork::keeper {
 
-/// The commands and file transfers of a sandbox. Each request is answered through `caller`, or
-/// takes it away to answer later.
+/// A method that takes a `caller` either answers it, or takes the channel away to answer later.
 class Activity {
  public:
   explicit Activity(Instance& instance) : instance_(&instance) {}
@@ -18,23 +18,24 @@ class Activity {
   void open_files(Channel& caller);
 
   bool is_idle();
-  /// While the processes are frozen, their timeouts stand still. Each of the two can be repeated.
+  /// `suspend` stops the commands' timeouts during a freeze, until `resume`. Both are safe to
+  /// repeat.
   void suspend();
   void resume();
   /// Kills the command, if there is one, for which init is rebuilding a directory.
   void cancel_rename();
-  /// For when the sandbox's processes are gone.
+  /// Fails every command with `error` and drops the transfers, once the processes are gone.
   void interrupt(const Error& error);
 
   void watch(exec::PollSet& set);
   void advance();
 
  private:
-  struct Transfer {
-    /// Readable once the worker is done with the files.
+  struct FileTransfer {
+    /// This channel becomes readable once the worker is done with the files.
     Channel busy;
     std::string temporary;
-    /// Stays open until then, so that a client which gives up can wait for it.
+    /// The client's channel stays open until then, so that a client which gives up can wait for it.
     Channel caller;
   };
 
@@ -46,10 +47,10 @@ class Activity {
 
   Instance* instance_;
   exec::JobList jobs_;
-  std::list<Transfer> transfers_;
+  std::list<FileTransfer> transfers_;
   bool is_suspended_ = false;
-  /// Something has run since the limits were last looked at.
-  bool needs_look_ = false;
+  /// Whether anything has run since the limits were last checked.
+  bool needs_check_ = false;
 };
 
 }  // namespace sandfork::keeper

@@ -1,14 +1,18 @@
 #include "local/keeper/disk.hpp"
 
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/errors.hpp"
+#include "base/sys/process.hpp"
 #include "base/sys/remove_tree.hpp"
+#include "local/common/store/disk_reserve.hpp"
+#include "local/common/store/helper.hpp"
 #include "local/common/store/maintenance.hpp"
 #include "local/common/store/merge.hpp"
-#include "local/common/store/reserve.hpp"
 #include "local/common/store/sizes.hpp"
 #include "local/common/store/view.hpp"
 
@@ -16,18 +20,18 @@ namespace sandfork::keeper {
 namespace {
 
 using store::kBase;
-using store::kCaptured;
+using store::kLiveSnapshot;
 using store::kNext;
 
 constexpr const char* kWorkFolder = "work";
-/// If the janitors have fallen this far behind, the caller waits for a merge.
+/// If background merges have fallen this many layers behind, the caller waits for a merge.
 constexpr std::size_t kTooDeep = isolation::kMaxLayers / 2;
 
 }  // namespace
 
 void Disk::add_layer(const std::string& base, const char* link) const {
   store::LayerDraft layer(*store_);
-  layer.stand_on(base);
+  layer.set_base(base);
   layer.inherit_root();
   store::drop_link(*store_, path_, kNext);
   layer.publish(path_, link);
@@ -55,7 +59,7 @@ isolation::Overlay Disk::prepare_overlay(const char* link) {
   for (const store::Pin& pin : std::span(mounted_).subspan(1))
     overlay.lower.push_back(store::tree_path(pin.layer));
   const Fd folder = open_dir(store_->fd(), path_);
-  remove_tree(folder.get(), kWorkFolder);  // A volatile mount's cannot be used twice.
+  remove_tree(folder.get(), kWorkFolder);  // A volatile mount cannot reuse a work directory.
   check(::mkdirat(folder.get(), kWorkFolder, 0700), "write to the store");
   return overlay;
 }
@@ -63,21 +67,20 @@ isolation::Overlay Disk::prepare_overlay(const char* link) {
 void Disk::release() {
   if (mounted_.empty()) return;
   mounted_.clear();
-  forget_captures();
+  forget_live_snapshots();
 }
 
-void Disk::forget_captures() {
+void Disk::forget_live_snapshots() {
   manifest_ = {};
-  best_effort([&] { store::drop_link(*store_, path_, kCaptured); });
+  best_effort([&] { store::drop_link(*store_, path_, kLiveSnapshot); });
 }
 
 void Disk::require_room() const {
-  if (!store::has_room(*store_)) fail_errno("snapshot", {}, ENOSPC);
+  if (!store::has_free_space(*store_)) fail_errno("snapshot", {}, ENOSPC);
   if (depth_ <= isolation::kMaxLayers) return;
   fail(ErrorCode::exhausted,
        "cannot snapshot: the sandbox stands on 500 layers, the kernel's limit, and they could not "
-       "be "
-       "merged; is the disk full?");
+       "be merged; free some disk space, and try again");
 }
 
 std::string Disk::seal() {
@@ -87,29 +90,29 @@ std::string Disk::seal() {
   return undoable_ = layer;
 }
 
-std::string Disk::capture(std::set<ino_t> untimed, std::set<std::string> unfinished) {
-  std::string base = has_capture()
-                         ? store::require_layer(*store_, path_, kCaptured)
+std::string Disk::live_snapshot(std::set<ino_t> untimed, std::set<std::string> unfinished) {
+  std::string base = has_live_snapshot()
+                         ? store::require_layer(*store_, path_, kLiveSnapshot)
                          : store::require_layer(*store_, store::layer_path(mounted_.at(0).layer));
-  store::Capture capture(upper(), manifest_, std::move(untimed), std::move(unfinished));
-  if (capture.found_changes()) {
+  store::LiveSnapshot copy(upper(), manifest_, std::move(untimed), std::move(unfinished));
+  if (copy.found_changes()) {
     store::LayerDraft layer(*store_);
-    layer.stand_on(base);
-    capture.write(layer);
+    layer.set_base(base);
+    copy.write(layer);
     store::drop_link(*store_, path_, kNext);
     layer.publish(path_, kNext);
     store::seal_layer(*store_, layer.id());
-    store::promote_next(*store_, path_, kCaptured);
+    store::promote_next(*store_, path_, kLiveSnapshot);
     undoable_ = base = layer.id();
   }
-  manifest_ = capture.take_manifest();
+  manifest_ = copy.take_manifest();
   return base;
 }
 
 void Disk::undo_snapshot() {
   const std::string layer = std::exchange(undoable_, {});
-  if (layer == store::linked_layer(*store_, path_, kCaptured)) forget_captures();
-  // What was half made takes space, and holds the layer, until the trash is emptied.
+  if (layer == store::linked_layer(*store_, path_, kLiveSnapshot)) forget_live_snapshots();
+  // A half-made snapshot takes space, and holds the layer, until the trash is emptied.
   store::empty_trash(*store_);
   if (layer == top()) store::unseal_if_unshared(*store_, layer, path_);
 }
@@ -141,6 +144,29 @@ std::uint64_t Disk::bytes_changed() const {
     return store::pin_stack(*store_, store::require_layer(*store_, path_, link));
   };
   return store::size_of_changes(*store_, stack(store::kOrigin), stack(kBase));
+}
+
+void become_maintenance_process(const store::Store& store, const std::string& sealed) {
+  store::lower_priority();
+  ::prctl(PR_SET_NAME, "sandfork-tidy");
+  reset_signals();
+  store::run_maintenance(store);
+  // The layer may be deleted by now, and a merge that fails is tried again at the next snapshot.
+  if (sealed.empty()) return;
+  best_effort([&] { store::merge_deep_layers(store, sealed, store::IfBusy::skip); });
+  store::run_maintenance(store);
+}
+
+void fork_maintenance_process(const store::Store& store, const std::string& sealed) {
+  // If the fork fails, the work stays queued for the next maintenance process.
+  best_effort([&] {
+    if (check(::fork(), "start background maintenance") != 0) return;
+    best_effort([&] {
+      close_all_but({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, store.fd()});
+      become_maintenance_process(store, sealed);
+    });
+    ::_exit(EXIT_SUCCESS);
+  });
 }
 
 }  // namespace sandfork::keeper

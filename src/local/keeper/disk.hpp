@@ -1,3 +1,5 @@
+// Manages the layers of one sandbox: mounting them, turning them into snapshots, and the background
+// maintenance that follows.
 #pragma once
 
 #include <functional>
@@ -5,54 +7,54 @@
 #include <string>
 
 #include "local/common/isolation/root_filesystem.hpp"
+#include "local/common/store/layers.hpp"
 #include "local/common/store/live_snapshot.hpp"
-#include "local/common/store/stack.hpp"
 
 namespace sandfork::keeper {
 
-/// The layers of one sandbox. Its topmost is the writable one, unless that is sealed.
+/// The topmost layer is the writable one, unless it has been sealed.
 class Disk {
  public:
-  /// `path` is the sandbox's folder, from the store.
+  /// `path` is the sandbox's folder, relative to the store.
   Disk(const store::Store& store, std::string path) : store_(&store), path_(std::move(path)) {}
 
   const std::string& path() const { return path_; }
   void move_to(std::string path) { path_ = std::move(path); }
 
-  /// Makes a writable layer on `base` that link of the sandbox.
+  /// Makes a writable layer on top of `base`, and points the sandbox's link `link` at it.
   void add_layer(const std::string& base, const char* link) const;
 
-  /// The overlay whose top is that link. Its layers stay on disk until `release`.
+  /// Returns the overlay whose top layer `link` points at. Its layers stay on disk until `release`.
   isolation::Overlay prepare_overlay(const char* link);
-  /// False if a merge has moved a layer since then, so that the paths may have led elsewhere.
+  /// Returns false if a merge has moved a layer since `prepare_overlay`, so that its paths are
+  /// stale.
   bool is_current() const { return store::is_current(*store_, mounted_); }
   void release();
 
-  // These two return a layer that shows the sandbox's files as they are now.
-
-  /// Nothing may be able to write any more.
+  /// Seals the writable layer and returns it. No process may be left that could write to it.
   std::string seal();
-  /// The processes must be frozen. The arguments are as for `store::Capture`.
-  std::string capture(std::set<ino_t> untimed, std::set<std::string> unfinished);
-  bool has_capture() const { return manifest_.type != 0; }
+  /// Copies what has changed into a sealed layer, and returns it. The processes must be frozen.
+  /// `untimed` comes from `find_untimed_files`, and `unfinished` has file names to leave out.
+  std::string live_snapshot(std::set<ino_t> untimed, std::set<std::string> unfinished);
+  bool has_live_snapshot() const { return manifest_.type != 0; }
   /// Fails if the disk is full, or if one more layer could not be mounted.
   void require_room() const;
-  /// For when a snapshot that anyone can find has the latest of those layers.
+  /// Makes the latest seal or live snapshot permanent, once a listed snapshot uses its layer.
   void keep_snapshot() { undoable_.clear(); }
-  /// Otherwise, this unseals the layer that was sealed, or drops the copy that was captured.
+  /// Unseals the layer or drops the live snapshot's copy, unless `keep_snapshot` was called.
   void undo_snapshot();
 
-  /// The layer that shows the sandbox's files. It is the writable one, unless it is sealed.
+  /// Returns the layer that shows the sandbox's files.
   std::string top() const { return store::require_layer(*store_, path_); }
-  /// Whether that layer has this name in its root directory.
+  /// Whether the top layer has this name in its root directory.
   bool has_in_root(const std::string& name) const;
-  /// Deletes the files with such names from the writable layer. While the sandbox runs, that must
-  /// be done through its `root`; otherwise `root` is -1.
+  /// Deletes the files whose names match from the writable layer. While the sandbox runs, that must
+  /// be done through its mounted `root`; otherwise `root` is -1.
   void remove_files(const std::function<bool(const std::string& name)>& is_wanted, int root) const;
 
-  /// The writable layer's files, while it is mounted.
+  /// Returns the writable layer's directory, while it is mounted.
   int upper() const { return mounted_.at(0).lock.fd(); }
-  /// What counts against the limit on disk.
+  /// Returns the bytes that count against the disk limit.
   std::uint64_t bytes_changed() const;
 
  private:
@@ -60,12 +62,19 @@ class Disk {
   std::string path_;
   store::Stack mounted_;
   std::size_t depth_ = 0;
-  /// Of the link `captured`.
-  store::Manifest manifest_;
-  /// The layer that `seal` or `capture` last made, while `undo_snapshot` may take it back.
+  /// The state of the writable layer at the latest live snapshot.
+  store::FileManifest manifest_;
+  /// The layer of the latest seal or live snapshot, while `undo_snapshot` may take it back.
   std::string undoable_;
 
-  void forget_captures();
+  void forget_live_snapshots();
 };
+
+/// Maintains the store at a low priority, which this process then keeps. If `sealed` is given, it
+/// also merges the layers from there down when they have grown deep.
+void become_maintenance_process(const store::Store& store, const std::string& sealed = {});
+
+/// Runs `become_maintenance_process` in a child.
+void fork_maintenance_process(const store::Store& store, const std::string& sealed);
 
 }  // namespace sandfork::keeper

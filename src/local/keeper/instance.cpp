@@ -6,13 +6,14 @@
 
 #include "api/values/network_layout.hpp"
 #include "base/errors.hpp"
+#include "base/log.hpp"
 #include "base/sys/files.hpp"
 #include "exec/workers/protocol.hpp"
-#include "local/common/store/collect.hpp"
+#include "local/common/store/disk_reserve.hpp"
 #include "local/common/store/durability.hpp"
 #include "local/common/store/leaked_resources.hpp"
-#include "local/common/store/reserve.hpp"
-#include "local/keeper/inside.hpp"
+#include "local/common/store/maintenance.hpp"
+#include "local/keeper/sandbox_procfs.hpp"
 
 namespace sandfork::keeper {
 namespace {
@@ -21,8 +22,8 @@ using namespace std::chrono_literals;
 
 constexpr auto kTerminateGrace = 2s;
 
-/// Every keeper of a sandbox must have the same token, so it comes from the sandbox's random id. It
-/// is a hash, FNV-1a, since programs inside can see it.
+/// Returns the token in the names of temporary files. Every keeper of a sandbox needs the same one,
+/// so it comes from the id. It is a hash (FNV-1a), since programs inside can see it.
 std::string token_of(const std::string& id) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char byte : id) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
@@ -38,13 +39,14 @@ Instance::Instance(const store::Store& store, Programs programs, records::Sandbo
       record_(std::move(record)),
       lock_(std::move(lock)),
       disk_(store, std::move(path)),
-      own_names_(token_of(record_.id)) {}
+      reserved_names_(token_of(record_.id)) {}
 
-Instance Instance::create(const store::Store& store, Programs programs,
-                          records::SandboxRecord record, Makings makings,
-                          const std::function<void(int)>& on_folder) {
+Instance Instance::create(const store::Store& store, Programs programs, const Create& request,
+                          Fd secrets_fd, const std::function<void(int)>& on_folder) {
+  auto record = records::from_text<records::SandboxRecord>(request.record, "the new sandbox");
+  set_log_subject(record.id);
   isolation::Launch launch(programs.init.get(), -1);
-  const std::string& base_layer = makings.base_layer;
+  const std::string& base_layer = request.base_layer;
   store::Draft draft(store, record.id);
   Instance instance(store, std::move(programs), std::move(record), draft.path(), draft.take_lock());
   const records::SandboxRecord& made = instance.record_;
@@ -53,7 +55,8 @@ Instance Instance::create(const store::Store& store, Programs programs,
   instance.limiter_.emplace(made.settings.limits, made.id, instance.folder());
   launch.finished("make cgroups");
 
-  ScopeGuard undo([&] {  // Before the draft and the cgroups go, which init uses.
+  // Init must end before the draft and the cgroups, which it uses, are removed.
+  ScopeGuard undo([&] {
     launch.abandon();
     instance.end_init();
   });
@@ -65,8 +68,8 @@ Instance Instance::create(const store::Store& store, Programs programs,
     launch.finished("make the socket and links");
   });
   isolation::Timeline& timeline = instance.running_.timelines.keeper;
-  instance.send_prepare(made.from.empty(), makings.certificates);
-  instance.attach_network(std::move(makings.envelope));
+  instance.send_prepare(made.from.empty(), request.certificates);
+  instance.attach_network(std::move(secrets_fd));
   instance.running_.init.expect<Done>(wait_context());
   timeline.finished("prepare the files and the network");
 
@@ -84,7 +87,7 @@ std::optional<Instance> Instance::adopt(const store::Store& store, Programs prog
   records::SandboxRecord record = store::Sandboxes(store).get(id);
   if (!lock) return std::nullopt;
   store::clear_after_keeper(store, id);
-  store::make_room(store);  // For the keeper's socket and marks.
+  store::ensure_free_space(store);  // The keeper's socket and status marks need space.
   Instance instance(store, std::move(programs), std::move(record), path, std::move(*lock));
   instance.follows_crash_ = store::has_note_of_init(instance.folder());
   return instance;
@@ -92,18 +95,30 @@ std::optional<Instance> Instance::adopt(const store::Store& store, Programs prog
 
 WaitContext Instance::wait_context() { return {.deadline = deadline_after(60s)}; }
 
-void Instance::start(Fd envelope) {
-  store::make_room(*store_);
+void Instance::mark_status(SandboxStatus status) const {
+  const auto mark = [](SandboxStatus each) { return std::string(to_string(each)); };
+  if (status != SandboxStatus::running)
+    check_unless(EEXIST, ::mknodat(folder(), mark(status).c_str(), S_IFREG | 0600, 0),
+                 "write to the store");
+  for (const SandboxStatus other : kMarkedStatuses) {
+    if (other != status)
+      check_unless(ENOENT, ::unlinkat(folder(), mark(other).c_str(), 0), "write to the store");
+  }
+}
+
+void Instance::start(Fd secrets_fd) {
+  store::ensure_free_space(*store_);
   if (!record_.durable) {
     store::mark_unflushed(*store_, disk_.path());
-    check(::fsync(folder()), "write to the store");  // Before anything that the mark is about.
+    // The mark must be on disk before any write that it warns about.
+    check(::fsync(folder()), "write to the store");
   }
   limiter_.emplace(record_.settings.limits, record_.id, folder());
-  limiter().look_at_disk([this] { return disk_used(); });
+  limiter().check_disk([this] { return disk_used(); });
   past_cpu_time_ = {};
   ScopeGuard undo([&] { stop(); });
   ensure_init();
-  attach_network(std::move(envelope));
+  attach_network(std::move(secrets_fd));
   undo.dismiss();
 }
 
@@ -111,7 +126,7 @@ void Instance::disown() {
   if (!record_.owner) return;
   records::SandboxRecord changed = record_;
   changed.owner.reset();
-  // A flush would be most of the time that a creation takes.
+  // Only a durable sandbox flushes here, since a flush would take longer than the creation itself.
   store::Sandboxes(*store_).rewrite(changed, /*durably=*/record_.durable);
   record_.owner.reset();
 }
@@ -129,7 +144,7 @@ void Instance::stop() {
   ipc_namespace_.reset();
   unmount_if_ended();
   limiter_.reset();
-  store::clear_remains(folder());
+  store::clear_leaked_resources(folder());
   best_effort([&] {  // Otherwise the next keeper finds the note, and tries again.
     remove_unfinished_files();
     store::forget_init(folder());
@@ -143,9 +158,9 @@ void Instance::destroy() {
   end_init();
   store::Sandboxes(*store_).remove(record_.id);
   network_.reset();
-  // Not left to the janitor, so that nothing outside the store outlasts the call.
+  // The cgroups are removed now, so that nothing outside the store outlasts the call.
   if (limiter_ && !limiter_->resources().cgroups.empty())
-    best_effort([&] { store::clear_remains(folder()); });
+    best_effort([&] { store::clear_leaked_resources(folder()); });
 }
 
 void Instance::ensure_init() {
@@ -156,19 +171,19 @@ void Instance::ensure_init() {
 
 // NOLINTNEXTLINE(misc-no-recursion)
 void Instance::launch_init(const char* link) {
-  unmount_if_ended();  // Or the new process would hold the old mount and its layers too.
+  unmount_if_ended();  // Otherwise the new init would hold the old mount and its layers too.
   best_effort([&] { remove_unfinished_files(); });
-  store::make_room(*store_);
+  store::ensure_free_space(*store_);
   isolation::Launch launch(programs_.init.get(), running_.network.get(), ipc_namespace_.get());
   launch_init(launch, link, [] {});
   ipc_namespace_.reset();
-  if (!disk_.has_in_root(own_names_.journal())) return;
-  // Init has a rename to undo, and the time that takes must not count against a command.
+  if (!disk_.has_in_root(reserved_names_.journal())) return;
+  // A freeze waits for init to undo a rename, so that this time does not count against a command.
   freeze();
   thaw();
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): only when a janitor has just merged the layers.
+// NOLINTNEXTLINE(misc-no-recursion): only when the layers have just been merged.
 void Instance::launch_init(isolation::Launch& launch, const char* link,
                            const std::function<void()>& meanwhile) {
   store::note_init(folder(), launch.pid());
@@ -181,7 +196,8 @@ void Instance::launch_init(isolation::Launch& launch, const char* link,
   has_unflushed_links_ = record_.durable;
   try {
     running_ = launch.finish();
-    running_.init.queue(exec::Begin{token_of(record_.id)});  // It goes with the next message.
+    // This is sent along with the next message.
+    running_.init.queue(exec::BeginInit{token_of(record_.id)});
     limiter().show_memory_usage_in(std::move(running_.memory_usage));
     if (disk_.is_current()) return;
     end_init();
@@ -195,7 +211,7 @@ void Instance::launch_init(isolation::Launch& launch, const char* link,
 
 void Instance::flush_links() {
   if (!has_unflushed_links_) return;
-  // The snapshot that it stands on may still be queued.
+  // The snapshot that the sandbox was created from may still be queued for a flush.
   store::list_folder(*store_, "unflushed").empty() ? store::sync_filesystem(*store_)
                                                    : store::flush_queued(*store_);
   has_unflushed_links_ = false;
@@ -207,17 +223,22 @@ void Instance::send_prepare(bool from_image, const std::string& certificates) {
                      {}, wait_context());
 }
 
-bool Instance::take_news(const Frame& frame) {
+bool Instance::handle_notification(const Frame& frame) {
   if (frame.is<exec::Rebuilding>()) rebuilding_for_ = frame.as<exec::Rebuilding>().worker;
   if (frame.is<exec::Rebuilt>()) rebuilding_for_.reset();
   return frame.is<exec::Rebuilding>() || frame.is<exec::Rebuilt>();
 }
 
-void Instance::hear_init() {
+void Instance::read_init_messages() {
   if (!running_.init) return;
   const bool is_open = running_.init.fill();
-  while (const auto frame = running_.init.take()) take_news(*frame);
-  if (!is_open) end_init();
+  while (const auto frame = running_.init.take()) handle_notification(*frame);
+  if (!is_open) on_init_died();
+}
+
+void Instance::on_init_died() {
+  if (running_.process) write_log("init ended unexpectedly, and with it every process inside");
+  end_init();
 }
 
 void Instance::end_init() {
@@ -235,7 +256,9 @@ void Instance::unmount_if_ended() {
   disk_.release();
 }
 
-std::string Instance::begin_transfer() { return *unfinished_.insert(own_names_.new_file()).first; }
+std::string Instance::begin_transfer() {
+  return *unfinished_.insert(reserved_names_.new_file()).first;
+}
 
 void Instance::end_transfer(const std::string& temporary, bool has_cleaned_up) {
   // If this fails, the name stays hidden from snapshots, and the file goes when init has ended.
@@ -250,7 +273,7 @@ void Instance::end_transfer(const std::string& temporary, bool has_cleaned_up) {
 
 void Instance::remove_unfinished_files() {
   if (unfinished_.empty() && !follows_crash_) return;
-  disk_.remove_files([&](const std::string& name) { return own_names_.has_file(name); }, -1);
+  disk_.remove_files([&](const std::string& name) { return reserved_names_.has_file(name); }, -1);
   unfinished_.clear();
   follows_crash_ = false;
 }
@@ -259,13 +282,13 @@ void Instance::freeze() {
   if (!running_.process || is_frozen_) return;
   try {
     running_.init.send(exec::Freeze{});
-    // It may first have a large directory to finish rebuilding.
+    // Init may first have to finish rebuilding a large directory.
     Frame answer = running_.init.receive();
-    while (take_news(answer)) answer = running_.init.receive();
+    while (handle_notification(answer)) answer = running_.init.receive();
     answer.as<Done>();
     is_frozen_ = true;
   } catch (const Hangup&) {
-    end_init();
+    on_init_died();
   }
 }
 
@@ -290,12 +313,12 @@ void Instance::undo_unfinished_rename() {
   launch_init(store::kBase);
 }
 
-void Instance::come_to_rest() {
+void Instance::quiesce() {
   freeze();
   if (!running_.process) remove_unfinished_files();
-  if (!disk_.has_in_root(own_names_.journal())) return;
+  if (!disk_.has_in_root(reserved_names_.journal())) return;
   if (!running_.process) undo_unfinished_rename();
-  if (!disk_.has_in_root(own_names_.journal())) return;
+  if (!disk_.has_in_root(reserved_names_.journal())) return;
   fail(ErrorCode::exhausted,
        "the rename of a directory was cut short, and its files cannot be put back yet; free some "
        "disk space, and try again");
@@ -303,30 +326,30 @@ void Instance::come_to_rest() {
 
 std::string Instance::seal() {
   disk_.require_room();
-  come_to_rest();
+  quiesce();
   if (const auto proc = procfs()) {
     past_cpu_time_ += count_processes(*proc).cpu_time;
     ipc_namespace_ = try_open(AT_FDCWD, "/proc/" + std::to_string(running_.pid) + "/ns/ipc");
   }
-  // With init the last process goes, and we hand out no descriptor of a file: nothing can write
-  // now.
+  // Ending init ends every process, and no descriptor of a file is handed out, so nothing can
+  // write.
   end_init();
   remove_unfinished_files();
   return disk_.seal();
 }
 
-std::string Instance::capture() {
+std::string Instance::live_snapshot() {
   disk_.require_room();
   const ScopeGuard carry_on([this, was_frozen = is_frozen_] {
     if (!was_frozen) thaw();
   });
-  come_to_rest();
+  quiesce();
   const auto proc = procfs();
-  return proc ? disk_.capture(find_untimed_files(*proc, disk_.upper()), unfinished_) : seal();
+  return proc ? disk_.live_snapshot(find_untimed_files(*proc, disk_.upper()), unfinished_) : seal();
 }
 
 store::FilesHeld Instance::hold_files() {
-  come_to_rest();
+  quiesce();
   return {disk_.top(),
           store::require_layer(*store_, disk_.path(), store::kOrigin),
           {unfinished_.begin(), unfinished_.end()}};
@@ -334,16 +357,16 @@ store::FilesHeld Instance::hold_files() {
 
 void Instance::roll_back(const std::string& layer) {
   const ScopeGuard drop_unused([&] { store::drop_link(*store_, disk_.path(), store::kNext); });
-  store::make_room(*store_);
+  store::ensure_free_space(*store_);
   disk_.add_layer(layer, store::kNext);
   if (const auto proc = procfs()) past_cpu_time_ += count_processes(*proc).cpu_time;
   end_init();
   ipc_namespace_.reset();
 
-  // The snapshot may be another sandbox's, which lacks our directory or even our user.
+  // The snapshot may be another sandbox's, and lack this one's working directory or even its user.
   const bool is_stopped = !limiter_;
   if (is_stopped) limiter_.emplace(Limits{}, record_.id, folder());
-  ScopeGuard end_trial([&] {
+  ScopeGuard end_temporary_init([&] {
     end_init();
     if (is_stopped) limiter_.reset();
   });
@@ -353,10 +376,10 @@ void Instance::roll_back(const std::string& layer) {
 
   if (record_.durable || is_stopped) store::sync_filesystem(*store_);
   store::promote_next(*store_, disk_.path(), store::kBase);
-  if (!is_stopped) end_trial.dismiss();
+  if (!is_stopped) end_temporary_init.dismiss();
   store::forget_interruption(*store_, disk_.path());
   if (record_.durable || is_stopped) store::flush_item(*store_, disk_.path());
-  limiter().look_at_disk([this] { return disk_used(); }, /*at_once=*/true);
+  limiter().check_disk([this] { return disk_used(); }, /*at_once=*/true);
 }
 
 std::optional<Procfs> Instance::procfs() const {

@@ -3,8 +3,8 @@
 
 #include "api/status_errors.hpp"
 #include "api/values/network_values.hpp"
-#include "api/values/validate_network.hpp"
-#include "local/common/store/reserve.hpp"
+#include "api/values/validate.hpp"
+#include "local/common/store/disk_reserve.hpp"
 #include "local/keeper/instance.hpp"
 
 namespace sandfork::keeper {
@@ -22,26 +22,26 @@ void forget_port(records::SandboxRecord& record, std::uint16_t port) {
 
 }  // namespace
 
-void Instance::attach_network(Fd envelope) {
+void Instance::attach_network(Fd secrets_fd) {
   network_.emplace(programs_.relay.get(), programs_.peers, running_.network.get(), record_,
-                   std::move(envelope));
+                   std::move(secrets_fd));
 }
 
 void Instance::change_record(const std::function<void(records::SandboxRecord&)>& change) {
   records::SandboxRecord changed = record_;
   change(changed);
-  store::make_room(*store_);
+  store::ensure_free_space(*store_);
   store::Sandboxes(*store_).rewrite(changed);
   record_ = std::move(changed);
 }
 
-void Instance::set_policy(const NetworkPolicy& policy, const TakeEnvelope& take_envelope) {
+void Instance::set_policy(const NetworkPolicy& policy, const TakeSecretsFd& take_secrets_fd) {
   const NetworkPolicy next = policy.applied_to(record_.settings.network);
   validate_policy(next);
   const auto record = [&] {
     change_record([&](records::SandboxRecord& changed) { changed.settings.network = next; });
   };
-  network_ ? network_->set_policy(next, record, take_envelope) : record();
+  network_ ? network_->set_policy(next, record, take_secrets_fd) : record();
 }
 
 void Instance::set_host_port(std::uint16_t inside, std::optional<std::uint16_t> host) {

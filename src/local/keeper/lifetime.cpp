@@ -7,7 +7,7 @@
 namespace sandfork::keeper {
 namespace {
 
-/// By the wall clock, which also runs while the machine sleeps.
+/// The timer uses the wall clock, which also runs while the machine sleeps.
 Fd timer_at(Time time) {
   Fd timer = own(::timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC), "make a timer");
   const std::int64_t nanoseconds = std::chrono::nanoseconds(time.time_since_epoch()).count();

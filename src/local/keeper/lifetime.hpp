@@ -1,3 +1,4 @@
+// Watches what ends a sandbox with no client present: its owner's death, its `ttl` and its expiry.
 #pragma once
 
 #include <functional>
@@ -9,16 +10,14 @@
 
 namespace sandfork::keeper {
 
-/// What ends a sandbox with no client present: the death of its owner, its `ttl`, and its expiry.
 class Lifetime {
  public:
   Lifetime(const records::SandboxRecord& record, const std::optional<Expiry>& expiry);
 
-  /// Whether something will destroy the sandbox, so that it needs a keeper even while it is
-  /// stopped.
+  /// Whether something will destroy the sandbox, so that it needs a keeper even while stopped.
   bool is_limited() const;
   bool is_scoped() const { return is_scoped_; }
-  /// What has to be done to the sandbox now, if anything.
+  /// Returns what has to be done to the sandbox now, if anything.
   std::optional<Expiry::Action> due_action() const;
   /// Calls `on_due` when `due_action` has an answer.
   void watch(exec::PollSet& set, const std::function<void()>& on_due) const;

@@ -13,14 +13,14 @@
 #include "base/sys/files.hpp"
 #include "base/sys/process.hpp"
 #include "local/common/store/leaked_resources.hpp"
-#include "local/keeper/inside.hpp"
+#include "local/keeper/sandbox_procfs.hpp"
 
 namespace sandfork::keeper {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// Looking takes a tenth of a CPU at most, however much there is to look at.
+/// Schedules the next check so that polling takes at most a tenth of a CPU.
 Clock::time_point next_after(Clock::time_point began) {
   const Clock::time_point now = Clock::now();
   return now + std::max<Clock::duration>(50ms, 9 * (now - began));
@@ -35,7 +35,7 @@ Limiter::Limiter(const Limits& limits, const std::string& id, int folder)
   resources_.cgroups = isolation::plan_cgroups("sandfork-" + id, limits.cpus, limits.memory);
   for (const isolation::Cgroup& cgroup : resources_.cgroups) {
     store::note_cgroup(folder, cgroup.path);
-    isolation::create(cgroup);
+    isolation::create_cgroup(cgroup);
     if (cgroup.is_v2) cgroups_due_ = Clock::now();
     if (cgroup.cpus) enforcement_["cpus"] = "cgroup";
     if (cgroup.memory) enforcement_["memory"] = "cgroup";
@@ -62,7 +62,7 @@ void Limiter::pin_cpus(double cpus) {
          "a fraction of a CPU needs a cgroup, which this user may not make for CPUs; give a whole "
          "number, or see `sandfork doctor`");
   }
-  // From a place that differs between sandboxes, so that they do not all crowd the first.
+  // The first CPU differs between sandboxes, so that they do not all crowd CPU 0.
   int skipped = ::getpid() % available;
   int wanted = std::min(static_cast<int>(cpus), available);
   for (std::size_t cpu = 0; wanted > 0; cpu = (cpu + 1) % CPU_SETSIZE) {
@@ -83,7 +83,7 @@ std::vector<std::string> Limiter::notices() const {
 }
 
 exec::WorkerLimits Limiter::worker_limits() const {
-  // Once over, commands can still delete files, and can write to none.
+  // Over the disk limit, commands can still delete files, but cannot write to any.
   const bool is_over = limits_.disk && disk_used_ >= *limits_.disk;
   return {.file_size = is_over ? 0 : limits_.disk, .expendable = limits_.memory.has_value()};
 }
@@ -104,11 +104,11 @@ std::uint64_t Limiter::free_bytes() const {
 bool Limiter::may_be_over_disk() const {
   if (!limits_.disk) return false;
   if (is_disk_suspect_) return true;
-  return disk_used_ + (free_at_last_look_ - std::min(free_at_last_look_, free_bytes())) >=
+  return disk_used_ + (free_at_last_check_ - std::min(free_at_last_check_, free_bytes())) >=
          *limits_.disk;
 }
 
-Deadline Limiter::next_look() const {
+Deadline Limiter::next_check() const {
   Deadline next;
   for (const Deadline& due : {cgroups_due_, memory_due_, disk_due_}) {
     if (due && (!next || due < next)) next = due;
@@ -116,13 +116,14 @@ Deadline Limiter::next_look() const {
   return next;
 }
 
-void Limiter::look_at_cgroups(bool at_once) {
+void Limiter::check_cgroups(bool at_once) {
   if (!cgroups_due_ || (!at_once && !has_passed(cgroups_due_))) return;
   cgroups_due_ = deadline_after(1s);
-  for (const isolation::Cgroup& cgroup : resources_.cgroups) isolation::keep_in_force(cgroup);
+  for (const isolation::Cgroup& cgroup : resources_.cgroups)
+    isolation::restore_cgroup_limits(cgroup);
 }
 
-void Limiter::look_at_memory(const std::optional<Procfs>& proc) {
+void Limiter::check_memory(const std::optional<Procfs>& proc) {
   if (!limits_.memory || !has_passed(memory_due_)) return;
   const ScopeGuard reschedule([this, began = Clock::now()] { memory_due_ = next_after(began); });
   if (!proc) return;
@@ -137,16 +138,17 @@ void Limiter::look_at_memory(const std::optional<Procfs>& proc) {
   if (memory_usage_) isolation::show_memory_usage(memory_usage_, use.bytes);
 }
 
-bool Limiter::look_at_disk(const std::function<std::uint64_t()>& measure, bool at_once) {
+bool Limiter::check_disk(const std::function<std::uint64_t()>& measure, bool at_once) {
   if (!limits_.disk || (!at_once && !has_passed(disk_due_))) return false;
   const Clock::time_point began = Clock::now();
   const std::uint64_t before = disk_used_;
-  free_at_last_look_ = free_bytes();
+  free_at_last_check_ = free_bytes();
   is_disk_suspect_ = false;
   try {
     disk_used_ = measure();
   } catch (const Error&) {
     // What cannot be measured, such as a tree that is too deep, must not escape the limit.
+    if (disk_used_ <= *limits_.disk) log_current_error();
     disk_used_ = std::max(disk_used_, *limits_.disk + 1);
   }
   disk_due_ = next_after(began);

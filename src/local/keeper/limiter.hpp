@@ -1,3 +1,4 @@
+// Enforces a sandbox's limits: through the kernel where it can, and otherwise by polling.
 #pragma once
 
 #include <functional>
@@ -9,43 +10,41 @@
 #include <sandfork/limits.hpp>
 
 #include "base/sys/procfs.hpp"
-#include "exec/processes/limit_watch.hpp"
+#include "exec/processes/job.hpp"
 #include "exec/workers/protocol.hpp"
 #include "local/common/isolation/launch.hpp"
 
 namespace sandfork::keeper {
 
-/// Holds a sandbox to its limits: through the kernel where it can, and otherwise by looking often.
 class Limiter final : public exec::LimitWatch {
  public:
-  /// Makes the cgroups, and notes them in the sandbox's folder. Fails if a limit cannot be
-  /// enforced.
+  /// Makes the cgroups and notes them in the sandbox's folder. Fails if a limit cannot be enforced.
   Limiter(const Limits& limits, const std::string& id, int folder);
 
   const isolation::Resources& resources() const { return resources_; }
   const std::map<std::string, std::string>& enforcement() const { return enforcement_; }
-  /// For the user, about each limit that is weaker than a cgroup's.
+  /// Returns a notice for the user about each limit that is enforced more weakly than by a cgroup.
   std::vector<std::string> notices() const;
 
-  /// Each look at memory is then written to that file, which a new init has made.
+  /// Makes `check_memory` write the usage to that file, which programs in the sandbox can read.
   void show_memory_usage_in(Fd file) { memory_usage_ = std::move(file); }
 
   exec::WorkerLimits worker_limits() const;
   std::uint64_t memory_kills() const override;
   bool limits_disk() const override { return limits_.disk.has_value(); }
-  /// A quick guess, from the free space of the whole filesystem.
+  /// Guesses quickly, from the free space of the whole filesystem.
   bool may_be_over_disk() const;
-  /// Makes that guess true until the next look.
-  void suspect_disk() override { is_disk_suspect_ = true; }
+  /// Makes `may_be_over_disk` true until the next check.
+  void request_disk_check() override { is_disk_suspect_ = true; }
 
-  /// When one of the three below next has work.
-  Deadline next_look() const;
-  /// Fails if a limit has been taken out of force, and cannot be put back.
-  void look_at_cgroups(bool at_once = false);
+  /// Returns when the next of the three checks below is due.
+  Deadline next_check() const;
+  /// Restores any cgroup limit that has been taken out of force, and fails if it cannot.
+  void check_cgroups(bool at_once = false);
   /// Kills the largest process if memory is over a limit that no cgroup enforces.
-  void look_at_memory(const std::optional<Procfs>& proc);
+  void check_memory(const std::optional<Procfs>& proc);
   /// Returns whether the sandbox has grown past its limit, or further past it.
-  bool look_at_disk(const std::function<std::uint64_t()>& measure, bool at_once = false);
+  bool check_disk(const std::function<std::uint64_t()>& measure, bool at_once = false);
 
  private:
   void pin_cpus(double cpus);
@@ -55,7 +54,7 @@ class Limiter final : public exec::LimitWatch {
   Limits limits_;
   isolation::Resources resources_;
   std::map<std::string, std::string> enforcement_;
-  /// Unset for what is not polled.
+  /// Each of these deadlines is unset if its limit is not polled.
   Deadline cgroups_due_;
   Deadline memory_due_;
   Deadline disk_due_;
@@ -63,7 +62,7 @@ class Limiter final : public exec::LimitWatch {
   std::uint64_t memory_kills_ = 0;
   std::uint64_t disk_used_ = 0;
   bool is_disk_suspect_ = false;
-  std::uint64_t free_at_last_look_ = free_bytes();
+  std::uint64_t free_at_last_check_ = free_bytes();
 };
 
 }  // namespace sandfork::keeper

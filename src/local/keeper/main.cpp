@@ -12,13 +12,11 @@
 #include "base/log.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/strings.hpp"
-#include "local/common/isolation/outer_namespace.hpp"
+#include "local/common/isolation/user_namespace.hpp"
 #include "local/common/store/helper.hpp"
 #include "local/common/store/maintenance.hpp"
 #include "local/init/init.hpp"
-#include "local/keeper/maintenance.hpp"
 #include "local/keeper/server.hpp"
-#include "local/keeper/status.hpp"
 
 namespace sandfork::keeper {
 namespace {
@@ -28,7 +26,7 @@ Fd open_init_program(const std::string& path) {
   // A sandbox's users get the mode bits of "others", and can reach this file by /proc/self/exe.
   const mode_t mode = stat_of(program.get()).st_mode;
   if ((mode & (S_IWOTH | S_IXOTH)) != S_IXOTH) {
-    fail(ErrorCode::permission, quote(path) + " must have mode 755");
+    fail(ErrorCode::permission, quote(path) + " must have mode 755; set that with chmod");
   }
   if ((mode & S_IROTH) != 0) return program;
 
@@ -49,26 +47,25 @@ void create_and_serve(const Create& request, Programs programs, Channel& client,
                       const store::Store& store) {
   Fd listener;
   ScopeGuard leave_nothing([&] { store::empty_trash(store); });
-  Instance instance = Instance::create(
-      store, std::move(programs),
-      records::from_text<records::SandboxRecord>(request.record, "the new sandbox"),
-      Makings{request.base_layer, request.certificates, client.take_fd()},
-      [&](int folder) { listener = listen_at(folder, kSocketName); });
+  Instance instance =
+      Instance::create(store, std::move(programs), request, client.take_fd(),
+                       [&](int folder) { listener = listen_at(folder, kSocketName); });
 
-  set_log_subject(instance.record().id);
   ScopeGuard unless_delivered([&] {
     instance.destroy();
     instance.unmount_if_ended();
   });
   for (const std::string& notice : instance.limiter().notices())
-    store::Reporter(client).notice(notice);
-  Server server(store, instance, std::move(listener), SandboxStatus::running);
-  if (is_ready(client.fd(), POLLIN)) fail(ErrorCode::cancelled, "cancelled");  // It gave up.
+    store::ProgressReporter(client).notice(notice);
+  KeeperServer server(store, instance, std::move(listener), SandboxStatus::running);
+  // The client gave up.
+  if (is_ready(client.fd(), POLLIN)) fail(ErrorCode::cancelled, "cancelled");
   client.send(Done{});
   unless_delivered.dismiss();
   leave_nothing.dismiss();
   client = {};
-  best_effort([&] { instance.flush_links(); });  // Or the first command does, and hears why not.
+  // If this fails, the first command retries and gets the error.
+  best_effort([&] { instance.flush_links(); });
   server.run();
 }
 
@@ -80,10 +77,10 @@ void adopt_and_serve(const Adopt& request, Programs programs, Channel& client,
     client.send(Adopted{false});
     return;
   }
-  mark_status(instance->folder(), SandboxStatus::stopped);
-  ::unlinkat(instance->folder(), kSocketName, 0);  // That of a keeper which crashed.
-  Server server(store, *instance, listen_at(instance->folder(), kSocketName),
-                SandboxStatus::stopped);
+  instance->mark_status(SandboxStatus::stopped);
+  ::unlinkat(instance->folder(), kSocketName, 0);  // A keeper that crashed leaves its socket.
+  KeeperServer server(store, *instance, listen_at(instance->folder(), kSocketName),
+                      SandboxStatus::stopped);
   client.send(Adopted{true});
   server.add_caller(std::exchange(client, {}));
   server.run();
@@ -93,7 +90,7 @@ void keep(const std::string& own_path, Channel& client, const store::Store& stor
   const std::string folder = split_path(own_path).parent + "/";
   Programs programs{open_init_program(folder + exec::kProgramName),
                     open_at(AT_FDCWD, folder + network::kRelayProgram, {.flags = O_PATH}),
-                    OwnPeers(store.ids().first_uid)};
+                    TrustedPeers(store.ids().first_uid)};
   isolation::continue_in_outer_namespace(store.ids());
   std::signal(SIGCHLD, SIG_IGN);  // Children are watched by descriptor, and reaped by the kernel.
 

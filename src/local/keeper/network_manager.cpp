@@ -4,9 +4,10 @@
 #include <utility>
 
 #include "api/values/network_layout.hpp"
+#include "base/log.hpp"
 #include "base/net/socket.hpp"
-#include "local/common/isolation/id_range.hpp"
-#include "local/common/network/namespace.hpp"
+#include "local/common/isolation/user_namespace.hpp"
+#include "local/common/network/listeners.hpp"
 #include "local/common/network/transparent_proxy.hpp"
 
 namespace sandfork::keeper {
@@ -28,24 +29,24 @@ bool has_port_inside(const std::vector<HostPort>& ports, std::uint16_t inside) {
 
 }  // namespace
 
-NetworkManager::NetworkManager(int relay_program, const OwnPeers& peers, int network,
-                               const records::SandboxRecord& record, Fd envelope)
+NetworkManager::NetworkManager(int relay_program, const TrustedPeers& peers, int network,
+                               const records::SandboxRecord& record, Fd secrets_fd)
     : relay_program_(relay_program),
       peers_(&peers),
       network_(duplicate(network)),
       policy_(record.settings.network),
       host_ports_(record.settings.host_ports),
       secrets_(record.settings.secrets),
-      envelope_(std::move(envelope)) {
+      secrets_fd_(std::move(secrets_fd)) {
   for (const records::PortRecord& port : record.exposed) {
     best_effort([&] {
-      exposed_.emplace(port.port, Exposure{PortListener(port.host_port), port.any_user});
+      exposed_.emplace(port.port, ExposedListener{PortListener(port.host_port), port.any_user});
     });
   }
   if (is_open(policy_) || !host_ports_.empty() || !secrets_.empty())
-    network::in_namespace(network_.get(), [this] { open_doors(); });
-  // Now, so that it has read its certificates by the first request, and sees who connects to a port
-  // before they close.
+    network::in_namespace(network_.get(), [this] { open_listeners(); });
+  // The relay starts at once for secrets, to have read its certificates by the first request, and
+  // for exposed ports, to see who owns a connection before it closes.
   if (!secrets_.empty() || !exposed_.empty()) with_relay([] {});
 }
 
@@ -53,18 +54,18 @@ WaitContext NetworkManager::wait_context() {
   return {.deadline = deadline_after(std::chrono::seconds(30))};
 }
 
-void NetworkManager::open_doors() {
-  if (is_open(policy_)) add_trap();
-  network::add_broker_doors(doors_, secrets_.size());
-  network::add_host_port_doors(doors_, host_ports_);
+void NetworkManager::open_listeners() {
+  if (is_open(policy_)) add_transparent_proxy();
+  network::add_broker_listeners(listeners_, secrets_.size());
+  network::add_host_port_listeners(listeners_, host_ports_);
   update_routes();
 }
 
-void NetworkManager::add_trap() {
-  std::vector<int> families = network::install_trap();
-  std::vector<network::Listener> doors;
-  network::add_trap_doors(doors, families);
-  std::ranges::move(doors, std::back_inserter(doors_));
+void NetworkManager::add_transparent_proxy() {
+  std::vector<int> families = network::install_transparent_proxy();
+  std::vector<network::Listener> listeners;
+  network::add_proxy_listeners(listeners, families);
+  std::ranges::move(listeners, std::back_inserter(listeners_));
   families_ = std::move(families);
 }
 
@@ -73,19 +74,19 @@ void NetworkManager::update_routes() const {
 }
 
 void NetworkManager::set_policy(const NetworkPolicy& policy, const std::function<void()>& record,
-                                const TakeEnvelope& take_envelope) {
+                                const TakeSecretsFd& take_secrets_fd) {
   const bool is_closed = !fault_.empty();
   if (is_closed) {
-    envelope_ = take_envelope();
+    secrets_fd_ = take_secrets_fd();
   } else if (is_open(policy) && families_.empty()) {
-    network::in_namespace(network_.get(), [this] { add_trap(); });
+    network::in_namespace(network_.get(), [this] { add_transparent_proxy(); });
   }
   record();
   policy_ = policy;
   fault_.clear();
-  if (relay_) with_relay([this] { order(network::UsePolicy{{policy_}}); });
+  if (relay_) with_relay([this] { ask_relay(network::UsePolicy{{policy_}}); });
   closing_on_failure([&] {
-    network::in_namespace(network_.get(), [&] { is_closed ? open_doors() : update_routes(); });
+    network::in_namespace(network_.get(), [&] { is_closed ? open_listeners() : update_routes(); });
   });
   if (!exposed_.empty()) with_relay([] {});
 }
@@ -95,18 +96,19 @@ void NetworkManager::set_host_ports(const std::vector<HostPort>& ports,
   std::vector<HostPort> added = ports;
   std::erase_if(added,
                 [&](const HostPort& port) { return has_port_inside(host_ports_, port.inside); });
-  std::vector<network::Listener> doors;
-  network::in_namespace(network_.get(), [&] { network::add_host_port_doors(doors, added); });
+  std::vector<network::Listener> listeners;
+  network::in_namespace(network_.get(),
+                        [&] { network::add_host_port_listeners(listeners, added); });
   record();
   host_ports_ = ports;
-  if (!fault_.empty()) return;  // All doors are made again when the network opens.
-  std::erase_if(doors_, [&](const network::Listener& door) {
-    return door.kind == network::Listener::Kind::host_port &&
-           !has_port_inside(ports, local_endpoint(door.socket).port);
+  if (!fault_.empty()) return;  // All listeners are made again when the network opens.
+  std::erase_if(listeners_, [&](const network::Listener& listener) {
+    return listener.kind == network::Listener::Kind::host_port &&
+           !has_port_inside(ports, local_endpoint(listener.socket).port);
   });
-  // The relay learns where the new doors lead before it gets them.
-  if (relay_) with_relay([&] { order(network::UseHostPorts{to_map(ports)}); });
-  std::ranges::move(doors, std::back_inserter(doors_));
+  // The relay learns where the new listeners lead before it gets them.
+  if (relay_) with_relay([&] { ask_relay(network::UseHostPorts{to_map(ports)}); });
+  std::ranges::move(listeners, std::back_inserter(listeners_));
   if (relay_) with_relay([] {});
 }
 
@@ -115,7 +117,7 @@ records::PortRecord NetworkManager::expose(
     const std::function<void(const records::PortRecord&)>& record) {
   with_relay([] {});
   const auto found = exposed_.find(port);
-  const Exposure* old = found == exposed_.end() ? nullptr : &found->second;
+  const ExposedListener* old = found == exposed_.end() ? nullptr : &found->second;
   if (old != nullptr && options.until_stop) return {port, old->listener.host_port(), old->any_user};
   if (old == nullptr && exposed_.size() >= kMaxExposedPorts)
     fail(ErrorCode::exhausted, "a sandbox can have at most 256 exposed ports; close one");
@@ -124,17 +126,17 @@ records::PortRecord NetworkManager::expose(
   if (old == nullptr || (options.listen && options.listen != old->listener.host_port()))
     fresh.emplace(PortListener::at(options.listen, earlier));
   const PortListener& listener = fresh ? *fresh : old->listener;
-  if (!options.any_user) OwnPeers::require_available(listener.socket());
+  if (!options.any_user) TrustedPeers::require_available(listener.socket());
   const records::PortRecord result{port, listener.host_port(), options.any_user};
   if (!options.until_stop) record(result);
 
   if (fresh) {
     close_port(port);
-    exposed_.emplace(port, Exposure{std::move(*fresh)});
+    exposed_.emplace(port, ExposedListener{std::move(*fresh)});
   } else if (old->any_user == options.any_user) {
     return result;
   }
-  Exposure& exposure = exposed_.at(port);
+  ExposedListener& exposure = exposed_.at(port);
   exposure.any_user = options.any_user;
   with_relay([&] { hand_over_port(port, exposure); });
   return result;
@@ -143,28 +145,29 @@ records::PortRecord NetworkManager::expose(
 void NetworkManager::close_port(std::uint16_t port) {
   // The socket stays open until the relay has stopped waiting on it.
   const auto closing = exposed_.extract(port);
-  if (closing && relay_) with_relay([&] { order(network::DropPort{port}); });
+  if (closing && relay_) with_relay([&] { ask_relay(network::DropPort{port}); });
 }
 
-void NetworkManager::lend(const network::LendToHeaders& request, Channel& caller) {
+void NetworkManager::open_temporary_routes(const network::OpenRoutesWithHeaders& request,
+                                           Channel& caller) {
   with_relay([] {});
-  std::vector<network::Listener> doors;
+  std::vector<network::Listener> listeners;
   network::in_namespace(network_.get(),
-                        [&] { network::add_lent_doors(doors, request.headers.size()); });
-  // From here, so that the client need not wait for the relay to load.
-  network::Lent lent;
-  for (const network::Listener& door : doors)
-    lent.ports.push_back(local_endpoint(door.socket).port);
-  caller.send(lent, {}, wait_context());
-  doors_ = std::move(doors);
-  refer(request, caller);
+                        [&] { network::add_route_listeners(listeners, request.headers.size()); });
+  // The keeper answers, so that the client need not wait for the relay to load.
+  network::RoutesOpened opened;
+  for (const network::Listener& listener : listeners)
+    opened.ports.push_back(local_endpoint(listener.socket).port);
+  caller.send(opened, {}, wait_context());
+  listeners_ = std::move(listeners);
+  forward_to_relay(request, caller);
 }
 
 void NetworkManager::watch(exec::PollSet& set) {
   if (relay_) {
-    // It says nothing unasked but its last words.
+    // The relay writes unprompted only when it fails, so a readable channel means that it died.
     set.watch(channel_.fd(), POLLIN, [this] {
-      best_effort([&] { with_relay([&] { channel_.expect<Done>(wait_context()); }); });
+      succeeds([&] { with_relay([&] { channel_.expect<Done>(wait_context()); }); });
     });
     return;
   }
@@ -175,8 +178,8 @@ void NetworkManager::watch(exec::PollSet& set) {
       if (!relay_ && found != exposed_.end()) accept_from(found->second.listener.socket());
     });
   }
-  for (const network::Listener& door : doors_)
-    set.watch(door.socket.get(), POLLIN, [this] { best_effort([&] { with_relay([] {}); }); });
+  for (const network::Listener& listener : listeners_)
+    set.watch(listener.socket.get(), POLLIN, [this] { succeeds([&] { with_relay([] {}); }); });
 }
 
 void NetworkManager::closing_on_failure(const std::function<void()>& action) {
@@ -193,7 +196,7 @@ void NetworkManager::closing_on_failure(const std::function<void()>& action) {
 void NetworkManager::with_relay(const std::function<void()>& action) {
   closing_on_failure([&] {
     if (!relay_) start_relay();
-    hand_over_doors();
+    hand_over_listeners();
     action();
   });
 }
@@ -201,42 +204,45 @@ void NetworkManager::with_relay(const std::function<void()>& action) {
 void NetworkManager::start_relay() {
   constexpr int kProgramFd = network::kKeeperFd + 1;
   auto [ours, theirs] = make_socket_pair();
-  relay_.emplace(Child::spawn({network::kRelayProgram}, {.fds = {{STDERR_FILENO, STDERR_FILENO},
-                                                                 {network::kKeeperFd, theirs.get()},
-                                                                 {kProgramFd, relay_program_}},
-                                                         .env = std::vector<std::string>(),
-                                                         .program = proc_path(kProgramFd)}));
+  relay_.emplace(Child::spawn({network::kRelayProgram, log_subject()},
+                              {.fds = {{STDERR_FILENO, STDERR_FILENO},
+                                       {network::kKeeperFd, theirs.get()},
+                                       {kProgramFd, relay_program_}},
+                               .env = std::vector<std::string>(),
+                               .program = proc_path(kProgramFd)}));
   theirs.reset();
   channel_ = Channel(std::move(ours));
-  network::Begin begin{.policy = {policy_}, .host_ports = to_map(host_ports_), .id = kRelayId};
-  for (const Secret& secret : secrets_) begin.secrets.push_back({secret});
-  const Fd envelope = std::exchange(envelope_, {});
+  network::RelayConfig config{
+      .policy = {policy_}, .host_ports = to_map(host_ports_), .id = kRelayId};
+  for (const Secret& secret : secrets_) config.secrets.push_back({secret});
+  const Fd secrets_fd = std::exchange(secrets_fd_, {});
   if (peers_->kernel() < 0) {
-    channel_.send(begin, {envelope.get(), network_.get()}, wait_context());
+    channel_.send(config, {secrets_fd.get(), network_.get()}, wait_context());
   } else {
-    begin.own_users = peers_->users();
-    channel_.send(begin, {envelope.get(), network_.get(), peers_->kernel()}, wait_context());
+    config.own_users = peers_->users();
+    channel_.send(config, {secrets_fd.get(), network_.get(), peers_->kernel()}, wait_context());
   }
   for (const auto& [port, exposure] : exposed_) hand_over_port(port, exposure);
 }
 
-void NetworkManager::hand_over_port(std::uint16_t port, const Exposure& exposure) {
-  order(network::TakePort{port, exposure.any_user}, {exposure.listener.socket().get()});
+void NetworkManager::hand_over_port(std::uint16_t port, const ExposedListener& exposure) {
+  ask_relay(network::TakePort{port, exposure.any_user}, {exposure.listener.socket().get()});
 }
 
-/// We keep no copy, so they close if it dies.
-void NetworkManager::hand_over_doors() {
-  for (const network::Listener& door : std::exchange(doors_, {}))
-    channel_.send(network::TakeDoor{door.kind}, {door.socket.get()}, wait_context());
+/// The keeper keeps no copy of the listeners, so they close if the relay dies.
+void NetworkManager::hand_over_listeners() {
+  for (const network::Listener& listener : std::exchange(listeners_, {}))
+    channel_.send(network::TakeListener{listener.kind}, {listener.socket.get()}, wait_context());
 }
 
 void NetworkManager::close(const std::string& cause) {
   fault_ =
       "the sandbox's network is closed: " + cause + "; set its policy again, or stop and start it";
+  write_log(fault_);
   relay_.reset();
   channel_ = {};
-  doors_.clear();
-  // So that programs fail at once.
+  listeners_.clear();
+  // Removing the routes makes connections fail at once.
   best_effort([this] { network::in_namespace(network_.get(), [this] { update_routes(); }); });
   families_.clear();
 }

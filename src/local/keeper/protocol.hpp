@@ -1,33 +1,45 @@
-// What clients say to a keeper. A connection carries one request. Any answer may be a `Failure`.
-// See base/ipc/channel.hpp for the rule on numbers.
+// The requests that clients send to a keeper. A connection carries one request, and any answer may
+// be a `Failure`. See base/ipc/wire.hpp for the rules on changing them. A keeper also serves the
+// requests of exec/processes/protocol.hpp and local/common/network/protocol.hpp, and
+// `store::HoldFiles`.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include <sandfork/provider.hpp>
+
 #include "api/expiry.hpp"
+#include "base/ipc/channel.hpp"
 #include "exec/processes/protocol.hpp"
 #include "local/common/network/protocol.hpp"
 
 namespace sandfork::keeper {
 
-// The first message to a new keeper.
+/// The name of the keeper's socket in the sandbox's folder.
+inline constexpr const char* kSocketName = "keeper.sock";
+/// An empty file named after one of these marks the sandbox's folder, so that a client can tell the
+/// status without asking a busy keeper. A sandbox with no keeper is stopped, whatever the mark.
+inline constexpr std::array kMarkedStatuses{SandboxStatus::stopped, SandboxStatus::paused};
 
-/// Comes with a sealed `HostSide`. Answer: any `store::Report`, then `Done` when the sandbox is
+// A new keeper's first message is `Create` or `Adopt`.
+
+/// Comes with the secrets descriptor. Answer: any `store::ProgressReport`, then `Done` once it is
 /// ready.
 struct Create {
   static constexpr std::uint32_t kType = 200;
-  /// The text of its `SandboxRecord`.
+  /// The text of the `SandboxRecord`, which carries every option of the sandbox.
   std::string record{};
   std::string base_layer{};
-  /// For it to trust.
+  /// The host's certificates, if the sandbox is to trust them.
   std::string certificates{};
   static auto fields(auto& m) { return std::tie(m.record, m.base_layer, m.certificates); }
 };
 
-/// Takes on a sandbox that has no keeper. Answer: `Adopted`; if it was, a request follows.
+/// Takes over a sandbox that has no keeper. Answer: `Adopted`. After success, a request follows.
 struct Adopt {
   static constexpr std::uint32_t kType = 201;
   std::string id{};
@@ -41,24 +53,31 @@ struct Adopted {
   static auto fields(auto& m) { return std::tie(m.success); }
 };
 
-// Requests about the sandbox. The answer is `Done` unless another is named.
+// The remaining requests are about the sandbox. The answer is `Done` unless another is named.
 
-/// This and `SetPolicy` may have to start a relay, so they come with a sealed `HostSide`, or else
-/// with why there is none. That is no failure if no relay is needed.
+/// Why a client could not read its secrets.
+struct SecretsError {
+  ErrorCode code = ErrorCode::unavailable;
+  std::string message{};
+  static auto fields(auto& m) { return std::tie(m.code, m.message); }
+};
+
+/// `Start`, `SetPolicy` and `AddDenies` may have to start a relay. So each comes with the secrets
+/// descriptor, or else with `secrets_error`, which is thrown only if the descriptor is needed.
 struct Start {
   static constexpr std::uint32_t kType = 210;
-  std::optional<Failure> lack{};
-  static auto fields(auto& m) { return std::tie(m.lack); }
+  std::optional<SecretsError> secrets_error{};
+  static auto fields(auto& m) { return std::tie(m.secrets_error); }
 };
 
 struct SetPolicy {
   static constexpr std::uint32_t kType = 241;
-  std::optional<Failure> lack{};
+  std::optional<SecretsError> secrets_error{};
   network::WirePolicy policy{};
-  static auto fields(auto& m) { return std::tie(m.lack, m.policy); }
+  static auto fields(auto& m) { return std::tie(m.secrets_error, m.policy); }
 };
 
-/// A sandbox that has an owner loses it.
+/// Sets when the sandbox expires. A sandbox that has an owner becomes detached.
 struct SetExpiry {
   static constexpr std::uint32_t kType = 275;
   std::int64_t unix_ms = 0;
@@ -68,13 +87,8 @@ struct SetExpiry {
   Expiry expiry() const { return {Time(std::chrono::milliseconds(unix_ms)), action}; }
 };
 
-struct Stop {
-  static constexpr std::uint32_t kType = 211;
-};
-
-struct Destroy {
-  static constexpr std::uint32_t kType = 212;
-};
+using Stop = wire::Empty<211>;
+using Destroy = wire::Empty<212>;
 
 /// Answer: `SnapshotTaken`.
 struct TakeSnapshot {
@@ -88,29 +102,18 @@ struct TakeSnapshot {
 
 struct SnapshotTaken {
   static constexpr std::uint32_t kType = 214;
-  /// The text of its `SnapshotRecord`.
+  /// The text of the `SnapshotRecord`.
   std::string record{};
   static auto fields(auto& m) { return std::tie(m.record); }
 };
 
-/// Takes back what temporary snapshots did to the sandbox, if nothing that was made from them is
-/// left.
-struct UndoSnapshot {
-  static constexpr std::uint32_t kType = 260;
-};
+/// Undoes what temporary snapshots did to the sandbox, if nothing that was made from them is left.
+using UndoSnapshot = wire::Empty<260>;
 
-/// `Done` comes with a channel to a file worker.
-struct OpenFiles {
-  static constexpr std::uint32_t kType = 215;
-};
-
-struct Pause {
-  static constexpr std::uint32_t kType = 216;
-};
-
-struct Resume {
-  static constexpr std::uint32_t kType = 217;
-};
+/// Answer: `Done`, which comes with a channel to a new file worker.
+using OpenFileWorker = wire::Empty<215>;
+using Pause = wire::Empty<216>;
+using Resume = wire::Empty<217>;
 
 struct RollBack {
   static constexpr std::uint32_t kType = 218;
@@ -119,29 +122,57 @@ struct RollBack {
 };
 
 /// Answer: `Used`.
-struct AskUsage {
-  static constexpr std::uint32_t kType = 219;
-};
+using AskUsage = wire::Empty<219>;
 
-struct Used {
+struct Used : Usage {
   static constexpr std::uint32_t kType = 240;
-  std::int64_t cpu_time_ns = 0;
-  std::uint64_t memory = 0;
-  std::uint32_t pids = 0;
-  std::uint64_t disk = 0;
-  std::uint64_t memory_kills = 0;
-  std::map<std::string, std::string> enforcement{};
   static auto fields(auto& m) {
-    return std::tie(m.cpu_time_ns, m.memory, m.pids, m.disk, m.memory_kills, m.enforcement);
+    return std::tie(m.cpu_time, m.memory, m.pids, m.disk, m.memory_kills, m.enforcement);
   }
 };
 
-/// Answer: `runtime::Timelines`.
-struct AskTimelines {
-  static constexpr std::uint32_t kType = 242;
+/// Answer: `isolation::Timelines`.
+using AskTimelines = wire::Empty<242>;
+
+// These requests change the network.
+
+/// Adds deny entries to the policy in force.
+struct AddDenies {
+  static constexpr std::uint32_t kType = 530;
+  std::optional<SecretsError> secrets_error{};
+  std::vector<std::string> entries{};
+  static auto fields(auto& m) { return std::tie(m.secrets_error, m.entries); }
 };
 
-// The requests of exec/processes/protocol.hpp come here too, as do a client's of
-// local/common/network/protocol.hpp and `store::HoldFiles`.
+struct SetHostPort {
+  static constexpr std::uint32_t kType = 531;
+  std::uint16_t inside = 0;
+  /// The host's port, or nothing to remove the mapping.
+  std::optional<std::uint16_t> host{};
+  static auto fields(auto& m) { return std::tie(m.inside, m.host); }
+};
+
+/// Answer: `PortOpened`.
+struct OpenPort {
+  static constexpr std::uint32_t kType = 532;
+  std::uint16_t port = 0;
+  ExposeOptions options{};
+  static auto fields(auto& m) {
+    return std::tie(m.port, m.options.listen, m.options.any_user, m.options.until_stop);
+  }
+};
+
+struct PortOpened {
+  static constexpr std::uint32_t kType = 533;
+  std::uint16_t host_port = 0;
+  bool any_user = false;
+  static auto fields(auto& m) { return std::tie(m.host_port, m.any_user); }
+};
+
+struct ClosePort {
+  static constexpr std::uint32_t kType = 534;
+  std::uint16_t port = 0;
+  static auto fields(auto& m) { return std::tie(m.port); }
+};
 
 }  // namespace sandfork::keeper

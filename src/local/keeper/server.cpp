@@ -11,13 +11,11 @@
 #include "api/status_errors.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
+#include "local/common/store/disk_reserve.hpp"
 #include "local/common/store/durability.hpp"
 #include "local/common/store/expiry.hpp"
 #include "local/common/store/layers.hpp"
-#include "local/common/store/reserve.hpp"
-#include "local/keeper/maintenance.hpp"
-#include "local/keeper/network_protocol.hpp"
-#include "local/keeper/status.hpp"
+#include "local/keeper/protocol.hpp"
 
 namespace sandfork::keeper {
 namespace {
@@ -32,16 +30,17 @@ Fd catch_terminate_signal() {
   return own(::signalfd(-1, &signals, SFD_CLOEXEC), "catch SIGTERM");
 }
 
-TakeEnvelope envelope_from(Channel& caller, const std::optional<Failure>& lack) {
-  return [&caller, lack] {
-    if (lack) fail(lack->code, lack->message);
+TakeSecretsFd secrets_fd_from(Channel& caller, const std::optional<SecretsError>& secrets_error) {
+  return [&caller, secrets_error] {
+    if (secrets_error) fail(secrets_error->code, secrets_error->message);
     return caller.take_fd();
   };
 }
 
 }  // namespace
 
-Server::Server(const store::Store& store, Instance& instance, Fd listener, SandboxStatus status)
+KeeperServer::KeeperServer(const store::Store& store, Instance& instance, Fd listener,
+                           SandboxStatus status)
     : store_(&store),
       instance_(&instance),
       activity_(instance),
@@ -49,28 +48,26 @@ Server::Server(const store::Store& store, Instance& instance, Fd listener, Sandb
       listener_(std::move(listener)),
       status_(status),
       terminate_signal_(catch_terminate_signal()) {
-  meet_lifetime_unasked();
+  enforce_lifetime_or_retry();
 }
 
-void Server::add_caller(Channel caller) { calls_.push_back({std::move(caller)}); }
-
-bool Server::is_needed() const {
+bool KeeperServer::is_needed() const {
   if (!calls_.empty() || reader_) return true;
   return status_ && (status_ != stopped || (lifetime_.is_limited() && !is_leaving_));
 }
 
-void Server::run() {
-  for (stop_if_idle(); is_needed(); stop_if_idle()) turn();
+void KeeperServer::run() {
+  for (stop_if_idle(); is_needed(); stop_if_idle()) poll_once();
   if (status_) ::unlinkat(instance_->folder(), kSocketName, 0);
 }
 
-void Server::turn() {
+void KeeperServer::poll_once() {
   exec::PollSet set;
   activity_.watch(set);
-  set.watch(instance_->init_channel(), POLLIN, [this] { instance_->hear_init(); });
-  set.watch(instance_->init_process(), POLLIN, [this] { instance_->end_init(); });
+  set.watch(instance_->init_channel(), POLLIN, [this] { instance_->read_init_messages(); });
+  set.watch(instance_->init_process(), POLLIN, [this] { instance_->on_init_died(); });
   set.watch(reader_.fd(), POLLIN, [] {});
-  if (auto& uplink = instance_->uplink()) uplink->watch(set);
+  if (auto& manager = instance_->network_manager()) manager->watch(set);
   watch_lifetime(set);
   set.watch(terminate_signal_.get(), POLLIN, [this] {
     // The machine is shutting down, or someone wants this process gone.
@@ -78,26 +75,27 @@ void Server::turn() {
     is_leaving_ = true;
     lifetime_.is_scoped() ? destroy() : stop();
   });
-  for (Call& call : calls_) {
+  for (ClientCall& call : calls_) {
     if (call.waiting) continue;
-    set.watch(call.caller.fd(), call.answered ? POLLOUT : POLLIN, [&] { attend(call); });
+    set.watch(call.caller.fd(), call.answered ? POLLOUT : POLLIN, [&] { serve_call(call); });
   }
   set.watch(listener_.get(), POLLIN, [this] { accept_callers(); });
   if (!reader_) set.wake_at(idle_stop_);
   set.dispatch();
 
   release_files_if_read();
-  for (Call& call : calls_) {
-    if (call.waiting) attend(call);
+  for (ClientCall& call : calls_) {
+    if (call.waiting) serve_call(call);
   }
   activity_.advance();
-  calls_.remove_if([](const Call& call) { return !call.caller; });
+  calls_.remove_if([](const ClientCall& call) { return !call.caller; });
   instance_->unmount_if_ended();
-  if (const auto layer = std::exchange(for_janitor_, {})) fork_janitor(*store_, *layer);
+  if (const auto layer = std::exchange(pending_maintenance_, {}))
+    fork_maintenance_process(*store_, *layer);
 }
 
-// A connection to the sandbox needs a process at its end, so it needs no count of its own.
-void Server::stop_if_idle() {
+// A network connection needs a process at its end, so only processes count as activity.
+void KeeperServer::stop_if_idle() {
   const Timeout& idle = instance_->record().idle;
   if (!idle || status_ != running || !activity_.is_idle()) {
     idle_stop_.reset();
@@ -109,32 +107,32 @@ void Server::stop_if_idle() {
   }
 }
 
-void Server::watch_lifetime(exec::PollSet& set) {
+void KeeperServer::watch_lifetime(exec::PollSet& set) {
   if (has_passed(lifetime_retry_)) lifetime_retry_.reset();
   set.wake_at(lifetime_retry_);
   if (!status_ || lifetime_retry_) return;
-  // The end of what an action waits for starts another turn.
+  // An action that must wait needs no timer, since the end of what it waits for wakes the loop.
   if (reader_ || instance_->rebuilding_for()) {
     if (const auto action = lifetime_.due_action(); action && must_wait(*action)) return;
   }
-  lifetime_.watch(set, [this] { meet_lifetime_unasked(); });
+  lifetime_.watch(set, [this] { enforce_lifetime_or_retry(); });
 }
 
-bool Server::must_wait(Expiry::Action action) const {
+bool KeeperServer::must_wait(Expiry::Action action) const {
   if (action == Expiry::Action::destroy) return false;
   return reader_ || (action == Expiry::Action::pause && instance_->rebuilding_for());
 }
 
-void Server::set_expiry(const Expiry& expiry) {
-  store::make_room(*store_);
+void KeeperServer::set_expiry(const Expiry& expiry) {
+  store::ensure_free_space(*store_);
   store::write_expiry(*store_, instance_->record().id, expiry);
   instance_->disown();
   lifetime_ = Lifetime(instance_->record(), expiry);
   lifetime_retry_.reset();
-  meet_lifetime();
+  enforce_lifetime();
 }
 
-void Server::meet_lifetime() {
+void KeeperServer::enforce_lifetime() {
   const auto action = lifetime_.due_action();
   if (!status_ || !action || must_wait(*action)) return;
   if (action == Expiry::Action::destroy) {
@@ -150,26 +148,27 @@ void Server::meet_lifetime() {
   lifetime_ = Lifetime(instance_->record(), std::nullopt);
 }
 
-void Server::meet_lifetime_unasked() {
+void KeeperServer::enforce_lifetime_or_retry() {
   try {
-    meet_lifetime();
+    enforce_lifetime();
   } catch (const std::exception&) {
     // If the keeper ends, so do the processes, and the next client removes the files.
     if (lifetime_.due_action() == Expiry::Action::destroy) throw;
+    log_current_error();
     lifetime_retry_ = deadline_after(std::chrono::seconds(10));
   }
 }
 
-void Server::accept_callers() {
+void KeeperServer::accept_callers() {
   while (listener_) {
     Fd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket) return;
     add_caller(Channel(std::move(socket)));
-    attend(calls_.back());  // The request is usually there already.
+    serve_call(calls_.back());  // The request is usually there already.
   }
 }
 
-void Server::attend(Call& call) {
+void KeeperServer::serve_call(ClientCall& call) {
   Channel& caller = call.caller;
   if (!call.answered) {
     try {
@@ -184,16 +183,16 @@ void Server::attend(Call& call) {
       if (request) dispatch(*request, caller);
     } catch (const std::exception&) {
       call.answered = true;
-      if (caller) caller.queue(Failure::of(current_error()));
+      caller ? caller.queue(Failure::of(current_error())) : log_current_error();
     }
   }
   if (caller && (!caller.flush() || !caller.has_backlog())) caller = {};
 }
 
-bool Server::must_wait(const Frame& request) const {
+bool KeeperServer::must_wait(const Frame& request) const {
   const bool freezes =
       request.is<TakeSnapshot>() || request.is<store::HoldFiles>() || request.is<Pause>();
-  const bool may_change_files = request.is<exec::StartProcess>() || request.is<OpenFiles>() ||
+  const bool may_change_files = request.is<exec::StartProcess>() || request.is<OpenFileWorker>() ||
                                 request.is<Start>() || request.is<Stop>() || request.is<Resume>() ||
                                 request.is<RollBack>();
   if (!status_) return false;
@@ -202,14 +201,13 @@ bool Server::must_wait(const Frame& request) const {
     return expiry.time <= std::chrono::system_clock::now() && must_wait(expiry.action);
   }
   if (reader_) return freezes || may_change_files;
-  // Waiting for init instead would keep us from timeouts and kills for as long as the rebuild
-  // lasts.
+  // A freeze is put off during a rebuild, since blocking on init would delay timeouts and kills.
   return freezes && instance_->rebuilding_for().has_value();
 }
 
-void Server::dispatch(const Frame& request, Channel& caller) {
+void KeeperServer::dispatch(const Frame& request, Channel& caller) {
   if (!status_ && !request.is<Destroy>()) throw destroyed_error(instance_->record().id);
-  if (obey(request, caller)) {
+  if (serve_action(request, caller)) {
     caller.queue(Done{});
   } else if (serve_network(request, caller)) {
     return;
@@ -218,15 +216,13 @@ void Server::dispatch(const Frame& request, Channel& caller) {
   } else if (request.is<store::HoldFiles>()) {
     hold_files(request.as<store::HoldFiles>(), caller);
   } else if (request.is<AskUsage>()) {
-    const Usage usage = instance_->usage();
-    caller.queue(Used{usage.cpu_time.count(), usage.memory, usage.pids, usage.disk,
-                      usage.memory_kills, usage.enforcement});
+    caller.queue(Used{instance_->usage()});
   } else if (request.is<AskTimelines>()) {
     caller.queue(instance_->timelines());
   } else if (request.is<exec::StartProcess>()) {
     require_running();
     activity_.start_process(request.as<exec::StartProcess>(), caller);
-  } else if (request.is<OpenFiles>()) {
+  } else if (request.is<OpenFileWorker>()) {
     require_running();
     activity_.open_files(caller);
   } else if (request.is<exec::ListProcesses>()) {
@@ -245,39 +241,41 @@ void Server::dispatch(const Frame& request, Channel& caller) {
   }
 }
 
-bool Server::serve_network(const Frame& request, Channel& caller) {
+bool KeeperServer::serve_network(const Frame& request, Channel& caller) {
   if (request.is<network::AskStatus>()) {
-    auto& uplink = instance_->uplink();
-    if (uplink && uplink->has_relay()) {
-      uplink->refer(network::AskStatus{}, caller);
+    auto& manager = instance_->network_manager();
+    if (manager && manager->has_relay()) {
+      manager->forward_to_relay(network::AskStatus{}, caller);
     } else {
-      caller.queue(network::Status{.fault = uplink ? uplink->fault() : ""});
+      caller.queue(network::RelayStatus{.fault = manager ? manager->fault() : ""});
     }
   } else if (request.is<OpenPort>()) {
-    const auto [port, listen, any_user, until_stop] = request.as<OpenPort>();
-    const records::PortRecord opened = instance_->expose(port, {listen, any_user, until_stop});
+    const auto [port, options] = request.as<OpenPort>();
+    const records::PortRecord opened = instance_->expose(port, options);
     caller.queue(PortOpened{opened.host_port, opened.any_user});
   } else if (request.is<network::Observe>()) {
-    require_uplink().refer(network::Observe{}, caller);
-  } else if (request.is<network::Lend>()) {
-    require_uplink().lend({std::vector<Env>(request.as<network::Lend>().routes)}, caller);
-  } else if (request.is<network::LendToHeaders>()) {
-    require_uplink().lend(request.as<network::LendToHeaders>(), caller);
+    require_network_manager().forward_to_relay(network::Observe{}, caller);
+  } else if (request.is<network::OpenRoutes>()) {
+    require_network_manager().open_temporary_routes(
+        {std::vector<Env>(request.as<network::OpenRoutes>().routes)}, caller);
+  } else if (request.is<network::OpenRoutesWithHeaders>()) {
+    require_network_manager().open_temporary_routes(request.as<network::OpenRoutesWithHeaders>(),
+                                                    caller);
   } else {
     return false;
   }
   return true;
 }
 
-bool Server::obey(const Frame& request, Channel& caller) {
+bool KeeperServer::serve_action(const Frame& request, Channel& caller) {
   if (request.is<Start>()) {
-    start(envelope_from(caller, request.as<Start>().lack));
+    start(secrets_fd_from(caller, request.as<Start>().secrets_error));
   } else if (request.is<SetPolicy>()) {
-    const auto [lack, policy] = request.as<SetPolicy>();
-    instance_->set_policy(policy, envelope_from(caller, lack));
+    const auto [secrets_error, policy] = request.as<SetPolicy>();
+    instance_->set_policy(policy, secrets_fd_from(caller, secrets_error));
   } else if (request.is<AddDenies>()) {
-    const auto [lack, entries] = request.as<AddDenies>();
-    instance_->set_policy({.deny = entries}, envelope_from(caller, lack));
+    const auto [secrets_error, entries] = request.as<AddDenies>();
+    instance_->set_policy({.deny = entries}, secrets_fd_from(caller, secrets_error));
   } else if (request.is<SetHostPort>()) {
     const auto [inside, host] = request.as<SetHostPort>();
     instance_->set_host_port(inside, host);
@@ -294,7 +292,7 @@ bool Server::obey(const Frame& request, Channel& caller) {
   } else if (request.is<RollBack>()) {
     roll_back(request.as<RollBack>().layer);
   } else if (request.is<UndoSnapshot>()) {
-    instance_->undo_snapshot();
+    instance_->disk().undo_snapshot();
   } else if (request.is<Destroy>()) {
     destroy();
   } else {
@@ -303,37 +301,37 @@ bool Server::obey(const Frame& request, Channel& caller) {
   return true;
 }
 
-void Server::require_started() const {
+void KeeperServer::require_started() const {
   if (status_ == stopped) throw stopped_error(instance_->record().id);
 }
 
-void Server::require_running() const {
+void KeeperServer::require_running() const {
   require_started();
   if (status_ == paused) throw paused_error(instance_->record().id);
 }
 
-NetworkManager& Server::require_uplink() const {
-  auto& uplink = instance_->uplink();
-  if (!uplink) throw stopped_error(instance_->record().id);
-  return *uplink;
+NetworkManager& KeeperServer::require_network_manager() const {
+  auto& manager = instance_->network_manager();
+  if (!manager) throw stopped_error(instance_->record().id);
+  return *manager;
 }
 
-void Server::set_status(SandboxStatus status) {
-  if (status != running) store::make_room(*store_);
-  mark_status(instance_->folder(), status);
+void KeeperServer::set_status(SandboxStatus status) {
+  if (status != running) store::ensure_free_space(*store_);
+  instance_->mark_status(status);
   status_ = status;
 }
 
-void Server::start(const TakeEnvelope& take_envelope) {
+void KeeperServer::start(const TakeSecretsFd& take_secrets_fd) {
   idle_stop_.reset();
   if (status_ == stopped) {
-    instance_->start(take_envelope());
+    instance_->start(take_secrets_fd());
     set_status(running);
   }
   require_running();
 }
 
-void Server::stop() {
+void KeeperServer::stop() {
   if (!status_) return;
   set_status(stopped);
   const ScopeGuard tell_callers([&] {
@@ -344,7 +342,7 @@ void Server::stop() {
   instance_->stop();
 }
 
-void Server::pause() {
+void KeeperServer::pause() {
   require_started();
   if (status_ == paused) return;
   activity_.suspend();
@@ -357,14 +355,14 @@ void Server::pause() {
   undo.dismiss();
 }
 
-void Server::resume() {
+void KeeperServer::resume() {
   require_started();
   set_status(running);
   instance_->thaw();
   activity_.resume();
 }
 
-void Server::destroy() {
+void KeeperServer::destroy() {
   if (!status_) return;
   instance_->destroy();
   status_.reset();
@@ -372,9 +370,9 @@ void Server::destroy() {
   activity_.interrupt(destroyed_error(instance_->record().id));
 }
 
-void Server::roll_back(const std::string& layer) {
-  for_janitor_.emplace();
-  // Its old processes may be gone even if it fails.
+void KeeperServer::roll_back(const std::string& layer) {
+  pending_maintenance_.emplace();
+  // The sandbox's processes may be gone even if the rollback fails.
   const ScopeGuard tell_callers([&, init = instance_->init_pid()] {
     if (instance_->init_pid() == init) return;
     activity_.interrupt(
@@ -388,7 +386,7 @@ void Server::roll_back(const std::string& layer) {
   }
 }
 
-records::SnapshotRecord Server::snapshot(const TakeSnapshot& request) {
+records::SnapshotRecord KeeperServer::snapshot(const TakeSnapshot& request) {
   const records::SandboxRecord& source = instance_->record();
   records::SnapshotRecord snapshot{
       .id = request.owner ? random_id(records::kTemporaryPrefix) : store::Snapshots::new_id(),
@@ -398,20 +396,20 @@ records::SnapshotRecord Server::snapshot(const TakeSnapshot& request) {
   if (request.owner) snapshot.owner = identify(*request.owner);
   store::Snapshots(*store_).require_free_name(snapshot.name);
 
-  for_janitor_.emplace();
+  pending_maintenance_.emplace();
   activity_.suspend();
   const ScopeGuard carry_on([&] { thaw_unless_paused(); });
   ScopeGuard undo([&] {
-    for_janitor_.emplace();
-    instance_->undo_snapshot();
+    pending_maintenance_.emplace();
+    instance_->disk().undo_snapshot();
   });
-  for_janitor_ = activity_.is_idle() ? instance_->seal() : instance_->capture();
+  pending_maintenance_ = activity_.is_idle() ? instance_->seal() : instance_->live_snapshot();
   snapshot.created = std::chrono::system_clock::now();
   store::publish_snapshot(
-      *store_, snapshot, *for_janitor_,
+      *store_, snapshot, *pending_maintenance_,
       store::require_layer(*store_, store::Sandboxes::path_of(source.id), store::kOrigin));
   undo.dismiss();
-  if (!request.owner) instance_->keep_snapshot();
+  if (!request.owner) instance_->disk().keep_snapshot();
 
   ScopeGuard unless_flushed([&] { store::Snapshots(*store_).remove(snapshot.id); });
   if (request.sync) store::flush_queued(*store_);
@@ -419,17 +417,17 @@ records::SnapshotRecord Server::snapshot(const TakeSnapshot& request) {
   return snapshot;
 }
 
-void Server::hold_files(const store::HoldFiles& request, Channel& caller) {
+void KeeperServer::hold_files(const store::HoldFiles& request, Channel& caller) {
   activity_.suspend();
   ScopeGuard unless_held([&] { thaw_unless_paused(); });
   const bool is_busy = !activity_.is_idle();
   store::FilesHeld held = instance_->hold_files();
-  // A snapshot of a busy sandbox holds copies, which would all have to be read and compared with
-  // the originals. One more capture shares its layers instead, and lets the processes go on sooner.
-  if (is_busy && request.since_snapshot && instance_->has_capture()) {
+  // A live snapshot holds copies, which would all have to be read and compared with the originals.
+  // One more live snapshot shares its layers instead, and lets the processes continue sooner.
+  if (is_busy && request.since_snapshot && instance_->disk().has_live_snapshot()) {
     best_effort([&] {
-      for_janitor_.emplace();
-      for_janitor_ = held.layer = instance_->capture();
+      pending_maintenance_.emplace();
+      pending_maintenance_ = held.layer = instance_->live_snapshot();
       thaw_unless_paused();
     });
   }
@@ -438,13 +436,13 @@ void Server::hold_files(const store::HoldFiles& request, Channel& caller) {
   unless_held.dismiss();
 }
 
-void Server::release_files_if_read() {
+void KeeperServer::release_files_if_read() {
   if (!reader_ || !is_ready(reader_.fd(), POLLIN)) return;
   reader_ = {};
   thaw_unless_paused();
 }
 
-void Server::thaw_unless_paused() {
+void KeeperServer::thaw_unless_paused() {
   if (status_ == paused) return;
   instance_->thaw();
   activity_.resume();

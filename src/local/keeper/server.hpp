@@ -1,3 +1,4 @@
+// The keeper's event loop, which serves the clients of one sandbox on one thread.
 #pragma once
 
 #include <list>
@@ -9,49 +10,47 @@
 
 namespace sandfork::keeper {
 
-/// Answers clients about one sandbox, on one thread.
-class Server {
+class KeeperServer {
  public:
-  Server(const store::Store& store, Instance& instance, Fd listener, SandboxStatus status);
+  KeeperServer(const store::Store& store, Instance& instance, Fd listener, SandboxStatus status);
 
-  void add_caller(Channel caller);
-  /// Returns once the sandbox needs no keeper: it is destroyed, or it is stopped and nothing will
-  /// end it.
+  void add_caller(Channel caller) { calls_.push_back({std::move(caller)}); }
+  /// Returns once the sandbox is destroyed, or is stopped with nothing that will destroy it.
   void run();
 
  private:
-  struct Call {
+  struct ClientCall {
     Channel caller;
     bool answered = false;
-    /// A request that has to wait for its turn. The channel is not read meanwhile.
+    /// A request that cannot be served yet. The channel is not read meanwhile.
     std::optional<Frame> waiting{};
   };
 
   bool is_needed() const;
-  void turn();
+  void poll_once();
   void stop_if_idle();
   void watch_lifetime(exec::PollSet& set);
-  /// Whether it has to wait, as the request for the same action would.
+  /// Whether an expiry action has to wait, as a client's request for the same action would.
   bool must_wait(Expiry::Action action) const;
   void set_expiry(const Expiry& expiry);
   /// Destroys, pauses or stops the sandbox if its lifetime calls for that now.
-  void meet_lifetime();
-  /// The same, for when no caller could hear of a failure. It is then tried again later.
-  void meet_lifetime_unasked();
+  void enforce_lifetime();
+  /// Calls `enforce_lifetime` when no client could hear of a failure, which is logged and retried.
+  void enforce_lifetime_or_retry();
   void accept_callers();
-  void attend(Call& call);
+  void serve_call(ClientCall& call);
   bool must_wait(const Frame& request) const;
   void dispatch(const Frame& request, Channel& caller);
-  /// For requests whose answer is `Done`. Returns false for any other.
-  bool obey(const Frame& request, Channel& caller);
-  /// Returns false if the request is not one that the network's side answers.
+  /// Serves a request whose answer is `Done`. Returns false for any other.
+  bool serve_action(const Frame& request, Channel& caller);
+  /// Serves a request about the network that has an answer of its own. Returns false for any other.
   bool serve_network(const Frame& request, Channel& caller);
   void require_started() const;
   void require_running() const;
-  NetworkManager& require_uplink() const;
+  NetworkManager& require_network_manager() const;
 
   void set_status(SandboxStatus status);
-  void start(const TakeEnvelope& take_envelope);
+  void start(const TakeSecretsFd& take_secrets_fd);
   void stop();
   void pause();
   void resume();
@@ -66,20 +65,20 @@ class Server {
   Instance* instance_;
   Activity activity_;
   Lifetime lifetime_;
-  /// Set after a failure to do what the lifetime calls for.
+  /// When to try again after `enforce_lifetime` has failed.
   Deadline lifetime_retry_;
   Fd listener_;
-  /// Unset once it is destroyed.
+  /// The sandbox's status, or nothing once it is destroyed.
   std::optional<SandboxStatus> status_;
   Fd terminate_signal_;
   bool is_leaving_ = false;
-  /// Unset while it is in use, or is to run for ever.
+  /// When the idle sandbox stops. Unset while it is in use, or if it has no idle time.
   Deadline idle_stop_;
-  std::list<Call> calls_;
+  std::list<ClientCall> calls_;
   /// The store helper that is reading the sandbox's files, if one is.
   Channel reader_;
-  /// If a janitor is needed, the layer that it may merge.
-  std::optional<std::string> for_janitor_;
+  /// Set if background maintenance is needed: the layer that it may merge, or an empty string.
+  std::optional<std::string> pending_maintenance_;
 };
 
 }  // namespace sandfork::keeper

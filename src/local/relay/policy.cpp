@@ -7,25 +7,25 @@
 namespace sandfork::relay {
 namespace {
 
-using enum Rule::Kind;
+using enum NetworkRule::Kind;
 
 constexpr const char* kUnlisted = "not on the allow list";
 
 /// People write `0.0.0.0/0` for the internet, not for their own network.
-bool is_catch_all(const Rule& rule) {
+bool is_catch_all(const NetworkRule& rule) {
   return rule.kind == anything || (rule.kind == subnet && rule.subnet.prefix_bits == 0);
 }
 
-bool is_of_names(const Rule& rule) { return rule.kind == name || rule.kind == below_name; }
+bool is_of_names(const NetworkRule& rule) { return rule.kind == name || rule.kind == below_name; }
 
-bool covers(const Rule& rule, const Destination& to) {
+bool covers(const NetworkRule& rule, const Destination& to) {
   if (!rule.covers_port(to.port)) return false;
   return (!to.name.empty() && rule.covers_name(to.name)) ||
          (to.address &&
           (rule.covers_address(*to.address) || rule.covers_address(final_address(*to.address))));
 }
 
-bool opens(const Rule& rule, Zone zone) {
+bool opens(const NetworkRule& rule, Zone zone) {
   if (is_catch_all(rule)) return zone == Zone::internet;
   // Strangers can often add a name below a domain, and would point it at the metadata service.
   return rule.kind != below_name || zone != Zone::link_local;
@@ -44,18 +44,18 @@ std::string describe(Zone zone) {
 
 Policy::Policy(const NetworkPolicy& policy)
     : allows_the_rest_(policy.mode == NetworkMode::allow_all) {
-  for (const std::string& text : policy.allow) allow_.push_back({Rule::parse(text), text});
-  for (const std::string& text : policy.deny) deny_.push_back({Rule::parse(text), text});
+  for (const std::string& text : policy.allow) allow_.push_back({NetworkRule::parse(text), text});
+  for (const std::string& text : policy.deny) deny_.push_back({NetworkRule::parse(text), text});
 }
 
-Objection Policy::denial(const Destination& destination) const {
+DenyReason Policy::denial(const Destination& destination) const {
   for (const auto& [rule, text] : deny_) {
     if (covers(rule, destination)) return "denied by " + text;
   }
   return std::nullopt;
 }
 
-Objection Policy::to_lookup(const std::string& name) const {
+DenyReason Policy::check_lookup(const std::string& name) const {
   if (auto denied = denial({.name = name})) return denied;  // No entry names the port 0.
   const auto lists_it = [&](const Entry& entry) {
     return is_catch_all(entry.rule) || entry.rule.covers_name(name);
@@ -64,7 +64,7 @@ Objection Policy::to_lookup(const std::string& name) const {
   return kUnlisted;
 }
 
-Objection Policy::to_connection(const Destination& destination) const {
+DenyReason Policy::check_connection(const Destination& destination) const {
   if (auto denied = denial(destination)) return denied;
   bool is_listed = allows_the_rest_;
   for (const auto& [rule, text] : allow_) {
@@ -78,7 +78,7 @@ Objection Policy::to_connection(const Destination& destination) const {
   return destination.address->text() + " is " + describe(destination.zone);
 }
 
-Objection Policy::to_zone(const Destination& destination) const {
+DenyReason Policy::check_zone(const Destination& destination) const {
   if (destination.zone == Zone::internet || !destination.address) return std::nullopt;
   if (auto denied = denial({.address = destination.address})) return denied;
   const auto opens_it = [&](const Entry& entry) {
@@ -96,20 +96,21 @@ bool Policy::lists_name(const std::string& name) const {
   });
 }
 
-bool Policy::pins_site(const Destination& destination) const {
-  // Where any name would have got this far, no site is hidden behind this one.
+bool Policy::pins_server_name(const Destination& destination) const {
+  // If the address is allowed by itself, every server name at that address is allowed too.
   if (destination.address &&
-      !to_connection({"", destination.address, destination.zone, destination.port}))
+      !check_connection({"", destination.address, destination.zone, destination.port}))
     return false;
   return std::ranges::any_of(allow_, [&](const Entry& entry) {
     return is_of_names(entry.rule) && covers(entry.rule, destination);
   });
 }
 
-Objection Policy::to_site(const Destination& destination, std::string_view site) const {
-  const std::string normal = normal_host_name(site).value_or("");
-  if (normal != destination.name && pins_site(destination))
-    return "it asked for another site, " + quote(site);
+DenyReason Policy::check_server_name(const Destination& destination,
+                                     std::string_view server_name) const {
+  const std::string normal = normal_host_name(server_name).value_or("");
+  if (normal != destination.name && pins_server_name(destination))
+    return "it asked for another server name, " + quote(server_name);
   return denial({.name = normal, .port = destination.port});
 }
 

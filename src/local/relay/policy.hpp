@@ -1,4 +1,5 @@
-// What a `NetworkPolicy` says about a destination. It touches nothing outside itself.
+// Decides whether a `NetworkPolicy` allows a lookup, a connection or a server name. These are pure
+// functions, which the policy enforcer applies to traffic.
 #pragma once
 
 #include <optional>
@@ -13,43 +14,43 @@
 namespace sandfork::relay {
 
 struct Destination {
-  /// Empty if the program gave an address.
+  /// The name is empty if the program gave an address.
   std::string name{};
-  /// Unset if only a proxy can resolve the name.
+  /// The address is unset if only a proxy can resolve the name.
   std::optional<IpAddress> address{};
   Zone zone = Zone::internet;
   std::uint16_t port = 0;
 };
 
-/// Why something is refused; nothing if it is not.
-using Objection = std::optional<std::string>;
+/// The reason for a refusal, or nothing if the request is allowed.
+using DenyReason = std::optional<std::string>;
 
 class Policy {
  public:
   explicit Policy(const NetworkPolicy& policy);
 
-  /// A lookup carries the name to its owner's servers, so it is a way out too.
-  Objection to_lookup(const std::string& name) const;
-  Objection to_connection(const Destination& destination) const;
+  /// Lookups are checked too, because one carries its name out to the domain's servers.
+  DenyReason check_lookup(const std::string& name) const;
+  DenyReason check_connection(const Destination& destination) const;
 
-  /// Why the sandbox may reach no port of this address, so that DNS is not to tell of it. The
-  /// destination's port is ignored, and so are the denies.
-  Objection to_zone(const Destination& destination) const;
+  /// Returns a reason if the sandbox may reach no port of this address, in which case DNS must not
+  /// reveal it. The destination's port and name are not checked against the deny list.
+  DenyReason check_zone(const Destination& destination) const;
   /// Whether an entry other than a catch-all allows this name.
   bool lists_name(const std::string& name) const;
 
-  /// Whether an entry lets this name through, so that a connection must be for that site alone.
-  bool pins_site(const Destination& destination) const;
-  /// For the TLS server name or `Host`, without a port, on a connection that was allowed.
-  Objection to_site(const Destination& destination, std::string_view site) const;
+  /// Whether the destination is allowed only by name, so that no other server name may be used.
+  bool pins_server_name(const Destination& destination) const;
+  /// Checks the TLS server name or `Host`, without a port, on a connection that was allowed.
+  DenyReason check_server_name(const Destination& destination, std::string_view server_name) const;
 
  private:
   struct Entry {
-    Rule rule;
+    NetworkRule rule;
     std::string text;
   };
 
-  Objection denial(const Destination& destination) const;
+  DenyReason denial(const Destination& destination) const;
 
   bool allows_the_rest_;
   std::vector<Entry> allow_;

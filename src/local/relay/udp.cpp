@@ -11,7 +11,7 @@
 #include "api/values/network_layout.hpp"
 #include "base/errors.hpp"
 #include "base/net/socket.hpp"
-#include "local/common/network/namespace.hpp"
+#include "local/common/network/listeners.hpp"
 #include "local/relay/dns.hpp"
 
 namespace sandfork::relay {
@@ -24,8 +24,8 @@ struct Control {
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(sockaddr_in6))> bytes{};
 };
 
-/// A raw one, since an answer must come from the port that was asked, and a program of the sandbox
-/// may have bound that port itself.
+/// The socket is raw, since a reply must come from the port that was asked, and a program in the
+/// sandbox may have bound that port itself.
 Fd make_reply_socket(int family) {
   Fd socket = make_socket(family, SOCK_RAW, IPPROTO_UDP);
   sock_filter nothing = BPF_STMT(BPF_RET | BPF_K, 0);
@@ -68,26 +68,26 @@ void set_source(msghdr& message, const IpAddress& source) {
 
 }  // namespace
 
-Datagrams::Datagrams(Gate& gate, int network)
-    : gate_(&gate),
+UdpProxy::UdpProxy(PolicyEnforcer& enforcer, int network)
+    : enforcer_(&enforcer),
       most_flows_(most_connections() / 2),
-      carriers_(2 * most_flows_),
+      flow_threads_(2 * most_flows_),
       lookups_(most_flows_) {
   network::in_namespace(network, [&] {
     reply_sockets_[AF_INET] = make_reply_socket(AF_INET);
-    // A kernel without IPv6 has no trap for it either.
-    best_effort([&] { reply_sockets_[AF_INET6] = make_reply_socket(AF_INET6); });
+    // A kernel without IPv6 has no IPv6 traffic to reply to.
+    succeeds([&] { reply_sockets_[AF_INET6] = make_reply_socket(AF_INET6); });
   });
 }
 
-void Datagrams::receive(const Fd& trap) {
+void UdpProxy::receive(const Fd& listener) {
   static std::array<char, kMaxDatagram> buffer;
   iovec space{buffer.data(), buffer.size()};
   SocketAddress source;
   Control control;
   msghdr message{source.get(),         source.size,          &space, 1,
                  control.bytes.data(), control.bytes.size(), 0};
-  const ssize_t count = ::recvmsg(trap.get(), &message, 0);
+  const ssize_t count = ::recvmsg(listener.get(), &message, 0);
   const cmsghdr* wanted = CMSG_FIRSTHDR(&message);
   if (count < 0 || wanted == nullptr) return;
 
@@ -100,11 +100,11 @@ void Datagrams::receive(const Fd& trap) {
     return;
   }
   lookups_.start([this, flow, query = std::string(bytes)] {
-    if (const auto answer = answer_datagram(*gate_, query)) reply(flow, *answer);
+    if (const auto answer = answer_datagram(*enforcer_, query)) reply(flow, *answer);
   });
 }
 
-void Datagrams::pass_on(const Flow& flow, std::string_view bytes) {
+void UdpProxy::pass_on(const Flow& flow, std::string_view bytes) {
   const auto enqueue = [&](const Fd& queue) {
     // When the queue is full the datagram is lost, as on any network.
     return ::send(queue.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) >= 0 || errno == EAGAIN;
@@ -120,13 +120,13 @@ void Datagrams::pass_on(const Flow& flow, std::string_view bytes) {
         "make a socket pair");
   flows_.push_front({flow, Fd(ends[0])});
   enqueue(flows_.front().queue);
-  carriers_.start([this, flow, queue = std::make_shared<Fd>(ends[1])] { carry(flow, *queue); });
+  flow_threads_.start([this, flow, queue = std::make_shared<Fd>(ends[1])] { carry(flow, *queue); });
 }
 
-void Datagrams::carry(const Flow& flow, const Fd& queue) {
-  const Passage passage = gate_->admit("udp", flow.destination);
-  const Fd server = connect_to_any(passage.addresses(), passage.port, SOCK_DGRAM);
-  const Gate::Ticket ticket(*gate_, passage, {server.get(), queue.get()});
+void UdpProxy::carry(const Flow& flow, const Fd& queue) {
+  const Outbound outbound = enforcer_->admit("udp", flow.destination);
+  const Fd server = connect_to_any(outbound.addresses(), outbound.port, SOCK_DGRAM);
+  const PolicyEnforcer::OpenConnection tracked(*enforcer_, outbound, {server.get(), queue.get()});
   const auto buffer = std::make_unique_for_overwrite<std::array<char, kMaxDatagram>>();
   const auto take = [&](const Fd& socket) -> std::optional<std::string_view> {
     const ssize_t count = ::recv(socket.get(), buffer->data(), buffer->size(), 0);
@@ -144,7 +144,7 @@ void Datagrams::carry(const Flow& flow, const Fd& queue) {
   }
 }
 
-void Datagrams::reply(const Flow& flow, std::string_view bytes) const {
+void UdpProxy::reply(const Flow& flow, std::string_view bytes) const {
   udphdr header{};
   header.source = htons(flow.destination.port);
   header.dest = htons(flow.source.port);

@@ -1,22 +1,22 @@
+// Carries a sandbox's UDP datagrams, with a thread for each flow and for each DNS query.
 #pragma once
 
 #include <list>
 #include <map>
 #include <string_view>
 
-#include "local/relay/gate.hpp"
-#include "local/relay/workers.hpp"
+#include "local/relay/policy_enforcer.hpp"
+#include "local/relay/thread_pool.hpp"
 
 namespace sandfork::relay {
 
-/// Carries a sandbox's UDP.
-class Datagrams {
+class UdpProxy {
  public:
-  /// Needs the rights of the keeper.
-  Datagrams(Gate& gate, int network);
+  /// Must run before the relay drops its privileges.
+  UdpProxy(PolicyEnforcer& enforcer, int network);
 
-  /// Takes what waits at a trap. Only one thread may call this.
-  void receive(const Fd& trap);
+  /// Takes one datagram from a socket of the transparent proxy. Only one thread may call this.
+  void receive(const Fd& listener);
 
  private:
   struct Flow {
@@ -26,7 +26,7 @@ class Datagrams {
   };
   struct OpenFlow {
     Flow flow;
-    /// To the flow's thread, which ends when this is closed.
+    /// The socket to the flow's thread, which ends when it is closed.
     Fd queue;
   };
 
@@ -34,15 +34,15 @@ class Datagrams {
   void carry(const Flow& flow, const Fd& queue);
   void reply(const Flow& flow, std::string_view bytes) const;
 
-  Gate* gate_;
-  /// By address family.
+  PolicyEnforcer* enforcer_;
+  /// The raw sockets that send replies into the sandbox, by address family.
   std::map<int, Fd> reply_sockets_;
-  /// The one that was used last comes first.
+  /// The open flows, with the most recently used first.
   std::list<OpenFlow> flows_;
   std::size_t most_flows_;
-  /// With room for those whose flow has just been dropped.
-  Workers carriers_;
-  Workers lookups_;
+  /// This pool has spare room for the threads of flows that have just been dropped.
+  ThreadPool flow_threads_;
+  ThreadPool lookups_;
 };
 
 }  // namespace sandfork::relay

@@ -1,9 +1,9 @@
-#include "local/store_helper/diff.hpp"
-
+// Compares the files of two stacks for `sandfork diff`. The layers that they share cost nothing.
 #include "base/text/strings.hpp"
 #include "diff/paths.hpp"
 #include "diff/workspace.hpp"
 #include "local/common/store/view.hpp"
+#include "local/store_helper/requests.hpp"
 
 namespace sandfork::store {
 namespace {
@@ -12,64 +12,66 @@ constexpr std::uint64_t kLargestText = std::uint64_t{4} << 20U;
 /// `git apply` takes no larger patch.
 constexpr std::uint64_t kLargestBinary = std::uint64_t{1} << 30U;
 
-/// One folder of a stack.
-class Side {
+/// Looks up files below one folder of a stack.
+class DiffSide {
  public:
-  Side(const Store& store, const std::string& layer, const std::string& folder)
+  DiffSide(const Store& store, const std::string& layer, const std::string& folder)
       : stack_(pin_stack(store, layer)) {
-    way_.emplace_back("", View(stack_).enter_path(folder));
+    open_parents_.emplace_back("", View(stack_).enter_path(folder));
   }
 
-  const View& view() const { return way_.front().second; }
+  const View& view() const { return open_parents_.front().second; }
 
-  std::optional<diff::Version> version_of(const std::optional<View::Entry>& entry) const {
+  std::optional<diff::FileVersion> version_of(const std::optional<View::Entry>& entry) const {
     if (!entry) return std::nullopt;
-    return diff::Version{stack_[entry->level].lock.fd(), entry->status.st_mode,
-                         static_cast<std::uint64_t>(entry->status.st_size)};
+    return diff::FileVersion{stack_[entry->level].lock.fd(), entry->status.st_mode,
+                             static_cast<std::uint64_t>(entry->status.st_size)};
   }
 
-  std::optional<diff::Version> find(const std::string& path) {
-    while (!path.starts_with(way_.back().first)) way_.pop_back();
+  std::optional<diff::FileVersion> find(const std::string& path) {
+    while (!path.starts_with(open_parents_.back().first)) open_parents_.pop_back();
     for (;;) {
-      const std::size_t start = way_.back().first.size();
+      const std::size_t start = open_parents_.back().first.size();
       const std::size_t slash = path.find('/', start);
       const std::string name = path.substr(start, slash - start);
-      if (!is_plain_name(name) || way_.size() >= kMaxDepth / 2) return std::nullopt;
-      if (slash == std::string::npos) return version_of(way_.back().second.find(name));
-      way_.emplace_back(path.substr(0, slash + 1), way_.back().second.enter(name));
+      if (!is_plain_name(name) || open_parents_.size() >= kMaxDepth / 2) return std::nullopt;
+      if (slash == std::string::npos) return version_of(open_parents_.back().second.find(name));
+      open_parents_.emplace_back(path.substr(0, slash + 1),
+                                 open_parents_.back().second.enter(name));
     }
   }
 
  private:
   Stack stack_;
-  /// The directories on the way to the latest path that was looked up, since the next is near it.
-  std::vector<std::pair<std::string, View>> way_;
+  /// The parents of the latest path that was looked up, since the next path is usually near it.
+  std::vector<std::pair<std::string, View>> open_parents_;
 };
 
-/// The same folder of two stacks.
-class Comparison {
+/// Compares the same folder in two stacks.
+class StackComparison {
  public:
-  /// Gets a path from the folder, which starts with `/`.
+  /// A filter is given a path that is relative to the folder and starts with `/`.
   using Filter = std::function<bool(const std::string& path)>;
 
-  Comparison(const Store& store, const std::string& before, const std::string& after,
-             const std::string& folder, const std::function<void()>& require_wanted)
-      : before_(store, before, folder),
+  StackComparison(const Store& store, const std::string& before, const std::string& after,
+                  const std::string& folder, const std::function<void()>& check_cancelled)
+      : check_cancelled_(&check_cancelled),
+        before_(store, before, folder),
         after_(store, after, folder),
         trees_{folder.empty() ? "" : folder.substr(1) + "/",
                [this](const std::string& path) { return before_.find(path); },
-               [this](const std::string& path) { return after_.find(path); }, require_wanted} {}
-  Comparison(const Comparison&) = delete;
-  Comparison& operator=(const Comparison&) = delete;
-  ~Comparison() = default;
+               [this](const std::string& path) { return after_.find(path); }, check_cancelled} {}
+  StackComparison(const StackComparison&) = delete;
+  StackComparison& operator=(const StackComparison&) = delete;
+  ~StackComparison() = default;
 
   const diff::Trees& trees() const { return trees_; }
 
-  /// A directory that is not entered is among the deltas, since its content may differ.
+  /// A directory that is listed but not entered counts as changed, since its content may differ.
   std::vector<diff::Delta> find_deltas(const Filter& is_listed, const Filter& is_entered) const {
     std::vector<diff::Delta> deltas;
     compare(before_.view(), after_.view(), [&](const Difference& difference) {
-      trees_.require_wanted();
+      (*check_cancelled_)();
       const auto& [path, name, was, is] = difference;
       const bool enters = is_entered(path);
       if (!is_listed(path)) return enters;
@@ -83,15 +85,16 @@ class Comparison {
   }
 
  private:
-  Side before_;
-  Side after_;
+  const std::function<void()>* check_cancelled_;
+  DiffSide before_;
+  DiffSide after_;
   diff::Trees trees_;
 };
 
 }  // namespace
 
 std::vector<FileDiff> find_changes(const Store& store, const Diff& request,
-                                   const std::function<void()>& require_wanted,
+                                   const std::function<void()>& check_cancelled,
                                    const std::set<std::string>& left_out) {
   const std::string folder = diff::normal_path(request.within);
   diff::PathSet wanted;
@@ -102,7 +105,7 @@ std::vector<FileDiff> find_changes(const Store& store, const Diff& request,
     return wanted.covers(folder + path) &&
            (left_out.empty() || !left_out.contains(split_path(path).leaf));
   };
-  const Comparison comparison(store, request.before, request.after, folder, require_wanted);
+  const StackComparison comparison(store, request.before, request.after, folder, check_cancelled);
   const std::vector<diff::Delta> deltas =
       comparison.find_deltas(is_listed, [&](const std::string& path) {
         return is_listed(path) || wanted.leads_to_one(folder + path);
@@ -126,9 +129,9 @@ std::vector<FileDiff> find_changes(const Store& store, const Diff& request,
 }
 
 std::vector<FileDiff> find_changes(const Store& store, const DiffWorkspace& request,
-                                   const std::function<void()>& require_wanted) {
-  const Comparison comparison(store, request.before, request.after,
-                              diff::normal_path(request.options.workspace), require_wanted);
+                                   const std::function<void()>& check_cancelled) {
+  const StackComparison comparison(store, request.before, request.after,
+                                   diff::normal_path(request.options.workspace), check_cancelled);
   const std::vector<diff::Delta> deltas = comparison.find_deltas(
       [](const std::string&) { return true; },
       [](const std::string& path) { return diff::is_compared(std::string_view(path).substr(1)); });

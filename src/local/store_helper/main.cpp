@@ -1,13 +1,12 @@
-// The store helper: work on layers that belongs to no one sandbox.
+// The store helper program. It does the work on layers that belongs to no single sandbox: `gc`,
+// `df`, diffs, combining snapshots and background maintenance.
 #include "base/errors.hpp"
-#include "local/common/isolation/outer_namespace.hpp"
-#include "local/common/store/collect.hpp"
+#include "local/common/isolation/user_namespace.hpp"
 #include "local/common/store/helper.hpp"
 #include "local/common/store/maintenance.hpp"
 #include "local/common/store/protocol.hpp"
 #include "local/common/store/sizes.hpp"
-#include "local/store_helper/diff.hpp"
-#include "local/store_helper/graft.hpp"
+#include "local/store_helper/requests.hpp"
 
 namespace sandfork::store {
 namespace {
@@ -32,11 +31,12 @@ void send_changes(const std::vector<FileDiff>& changes, Channel& client) {
   }
 }
 
-/// Returns nothing if the keeper has gone.
+/// Compares a sandbox's files while its keeper holds them still. Returns nothing if it has gone.
 std::optional<std::vector<FileDiff>> compare_sandbox(const Store& store, Diff request,
-                                                     Channel keeper, const Reporter& reporter,
-                                                     const std::function<void()>& require_wanted) {
-  // The sandbox goes on before the changes are sent, so a slow client does not hold it up.
+                                                     Channel keeper,
+                                                     const ProgressReporter& reporter,
+                                                     const std::function<void()>& check_cancelled) {
+  // The sandbox resumes before the changes are sent, so a slow client does not hold it up.
   const ScopeGuard release([&] { keeper.finish_sending(); });
   FilesHeld held;
   try {
@@ -48,17 +48,17 @@ std::optional<std::vector<FileDiff>> compare_sandbox(const Store& store, Diff re
   }
   request.after = held.layer;
   if (request.before.empty()) request.before = held.origin;
-  return find_changes(store, request, require_wanted,
+  return find_changes(store, request, check_cancelled,
                       {held.unfinished.begin(), held.unfinished.end()});
 }
 
 void serve(Channel& client, const Store& store) {
   isolation::continue_in_outer_namespace(store.ids());
-  Reporter reporter(client);
-  // It is called for each file, which is too often to ask the kernel.
-  const std::function<void()> require_wanted = [&, next = Clock::now()]() mutable {
+  ProgressReporter reporter(client);
+  // This check runs for each file, so it polls the client only every 10 ms.
+  const std::function<void()> check_cancelled = [&, next = Clock::now()]() mutable {
     if (Clock::now() < next) return;
-    reporter.require_wanted();
+    reporter.check_cancelled();
     next = Clock::now() + std::chrono::milliseconds(10);
   };
   const Frame request = client.receive();
@@ -74,24 +74,24 @@ void serve(Channel& client, const Store& store) {
     };
     for (const DiskUsage& usage : measure_store(store, on_layer))
       client.send(Measured{usage.kind, usage.count, usage.bytes});
-  } else if (request.is<Graft>()) {
-    graft(store, request.as<Graft>(), require_wanted);
+  } else if (request.is<CombineSnapshots>()) {
+    combine_snapshots(store, request.as<CombineSnapshots>(), check_cancelled);
   } else if (request.is<DiffSandbox>()) {
     const auto changes = compare_sandbox(store, request.as<DiffSandbox>().diff,
-                                         Channel(client.take_fd()), reporter, require_wanted);
+                                         Channel(client.take_fd()), reporter, check_cancelled);
     if (!changes) return;
     send_changes(*changes, client);
   } else if (request.is<DiffWorkspace>()) {
-    send_changes(find_changes(store, request.as<DiffWorkspace>(), require_wanted), client);
-  } else if (!request.is<Tidy>()) {
-    send_changes(find_changes(store, request.as<Diff>(), require_wanted), client);
+    send_changes(find_changes(store, request.as<DiffWorkspace>(), check_cancelled), client);
+  } else if (!request.is<Maintain>()) {
+    send_changes(find_changes(store, request.as<Diff>(), check_cancelled), client);
   }
   client.send(Done{});
   client = {};
-  // A janitor sets aside a tree that is being read, for its last reader to delete.
-  if (!request.is<Tidy>() && list_folder(store, "retired").empty()) return;
+  // Maintenance retires a deleted tree that is still being read, and its last reader deletes it.
+  if (!request.is<Maintain>() && list_folder(store, "retired").empty()) return;
   lower_priority();
-  tidy(store);
+  run_maintenance(store);
 }
 
 }  // namespace

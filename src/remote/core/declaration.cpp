@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "api/values/validate_network.hpp"
+#include "api/values/validate.hpp"
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/sys/process.hpp"
@@ -13,7 +13,7 @@ namespace sandfork::remote {
 Variables::Variables(std::string provider, std::vector<Variable> declared, const Env& given)
     : provider_(std::move(provider)), declared_(std::move(declared)) {
   for (const Variable& variable : declared_) {
-    // One that is given wins over all of the process's, under whichever name.
+    // A variable in `given` wins over the environment, whichever of its names each uses.
     const bool is_given = std::ranges::any_of(
         variable.names, [&](const std::string& name) { return given.contains(name); });
     for (const std::string& name : variable.names) {
@@ -53,7 +53,7 @@ void Variables::require_complete() const {
 std::string Variables::address_digest() const {
   Sha256 hash;
   for (const Variable& variable : declared_) {
-    // Not the fallback, which changes when a vendor moves.
+    // The fallback is left out, because it changes when a vendor moves.
     const std::string value = (*this)[variable.names[0]];
     if (variable.role == Variable::Role::address && value != variable.fallback)
       hash.add_field(value);

@@ -1,5 +1,5 @@
-// All that is known of a provider without asking its service. `sandfork providers` and the table in
-// the docs are made of this.
+// A provider's capabilities and environment variables, which are known without asking its service.
+// `sandfork providers` and the table in the docs are made from these declarations.
 #pragma once
 
 #include <functional>
@@ -22,7 +22,7 @@ struct Variable {
     option,
   };
 
-  /// The first that is set counts.
+  /// The variable's alternative names. The first that is set counts.
   std::vector<std::string> names;
   Role role;
   std::string fallback{};
@@ -31,21 +31,20 @@ struct Variable {
 /// The values of a provider's variables.
 class Variables {
  public:
-  /// Reads from this process those that are not in `given`.
+  /// Reads from this process's environment the variables that are not in `given`.
   Variables(std::string provider, std::vector<Variable> declared, const Env& given);
 
-  /// By the first of its names. Its fallback, or empty, if it is unset. An address loses the
-  /// slashes at its end.
+  /// Returns a variable by its first name, or else its fallback. An address loses its last slashes.
   std::string operator[](const std::string& name) const;
-  /// Whether it is by this very name that a variable was set.
+  /// Whether a variable was set under exactly this name.
   bool is_set_as(const std::string& name) const { return values_.contains(name); }
   const Env& values() const { return values_; }
 
-  /// Fails with `authentication` unless every required one is set.
+  /// Fails with `authentication` unless every required variable is set.
   void require_complete() const;
-  /// Stands for the addresses.
+  /// Returns a digest of the variables that say where the service is.
   std::string address_digest() const;
-  /// Stands for the other values. While it is the same, so is the account.
+  /// Returns a digest of the other variables. While it stays the same, so does the account.
   std::string account_digest() const;
 
  private:
@@ -56,14 +55,14 @@ class Variables {
 
 struct Declaration {
   std::string name;
-  /// Beside those that the guest and the ledger give to all.
+  /// The capabilities beyond those that the guest and the state store give to every provider.
   std::vector<std::pair<Capability, CapabilityMode>> own_capabilities;
   std::vector<Variable> variables;
-  /// What the client was really checked against.
+  /// What the provider's code has been tested against.
   std::string checked_against;
-  /// Sends nothing yet.
+  /// Makes the client of the service, without sending anything.
   std::function<std::unique_ptr<Service>(const Variables&)> connect;
-  /// Then the ledger waits for the disk, since what a power cut made it forget would be paid for.
+  /// A billed provider's entries are flushed, since a sandbox lost in a power cut would cost money.
   bool is_billed = true;
 
   Capabilities capabilities() const;

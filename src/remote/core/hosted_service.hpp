@@ -1,3 +1,5 @@
+// The base class of hosted providers. A service need only run a command and copy a file, which is
+// enough to install the guest and to make round trips to it.
 #pragma once
 
 #include <map>
@@ -8,8 +10,6 @@
 
 namespace sandfork::remote {
 
-/// A service that can run a command and copy a file. That is enough to install the guest, and to
-/// bring it exchanges.
 class HostedService : public Service {
  public:
   struct Traits {
@@ -18,62 +18,69 @@ class HostedService : public Service {
     /// The most that a command line may hold, and that comes back of a command's output.
     std::size_t longest_command = std::size_t{32} << 10U;
     std::size_t longest_output = std::size_t{128} << 10U;
-    /// For `put_file` and `get_file`.
+    /// The largest file that `put_file` and `get_file` can copy.
     std::size_t largest_file = std::size_t{4} << 20U;
   };
 
-  explicit HostedService(Traits traits) : traits_(std::move(traits)) {}
+  HostedService(ApiClient::Endpoint endpoint, Traits traits)
+      : api_(std::move(endpoint)), traits_(std::move(traits)) {}
 
-  Pace pace() const final;
-  guest::Exchanged exchange(const std::string& native, const guest::Exchange& exchange,
-                            const WaitContext& wait_context) final;
+  const ApiClient& api() const final { return api_; }
+  Batching batching() const final;
+  guest::StreamReply round_trip(const std::string& remote_id, const guest::StreamRequest& request,
+                                const WaitContext& wait) final;
 
  protected:
-  struct Executed {
+  [[noreturn]] void fail_to_enforce(const std::string& what) const;
+  /// Fails on a policy entry that has a port or is `*`, since no hosted service can enforce those.
+  void require_plain_entry(const std::string& entry) const;
+
+  struct ShellResult {
     int status = 0;
-    /// stdout, and then stderr; or the two as they came.
+    /// The command's stdout and then its stderr, or both as they came.
     std::string output{};
   };
 
  private:
-  // These three act as the service's usual user, who must be root or have sudo. Repeating any of
-  // them does no harm, and the caller does so after `unavailable`.
+  // `execute`, `put_file` and `get_file` act as the service's usual user, who must be root or have
+  // sudo. Repeating any of them does no harm, and the caller does so after `unavailable`.
 
-  /// A line of plain ASCII for `sh`. It ends within 30 seconds, and needs no stdin.
-  virtual Executed execute(const std::string& native, const std::string& command,
-                           const WaitContext& wait_context) = 0;
+  /// Runs a line of plain ASCII with `sh`. The command ends within 30 seconds, and needs no stdin.
+  virtual ShellResult execute(const std::string& remote_id, const std::string& command,
+                              const WaitContext& wait) = 0;
   /// Replaces a file in the scratch folder. `path` is absolute.
-  virtual void put_file(const std::string& native, const std::string& path, std::string_view bytes,
-                        const WaitContext& wait_context) = 0;
-  virtual std::string get_file(const std::string& native, const std::string& path,
-                               const WaitContext& wait_context) = 0;
+  virtual void put_file(const std::string& remote_id, const std::string& path,
+                        std::string_view bytes, const WaitContext& wait) = 0;
+  virtual std::string get_file(const std::string& remote_id, const std::string& path,
+                               const WaitContext& wait) = 0;
 
-  Executed call_guest(const std::string& native, const guest::Exchange& exchange,
-                      const std::string& stem, const WaitContext& wait_context);
-  void install_guest(const std::string& native, const std::string& stem,
-                     const WaitContext& wait_context);
+  ShellResult call_guest(const std::string& remote_id, const guest::StreamRequest& request,
+                         const std::string& stem, const WaitContext& wait);
+  void install_guest(const std::string& remote_id, const std::string& stem,
+                     const WaitContext& wait);
 
+  ApiClient api_;
   Traits traits_;
 };
 
-/// What a service has told us about each sandbox, such as a token, so that we need not ask again.
+/// Caches what a service has said about each sandbox, such as a token.
 template <class Value>
-class Memo {
+class SandboxCache {
  public:
-  Value get(const std::string& native, const std::function<Value()>& ask) {
+  Value get(const std::string& remote_id, const std::function<Value()>& ask) {
     {
       const std::scoped_lock lock(mutex_);
-      if (const auto found = values_.find(native); found != values_.end()) return found->second;
+      if (const auto found = values_.find(remote_id); found != values_.end()) return found->second;
     }
-    return set(native, ask());
+    return set(remote_id, ask());
   }
-  Value set(const std::string& native, Value value) {
+  Value set(const std::string& remote_id, Value value) {
     const std::scoped_lock lock(mutex_);
-    return values_.insert_or_assign(native, std::move(value)).first->second;
+    return values_.insert_or_assign(remote_id, std::move(value)).first->second;
   }
-  void forget(const std::string& native) {
+  void forget(const std::string& remote_id) {
     const std::scoped_lock lock(mutex_);
-    values_.erase(native);
+    values_.erase(remote_id);
   }
 
  private:

@@ -1,11 +1,11 @@
-// The policy and the exposed ports of a sandbox of Docker or of a hosted service.
+// The part of `RemoteSandboxDriver` that handles the network policy and exposed ports.
 #include <algorithm>
 
 #include "api/status_errors.hpp"
 #include "api/values/network_layout.hpp"
-#include "api/values/validate_network.hpp"
+#include "api/values/validate.hpp"
 #include "base/errors.hpp"
-#include "base/net/port_listener.hpp"
+#include "base/net/socket.hpp"
 #include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
 #include "remote/core/remote_sandbox.hpp"
@@ -43,21 +43,20 @@ std::uint16_t host_port_of(const PortEntry& open) {
   return parse_number<std::uint16_t>(open.url.substr(open.url.rfind(':') + 1)).value_or(0);
 }
 
-/// Replaces any forwarder that the port has. If the host's port changes, a failure leaves the old
-/// one.
-Exposure start_forwarding(Service& service, SandboxEntry& entry, std::uint16_t port,
-                          const ExposeOptions& options) {
+/// Replaces the port's forwarder. If the host's port changes, a failure leaves the old forwarder.
+OpenedPort start_forwarding(Service& service, SandboxEntry& entry, std::uint16_t port,
+                            const ExposeOptions& options) {
   std::optional<std::uint16_t> earlier;
   if (const PortEntry* open = find_open(entry, port)) {
     earlier = host_port_of(*open);
-    if (!options.listen || options.listen == earlier) Fleet::close_port(entry, port);
+    if (!options.listen || options.listen == earlier) ProviderState::close_port(entry, port);
   } else if (const auto recorded = find_recorded(entry, port)) {
     earlier = recorded->host_port;
   }
-  Exposure exposure = service.forward(entry.native, port, options, earlier);
-  Fleet::close_port(entry, port);
-  entry.ports.push_back({port, exposure.port.url, exposure.forwarder});
-  return exposure;
+  OpenedPort opened = service.forward(entry.remote_id, port, options, earlier);
+  ProviderState::close_port(entry, port);
+  entry.ports.push_back({port, opened.port.url, opened.forwarder});
+  return opened;
 }
 
 }  // namespace
@@ -66,9 +65,9 @@ void RemoteSandboxDriver::set_network_policy(const NetworkPolicy& policy) {
   change([&](Entry& entry) {
     const NetworkPolicy next = policy.applied_to(entry.record.settings.network);
     validate_policy(next);
-    fleet_->service().require_enforceable(next);
+    state_->service().require_enforceable(next);
     if (entry.stage == Stage::stopped) throw stopped_error(id());
-    fleet_->service().set_network_policy(entry.native, next);
+    state_->service().set_network_policy(entry.remote_id, next);
     entry.record.settings.network = next;
   });
 }
@@ -99,15 +98,15 @@ NetworkStatus RemoteSandboxDriver::network_status() {
 }
 
 bool RemoteSandboxDriver::has_ports(CapabilityMode mode) const {
-  return fleet_->declaration().capabilities().mode(Capability::ports) == mode;
+  return state_->declaration().capabilities().mode(Capability::ports) == mode;
 }
 
 ExposedPort RemoteSandboxDriver::expose(std::uint16_t port) {
   ExposedPort exposed;
   change([&](Entry& entry) {
     if (entry.stage == Stage::stopped) throw stopped_error(id());
-    Fleet::close_port(entry, port);
-    exposed = fleet_->service().expose(entry.native, port).port;
+    ProviderState::close_port(entry, port);
+    exposed = state_->service().expose(entry.remote_id, port).port;
     entry.ports.push_back({port, exposed.url});
   });
   return exposed;
@@ -137,11 +136,11 @@ ExposedPort RemoteSandboxDriver::expose_with(std::uint16_t port, const ExposeOpt
     } else if (entry.ports.size() >= kMaxExposedPorts) {
       fail(ErrorCode::exhausted, "a sandbox can have at most 256 exposed ports; close one");
     }
-    const Exposure exposure = start_forwarding(fleet_->service(), entry, port, options);
-    exposed = exposure.port;
+    const OpenedPort opened = start_forwarding(state_->service(), entry, port, options);
+    exposed = opened.port;
     if (options.until_stop) return;
     forget_port(entry, port);
-    entry.record.exposed.push_back({port, exposure.host_port, options.any_user});
+    entry.record.exposed.push_back({port, opened.host_port, options.any_user});
   });
   return exposed;
 }
@@ -153,7 +152,7 @@ void RemoteSandboxDriver::close_port(std::uint16_t port) {
   }
   change([&](Entry& entry) {
     forget_port(entry, port);
-    Fleet::close_port(entry, port);
+    ProviderState::close_port(entry, port);
   });
 }
 
@@ -161,7 +160,7 @@ void RemoteSandboxDriver::reopen_ports(Entry& entry) const {
   for (const records::PortRecord& port : entry.record.exposed) {
     if (find_open(entry, port.port) != nullptr) continue;
     best_effort([&] {
-      start_forwarding(fleet_->service(), entry, port.port, {port.host_port, port.any_user});
+      start_forwarding(state_->service(), entry, port.port, {port.host_port, port.any_user});
     });
   }
 }

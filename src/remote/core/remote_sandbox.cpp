@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "api/records/conversions.hpp"
+#include "api/records/records.hpp"
 #include "api/status_errors.hpp"
 #include "base/errors.hpp"
 #include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
 #include "exec/client/job_process.hpp"
 #include "exec/client/worker_files.hpp"
-#include "remote/core/retry.hpp"
+#include "remote/core/api_client.hpp"
 
 namespace sandfork::remote {
 namespace {
@@ -32,8 +32,8 @@ class GuestProcess final : public exec::JobProcess {
 
   void write(std::string_view bytes, const std::stop_token& stop) override {
     in_pieces(bytes, [&](std::string_view piece) {
-      line().explaining_hangup([&] {
-        line().ask(guest::WriteInput{id(), std::string(piece)}).expect<Done>({.stop = stop});
+      connection().explaining_hangup([&] {
+        connection().ask(guest::WriteInput{id(), std::string(piece)}).expect<Done>({.stop = stop});
       });
     });
   }
@@ -41,50 +41,51 @@ class GuestProcess final : public exec::JobProcess {
 
 class GuestFiles final : public exec::WorkerFiles {
  public:
-  GuestFiles(const GuestLine& line, std::string user) : line_(&line), user_(std::move(user)) {}
+  GuestFiles(const GuestConnection& connection, std::string user)
+      : guest_(&connection), user_(std::move(user)) {}
 
  private:
   void with_worker(const std::function<void(Channel&)>& use) const override {
-    Channel worker = line_->ask(guest::OpenFiles{user_});
-    line_->explaining_hangup([&] { use(worker); });
+    Channel worker = guest_->ask(guest::OpenFiles{user_});
+    guest_->explaining_hangup([&] { use(worker); });
   }
 
-  const GuestLine* line_;
+  const GuestConnection* guest_;
   std::string user_;
 };
 
 }  // namespace
 
-Order order_for(const records::SandboxRecord& record) {
+SandboxSpec spec_for(const records::SandboxRecord& record) {
   const records::Settings& settings = record.settings;
-  Order order{
+  SandboxSpec spec{
       .tag = record.id, .network = settings.network, .limits = settings.limits, .lifetime = kLease};
   if (const Timeout& ttl = settings.limits.ttl) {
     const auto left = record.created + *ttl - std::chrono::system_clock::now();
-    order.lifetime = std::max(std::chrono::ceil<std::chrono::seconds>(left), 1s);
+    spec.lifetime = std::max(std::chrono::ceil<std::chrono::seconds>(left), 1s);
   }
-  return order;
+  return spec;
 }
 
-RemoteSandboxDriver::RemoteSandboxDriver(std::shared_ptr<Fleet> fleet, Entry entry)
-    : fleet_(std::move(fleet)),
+RemoteSandboxDriver::RemoteSandboxDriver(std::shared_ptr<ProviderState> provider_state, Entry entry)
+    : state_(std::move(provider_state)),
       entry_(std::move(entry)),
-      line_(fleet_, entry_),
-      files_(std::make_unique<GuestFiles>(line_, entry_.record.settings.user)) {}
+      guest_(state_, entry_),
+      files_(std::make_unique<GuestFiles>(guest_, entry_.record.settings.user)) {}
 
 RemoteSandboxDriver::Entry RemoteSandboxDriver::current() const {
-  auto entry = fleet_->sandboxes().find(id());
-  if (!entry || entry->stage == Stage::doomed) throw destroyed_error(id());
+  auto entry = state_->sandboxes().find(id());
+  if (!entry || entry->stage == Stage::destroying) throw destroyed_error(id());
   return std::move(*entry);
 }
 
 void RemoteSandboxDriver::change(const std::function<void(Entry&)>& action) const {
-  const auto lock = fleet_->sandboxes().lock(id());
+  const auto lock = state_->sandboxes().lock(id());
   Entry entry = current();
-  ScopeGuard keep_progress([&] { fleet_->sandboxes().write(entry); });
+  ScopeGuard keep_progress([&] { state_->sandboxes().write(entry); });
   action(entry);
   keep_progress.dismiss();
-  fleet_->sandboxes().write(entry);
+  state_->sandboxes().write(entry);
 }
 
 void RemoteSandboxDriver::add_host_env(const Env& host_env) {
@@ -95,26 +96,26 @@ void RemoteSandboxDriver::add_host_env(const Env& host_env) {
 
 State RemoteSandboxDriver::settled_state() const {
   State state = State::changing;
-  poll_until([&] { return (state = fleet_->service().state(entry_.native)) != State::changing; },
+  poll_until([&] { return (state = state_->service().state(entry_.remote_id)) != State::changing; },
              "the sandbox to start or stop");
-  if (state == State::gone) throw fleet_->lost_error(id());
+  if (state == State::gone) throw state_->lost_error(id());
   return state;
 }
 
 SandboxInfo RemoteSandboxDriver::info() {
   const Entry entry = current();
-  const State state = fleet_->service().state(entry.native);
-  if (state == State::gone) throw fleet_->lost_error(id());
+  const State state = state_->service().state(entry.remote_id);
+  if (state == State::gone) throw state_->lost_error(id());
   const bool is_stopped = state == State::stopped || entry.stage == Stage::stopped;
   return records::to_info(entry.record,
                           is_stopped ? SandboxStatus::stopped : SandboxStatus::running);
 }
 
 Usage RemoteSandboxDriver::usage() {
-  Usage usage = fleet_->service().usage(entry_.native);
+  Usage usage = state_->service().usage(entry_.remote_id);
   if (current().stage == Stage::stopped) return usage;
-  usage.memory_kills = line_.explaining_hangup(
-      [&] { return line_.ask(guest::AskMemoryKills{}).expect<guest::MemoryKills>().count; });
+  usage.memory_kills = guest_.explaining_hangup(
+      [&] { return guest_.ask(guest::AskMemoryKills{}).expect<guest::MemoryKills>().count; });
   return usage;
 }
 
@@ -126,13 +127,13 @@ StartOptions RemoteSandboxDriver::with_settings(StartOptions options) const {
 }
 
 Exit RemoteSandboxDriver::run(const Command& command, const RunOptions& options) {
-  Channel channel = line_.connect();
+  Channel channel = guest_.connect();
   if (!options.input.empty()) {
     in_pieces(options.input, [&](std::string_view piece) {
-      line_.explaining_hangup([&] { channel.send(Data{piece}, {}, {.stop = options.stop}); });
+      guest_.explaining_hangup([&] { channel.send(Data{piece}, {}, {.stop = options.stop}); });
     });
   }
-  GuestProcess process(line_, std::move(channel), command,
+  GuestProcess process(guest_, std::move(channel), command,
                        with_settings(exec::start_options_for(options)));
   for (;;) {
     if (const auto exit = exec::pass_on(process.next({.stop = options.stop}), options))
@@ -142,39 +143,39 @@ Exit RemoteSandboxDriver::run(const Command& command, const RunOptions& options)
 
 std::unique_ptr<ProcessDriver> RemoteSandboxDriver::start_process(const Command& command,
                                                                   const StartOptions& options) {
-  return std::make_unique<GuestProcess>(line_, line_.connect(), command, with_settings(options));
+  return std::make_unique<GuestProcess>(guest_, guest_.connect(), command, with_settings(options));
 }
 
 std::unique_ptr<ProcessDriver> RemoteSandboxDriver::attach_process(const std::string& id) {
-  return std::make_unique<GuestProcess>(line_, id);
+  return std::make_unique<GuestProcess>(guest_, id);
 }
 
 std::vector<ProcessInfo> RemoteSandboxDriver::list_processes() {
-  return exec::list_processes(line_);
+  return exec::list_processes(guest_);
 }
 
 void RemoteSandboxDriver::stop(Entry& entry) const {
-  Fleet::close_ports(entry);
+  ProviderState::close_ports(entry);
   if (settled_state() == State::running) {
-    // So that they can save their work, and so that no service brings them back with the files.
+    // End the processes first, so that they can save their work and no service restores them.
     best_effort([&] {
-      line_.ask(guest::EndProcesses{Failure::of(stopped_error(id()))})
+      guest_.ask(guest::EndProcesses{Failure::of(stopped_error(id()))})
           .expect<Done>({deadline_after(30s)});
     });
-    // First, so that no call of another client starts it again.
+    // Record the stop first, so that no call of another client starts the sandbox again.
     entry.stage = Stage::stopped;
-    fleet_->sandboxes().write(entry);
-    fleet_->service().stop(entry.native);
-    fleet_->service().await(entry.native, State::stopped);
+    state_->sandboxes().write(entry);
+    state_->service().stop(entry.remote_id);
+    state_->service().await(entry.remote_id, State::stopped);
   }
   entry.stage = Stage::stopped;
 }
 
 void RemoteSandboxDriver::start(Entry& entry) const {
   if (settled_state() == State::stopped) {
-    Fleet::close_ports(entry);
-    fleet_->service().start(entry.native, order_for(entry.record));
-    fleet_->service().await(entry.native, State::running);
+    ProviderState::close_ports(entry);
+    state_->service().start(entry.remote_id, spec_for(entry.record));
+    state_->service().await(entry.remote_id, State::running);
   }
   entry.stage = Stage::running;
   reopen_ports(entry);
@@ -186,20 +187,20 @@ void RemoteSandboxDriver::stop() {
 
 void RemoteSandboxDriver::start() {
   // A session's handle calls this before each use.
-  if (line_.is_awake() && current().stage == Stage::running) return;
+  if (guest_.is_awake() && current().stage == Stage::running) return;
   change([this](Entry& entry) { start(entry); });
 }
 
 Snapshot RemoteSandboxDriver::take(records::SnapshotRecord record, bool sync) const {
-  Service& service = fleet_->service();
-  const auto& shelf = fleet_->snapshots();
+  Service& service = state_->service();
+  const auto& table = state_->snapshots();
   record.source = id();
   record.settings = current().record.settings;
-  // It is ours until it is whole, so that the entry which a crash leaves is collected.
+  // This process owns the entry until the snapshot is whole, so that `gc` removes it after a crash.
   SnapshotEntry snapshot{record};
   snapshot.record.owner = identify(::getpid());
-  const Lock lock = shelf.add(snapshot);
-  ScopeGuard forget([&] { shelf.remove(snapshot); });
+  const Lock lock = table.add(snapshot);
+  ScopeGuard forget([&] { table.remove(snapshot); });
 
   change([&](Entry& entry) {
     const bool was_running = entry.stage == Stage::running && settled_state() == State::running;
@@ -207,24 +208,24 @@ Snapshot RemoteSandboxDriver::take(records::SnapshotRecord record, bool sync) co
     if (starts_it) start(entry);
     const auto put_back = [&] { was_running ? start(entry) : stop(entry); };
     ScopeGuard after_failure(put_back);
-    snapshot.native = service.snapshot(entry.native, record.id);
+    snapshot.remote_id = service.snapshot(entry.remote_id, record.id);
     record.created = std::chrono::system_clock::now();
     snapshot.record = record;
-    shelf.write(snapshot);
+    table.write(snapshot);
     forget.dismiss();
     after_failure.dismiss();
     trying_to("put the sandbox back as it was, after its snapshot " + record.id, put_back);
   });
-  if (sync) shelf.flush();
+  if (sync) table.flush();
   return records::to_snapshot(record);
 }
 
 Snapshot RemoteSandboxDriver::snapshot(const SnapshotOptions& options) {
-  return take({new_id(fleet_->declaration().name, "snap"), options.name}, options.sync);
+  return take({new_id(state_->declaration().name, "snap"), options.name}, options.sync);
 }
 
 Snapshot RemoteSandboxDriver::temporary_snapshot() {
-  return take({.id = new_id(fleet_->declaration().name, records::kTemporaryPrefix),
+  return take({.id = new_id(state_->declaration().name, records::kTemporaryPrefix),
                .owner = identify(::getpid())},
               false);
 }
@@ -234,12 +235,12 @@ RemoteSandbox::Response RemoteSandboxDriver::request(const std::string& method,
                                                      const std::string& json) const {
   if (method.empty() || !is_alphanumeric(method) || !(path.empty() || path.starts_with('/')))
     fail(ErrorCode::invalid_input, "a request needs a method, and a path that starts with '/'");
-  Call call{.method = method, .path = path};
+  ApiRequest call{.method = method, .path = path};
   if (!json.empty()) {
     call.headers = {{"Content-Type", "application/json"}};
     call.bytes = json;
   }
-  auto [status, headers, body] = fleet_->service().api().attempt(call);
+  auto [status, headers, body] = state_->service().api().attempt(call);
   return {status, std::move(headers), std::move(body)};
 }
 

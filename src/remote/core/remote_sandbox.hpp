@@ -1,15 +1,17 @@
+// The driver of one sandbox of Docker or a hosted service. Commands and file calls go to the guest,
+// and everything else goes to the service.
 #pragma once
 
 #include <sandfork/providers.hpp>
 
 #include "api/host_env_driver.hpp"
-#include "remote/core/guest_line.hpp"
+#include "remote/core/guest_connection.hpp"
 
 namespace sandfork::remote {
 
 class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox, public HostEnvDriver {
  public:
-  RemoteSandboxDriver(std::shared_ptr<Fleet> fleet, SandboxEntry entry);
+  RemoteSandboxDriver(std::shared_ptr<ProviderState> provider_state, SandboxEntry entry);
 
   std::string id() const override { return entry_.record.id; }
   std::string cwd() const override { return entry_.record.settings.cwd; }
@@ -27,7 +29,7 @@ class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox, pu
   Snapshot temporary_snapshot() override;
   void stop() override;
   void start() override;
-  void destroy() override { fleet_->destroy(id()); }
+  void destroy() override { state_->destroy(id()); }
 
   void set_network_policy(const NetworkPolicy& policy) override;
   void add_denies(const std::vector<std::string>& entries) override;
@@ -38,8 +40,8 @@ class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox, pu
 
   void add_host_env(const Env& host_env) override;
 
-  std::string native_id() const override { return entry_.native; }
-  bool is_gone() const override { return fleet_->service().state(entry_.native) == State::gone; }
+  std::string native_id() const override { return entry_.remote_id; }
+  bool is_gone() const override { return state_->service().state(entry_.remote_id) == State::gone; }
   Response request(const std::string& method, const std::string& path,
                    const std::string& json) const override;
 
@@ -48,11 +50,11 @@ class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox, pu
 
   StartOptions with_settings(StartOptions options) const;
 
-  /// As it is now. Fails if the sandbox is destroyed.
+  /// Reads the entry from the state store. Fails if the sandbox is destroyed.
   Entry current() const;
   /// Calls `action` under the entry's lock, and writes the entry even if that fails.
   void change(const std::function<void(Entry&)>& action) const;
-  /// Waits while it is changing. Fails if it is gone.
+  /// Returns the state once it has stopped changing. Fails if the sandbox is gone.
   State settled_state() const;
   void stop(Entry& entry) const;
   void start(Entry& entry) const;
@@ -63,14 +65,14 @@ class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox, pu
   void reopen_ports(Entry& entry) const;
   Snapshot take(records::SnapshotRecord record, bool sync) const;
 
-  std::shared_ptr<Fleet> fleet_;
-  /// For what never changes.
+  std::shared_ptr<ProviderState> state_;
+  /// The entry as it was first read. Only its fields that never change may be used.
   Entry entry_;
-  GuestLine line_;
+  GuestConnection guest_;
   std::unique_ptr<FilesDriver> files_;
 };
 
-/// What the service is to make, or to start again.
-Order order_for(const records::SandboxRecord& record);
+/// Returns what the service needs to create the sandbox, or to start it again.
+SandboxSpec spec_for(const records::SandboxRecord& record);
 
 }  // namespace sandfork::remote

@@ -1,5 +1,5 @@
-// What Docker or a hosted service must do for us. Commands, processes and files are the guest's
-// work; names, labels and cleaning up are the ledger's. Called from any thread.
+// The interface that Docker and each hosted service implement, which is called from any thread.
+// Commands and files are left to the guest, and names and labels to the state store.
 #pragma once
 
 #include <chrono>
@@ -9,40 +9,42 @@
 #include <sandfork/driver.hpp>
 
 #include "base/sys/procfs.hpp"
-#include "remote/core/api.hpp"
+#include "remote/core/api_client.hpp"
 #include "remote/guest/protocol.hpp"
 
 namespace sandfork::remote {
 
-/// How long a service that wants a deadline is asked to keep a sandbox without a `ttl`. Use renews
-/// it. It is the most that every service's cheapest plan allows.
+/// The lifetime that is asked for a sandbox without a `ttl`, if the service needs one. Using the
+/// sandbox renews it. It is the most that every service's cheapest plan allows.
 inline constexpr std::chrono::minutes kLease{45};
 
-/// For a new sandbox. It asks only for what the provider has declared.
-struct Order {
-  /// Our id for it: lower-case letters, digits and `-`. `list` is to give it back.
+/// Describes a new sandbox. It asks only for what the provider has declared.
+struct SandboxSpec {
+  /// Our id for the sandbox, of lower-case letters, digits and `-`. `list` must give it back.
   std::string tag{};
-  /// Stands for this machine and this ledger.
+  /// An id of this machine and this state folder.
   std::string owner{};
   /// The service's id for a snapshot, or else its name for an image, or else neither.
   std::string snapshot{};
   std::string image{};
   NetworkPolicy network{};
   Limits limits{};
-  /// Its `ttl`, or else `kLease`.
+  /// The sandbox's `ttl`, or else `kLease`.
   std::chrono::seconds lifetime{};
+
+  const std::string& snapshot_or_image() const { return snapshot.empty() ? image : snapshot; }
 };
 
 enum class State { changing, running, stopped, gone };
 
-struct Listed {
-  std::string native{};
-  /// Empty if it is not ours, or the service keeps none.
+struct ListedSandbox {
+  std::string remote_id{};
+  /// The tag is empty if the sandbox is not ours, or if the service keeps no tags.
   std::string tag{};
   State state = State::running;
 };
 
-struct Exposure {
+struct OpenedPort {
   ExposedPort port{};
   /// The process that listens on this machine, if one does. It is ended when the sandbox stops.
   std::optional<ProcessIdentity> forwarder{};
@@ -50,69 +52,71 @@ struct Exposure {
   std::uint16_t host_port = 0;
 };
 
-/// How exchanges suit a service.
-struct Pace {
-  /// The most input or output in one.
-  std::size_t batch = 0;
+/// The size and timing of round trips that suit a service.
+struct Batching {
+  /// The most input or output in one round trip.
+  std::size_t size = 0;
   /// How long to gather output, in order to save a round trip.
   std::chrono::milliseconds linger{};
 };
 
-/// `native` is what `create` returned. A function with a default fails with `unsupported`, unless
-/// it says otherwise.
+/// `remote_id` is what `create` returned. The default of an optional method fails with
+/// `unsupported`, unless its comment says otherwise.
 class Service : public Driver {
  public:
-  /// For `RemoteSandbox::request`.
-  virtual const Api& api() const = 0;
+  /// Returns the service's HTTP client, which `RemoteSandbox::request` also uses.
+  virtual const ApiClient& api() const = 0;
 
-  /// These two fail with `unsupported` if the service cannot do exactly that. They send nothing.
-  /// Default: all is well.
+  /// Both checks fail with `unsupported` if the service cannot do exactly what is asked. They send
+  /// nothing, and by default they pass.
   virtual void require_enforceable(const NetworkPolicy& policy) const;
-  virtual void require_possible(const Order& order) const;
+  virtual void require_possible(const SandboxSpec& spec) const;
 
-  /// Returns as soon as it knows the id, since what has none is hard to destroy.
-  virtual std::string create(const Order& order) = 0;
-  /// Returns when exchanges can begin. Default: waits until it is running.
-  virtual void finish_creation(const std::string& native, const Order& order,
-                               const WaitContext& wait_context);
-  virtual State state(const std::string& native) = 0;
-  /// At least all that are ours.
-  virtual std::vector<Listed> list() = 0;
-  /// What has come of an order that was sent at `sent` and not answered. Default: from `list`.
+  /// Returns the remote id as soon as it is known, since a sandbox without one is hard to destroy.
+  virtual std::string create(const SandboxSpec& spec) = 0;
+  /// Returns when round trips can begin. By default, it waits until the sandbox is running.
+  virtual void finish_creation(const std::string& remote_id, const SandboxSpec& spec,
+                               const WaitContext& wait);
+  virtual State state(const std::string& remote_id) = 0;
+  /// Lists all of our sandboxes, and possibly others.
+  virtual std::vector<ListedSandbox> list() = 0;
+  /// Finds what an unanswered `create` that was sent at `sent` has made. By default, it uses
+  /// `list`.
   virtual std::vector<std::string> find_tagged(const std::string& tag, Time sent);
   /// Succeeds if it is gone.
-  virtual void destroy(const std::string& native) = 0;
+  virtual void destroy(const std::string& remote_id) = 0;
 
-  virtual Pace pace() const = 0;
-  /// After `unavailable`, the caller tries again.
-  virtual guest::Exchanged exchange(const std::string& native, const guest::Exchange& exchange,
-                                    const WaitContext& wait_context) = 0;
-  /// Moves the service's deadline for it to `kLease` from now. Default: there is none.
-  virtual void renew(const std::string& native);
+  virtual Batching batching() const = 0;
+  /// Takes a request to the guest, and returns its reply. The caller retries after `unavailable`.
+  virtual guest::StreamReply round_trip(const std::string& remote_id,
+                                        const guest::StreamRequest& request,
+                                        const WaitContext& wait) = 0;
+  /// Moves the service's deadline for the sandbox to `kLease` from now. The default does nothing.
+  virtual void renew(const std::string& remote_id);
 
-  /// These two get one that is in the other state. The caller waits for the change.
-  virtual void stop(const std::string& native);
-  /// The order's `network` is the present one, and its `lifetime` what is left.
-  virtual void start(const std::string& native, const Order& order);
+  /// `stop` gets a running sandbox, and `start` a stopped one. The caller waits for the change.
+  virtual void stop(const std::string& remote_id);
+  /// The spec's `network` is the present policy, and its `lifetime` is the time that is left.
+  virtual void start(const std::string& remote_id, const SandboxSpec& spec);
 
   /// Returns the snapshot's id once it can be used. It may leave the sandbox stopped.
-  virtual std::string snapshot(const std::string& native, const std::string& tag);
-  /// Default: false, so a stopped one is started for that.
+  virtual std::string snapshot(const std::string& remote_id, const std::string& tag);
+  /// If this is false, a stopped sandbox is started for its snapshot.
   virtual bool snapshots_when_stopped() const { return false; }
   /// Succeeds if it is gone.
   virtual void delete_snapshot(const std::string& snapshot);
 
-  virtual void set_network_policy(const std::string& native, const NetworkPolicy& policy);
-  virtual Exposure expose(const std::string& native, std::uint16_t port);
-  /// In place of `expose`, for a provider whose ports have the mode `loopback`. `earlier` is the
-  /// host's port to try first if none is chosen.
-  virtual Exposure forward(const std::string& native, std::uint16_t port,
-                           const ExposeOptions& options, std::optional<std::uint16_t> earlier);
-  /// Without `memory_kills`.
-  virtual Usage usage(const std::string& native);
+  virtual void set_network_policy(const std::string& remote_id, const NetworkPolicy& policy);
+  virtual OpenedPort expose(const std::string& remote_id, std::uint16_t port);
+  /// Replaces `expose` for a provider whose ports have the mode `loopback`. `earlier` is the host's
+  /// port to try first if none is chosen.
+  virtual OpenedPort forward(const std::string& remote_id, std::uint16_t port,
+                             const ExposeOptions& options, std::optional<std::uint16_t> earlier);
+  /// Returns the usage without `memory_kills`, which the guest counts.
+  virtual Usage usage(const std::string& remote_id);
 
-  /// Waits while it is changing, or still in the opposite state.
-  void await(const std::string& native, State wanted, const WaitContext& wait_context = {});
+  /// Waits until the sandbox is in the wanted state. Fails if it is gone.
+  void await(const std::string& remote_id, State wanted, const WaitContext& wait = {});
 };
 
 }  // namespace sandfork::remote

@@ -2,9 +2,7 @@
 
 #include <fnmatch.h>
 
-#include <algorithm>
-
-#include "base/archive/tar_writer.hpp"
+#include "base/archive/archive_writer.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/strings.hpp"
 
@@ -19,7 +17,7 @@ std::vector<std::string> parts_of(const fs::path& path) {
   return parts;
 }
 
-/// At each count of the path's parts: whether the pattern matches just those.
+/// Returns, for each n, whether the pattern matches exactly the first n parts of the path.
 std::vector<bool> matches(const std::vector<std::string>& pattern,
                           const std::vector<std::string>& path) {
   std::vector<bool> reached(path.size() + 1);
@@ -49,11 +47,11 @@ IgnoreRules::IgnoreRules(std::string_view text) {
     const fs::path pattern = trimmed(line.substr(is_exception ? 1 : 0));
     std::vector<std::string> parts;
     for (const std::string& part : parts_of(pattern.lexically_normal().relative_path())) {
-      // As in `**.log`, which is for any depth.
+      // A pattern such as `**.log` matches at any depth.
       if (part.starts_with("**") && part != "**") parts.emplace_back("**");
       parts.push_back(part);
     }
-    // At the end, it needs something to match.
+    // A final `**` must match at least one part.
     if (!parts.empty() && parts.back() == "**") parts.back() = "*";
     if (!parts.empty()) rules_.push_back({std::move(parts), is_exception});
   }
@@ -61,8 +59,7 @@ IgnoreRules::IgnoreRules(std::string_view text) {
 
 bool IgnoreRules::ignores(const fs::path& path) const {
   const std::vector<std::string> parts = parts_of(path);
-  // As in Docker, a rule for a folder holds for what is in it only if it changed that folder's
-  // fate.
+  // As in Docker, a folder's rule applies to its contents only if it changed the folder's result.
   std::vector<bool> holds(rules_.size());
   bool is_ignored = false;
   for (std::size_t count = 1; count <= parts.size(); ++count) {
@@ -76,19 +73,15 @@ bool IgnoreRules::ignores(const fs::path& path) const {
   return is_ignored;
 }
 
-bool IgnoreRules::has_exceptions() const {
-  return std::ranges::any_of(rules_, &Rule::is_exception);
-}
-
 void write_context(int file, const fs::path& context, const std::string& dockerfile,
-                   const WaitContext& wait_context) {
+                   const WaitContext& wait) {
   const std::string ignore_file = ".dockerignore";
   const auto own_rules = read_file(AT_FDCWD, context / ("Dockerfile" + ignore_file));
   const IgnoreRules rules(own_rules ? *own_rules
                                     : read_file(AT_FDCWD, context / ignore_file).value_or(""));
-  TarWriter tar(file);
+  ArchiveWriter tar(file);
   for (auto entry = fs::recursive_directory_iterator(context); entry != fs::end(entry); ++entry) {
-    wait_context.require();
+    wait.require();
     const fs::path name = entry->path().lexically_relative(context);
     if (rules.ignores(name)) {
       if (!rules.has_exceptions()) entry.disable_recursion_pending();
@@ -97,7 +90,7 @@ void write_context(int file, const fs::path& context, const std::string& dockerf
     }
   }
   tar.add_bytes(kDockerfileName, dockerfile, 0644);
-  // The daemon takes these two out of the context if this names them.
+  // The daemon removes these two files from the context if `.dockerignore` names them.
   tar.add_bytes(ignore_file, ignore_file + "\n" + kDockerfileName + "\n", 0644);
   tar.finish();
 }

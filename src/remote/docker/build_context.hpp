@@ -1,5 +1,7 @@
+// Packs a folder as the context of a Docker build, leaving out what `.dockerignore` names.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -9,10 +11,10 @@
 
 namespace sandfork::docker {
 
-/// What `write_context` calls the Dockerfile.
+/// The name under which `write_context` stores the Dockerfile.
 inline constexpr const char* kDockerfileName = ".sandfork.Dockerfile";
 
-/// A `.dockerignore`. The daemon leaves it to its client.
+/// The rules of a `.dockerignore`, which the daemon expects its client to apply.
 class IgnoreRules {
  public:
   explicit IgnoreRules(std::string_view text);
@@ -20,7 +22,7 @@ class IgnoreRules {
   /// `path` is relative to the context.
   bool ignores(const std::filesystem::path& path) const;
   /// Whether something in an ignored folder may be wanted all the same.
-  bool has_exceptions() const;
+  bool has_exceptions() const { return std::ranges::any_of(rules_, &Rule::is_exception); }
 
  private:
   struct Rule {
@@ -33,6 +35,6 @@ class IgnoreRules {
 
 /// Writes a tar of the folder, with `dockerfile` where no `COPY` finds it.
 void write_context(int file, const std::filesystem::path& context, const std::string& dockerfile,
-                   const WaitContext& wait_context);
+                   const WaitContext& wait);
 
 }  // namespace sandfork::docker

@@ -1,3 +1,4 @@
+// The `Service` for Docker: each sandbox is a container, and each snapshot a committed image.
 #pragma once
 
 #include <list>
@@ -8,55 +9,57 @@
 
 namespace sandfork::docker {
 
-/// On each container, and so on each image that is committed from one: `Order::owner`.
+/// The label that holds `SandboxSpec::owner`, on each container and each image committed from one.
 inline constexpr const char* kOwnerLabel = "sandfork.owner";
 /// A snapshot's image has our id for it as its tag.
 inline constexpr const char* kSnapshotRepository = "sandfork-snapshot";
 
-/// Each container has the guest as its first process. Exchanges go over that one's stdin and
-/// stdout, or over those of a `docker exec` that is kept for the next.
+/// Each container has the guest as its first process. Round trips use that process's stdin and
+/// stdout, or those of a `docker exec` that is kept for reuse. Either connection is a bridge.
 class Containers final : public remote::Service {
  public:
   explicit Containers(const std::string& host) : engine_(host) {}
 
   const Engine& engine() const { return engine_; }
-  const remote::Api& api() const override { return engine_.api(); }
+  const remote::ApiClient& api() const override { return engine_.api(); }
 
-  std::string create(const remote::Order& order) override;
-  void finish_creation(const std::string& native, const remote::Order& order,
-                       const WaitContext& wait_context) override;
-  remote::State state(const std::string& native) override;
-  std::vector<remote::Listed> list() override { return list_with(kOwnerLabel); }
-  /// `label` is a key, or `KEY=VALUE`.
-  std::vector<remote::Listed> list_with(const std::string& label) const;
-  void destroy(const std::string& native) override;
+  std::string create(const remote::SandboxSpec& spec) override;
+  void finish_creation(const std::string& remote_id, const remote::SandboxSpec& spec,
+                       const WaitContext& wait) override;
+  remote::State state(const std::string& remote_id) override;
+  std::vector<remote::ListedSandbox> list() override { return list_with(kOwnerLabel); }
+  /// Lists the containers that have a label, which is a key or `KEY=VALUE`.
+  std::vector<remote::ListedSandbox> list_with(const std::string& label) const;
+  void destroy(const std::string& remote_id) override;
 
-  remote::Pace pace() const override { return {std::size_t{1} << 20U}; }
-  guest::Exchanged exchange(const std::string& native, const guest::Exchange& exchange,
-                            const WaitContext& wait_context) override;
+  remote::Batching batching() const override { return {std::size_t{1} << 20U}; }
+  guest::StreamReply round_trip(const std::string& remote_id, const guest::StreamRequest& request,
+                                const WaitContext& wait) override;
 
-  void stop(const std::string& native) override;
-  void start(const std::string& native, const remote::Order& order) override;
-  std::string snapshot(const std::string& native, const std::string& tag) override;
+  void stop(const std::string& remote_id) override;
+  void start(const std::string& remote_id, const remote::SandboxSpec& spec) override;
+  std::string snapshot(const std::string& remote_id, const std::string& tag) override;
   bool snapshots_when_stopped() const override { return true; }
   void delete_snapshot(const std::string& snapshot) override;
-  remote::Exposure forward(const std::string& native, std::uint16_t port,
-                           const ExposeOptions& options,
-                           std::optional<std::uint16_t> earlier) override;
-  Usage usage(const std::string& native) override;
+  remote::OpenedPort forward(const std::string& remote_id, std::uint16_t port,
+                             const ExposeOptions& options,
+                             std::optional<std::uint16_t> earlier) override;
+  Usage usage(const std::string& remote_id) override;
 
-  /// Those of other versions of the guest that no container has. Returns their names.
+  /// Removes the unused volumes of other versions of the guest, and returns their names.
   std::vector<std::string> remove_old_volumes() const;
 
  private:
   struct Bridge {
+    Bridge(std::string id, std::unique_ptr<Attachment> attachment)
+        : container(std::move(id)), socket(attachment->fd()), channel(std::move(attachment)) {}
+
     std::string container;
-    /// Of the channel's carrier.
+    /// The socket under the channel.
     int socket;
     Channel channel;
   };
 
-  static Bridge bridge_over(const std::string& container, Attachment attachment);
   Bridge take_bridge(const std::string& container);
   void keep_bridge(Bridge bridge);
   void drop_bridges(const std::string& container);
@@ -66,13 +69,13 @@ class Containers final : public remote::Service {
 
   Engine engine_;
   std::mutex mutex_;
-  /// The latest first.
+  /// The idle bridges, with the most recently used first.
   std::list<Bridge> idle_;
-  /// The process whose bridges those are.
+  /// The process that opened the idle bridges.
   pid_t process_ = 0;
 };
 
-/// For the query of a list.
+/// Returns the query parameter that filters one of Docker's lists by a label.
 std::pair<std::string, std::string> label_filter(const std::string& label);
 
 }  // namespace sandfork::docker

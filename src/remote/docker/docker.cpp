@@ -53,25 +53,26 @@ class DockerProvider final : public remote::RemoteProvider {
   std::vector<Image> list_images() override { return images().list(); }
   bool delete_image(const std::string& id) override { return images().remove(id); }
 
-  /// Also what has this ledger's label and no entry in it, as after a ledger was deleted.
+  /// Also removes what has our label but no entry, as happens after the state store is deleted.
   std::vector<Finding> collect_garbage(const TaskOptions& options) override {
     std::vector<Finding> removed = RemoteProvider::collect_garbage(options);
-    const std::string ours = kOwnerLabel + ("=" + fleet().owner());
-    for (const remote::Listed& container : containers().list_with(ours)) {
-      // One that the user has made of a snapshot's image has the label too.
+    const std::string ours = kOwnerLabel + ("=" + provider_state().owner());
+    for (const remote::ListedSandbox& container : containers().list_with(ours)) {
+      // A container that the user has made from a snapshot's image has the label too.
       if (remote::provider_in_id(container.tag) != name() ||
-          is_in(fleet().sandboxes(), container.tag))
+          is_in(provider_state().sandboxes(), container.tag))
         continue;
-      containers().destroy(container.native);
+      containers().destroy(container.remote_id);
       removed.push_back({container.tag, "a container that no sandbox has"});
     }
     const std::string prefix = kSnapshotRepository + std::string(":");
     for (const Json& image :
          containers().api().json({.path = "/images/json", .query = {label_filter(ours)}}).items()) {
       for (const std::string& tag : image["RepoTags"].texts()) {
-        if (!tag.starts_with(prefix) || is_in(fleet().snapshots(), tag.substr(prefix.size())))
+        if (!tag.starts_with(prefix) ||
+            is_in(provider_state().snapshots(), tag.substr(prefix.size())))
           continue;
-        if (containers().api().attempt({"DELETE", "/images/" + tag}).status / 100 == 2)
+        if (containers().engine().try_delete("/images/" + tag))
           removed.push_back({tag, "an image that no snapshot has"});
       }
     }
@@ -85,17 +86,19 @@ class DockerProvider final : public remote::RemoteProvider {
  private:
   static Image plain(const Image& image) { return image; }
 
-  static bool is_in(const auto& shelf, const std::string& id) {
-    return std::ranges::count(shelf.ids(), id) > 0;
+  static bool is_in(const auto& table, const std::string& id) {
+    return std::ranges::count(table.ids(), id) > 0;
   }
 
-  Containers& containers() const { return dynamic_cast<Containers&>(fleet().service()); }
-  Images images() const { return {containers().engine(), fleet().home(), fleet().owner()}; }
+  Containers& containers() const { return dynamic_cast<Containers&>(provider_state().service()); }
+  Images images() const {
+    return {containers().engine(), provider_state().home(), provider_state().owner()};
+  }
 
-  Origin find_image(const CreateOptions& options, const WaitContext& wait_context) override {
-    // Only a stop token reaches a build or a pull, so the deadline is looked at with each report.
+  SandboxSource find_image(const CreateOptions& options, const WaitContext& wait) override {
+    // Builds and pulls take only a stop token, so the deadline is checked at each progress report.
     const auto report = [&](const Progress& progress) {
-      wait_context.require();
+      wait.require();
       if (options.on_progress) options.on_progress(progress);
     };
     const DockerImage image = images().resolve(options.image.value_or("default"),
@@ -129,7 +132,7 @@ const remote::Declaration& declaration() {
       [](const remote::Variables& variables) {
         if (!variables["DOCKER_TLS_VERIFY"].empty() && variables["DOCKER_HOST"].starts_with("tcp:"))
           fail(ErrorCode::unsupported,
-               "sandfork has no TLS to Docker; `ssh -L` can bring its socket here");
+               "sandfork cannot reach Docker over TLS; forward its socket with `ssh -L`");
         return std::make_unique<Containers>(variables["DOCKER_HOST"]);
       },
       /*is_billed=*/false};

@@ -1,3 +1,4 @@
+// The Docker provider: the shared remote driver, with Docker's images and garbage collection.
 #pragma once
 
 #include <sandfork/providers.hpp>

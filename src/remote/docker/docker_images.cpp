@@ -10,7 +10,7 @@
 #include "api/values/dockerfile.hpp"
 #include "api/values/image_name.hpp"
 #include "api/values/validate.hpp"
-#include "base/archive/tar_writer.hpp"
+#include "base/archive/archive_writer.hpp"
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/ids.hpp"
@@ -20,11 +20,10 @@
 #include "base/text/lines.hpp"
 #include "base/text/strings.hpp"
 #include "base/text/transcript.hpp"
-#include "local/client/local_images.hpp"
+#include "local/client/provider.hpp"
 #include "local/common/store/default_image.hpp"
 #include "remote/docker/build_context.hpp"
 #include "remote/docker/containers.hpp"
-#include "remote/docker/logins.hpp"
 
 namespace sandfork::docker {
 namespace {
@@ -34,7 +33,7 @@ constexpr const char* kCopyRepository = "sandfork-local";
 constexpr const char* kFlatRepository = "sandfork-flat";
 constexpr const char* kCertificateRepository = "sandfork-host-ca";
 
-/// Docker's own id is the same for all the names of an image.
+/// Our id covers the name too, because Docker's id is the same for all the names of an image.
 std::string id_for(const std::string& reference, const std::string& digest) {
   const std::string hash =
       Sha256().add_field(short_image_name(reference)).add_field(digest).finish();
@@ -48,38 +47,47 @@ Time parse_time(const std::string& text) {
              : Time();
 }
 
-/// `repo` and `tag`, or the digest in place of that.
+/// Returns Docker's parameters `repo` and `tag`. The second may be a digest.
 std::pair<std::string, std::string> split_reference(const std::string& reference) {
   const RemoteImage image = RemoteImage::parse(reference);
   return {image.registry + "/" + image.repository, image.version.substr(1)};
 }
 
-void tell(const OnProgress& on_progress, const std::string& text,
-          Progress::Kind kind = Progress::Kind::step) {
+void report_progress(const OnProgress& on_progress, const std::string& text,
+                     Progress::Kind kind = Progress::Kind::step) {
   if (on_progress) on_progress({kind, printable(text)});
 }
 
 /// Shows now and then what a pull or a push is doing.
 std::function<void(const Json&)> show_status(const std::string& title,
                                              const OnProgress& on_progress) {
-  Transcript transcript([=](const std::string& line) { tell(on_progress, title + line); });
+  Transcript transcript(
+      [=](const std::string& line) { report_progress(on_progress, title + line); });
   transcript.begin("");
   return [transcript](const Json& message) mutable {
     transcript.add_line(": " + message["status"].text() + " " + message["id"].text());
   };
 }
 
-/// The daemon gives a registry's refusal as a failure of its own.
-[[noreturn]] void explain_refusal(const Error& error, const std::string& reference) {
-  const auto says = [words = lower_case(error.what())](const char* phrase) {
-    return words.find(phrase) != std::string::npos;
-  };
-  if (says("no basic auth") || says("unauthorized") || says("denied")) {
-    fail(ErrorCode::authentication, std::string(error.what()) +
-                                        "; check the name, or run `docker login " +
-                                        RemoteImage::parse(reference).registry + "`");
+/// Pulls or pushes with the user's login. The daemon reports a registry's refusal as its own
+/// failure, so only the text tells the kind.
+void call_registry(const Engine& engine, const std::string& reference, remote::ApiRequest call,
+                   const std::function<void(const Json&)>& on_message) {
+  try {
+    call.method = "POST";
+    call.headers = {login_header(reference)};
+    engine.follow(std::move(call), ErrorCode::unavailable, on_message);
+  } catch (const Error& error) {
+    const auto says = [words = lower_case(error.what())](const char* phrase) {
+      return words.find(phrase) != std::string::npos;
+    };
+    if (says("no basic auth") || says("unauthorized") || says("denied")) {
+      fail(ErrorCode::authentication, std::string(error.what()) +
+                                          "; check the name, or run `docker login " +
+                                          RemoteImage::parse(reference).registry + "`");
+    }
+    fail(says("toomanyrequests") ? ErrorCode::rate_limited : error.code(), error.what());
   }
-  fail(says("toomanyrequests") ? ErrorCode::rate_limited : error.code(), error.what());
 }
 
 Fd scratch_file(const std::string& home) {
@@ -174,22 +182,23 @@ std::optional<Image> Images::find_local(const std::string& wanted,
 DockerImage Images::load(const Image& local, const TaskOptions& options) const {
   const std::string reference = copy_prefix_ + local.id;
   if (auto image = inspect(reference)) return std::move(*image);
-  const Lock turn = Lock::acquire(AT_FDCWD, home_);
+  const Lock lock = Lock::acquire(AT_FDCWD, home_);
   if (auto image = inspect(reference)) return std::move(*image);
-  tell(options.on_progress, "Loading the image " + local.name + " into Docker. This happens once.");
+  report_progress(options.on_progress,
+                  "Loading the image " + local.name + " into Docker. This happens once.");
   const Fd file = local_provider::save_image(home_, local.id, reference, options);
   engine_->follow({.method = "POST",
                    .path = "/images/load",
                    .headers = {{"Content-Type", "application/x-tar"}},
                    .stream = stream_of(file),
-                   .wait_context = {.stop = options.stop}},
+                   .wait = {.stop = options.stop}},
                   ErrorCode::unavailable,
                   show_status("Loading " + local.name, options.on_progress));
   return require(reference);
 }
 
 void Images::import_tar(const Fd& file, const std::string& reference,
-                        const WaitContext& wait_context) const {
+                        const WaitContext& wait) const {
   const std::size_t colon = reference.find(':');
   engine_->follow({.method = "POST",
                    .path = "/images/create",
@@ -198,7 +207,7 @@ void Images::import_tar(const Fd& file, const std::string& reference,
                              {"tag", reference.substr(colon + 1)}},
                    .headers = {{"Content-Type", "application/x-tar"}},
                    .stream = stream_of(file),
-                   .wait_context = wait_context},
+                   .wait = wait},
                   ErrorCode::unavailable, [](const Json&) {});
 }
 
@@ -209,12 +218,13 @@ std::string Images::without_volumes(const DockerImage& image, const TaskOptions&
   const std::string reference = flat_prefix_ + digits_of(image.digest);
   if (const auto copy = inspect(reference)) return copy->digest;
   const Fd file = scratch_file(home_);
-  const Lock turn = Lock::acquire(AT_FDCWD, home_);
+  const Lock lock = Lock::acquire(AT_FDCWD, home_);
   if (const auto copy = inspect(reference)) return copy->digest;
-  tell(options.on_progress, "Copying the image " + image.name +
-                                " so that snapshots keep its volumes' files. This happens once.");
-  const remote::Api& api = engine_->api();
-  const WaitContext wait_context{.stop = options.stop};
+  report_progress(options.on_progress,
+                  "Copying the image " + image.name +
+                      " so that snapshots keep its volumes' files. This happens once.");
+  const remote::ApiClient& api = engine_->api();
+  const WaitContext wait{.stop = options.stop};
   const Json made = api.json(
       {.method = "POST",
        .path = "/containers/create",
@@ -224,9 +234,9 @@ std::string Images::without_volumes(const DockerImage& image, const TaskOptions&
   const ScopeGuard remove([&] { api.send({"DELETE", container, {{"v", "1"}}}); });
   api.send({.path = container + "/export",
             .limit = std::nullopt,
-            .wait_context = wait_context,
+            .wait = wait,
             .on_body = [&](std::string_view bytes) { write_all(file.get(), bytes, "a tar"); }});
-  import_tar(file, reference, wait_context);
+  import_tar(file, reference, wait);
   return require(reference).digest;
 }
 
@@ -252,17 +262,11 @@ DockerImage Images::resolve(const std::string& wanted, PullPolicy policy,
 DockerImage Images::pull(const std::string& wanted, const TaskOptions& options) const {
   const auto [repository, version] = split_reference(wanted);
   trying_to("pull " + quote(wanted), [&] {
-    try {
-      engine_->follow({.method = "POST",
-                       .path = "/images/create",
-                       .query = {{"fromImage", repository}, {"tag", version}},
-                       .headers = {login_header(wanted)},
-                       .wait_context = {.stop = options.stop}},
-                      ErrorCode::unavailable,
-                      show_status("Pulling " + wanted, options.on_progress));
-    } catch (const Error& error) {
-      explain_refusal(error, wanted);
-    }
+    call_registry(*engine_, wanted,
+                  {.path = "/images/create",
+                   .query = {{"fromImage", repository}, {"tag", version}},
+                   .wait = {.stop = options.stop}},
+                  show_status("Pulling " + wanted, options.on_progress));
   });
   return require(short_image_name(wanted));
 }
@@ -282,28 +286,23 @@ std::string Images::push(const std::string& source, const std::string& reference
   std::string digest;
   const auto show = show_status("Pushing " + reference, options.on_progress);
   trying_to("push to " + quote(reference), [&] {
-    try {
-      engine_->follow({.method = "POST",
-                       .path = "/images/" + repository + "/push",
-                       .query = {{"tag", version}},
-                       .headers = {login_header(reference)},
-                       .wait_context = {.stop = options.stop}},
-                      ErrorCode::unavailable, [&](const Json& message) {
-                        show(message);
-                        // TAG: digest: DIGEST size: SIZE
-                        const std::string status = message["status"].text();
-                        const auto words = split(status, ' ');
-                        if (words.size() > 2 && words[1] == "digest:") digest = words[2];
-                      });
-    } catch (const Error& error) {
-      explain_refusal(error, reference);
-    }
+    call_registry(*engine_, reference,
+                  {.path = "/images/" + repository + "/push",
+                   .query = {{"tag", version}},
+                   .wait = {.stop = options.stop}},
+                  [&](const Json& message) {
+                    show(message);
+                    // The last status has the form `TAG: digest: DIGEST size: SIZE`.
+                    const std::string status = message["status"].text();
+                    const auto words = split(status, ' ');
+                    if (words.size() > 2 && words[1] == "digest:") digest = words[2];
+                  });
   });
   return short_image_name(repository + "@" + engine_->api().required(digest, "a digest"));
 }
 
 // The daemon's builder has no mounts, so the files stay in the image. The variables do not.
-std::string Images::lend_certificates() const {
+std::string Images::certificate_prologue() const {
   const std::string certificates = host_certificates();
   const std::string version = digits_of(digest_of(certificates)).substr(0, 16);
   const std::string image = kCertificateRepository + (":" + version);
@@ -311,7 +310,7 @@ std::string Images::lend_certificates() const {
   const std::string bundle = folder + "/bundle.pem";
   if (!inspect(image)) {
     const Fd file = scratch_file(home_);
-    TarWriter tar(file.get());
+    ArchiveWriter tar(file.get());
     tar.add_bytes("bundle.pem", certificates, 0644);
     tar.add_bytes("apt.conf", "Acquire::https::CAInfo \"" + bundle + "\";\n", 0644);
     tar.finish();
@@ -326,7 +325,7 @@ std::string Images::lend_certificates() const {
 
 DockerImage Images::build(const std::filesystem::path& context, const std::string& name,
                           const BuildOptions& options) const {
-  const WaitContext wait_context{.stop = options.stop};
+  const WaitContext wait{.stop = options.stop};
   const std::string text = read_dockerfile(context);
   trying_to("build " + quote(context.native()), [&] {
     const auto provide = [&](const std::string& base) {
@@ -335,25 +334,26 @@ DockerImage Images::build(const std::filesystem::path& context, const std::strin
           .reference;
     };
     const Fd file = scratch_file(home_);
-    write_context(file.get(), context,
-                  replace_images(text, provide, options.trust_host_ca ? lend_certificates() : ""),
-                  wait_context);
+    write_context(
+        file.get(), context,
+        replace_images(text, provide, options.trust_host_ca ? certificate_prologue() : ""), wait);
 
-    Transcript transcript(
-        [&](const std::string& line) { tell(options.on_progress, "Building: " + line); });
+    Transcript transcript([&](const std::string& line) {
+      report_progress(options.on_progress, "Building: " + line);
+    });
     Lines lines([&](const std::string& line) {
       line.starts_with("Step ") ? transcript.begin(line) : transcript.add_line(line);
     });
     ScopeGuard show_the_step([&] {
       for (const std::string& line : transcript.tail())
-        tell(options.on_progress, line, Progress::Kind::notice);
+        report_progress(options.on_progress, line, Progress::Kind::notice);
     });
     engine_->follow({.method = "POST",
                      .path = "/build",
                      .query = {{"t", name}, {"dockerfile", kDockerfileName}, {"forcerm", "1"}},
                      .headers = {{"Content-Type", "application/x-tar"}},
                      .stream = stream_of(file),
-                     .wait_context = wait_context},
+                     .wait = wait},
                     ErrorCode::step_failed,
                     [&](const Json& message) { lines.add(message["stream"].text()); });
     show_the_step.dismiss();
@@ -361,16 +361,16 @@ DockerImage Images::build(const std::filesystem::path& context, const std::strin
   return require(name);
 }
 
-// Through the local store, which takes more kinds of archive than the daemon does.
+// The archive goes through the local store, which takes more kinds of archive than the daemon.
 DockerImage Images::import(const std::filesystem::path& archive, const std::string& name,
                            const TaskOptions& options) const {
   const Provider store = local({home_});
-  const Image passing = store.import_image(archive, "passing/" + random_id("to"), options);
+  const Image temporary = store.import_image(archive, "passing/" + random_id("to"), options);
   const ScopeGuard forget([&] {
-    store.delete_image(passing.id);
-    remove(copy_prefix_ + passing.id);
+    store.delete_image(temporary.id);
+    remove(copy_prefix_ + temporary.id);
   });
-  return tag(load(passing, options).reference, name);
+  return tag(load(temporary, options).reference, name);
 }
 
 std::vector<Image> Images::list() const {
@@ -385,8 +385,8 @@ std::vector<Image> Images::list() const {
 }
 
 bool Images::remove(const std::string& id_or_name) const {
-  // With force, one that a container has only loses its name.
-  const remote::Call call{"DELETE", "/images/" + reference_for(id_or_name), {{"force", "1"}}};
+  // With `force`, an image that a container uses only loses its name.
+  const remote::ApiRequest call{"DELETE", "/images/" + reference_for(id_or_name), {{"force", "1"}}};
   return !engine_->api().json_if_found(call).is_null();
 }
 
@@ -397,8 +397,7 @@ std::vector<std::string> Images::remove_stale_copies() const {
         name.starts_with(copy_prefix_)
             ? !find_local(name.substr(copy_prefix_.size()), {})
             : name.starts_with(flat_prefix_) && !inspect(name.substr(flat_prefix_.size()));
-    if (is_stale && engine_->api().attempt({"DELETE", "/images/" + name}).status / 100 == 2)
-      removed.push_back(name);
+    if (is_stale && engine_->try_delete("/images/" + name)) removed.push_back(name);
   }
   return removed;
 }

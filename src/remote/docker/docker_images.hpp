@@ -1,6 +1,8 @@
+// Pulls, pushes, builds and lists Docker's images, and loads local images into it on demand.
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include <sandfork/provider.hpp>
 
@@ -15,7 +17,6 @@ struct DockerImage : Image {
   bool has_volumes = false;
 };
 
-/// The daemon's images, and those of the local store, which are loaded when they are wanted.
 class Images {
  public:
   Images(const Engine& engine, std::string home, const std::string& owner);
@@ -34,7 +35,7 @@ class Images {
   std::vector<Image> list() const;
   bool remove(const std::string& id_or_name) const;
 
-  /// Docker's id for an image that has the same files, and declares no volume. A commit leaves out
+  /// Returns the id of an image with the same files that declares no volume. A commit leaves out
   /// what is in a volume, so a snapshot would lose it.
   std::string without_volumes(const DockerImage& image, const TaskOptions& options) const;
 
@@ -44,24 +45,26 @@ class Images {
  private:
   std::optional<DockerImage> inspect(const std::string& reference) const;
   DockerImage require(const std::string& reference) const;
-  /// Docker's name for the image that has this id of ours. Any other text is returned as it is.
+  /// Returns Docker's name for the image that has this id of ours, or else the text as it is.
   std::string reference_for(const std::string& id_or_name) const;
-  /// Every name that the daemon has, with its image's id.
+  /// Returns every name that the daemon has, with its image's id.
   Env tags() const;
   std::optional<Image> find_local(const std::string& wanted, const TaskOptions& options) const;
   DockerImage load(const Image& local, const TaskOptions& options) const;
   /// Makes an image of one layer, and of no settings, from a tar.
-  void import_tar(const Fd& file, const std::string& reference,
-                  const WaitContext& wait_context) const;
-  /// Returns what each stage of a Dockerfile must begin with.
-  std::string lend_certificates() const;
+  void import_tar(const Fd& file, const std::string& reference, const WaitContext& wait) const;
+  /// Returns the lines that make a stage of a Dockerfile trust the host's certificates.
+  std::string certificate_prologue() const;
 
   const Engine* engine_;
   std::string home_;
-  /// Starts the name of each image that is loaded from this store.
+  /// The prefix of the name of each image that is loaded from this store.
   std::string copy_prefix_;
-  /// Starts the name of each copy that `without_volumes` makes for this store.
+  /// The prefix of the name of each copy that `without_volumes` makes for this store.
   std::string flat_prefix_;
 };
+
+/// Returns the header that gives the daemon what `docker login` saved for an image's registry.
+std::pair<std::string, std::string> login_header(const std::string& reference);
 
 }  // namespace sandfork::docker

@@ -1,24 +1,24 @@
-// Docker's Engine API. Paths carry no version, since no one version is taken by both old and new
-// daemons, and what we use is the same in all.
+// The client of Docker's Engine API. Paths carry no version, since no one version is accepted by
+// both old and new daemons, and the calls that we use are the same in all.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "remote/core/api.hpp"
+#include "base/ipc/channel.hpp"
+#include "remote/core/api_client.hpp"
 
 namespace sandfork::docker {
 
 /// The stdin and stdout of a process in a container.
-class Attachment {
+class Attachment final : public Transport {
  public:
   explicit Attachment(Fd socket) : socket_(std::move(socket)) {}
 
   int fd() const { return socket_.get(); }
-  /// Returns false if it has ended.
-  bool write(std::string_view bytes, const WaitContext& wait_context = {}) const;
-  /// Waits for output. Returns none at the end.
-  std::string read(const WaitContext& wait_context = {});
+  bool send(std::string_view bytes, const WaitContext& wait) override;
+  std::string receive(const WaitContext& wait) override;
 
  private:
   Fd socket_;
@@ -29,28 +29,32 @@ class Attachment {
 
 class Engine {
  public:
-  /// As `DOCKER_HOST` gives it.
+  /// `host` has the form of `DOCKER_HOST`.
   explicit Engine(const std::string& host);
 
   const std::string& host() const { return host_; }
-  const remote::Api& api() const { return api_; }
+  const remote::ApiClient& api() const { return api_; }
 
-  /// To a container's first process. It may be yet to start.
-  Attachment attach(const std::string& container) const;
+  /// Attaches to a container's first process, which need not have started yet.
+  std::unique_ptr<Attachment> attach(const std::string& container) const;
   /// Starts a program as root.
-  Attachment execute(const std::string& container, const std::vector<std::string>& argv) const;
+  std::unique_ptr<Attachment> execute(const std::string& container,
+                                      const std::vector<std::string>& argv) const;
 
-  /// For a call whose reply is a stream of messages, any of which may be its failure. That gets
-  /// `code`.
-  void follow(remote::Call call, ErrorCode code,
+  /// Tries once to delete an image or a volume. Docker refuses if it is in use.
+  bool try_delete(const std::string& path) const {
+    return api_.attempt({"DELETE", path}).status / 100 == 2;
+  }
+  /// Sends a request whose reply is a stream of messages. An error among them is thrown as `code`.
+  void follow(remote::ApiRequest call, ErrorCode code,
               const std::function<void(const Json&)>& on_message) const;
 
  private:
-  Attachment take_over(const std::string& path, const std::string& body) const;
+  std::unique_ptr<Attachment> take_over(const std::string& path, const std::string& body) const;
 
   std::string host_;
-  remote::Api::Endpoint endpoint_;
-  remote::Api api_;
+  remote::ApiClient::Endpoint endpoint_;
+  remote::ApiClient api_;
 };
 
 }  // namespace sandfork::docker

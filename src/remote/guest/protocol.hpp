@@ -1,9 +1,9 @@
-// What is said to the guest: the program that runs commands and file calls in a sandbox of Docker
+// The messages to the guest: the program that runs commands and file calls in a sandbox of Docker
 // or of a hosted service. A snapshot holds the guest that it was made with, so see
-// base/ipc/channel.hpp for the rule on numbers.
+// base/ipc/wire.hpp for the rule on numbers.
 //
-// A service offers only requests and responses, any of which may be lost. So each conversation,
-// which a keeper would have on a connection, is cut into exchanges that are safe to repeat.
+// A service offers only requests and replies, any of which may be lost. So each stream, which would
+// be a connection to a keeper, is cut into round trips that are safe to repeat.
 #pragma once
 
 #include <cstdint>
@@ -17,66 +17,66 @@ inline constexpr const char* kFolder = "/.sandfork";
 inline constexpr const char* kProgramName = "sandfork-guest";
 inline constexpr const char* kPath = "/.sandfork/sandfork-guest";
 
-/// `call` prints its answer between these two, in hexadecimal, since a service may add words of its
-/// own. Nothing between them means that the answer is in the file.
+/// `call` prints its reply in hexadecimal between these markers, since a service may add text of
+/// its own. If nothing is between them, the reply is in the file.
 inline constexpr std::string_view kAnswerStart = "<sandfork:";
 inline constexpr std::string_view kAnswerEnd = ">";
 
-/// From `call`, before its exchange: the variables that the service gives to commands.
-struct Login {
+/// `call` sends this before its request. It has the variables that the service gives to commands.
+struct SetVariables {
   static constexpr std::uint32_t kType = 600;
   Env env{};
   static auto fields(auto& m) { return std::tie(m.env); }
 };
 
-/// Answer: `Exchanged`.
-struct Exchange {
+/// Answer: `StreamReply`.
+struct StreamRequest {
   static constexpr std::uint32_t kType = 601;
-  /// Random. The first exchange with an id opens the conversation.
-  std::string conversation{};
-  /// Where `input` starts, among all the conversation's input. What has come before is skipped.
+  /// A random id. The first request with a new id opens the stream.
+  std::string stream_id{};
+  /// The offset of `input` in the stream. Bytes that the guest already has are skipped.
   std::uint64_t input_offset = 0;
   std::string input{};
-  /// How much output has arrived. The answer goes on from there.
+  /// How much output the host has received. The reply continues from there.
   std::uint64_t output_offset = 0;
   std::uint32_t most_output = 0;
-  /// The answer waits for output; or else only for the input to be taken.
+  /// Whether the reply waits for output. Otherwise it waits only for the input to be taken.
   bool awaits_output = false;
   std::uint32_t wait_ms = 0;
-  /// How long to wait for more output after the first.
+  /// How long to wait for more output after the first byte.
   std::uint32_t linger_ms = 0;
-  /// Hangs up, and waits for the other side to do so too.
+  /// Closes the stream, and waits for its other end to close too.
   bool closes = false;
   static auto fields(auto& m) {
-    return std::tie(m.conversation, m.input_offset, m.input, m.output_offset, m.most_output,
+    return std::tie(m.stream_id, m.input_offset, m.input, m.output_offset, m.most_output,
                     m.awaits_output, m.wait_ms, m.linger_ms, m.closes);
   }
 };
 
-struct Exchanged {
+struct StreamReply {
   static constexpr std::uint32_t kType = 602;
-  /// Where `output` starts, which shows if this answers an earlier exchange.
+  /// The offset of `output` in the stream, which reveals a reply to an earlier request.
   std::uint64_t output_offset = 0;
   std::string output{};
-  /// Some input is not yet taken, so send no more.
+  /// Some input has not been taken yet, so the host must send no more.
   bool is_full = false;
   /// No output follows this.
   bool has_ended = false;
-  /// The guest knows nothing of the conversation: it was restarted, or heard nothing for too long.
+  /// The guest does not know the stream: it was restarted, or got no request for too long.
   bool is_lost = false;
   static auto fields(auto& m) {
     return std::tie(m.output_offset, m.output, m.is_full, m.has_ended, m.is_lost);
   }
 };
 
-// A conversation starts with one of these, or with a request of exec/processes/protocol.hpp. Any
+// A stream starts with one of the requests below, or with one of exec/processes/protocol.hpp. Any
 // `Data` before a `StartProcess` is the command's whole stdin.
 
 /// Readies a new sandbox. Answer: `Prepared`.
 struct Prepare {
   static constexpr std::uint32_t kType = 610;
   std::string cwd{};
-  /// Default: the one that the service runs commands as.
+  /// If the user is empty, it is the one that the service runs commands as.
   std::string user{};
   std::string certificates{};
   static auto fields(auto& m) { return std::tie(m.cwd, m.user, m.certificates); }
@@ -88,14 +88,14 @@ struct Prepared {
   static auto fields(auto& m) { return std::tie(m.user); }
 };
 
-/// The rest of the conversation is with a file worker.
+/// Hands the rest of the stream to a file worker.
 struct OpenFiles {
   static constexpr std::uint32_t kType = 612;
   std::string user{};
   static auto fields(auto& m) { return std::tie(m.user); }
 };
 
-/// Answer: `Done`, once the process has room for all of it.
+/// Writes to a process's stdin. Answer: `Done`, once all of the bytes are written.
 struct WriteInput {
   static constexpr std::uint32_t kType = 613;
   std::string process{};
@@ -106,9 +106,9 @@ struct WriteInput {
 /// Ends every command, gently at first. Answer: `Done`.
 struct EndProcesses {
   static constexpr std::uint32_t kType = 614;
-  /// For those who wait on one.
+  /// The error for the clients that are waiting on a command.
   Failure reason{};
-  static auto fields(auto& m) { return std::tie(m.reason); }
+  static auto fields(auto& m) { return std::tie(m.reason.code, m.reason.message); }
 };
 
 /// Answer: `MemoryKills`.

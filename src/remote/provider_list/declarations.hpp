@@ -1,3 +1,4 @@
+// The list of providers. A new remote provider is added to `declarations` in providers.cpp.
 #pragma once
 
 #include <vector>
@@ -6,11 +7,11 @@
 
 namespace sandfork::remote {
 
-/// Of every provider but `local`.
+/// Returns the declarations of all providers except `local`.
 std::vector<const Declaration*> declarations();
 const Declaration& declaration_of(const std::string& name);
 
-/// Of all providers, as rows of cells under a row of their names.
+/// Returns a row of the providers' names, and then a row for each capability.
 std::vector<std::vector<std::string>> capability_table();
 
 }  // namespace sandfork::remote

@@ -1,3 +1,4 @@
+// Lists the providers, and makes one by its name.
 #include <sandfork/local.hpp>
 #include <sandfork/providers.hpp>
 
@@ -5,12 +6,7 @@
 #include "base/text/strings.hpp"
 #include "remote/core/remote_provider.hpp"
 #include "remote/docker/docker.hpp"
-#include "remote/hosted/box/box.hpp"
-#include "remote/hosted/daytona/daytona.hpp"
-#include "remote/hosted/e2b/e2b.hpp"
-#include "remote/hosted/railway/railway.hpp"
-#include "remote/hosted/upstash/upstash.hpp"
-#include "remote/hosted/vercel/vercel.hpp"
+#include "remote/hosted/hosted.hpp"
 #include "remote/provider_list/declarations.hpp"
 
 namespace sandfork {
@@ -30,7 +26,7 @@ const remote::Declaration& remote::declaration_of(const std::string& name) {
 std::vector<std::vector<std::string>> remote::capability_table() {
   std::vector<std::vector<std::string>> rows{provider_names()};
   rows[0].insert(rows[0].begin(), "");
-  // It has them all.
+  // The local provider has every capability.
   for (const auto& [capability, unused] : local().capabilities()) {
     std::vector<std::string>& row = rows.emplace_back(1, std::string(to_string(capability)));
     for (const std::string& name : provider_names()) {

@@ -17,8 +17,9 @@ namespace sandfork::remote {
 namespace {
 
 constexpr std::uint64_t kFormat = 1;
-constexpr const char* kLedgers = "/remote";
+constexpr const char* kStateFolders = "/remote";
 constexpr const char* kFile = "/entry.json";
+/// The stored names of the values of `SandboxEntry::Stage`, in order.
 constexpr std::array kStages{"creating", "running", "stopped", "doomed"};
 
 template <class Entry>
@@ -62,27 +63,28 @@ void read_rest(const Json& json, SnapshotEntry& entry) {
   entry.is_deleted = json["deleted"].is_true();
 }
 
-/// Calls `visit` with each ledger's provider and folder.
-void for_each_ledger(const std::string& home,
-                     const std::function<void(const std::string&, const std::string&)>& visit) {
-  const std::string folder = home + kLedgers + "/";
-  const Fd ledgers = open_if_exists(AT_FDCWD, folder);
-  if (!ledgers) return;
-  for (const std::string& name : list_dir(ledgers.get()))
+/// Calls `visit` with the provider and the path of each state folder.
+void for_each_state_folder(
+    const std::string& home,
+    const std::function<void(const std::string&, const std::string&)>& visit) {
+  const std::string folder = home + kStateFolders + "/";
+  const Fd folders = open_if_exists(AT_FDCWD, folder);
+  if (!folders) return;
+  for (const std::string& name : list_dir(folders.get()))
     visit(name.substr(0, name.find('-')), folder + name);
 }
 
 }  // namespace
 
 template <class Entry>
-Table<Entry>::Table(const std::string& ledger, bool is_durable)
-    // Private, since entries hold variables.
-    : entries_(make_dirs(AT_FDCWD, ledger + "/" + kKindOf<Entry>.folder, {.mode = 0700})),
-      names_(make_dirs(AT_FDCWD, ledger + "/" + names_of(kKindOf<Entry>), {.mode = 0700})),
+EntryTable<Entry>::EntryTable(const std::string& state_folder, bool is_durable)
+    // The folders are private, since entries hold variables.
+    : entries_(make_dirs(AT_FDCWD, state_folder + "/" + kKindOf<Entry>.folder, {.mode = 0700})),
+      names_(make_dirs(AT_FDCWD, state_folder + "/" + names_of(kKindOf<Entry>), {.mode = 0700})),
       is_durable_(is_durable) {}
 
 template <class Entry>
-Lock Table<Entry>::add(const Entry& entry) const {
+Lock EntryTable<Entry>::add(const Entry& entry) const {
   const std::string& id = entry.record.id;
   const std::string& name = entry.record.name;
   const Lock naming = Lock::acquire(names_.get(), ".");
@@ -102,7 +104,7 @@ Lock Table<Entry>::add(const Entry& entry) const {
 }
 
 template <class Entry>
-std::optional<Entry> Table<Entry>::find(const std::string& id_or_name) const {
+std::optional<Entry> EntryTable<Entry>::find(const std::string& id_or_name) const {
   if (!is_plain_name(id_or_name)) return std::nullopt;
   const bool is_name = !stat_at(entries_.get(), id_or_name);
   const auto id = is_name ? read_link(names_.get(), id_or_name) : id_or_name;
@@ -121,12 +123,12 @@ std::optional<Entry> Table<Entry>::find(const std::string& id_or_name) const {
 }
 
 template <class Entry>
-std::vector<std::string> Table<Entry>::ids() const {
+std::vector<std::string> EntryTable<Entry>::ids() const {
   return list_dir(entries_.get());
 }
 
 template <class Entry>
-std::vector<Entry> Table<Entry>::all() const {
+std::vector<Entry> EntryTable<Entry>::all() const {
   std::vector<Entry> entries;
   for (const std::string& id : ids()) {
     try {
@@ -139,7 +141,7 @@ std::vector<Entry> Table<Entry>::all() const {
 }
 
 template <class Entry>
-std::optional<Lock> Table<Entry>::lock(const std::string& id) const {
+std::optional<Lock> EntryTable<Entry>::lock(const std::string& id) const {
   try {
     Lock held = Lock::acquire(entries_.get(), id);
     if (held.is_at(entries_.get(), id)) return held;
@@ -150,16 +152,16 @@ std::optional<Lock> Table<Entry>::lock(const std::string& id) const {
 }
 
 template <class Entry>
-void Table<Entry>::write(const Entry& entry) const {
+void EntryTable<Entry>::write(const Entry& entry) const {
   const Json json = to_json(entry).with({{"format", kFormat},
-                                         {"native", entry.native},
+                                         {"native", entry.remote_id},
                                          {"record", Json::parse(records::to_text(entry.record))}});
   const auto replace = is_durable_ ? replace_file_durably : replace_file;
   replace(open_dir(entries_.get(), entry.record.id).get(), kFile + 1, json.dump() + "\n");
 }
 
 template <class Entry>
-void Table<Entry>::remove(const Entry& entry) const {
+void EntryTable<Entry>::remove(const Entry& entry) const {
   const Lock naming = Lock::acquire(names_.get(), ".");
   for (const std::string& name : list_dir(names_.get())) {
     if (read_link(names_.get(), name) == entry.record.id) ::unlinkat(names_.get(), name.c_str(), 0);
@@ -168,23 +170,23 @@ void Table<Entry>::remove(const Entry& entry) const {
 }
 
 template <class Entry>
-void Table<Entry>::flush() const {
-  check(::syncfs(open_at(entries_.get(), ".").get()), "flush the list of what was made");
+void EntryTable<Entry>::flush() const {
+  check(::syncfs(open_at(entries_.get(), ".").get()), "flush the state store");
 }
 
-template class Table<SandboxEntry>;
-template class Table<SnapshotEntry>;
+template class EntryTable<SandboxEntry>;
+template class EntryTable<SnapshotEntry>;
 
-std::string ledger_path(const std::string& home, const std::string& provider,
-                        const std::string& address) {
-  return home + kLedgers + "/" + provider + "-" + address;
+std::string state_folder_path(const std::string& home, const std::string& provider,
+                              const std::string& address) {
+  return home + kStateFolders + "/" + provider + "-" + address;
 }
 
 std::set<std::string> providers_in_use(const std::string& home) {
   std::set<std::string> providers;
-  for_each_ledger(home, [&](const std::string& provider, const std::string& ledger) {
+  for_each_state_folder(home, [&](const std::string& provider, const std::string& state_folder) {
     for (const records::Kind& kind : {kKindOf<SandboxEntry>, kKindOf<SnapshotEntry>}) {
-      const Fd entries = open_if_exists(AT_FDCWD, ledger + "/" + kind.folder);
+      const Fd entries = open_if_exists(AT_FDCWD, state_folder + "/" + kind.folder);
       if (entries && !list_dir(entries.get()).empty()) providers.insert(provider);
     }
   });
@@ -194,8 +196,9 @@ std::set<std::string> providers_in_use(const std::string& home) {
 std::optional<std::string> provider_with_name(const std::string& home, const std::string& name) {
   std::set<std::string> providers;
   if (!is_plain_name(name)) return std::nullopt;
-  for_each_ledger(home, [&](const std::string& provider, const std::string& ledger) {
-    if (Table<SandboxEntry>(ledger).find(name) || Table<SnapshotEntry>(ledger).find(name))
+  for_each_state_folder(home, [&](const std::string& provider, const std::string& state_folder) {
+    if (EntryTable<SandboxEntry>(state_folder).find(name) ||
+        EntryTable<SnapshotEntry>(state_folder).find(name))
       providers.insert(provider);
   });
   if (providers.size() > 1) {

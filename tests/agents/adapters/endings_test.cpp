@@ -1,6 +1,6 @@
 // When and how a turn of the real claude-code, codex and bub ends, under deny-all and with a
 // script.
-#include "agents/core/api_failure.hpp"
+#include "agents/core/ending.hpp"
 #include "agents/real_program.hpp"
 
 namespace sandfork::test {
@@ -27,8 +27,8 @@ INSTANTIATE_TEST_SUITE_P(Real, Endings, all_programs(), program_name);
 
 constexpr const char* kUsage = "usage = { input_tokens = 1000, output_tokens = 500 }\n";
 
-/// For a number of replies with `kUsage`. claude-code's model costs $3 and $15 for a million
-/// tokens.
+/// The expected usage of a number of replies with `kUsage`. claude-code's model costs $3 and $15
+/// for a million tokens.
 void expect_usage(const TokenUsage& usage, std::uint64_t replies, bool has_cost) {
   EXPECT_EQ(usage, (TokenUsage{1000 * replies, 500 * replies, 0, 0, 0, replies, usage.cost_usd}));
   EXPECT_NEAR(usage.cost_usd.value_or(-1), has_cost ? 0.0105 * static_cast<double>(replies) : -1,
@@ -87,7 +87,7 @@ TEST_P(Endings, ATurnThatIsCutOffHasItsTrueUsage) {
   expect_usage(crashed.usage, 2, is("claude-code"));
 }
 
-TEST_P(Endings, AMissingProgramIsTheAgentsDoingOnlyAfterItHasWorked) {
+TEST_P(Endings, AMissingProgramIsTheAgentsFaultOnlyAfterItHasWorked) {
   const Agent subject = agent();
   const Sandbox& sandbox = install(subject);
   const ConversationOptions options = with_model("[[reply]]\nsay = 'Done.'");
@@ -136,7 +136,7 @@ TEST_P(Endings, ABackgroundCommandMayFinishWithinItsGracePeriod) {
 TEST_P(Endings, AServerOutlivesItsTurnAndTheConversation) {
   const Agent subject = agent("background_grace = '100ms'");
   const Sandbox& sandbox = install(subject);
-  // It logs each request, which would kill it if nobody read its output.
+  // The server logs each request, which would kill it if nobody read its output.
   const std::string ask =
       "curl -sf --retry 20 --retry-delay 1 --retry-connrefused 127.0.0.1:8000/page";
   sandbox.files().write("page", "served");

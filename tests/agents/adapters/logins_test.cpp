@@ -1,4 +1,4 @@
-// Which key goes where. Every key here is made up, and every request goes to loopback.
+// Tests which key goes to which URL. Every key is made up, and every request goes to loopback.
 #include "agents/conversation/access.hpp"
 #include "agents/real_program.hpp"
 #include "api/values/destination.hpp"
@@ -9,8 +9,8 @@
 namespace sandfork::test {
 namespace {
 
-/// It hides the logins of whoever runs the tests.
-class Logins : public Studio {
+/// This fixture hides the logins of whoever runs the tests.
+class Logins : public AgentProject {
  protected:
   void SetUp() override {
     for (const char* name :
@@ -25,7 +25,7 @@ class Logins : public Studio {
   void TearDown() override {
     for (const auto& [name, value] : before_)
       value ? ::setenv(name.c_str(), value->c_str(), 1) : ::unsetenv(name.c_str());
-    Studio::TearDown();
+    AgentProject::TearDown();
   }
 
   void use(Env variables) const {
@@ -34,7 +34,7 @@ class Logins : public Studio {
     for (const auto& [name, value] : variables) ::setenv(name.c_str(), value.c_str(), 1);
   }
 
-  /// The URL and the keys, or the reason why there are none. It sends nothing.
+  /// Returns the URL and the keys, or the reason why there are none. It sends nothing.
   std::string route(const Agent& agent, const Env& variables) const {
     use(variables);
     try {
@@ -49,7 +49,7 @@ class Logins : public Studio {
     }
   }
 
-  /// Returns its access token.
+  /// Saves a ChatGPT login, and returns its access token.
   std::string save_chatgpt_login(std::int64_t expiry) const {
     const Json claims = Json::object(
         {{"exp", expiry},

@@ -1,7 +1,6 @@
 // The real claude-code, codex and bub, from npm and PyPI, under deny-all and against a script.
 #include "agents/core/event_json.hpp"
 #include "agents/mock_model/mock_model.hpp"
-#include "agents/mock_model/script.hpp"
 #include "agents/real_program.hpp"
 #include "base/errors.hpp"
 #include "base/http/headers.hpp"
@@ -117,7 +116,7 @@ TEST_P(Programs, TwoTurnsHaveTheSameEventsAndTheirOwnUsage) {
                                     }),
               testing::AnyOf(2, is("codex") ? 1 : 2));
 
-  // The second turn, here and in a copy.
+  // Run the second turn both in this sandbox and in a copy of it.
   const Sandbox fork = std::move(sandbox.fork().at(0));
   options.resume = conversation.state();
   for (const Turn& second :
@@ -186,7 +185,7 @@ TEST_P(Programs, APageInPlaceOfAnAnswerIsNoSuccess) {
   });
   const Agent subject = agent("api_key = 'k'\n"s + (is("bub") ? "api_base" : "base_url") + " = '" +
                               gateway.url() + "'");
-  // The other two try again for a while, and say so.
+  // claude-code and codex retry for a while, and report that they do.
   const std::stop_source stop;
   const Turn turn = subject.start(install(subject))
                         .send("Go", {.stop = stop.get_token(), .on_event = [&](const Event& event) {
@@ -239,7 +238,7 @@ TEST_P(Programs, ItWorksAsRootWithoutNodeOrPython) {
     source.files().download("/tmp/image.tar", project() / "image.tar");
     local().import_image(project() / "image.tar", name);
   }
-  // Where it is if it is installed, even for an account that has a short PATH.
+  // Use the absolute path, since some accounts have a short PATH.
   const std::string path = environment_variable("PATH").value_or("");
   ::setenv("PATH", (path + ":/usr/local/bin").c_str(), 1);
   const ScopeGuard restore([&] { ::setenv("PATH", path.c_str(), 1); });
@@ -260,7 +259,7 @@ TEST_P(Programs, ItWorksAsRootWithoutNodeOrPython) {
 TEST_P(McpPrograms, ServersOfBothKindsAreCalledAndTheirSecretsAreOnNoDisk) {
   const http::LoopbackServer remote(serve_mcp);
   write("sandbox/workspace/server.py", kStdioServer);
-  // Slower than claude-code would wait by itself.
+  // This server starts more slowly than claude-code would wait for by itself.
   const Agent subject = agent(
       "mcp_servers = [{name = 'near', command = 'python3', args = ['/workspace/server.py', '2.5'], "
       "env.TOKEN = 'env-secret-45'},"
@@ -422,7 +421,7 @@ TEST_P(McpPrograms, QuestionsAndApprovalsWaitForAnAnswer) {
   EXPECT_EQ(total.input_tokens, 40U);
 }
 
-using RealClaudeCode = Studio;
+using RealClaudeCode = AgentProject;
 
 TEST_F(RealClaudeCode, WebFetchNeedsNoRouteToAnthropic) {
   const Agent subject = claude_code_agent({.project = project()});
@@ -445,7 +444,7 @@ say = "Fetched."
       << texts(turn, operation_finished);
 }
 
-using RealBub = Studio;
+using RealBub = AgentProject;
 
 TEST_F(RealBub, EachProtocolIsChosenByTheModelAndCountsCacheWrites) {
   const Agent subject = bub_agent({.project = project()});
@@ -493,7 +492,7 @@ TEST_F(RealBub, PluginsFromAnIndexAndFromGitAreLoadedInAClosedSandbox) {
   EXPECT_THAT(subject.start(sandbox, options).send("Go").error(),
               HasSubstr("the plugin 'greeter' did not load"));
 
-  // Without them it is another installation.
+  // The same agent without the plugins is a different installation.
   const Agent plain = bub_agent({.project = project()});
   const Turn turn =
       plain.start(install(plain), scripted("[[reply]]\nunless = 'six is'\nsay = 'Plain.'"))
@@ -531,7 +530,7 @@ with o.chat.completions.stream(model="m", messages=hi) as stream:
   EXPECT_EQ(turn.reply(), join(expected, "\n")) << turn.error();
 }
 
-using RealCodex = Studio;
+using RealCodex = AgentProject;
 
 TEST_F(RealCodex, AQuestionThatDoesNotBlockIsAnsweredWithAMessage) {
   const Agent subject = codex_agent({.project = project()});

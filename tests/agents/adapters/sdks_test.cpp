@@ -1,5 +1,6 @@
-// Agents without a sandbox, against the real SDKs from npm. Those run in one, for its Node.js.
-#include "agents/studio.hpp"
+// Tests agents that need no sandbox against the real SDKs from npm. The SDKs themselves run in a
+// sandbox, which provides Node.js.
+#include "agents/agent_project.hpp"
 #include "base/http/server.hpp"
 #include "base/text/strings.hpp"
 
@@ -178,7 +179,7 @@ createServer(async (request, response) => {
 }).listen(3000, () => console.log("ready"));
 )js";
 
-class Sdks : public Studio {
+class Sdks : public AgentProject {
  protected:
   EnvironmentOptions with_packages() const {
     EnvironmentOptions options = settings();
@@ -205,7 +206,7 @@ class Sdks : public Studio {
     return {lines.begin(), lines.end()};
   }
 
-  /// Until the frames run out, which the last one tells of.
+  /// Converts turns until the frames run out, which the last turn reports as an error.
   static std::vector<Turn> drive(FrameConverter& converter,
                                  const std::vector<std::string>& frames) {
     std::vector<Turn> turns;

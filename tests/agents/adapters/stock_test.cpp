@@ -60,7 +60,7 @@ for line in list(difflib.unified_diff(stock, ours, n=0, lineterm=""))[2:]:
     if not line.startswith("@@"): print(line)
 )py";
 
-class Stock : public RealProgram {
+class StockInstall : public RealProgram {
  protected:
   static std::string stock_command() {
     return by_agent(
@@ -79,7 +79,7 @@ class Stock : public RealProgram {
           parts.end(),
           {"+.body.tools.AskUserQuestion.", ": EnterPlanMode", ": ExitPlanMode",
            "how long the command may run in the background", ".cc_entrypoint:",
-           // It takes the broker for a gateway.
+           // claude-code treats the broker as a gateway.
            "-.body.diagnostics.", "x-anthropic-billing-header:", ".body.system.cache_control.",
            ".body.system.type:", "-.headers.anthropic-beta:", "-.headers.x-claude-"});
     if (is("codex"))
@@ -89,9 +89,9 @@ class Stock : public RealProgram {
     return parts;
   }
 };
-INSTANTIATE_TEST_SUITE_P(Real, Stock, all_programs(), program_name);
+INSTANTIATE_TEST_SUITE_P(Real, StockInstall, all_programs(), program_name);
 
-TEST_P(Stock, TheFirstRequestDiffersOnlyAsDocumented) {
+TEST_P(StockInstall, TheFirstRequestDiffersOnlyAsDocumented) {
   const Agent subject = agent();
   const Sandbox& sandbox = install(subject);
   const Sandbox untouched = std::move(sandbox.fork().at(0));

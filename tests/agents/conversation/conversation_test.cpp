@@ -1,5 +1,5 @@
-// What all agents share, shown with commands and callbacks.
-#include "agents/studio.hpp"
+// Tests what all agents share, using commands and callbacks as the agents.
+#include "agents/agent_project.hpp"
 #include "base/http/server.hpp"
 #include "base/text/strings.hpp"
 #include "evals/attempt/attempt_record.hpp"
@@ -7,9 +7,9 @@
 namespace sandfork::test {
 namespace {
 
-using Talk = Studio;
+using Conversations = AgentProject;
 
-TEST_F(Talk, ACommandGetsThePromptAndItsOutputIsTheReply) {
+TEST_F(Conversations, ACommandGetsThePromptAndItsOutputIsTheReply) {
   const Agent agent =
       command_agent({"cat; echo; sleep 0.05; echo; echo $SANDFORK_MODEL; echo aside >&2"});
   const std::string prompt = "$(no) 'quoting'\n" + std::string(300'000, 'x');
@@ -18,7 +18,7 @@ TEST_F(Talk, ACommandGetsThePromptAndItsOutputIsTheReply) {
   EXPECT_THAT(turn.frames, ElementsAre("aside"));
 }
 
-TEST_F(Talk, EachWayToEndHasItsStatus) {
+TEST_F(Conversations, EachWayToEndHasItsStatus) {
   const Agent agent = command_agent({"eval \"$(cat)\""});
   Conversation conversation = agent.start(install(agent));
   const auto end_of = [&](const std::string& prompt, Timeout timeout = {}) {
@@ -44,7 +44,7 @@ TEST_F(Talk, EachWayToEndHasItsStatus) {
   EXPECT_THAT(end_of("true"), HasSubstr("failed crash: cannot enter the working directory"));
 }
 
-TEST_F(Talk, TheStartAndTheEndOfStderrAreKeptHoweverTheTurnEnds) {
+TEST_F(Conversations, TheStartAndTheEndOfStderrAreKeptHoweverTheTurnEnds) {
   const Agent agent = command_agent({"seq 100000 >&2; echo ready; eval \"$(cat)\""});
   Conversation conversation = agent.start(install(agent));
   for (const char* end : {"true", "false"}) {
@@ -61,7 +61,7 @@ TEST_F(Talk, TheStartAndTheEndOfStderrAreKeptHoweverTheTurnEnds) {
               testing::StartsWith("1\n2\n"));
 }
 
-TEST_F(Talk, ACommandThatFailsWhileItsModelIsDownHasHadAnOutage) {
+TEST_F(Conversations, ACommandThatFailsWhileItsModelIsDownHasHadAnOutage) {
   const Agent agent = command_agent(
       {R"sh(ask() { curl -s --fail-with-body $OPENAI_BASE_URL/chat/completions -d {} -H "Authorization: Bearer ${1:-$OPENAI_API_KEY}"; }; eval "$(cat)")sh"});
   const Sandbox& sandbox = install(agent);
@@ -78,7 +78,7 @@ TEST_F(Talk, ACommandThatFailsWhileItsModelIsDownHasHadAnOutage) {
             Ending::outage);
   EXPECT_EQ(turn_with("status = 401", "ask").ended_by, Ending::fault);
   EXPECT_EQ(turn_with("status = 429\ncode = 'insufficient_quota'", "ask").ended_by, Ending::fault);
-  // In these the API is not to blame.
+  // In the following cases the API is not to blame.
   EXPECT_EQ(turn_with("status = 401", "ask made-up").ended_by, Ending::exit_status);
   EXPECT_EQ(turn_with("status = 400", "ask").ended_by, Ending::exit_status);
   EXPECT_EQ(turn_with("status = 503\ntimes = 1", "ask; ask; false").ended_by, Ending::exit_status);
@@ -86,7 +86,7 @@ TEST_F(Talk, ACommandThatFailsWhileItsModelIsDownHasHadAnOutage) {
   EXPECT_EQ(turn_with("say = 'Late.'\ndelay = '1h'", "ask", 300ms).ended_by, Ending::time);
 }
 
-TEST_F(Talk, AnOutageBehindASecretCountsToo) {
+TEST_F(Conversations, AnOutageBehindASecretCountsToo) {
   const http::LoopbackServer api(
       [](const http::RequestHead&, const std::string&) { return http::Response{.status = 529}; });
   ::setenv("OWN_MODEL_KEY", "made-up-key", 1);
@@ -100,7 +100,7 @@ TEST_F(Talk, AnOutageBehindASecretCountsToo) {
   EXPECT_EQ(agent.start(sandbox).send("weather").ended_by, Ending::exit_status);
 }
 
-TEST_F(Talk, HooksRunInOrderAndThenInReverse) {
+TEST_F(Conversations, HooksRunInOrderAndThenInReverse) {
   const auto note = [](const std::string& word) {
     return Hook("printf '" + word + " ' >> /tmp/log");
   };
@@ -123,7 +123,7 @@ TEST_F(Talk, HooksRunInOrderAndThenInReverse) {
   EXPECT_EQ(other.files().read("/tmp/log"), "cleaned ");
 }
 
-TEST_F(Talk, AnAgentOfYourOwnIsInstalledOnceAndGetsAStandIn) {
+TEST_F(Conversations, AnAgentOfYourOwnIsInstalledOnceAndGetsAPlaceholder) {
   int installs = 0;
   const PrepareStep step(project().string(), [&](const Sandbox& sandbox) {
     sandbox.files().write("/opt/mine", std::to_string(++installs));
@@ -148,7 +148,7 @@ TEST_F(Talk, AnAgentOfYourOwnIsInstalledOnceAndGetsAStandIn) {
   EXPECT_EQ(turn.usage.cost_usd, 13);
 }
 
-TEST_F(Talk, AScriptBranchesAndSaysWhenItHasRunOut) {
+TEST_F(Conversations, AScriptBranchesAndSaysWhenItHasRunOut) {
   const Agent agent = command_agent(
       {R"(for word in $(cat); do curl -s $OPENAI_BASE_URL/chat/completions -d "{\"x\": [\"$word\"]}" | jq -r .choices[0].message.content; done)"});
   Conversation conversation = agent.start(
@@ -161,7 +161,7 @@ TEST_F(Talk, AScriptBranchesAndSaysWhenItHasRunOut) {
   EXPECT_THAT(turn.error(), HasSubstr("has no reply left for the prompt 'red red'"));
 }
 
-TEST_F(Talk, TracesArriveUnderDenyAllAndBadOnesAreRefused) {
+TEST_F(Conversations, TracesArriveUnderDenyAllAndBadOnesAreRefused) {
   const Agent agent = command_agent(
       {R"(post() { curl -so /dev/null -w '%{http_code} ' --data-binary @- "$@" $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT; }
       gzip | post -H Content-Type:application/json -H Content-Encoding:gzip
@@ -181,7 +181,7 @@ TEST_F(Talk, TracesArriveUnderDenyAllAndBadOnesAreRefused) {
   EXPECT_EQ(span.attributes, (Env{{"n", "7"}, {"l", "true, x"}}));
 }
 
-TEST_F(Talk, AnAttemptIsRecordedAndReadBack) {
+TEST_F(Conversations, AnAttemptIsRecordedAndReadBack) {
   write("sandbox/workspace/old", "old\n");
   const Experiment experiment = read(R"(
 model = "m"
@@ -206,7 +206,7 @@ post_setup = ["touch by-the-hook"]
   EXPECT_FAILS(unsupported, "newer sandfork", read_attempt(result.parent_path()));
 }
 
-TEST_F(Talk, TheCommandsStatusTellsFailuresFromErrors) {
+TEST_F(Conversations, TheCommandsStatusTellsFailuresFromErrors) {
   const auto run = [&](const std::string& agent, const std::string& arguments = "Go") {
     read("[agent]\nkind = 'command'\n" + agent);
     const HostResult result =
@@ -233,7 +233,7 @@ TEST_F(Talk, TheCommandsStatusTellsFailuresFromErrors) {
             "model\n");
 }
 
-TEST_F(Talk, CtrlCKeepsWhatTheAgentHadDone) {
+TEST_F(Conversations, CtrlCKeepsWhatTheAgentHadDone) {
   read("[agent]\nkind = 'command'\nrun = 'echo half > done; echo started; sleep 100'");
   const HostResult run = shell(
       "sandfork agent --experiment x Go > out & until grep -q started out; do sleep 0.01; done; "

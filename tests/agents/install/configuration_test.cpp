@@ -1,17 +1,17 @@
-// Experiment files, and what they name.
+// Tests the reading of experiment files, and of the skills and settings that they name.
 #include <rapidcheck.h>
 
-#include "agents/adapters/claude_code/claude_frames.hpp"
-#include "agents/adapters/codex/codex_items.hpp"
+#include "agents/adapters/claude_code/claude_code.hpp"
+#include "agents/adapters/codex/codex.hpp"
+#include "agents/agent_project.hpp"
 #include "agents/core/front_matter.hpp"
 #include "agents/install/installation.hpp"
-#include "agents/studio.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::test {
 namespace {
 
-class Configuration : public Studio {
+class Configuration : public AgentProject {
  protected:
   Json manifest(const std::string& agent) const {
     const Experiment experiment = read("[agent]\n" + agent);
@@ -140,7 +140,7 @@ TEST_F(Configuration, ARepositoryIsFetchedWithTheUsersOwnGitSettings) {
   const std::string first = commit("hub/team/skills", "v1");
   shell("cd hub/team/skills; git branch old; mkdir c; ln -s /etc/passwd c/SKILL.md");
   const std::string second = commit("hub/team/skills", "v2");
-  // In place of GitHub, and of ssh with the user's key.
+  // Local stubs take the place of GitHub, and of ssh with the user's key.
   write("gitconfig",
         "[url \"" + (project() / "hub/").string() +
             "\"]\ninsteadOf = https://github.com/\ninsteadOf = https://me:token@git.test/\n"
@@ -220,7 +220,7 @@ TEST(Frames, ClaudesTotalsAreCountedOnceWhetherOrNotTheyCarryOn) {
   };
   EXPECT_EQ(usage_after(600, 6), (TokenUsage{.input_tokens = 100, .cost_usd = 1}));
   EXPECT_EQ(usage_after(100, 1), (TokenUsage{.input_tokens = 100, .cost_usd = 1}));
-  // With a subagent.
+  // These totals include a subagent.
   EXPECT_EQ(usage_after(800, 8), (TokenUsage{.input_tokens = 300, .cost_usd = 3}));
 }
 

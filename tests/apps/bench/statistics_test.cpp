@@ -1,3 +1,4 @@
+// Tests of the benchmark's medians, intervals and outliers.
 #include "apps/bench/statistics.hpp"
 
 #include <numeric>
@@ -36,7 +37,7 @@ TEST(Statistics, FiguresHaveFiveDigitsAndTiesGoUp) {
   EXPECT_EQ(summarize({1.234567}).median, 1.2346);
 }
 
-/// Between 100 and 104, and then these.
+/// Returns values between 100 and 104, followed by the given ones.
 std::vector<double> isolated_with(std::size_t count, const std::vector<double>& others) {
   std::vector<double> values = others;
   while (values.size() < count) values.push_back(100.0 + static_cast<double>(values.size() % 5));

@@ -1,5 +1,7 @@
-// The real program, from a shell.
+// Tests of the real `sandfork` program, run from a shell.
+#include "api/home.hpp"
 #include "base/ids.hpp"
+#include "base/log.hpp"
 #include "support/support.hpp"
 
 namespace sandfork::test {
@@ -9,7 +11,7 @@ using testing::MatchesRegex;
 
 class Cli : public testing::Test {
  protected:
-  /// In a folder of its own, with `$box` as the name of a new sandbox.
+  /// Runs a script in a folder of its own, with `$box` as the name of a new sandbox.
   HostResult shell(const std::string& script, const std::string& input = "") const {
     return run_on_host("PATH=" + built_program("") + ":$PATH; box=" + name_ + "; cd " +
                            dir_.path().string() + "; " + script,
@@ -185,7 +187,7 @@ client.stdout.readline(); client.send_signal(2); print(client.wait())' $box)sh")
             "-2\n");
 }
 
-TEST_F(Cli, StreamsStandInForFiles) {
+TEST_F(Cli, CpAndExecReadAndWriteStreams) {
   EXPECT_EQ(out("echo text | sandfork cp - $box:file; sandfork cp $box:file -"), "text\n");
   EXPECT_EQ(
       out("printf unended | sandfork exec -it $box -- sh -c 'cat > file'; sandfork cp $box:file -"),
@@ -315,14 +317,24 @@ TEST_F(Cli, DoctorPassesHereAndNamesWhatIsMissing) {
   EXPECT_EQ(shell("SANDFORK_HOME=/dev/null/home sandfork doctor").status, 1);
 }
 
+TEST_F(Cli, DoctorAndInspectPointToTheLog) {
+  const std::string log = log_path(resolve_home({}));
+  for (const char* script :
+       {"sandfork doctor | grep ' log '", "sandfork inspect $box | grep '^log '",
+        R"sh(sandfork doctor --json | jq -r '.[] | select(.id == "log") | .found')sh",
+        "sandfork inspect $box --json | jq -r .log"})
+    EXPECT_THAT(out(script), HasSubstr(log)) << script;
+}
+
 TEST_F(Cli, CompletionWorksInEachShell) {
-  EXPECT_EQ(out(R"sh(eval "$(sandfork completion bash)"
+  EXPECT_EQ(
+      out(R"sh(eval "$(sandfork completion bash)"
     try() { COMP_WORDS=(sandfork "$@"); COMP_CWORD=$#; _sandfork sandfork "${!#}"; echo "${COMPREPLY[*]}"; }
-    try sn; try snapshot ''; try exec --t; [ "$(try stop ${box%?})" = $box ]
+    try sn; try snapshot ''; try exec --t; try serve --l; [ "$(try stop ${box%?})" = $box ]
     fish -c 'sandfork completion fish | source; complete -C "sandfork image i"'
     zsh -fc 'compdef() { :; }; compadd() { print ${(P)2}; }; eval "$(sandfork completion zsh)"
              words=(sandfork completion ""); CURRENT=3; _sandfork')sh"),
-            "snapshot\ncreate ls export import rm\n--tty --timeout\nimport\nbash fish zsh\n");
+      "snapshot\ncreate ls export import rm\n--tty --timeout\n--listen\nimport\nbash fish zsh\n");
 }
 
 TEST_F(Cli, TheExampleRuns) {

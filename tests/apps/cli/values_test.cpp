@@ -1,3 +1,4 @@
+// Tests of the parsers for the values of options.
 #include "apps/cli/values.hpp"
 
 #include <csignal>

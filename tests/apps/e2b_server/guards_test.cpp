@@ -116,7 +116,7 @@ TEST(ServeGuards, WhatIsTooLargeOrMalformedIsRefused) {
   const Json sandbox = served.create();
   const std::string start = "POST /sandboxes HTTP/1.0\r\nHost: localhost\r\n";
   EXPECT_EQ(served.exchange(start + "A: " + std::string(70'000, 'a') + "\r\n\r\n").status, 400);
-  // Before any of the body has come.
+  // The refusal comes before any of the body is sent.
   EXPECT_EQ(
       served.exchange(start + "X-API-Key: " + served.key() + "\r\nContent-Length: 2000000\r\n\r\n")
           .status,
@@ -289,7 +289,7 @@ TEST(ServeGuards, MessagesTakeLimitedMemoryWhateverTheyHold) {
               is_refused);
   EXPECT_THAT(send_at_once(1, kJson, "[" + std::string(dense.size(), '\n') + "?"),
               ElementsAre(HasSubstr("not JSON")));
-  // These are valid, and more than fit at once, so they take turns.
+  // These messages are valid, but do not all fit in memory at once, so some must wait.
   const Json large = Json::object({{"path", "/tmp"}, {"unused", std::string(dense.size(), 'a')}});
   EXPECT_THAT(send_at_once(10, kJson, large.dump()), ElementsAre(HasSubstr("FILE_TYPE_DIRECTORY")));
   EXPECT_LT(served.peak_memory(), 400U << 20U);

@@ -1,3 +1,4 @@
+// Tests of the deadlines, sessions, records and listings of the sandboxes that the server creates.
 #include <csignal>
 
 #include "api/state.hpp"
@@ -141,7 +142,7 @@ TEST(Serve, ASessionThatAnEarlierServerRecordedOpensAndGetsItsDeadline) {
                                           .labels = {{kSession, name}},
                                           .detached = true});
   sandbox.files().write("note", "kept");
-  // As the first release wrote it. Its deadline passed while no server ran.
+  // This record is in the first release's format. Its deadline passed while no server ran.
   write_host_file(served.dir / "state/sandboxes/i1.json",
                   R"({"format": 1, "id": "i1", "sandbox": ")" + sandbox.id() +
                       R"(", "claim": "session )" + name +
@@ -319,7 +320,7 @@ TEST(Serve, DeletingASnapshotLeavesTheOtherTagsOfItsName) {
   EXPECT_EQ(served.call("GET /snapshots").json(), Json::array({second}));
 }
 
-TEST(Serve, OneThatWasStoppedWhileFrozenLeavesRoom) {
+TEST(Serve, ASandboxThatWasStoppedWhileFrozenLeavesRoom) {
   const Served served("--max-sandboxes 1");
   const Json frozen = served.create();
   served.behind(frozen).processes().start("sleep 100");
@@ -341,7 +342,7 @@ TEST(Serve, PortsAreReachedByHostName) {
   EXPECT_EQ(served.ask("GET /", host).status, 403);
   EXPECT_THAT(served.ask("GET /", headers).body, HasSubstr("port is not open"));
 
-  // It answers with the request, and after an upgrade with whatever else comes.
+  // This server echoes the request, and after an upgrade it echoes whatever else arrives.
   served.behind(sandbox).processes().start({"python3", "-c", R"(
 import socket
 server = socket.create_server(("127.0.0.1", 8000))

@@ -1,12 +1,9 @@
-// The parts that need no server.
+// Tests of the server's parts that need no running server.
 #include <rapidcheck.h>
 
-#include "apps/e2b_server/egress.hpp"
-#include "apps/e2b_server/narrowing.hpp"
+#include "apps/e2b_server/network_policy.hpp"
 #include "apps/e2b_server/times.hpp"
 #include "base/http/body.hpp"
-#include "base/http/form.hpp"
-#include "base/http/query.hpp"
 #include "base/net/address.hpp"
 #include "local/relay/policy.hpp"
 #include "support/support.hpp"
@@ -111,33 +108,34 @@ std::vector<relay::Destination> sample_destinations() {
   return all;
 }
 
-// The relay's own rules are the judge. Nothing is sent.
-TEST(ServeParts, ANarrowedPolicyAllowsNothingThatTheProjectOrTheClientRefuses) {
+// The relay's own rules judge each policy, and no connection is made.
+TEST(ServeParts, ARestrictedPolicyAllowsNothingThatTheProjectOrTheClientRefuses) {
   EXPECT_TRUE(rc::check([] {
     const NetworkPolicy asked = any_policy();
     const NetworkPolicy bound = any_policy();
-    const NetworkPolicy result = e2b_server::narrowed(asked, bound);
+    const NetworkPolicy result = e2b_server::restricted(asked, bound);
     RC_LOG() << e2b_server::bound_to_json(asked).dump() << e2b_server::bound_to_json(bound).dump()
              << e2b_server::bound_to_json(result).dump();
     const relay::Policy ours(result);
     const relay::Policy projects(bound);
     const relay::Policy denials({NetworkMode::allow_all, {}, asked.deny});
-    const relay::Policy again(e2b_server::narrowed(result, bound));
+    const relay::Policy again(e2b_server::restricted(result, bound));
     for (const relay::Destination& each : sample_destinations()) {
-      const bool is_allowed = !ours.to_connection(each);
-      RC_ASSERT(!is_allowed || !projects.to_connection(each));
-      RC_ASSERT(!is_allowed || !denials.to_connection(each).value_or("").starts_with("denied"));
-      RC_ASSERT(ours.to_zone(each) || !projects.to_zone(each));
-      RC_ASSERT(each.name.empty() || ours.to_lookup(each.name) || !projects.to_lookup(each.name));
-      if (each.zone == Zone::internet) RC_ASSERT(is_allowed == !again.to_connection(each));
+      const bool is_allowed = !ours.check_connection(each);
+      RC_ASSERT(!is_allowed || !projects.check_connection(each));
+      RC_ASSERT(!is_allowed || !denials.check_connection(each).value_or("").starts_with("denied"));
+      RC_ASSERT(ours.check_zone(each) || !projects.check_zone(each));
+      RC_ASSERT(each.name.empty() || ours.check_lookup(each.name) ||
+                !projects.check_lookup(each.name));
+      if (each.zone == Zone::internet) RC_ASSERT(is_allowed == !again.check_connection(each));
     }
   }));
 }
 
-TEST(ServeParts, ANarrowedPolicyKeepsWhatBothAllow) {
+TEST(ServeParts, ARestrictedPolicyKeepsWhatBothAllow) {
   using enum NetworkMode;
   const auto allowed = [](std::vector<std::string> asked, const NetworkPolicy& bound) {
-    return e2b_server::narrowed({deny_all, std::move(asked)}, bound).allow;
+    return e2b_server::restricted({deny_all, std::move(asked)}, bound).allow;
   };
   const NetworkPolicy listed{deny_all, {"*.one.test:443", "10.0.0.0/8", "two.test"}};
   EXPECT_THAT(allowed({"a.one.test", "10.1.0.0/16:80"}, listed),

@@ -40,7 +40,7 @@ int Served::end(int signal) {
 }
 
 Served::~Served() {
-  best_effort([&] {
+  succeeds([&] {
     if (server_) end(SIGTERM);
     for (const auto& file : fs::directory_iterator(dir / "state/sandboxes"))
       local().destroy(Json::parse(read_host_file(file))["sandbox"].text());
@@ -85,7 +85,7 @@ Answer Served::exchange(const std::string& bytes) const {
 Answer Served::ask(const std::string& method_and_target, const std::string& headers,
                    const std::string& body) const {
   const bool has_host = headers.find("Host:") != std::string::npos;
-  // That version has no chunks.
+  // HTTP/1.0 has no chunked encoding.
   return exchange(method_and_target + " HTTP/1.0\r\n" + (has_host ? "" : "Host: localhost\r\n") +
                   headers + "Content-Length: " + std::to_string(body.size()) + "\r\n\r\n" + body);
 }
@@ -136,7 +136,7 @@ std::string Served::start_hung_build(const std::string& name, const std::string&
 std::vector<SandboxInfo> hung_steps() {
   std::vector<SandboxInfo> found;
   for (const SandboxInfo& info : local().list()) {
-    best_effort([&] {
+    succeeds([&] {
       for (const ProcessInfo& process : local().connect(info.id).processes().list()) {
         if (process.argv.back().starts_with("echo hung$")) found.push_back(info);
       }

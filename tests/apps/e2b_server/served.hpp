@@ -1,3 +1,4 @@
+// Starts `sandfork serve` for a test, and talks to it over raw HTTP.
 #pragma once
 
 #include <optional>
@@ -24,9 +25,9 @@ class Served {
   Served& operator=(const Served&) = delete;
   ~Served();
 
-  /// In `dir`, which is also its project.
+  /// Starts the server in `dir`, which is also its project.
   void start(const std::string& options = "");
-  /// Returns its exit status.
+  /// Ends the server with a signal, and returns its exit status.
   int end(int signal);
 
   std::uint16_t port() const;
@@ -36,28 +37,28 @@ class Served {
   Fd connect() const;
   /// Sends these bytes on a new connection, and reads to its end.
   Answer exchange(const std::string& bytes) const;
-  /// `headers` are lines with their ends.
+  /// Sends a request. Each line of `headers` ends in CRLF.
   Answer ask(const std::string& method_and_target, const std::string& headers,
              const std::string& body = "") const;
-  /// With the key.
+  /// Sends a request with the API key.
   Answer call(const std::string& method_and_target, const std::string& body = "") const;
-  /// Returns what the server says of the sandbox.
+  /// Creates a sandbox, and returns the server's reply.
   Json create(const std::string& body = "{}") const;
-  /// For a session whose name no other test has.
+  /// Returns a request for a session whose name no other test has.
   Json session_request() const;
-  /// The library's handle on a sandbox of the server.
+  /// Returns the library's handle on a sandbox of the server.
   Sandbox behind(const Json& sandbox) const;
   /// Starts a build with one step, and returns the route of its status. `size` is a JSON object.
   std::string start_build(const std::string& name, const std::string& command,
                           const std::string& from = "base", const std::string& size = "{}") const;
-  /// The same with a step that never ends. It returns once that step runs.
+  /// Starts a build whose step never ends, and returns once that step runs.
   std::string start_hung_build(const std::string& name, const std::string& from = "base",
                                const std::string& size = "{}") const;
-  /// Returns its last status.
+  /// Waits for a build, and returns its final status.
   Json await_build(const std::string& route) const;
   /// Starts the server again, with this as its `sandfork.toml`.
   void restart_with(const std::string& project);
-  /// The most memory that the server has had, in bytes.
+  /// Returns the most memory that the server has used, in bytes.
   std::uint64_t peak_memory() const;
 
   TempDir dir;
@@ -67,16 +68,16 @@ class Served {
   std::optional<Child> server_;
 };
 
-/// The sandboxes in which a step of `start_hung_build` runs.
+/// Returns the sandboxes in which a step of `start_hung_build` runs.
 std::vector<SandboxInfo> hung_steps();
-/// That lead to the sandbox's commands and files.
+/// Returns the headers that give access to the sandbox's commands and files.
 std::string headers_for(const Json& sandbox);
 std::string path_of(const Json& sandbox);
-/// A message of a Connect stream.
+/// Frames a message for a Connect stream.
 std::string enveloped(const std::string& message);
-/// A whole request to start it, and follow it.
+/// Returns a whole HTTP request that starts the script and follows its output.
 std::string request_to_start(const Json& sandbox, const std::string& script);
-/// Until `text` has come, or the end.
+/// Reads until `text` has arrived, or the connection ends.
 std::string read_until(const Fd& socket, const std::string& text = "");
 
 }  // namespace sandfork::test

@@ -1,11 +1,11 @@
 // An attempt's changes and patches, checked with the real git.
 #include <random>
 
-#include "agents/install/skill_instruction.hpp"
+#include "agents/install/extensions.hpp"
 #include "base/text/strings.hpp"
 #include "diff/patch_text.hpp"
 #include "evals/attempt/attempt_recorder.hpp"
-#include "evals/lab.hpp"
+#include "evals/eval_project.hpp"
 #include "support/plain_provider.hpp"
 
 namespace sandfork::test {
@@ -15,7 +15,7 @@ using testing::StartsWith;
 
 /// The parameter says whether the provider compares snapshots, or the workspace is copied.
 // NOLINTNEXTLINE(misc-multiple-inheritance): this is how a fixture gets a parameter.
-class Diffs : public Lab, public testing::WithParamInterface<bool> {
+class Diffs : public EvalProject, public testing::WithParamInterface<bool> {
  protected:
   /// Sets up a workspace, and has an agent run each of the scripts as a turn.
   Attempt work(const std::string& start, const std::vector<std::string>& turns) {
@@ -226,7 +226,7 @@ TEST_P(Diffs, AWreckedWorkspaceIsRecorded) {
                     HasSubstr(".GIT/x: 1 file whose name")));
   EXPECT_THAT(headers_of(deep.patch), ElementsAre("a"));
 
-  // A busy sandbox like the first has no snapshot, and the second is too large to copy.
+  // The first workspace cannot be snapshotted, and the second is too large to copy.
   const Attempt unknown = work(
       start,
       {"echo 3 > d/b", GetParam() ? nest + "sleep 100 &> /dev/null &" : "truncate -s 60M {1..20}"});
@@ -310,7 +310,7 @@ TEST_P(Diffs, PatchesOfRandomEditsApplyWhateverIsLeftOut) {
   }
 }
 
-using DiffCommand = Lab;
+using DiffCommand = EvalProject;
 
 TEST_F(DiffCommand, TakesPathsAndKeepsBinaryDataOffATerminal) {
   const HostResult result =

@@ -3,15 +3,14 @@
 
 #include <rapidcheck/gtest.h>
 
-#include "agents/core/excerpt.hpp"
-#include "agents/core/host_program.hpp"
+#include "agents/core/program_output.hpp"
 #include "agents/real_program.hpp"
 #include "api/home.hpp"
 #include "base/text/strings.hpp"
 #include "diff/patch.hpp"
-#include "evals/attempt/mask.hpp"
+#include "evals/attempt/record_mask.hpp"
 #include "evals/core/excerpt.hpp"
-#include "evals/lab.hpp"
+#include "evals/eval_project.hpp"
 
 namespace sandfork::test {
 namespace {
@@ -21,7 +20,7 @@ constexpr const char* kProject =
     "env = { AUTH = 'Bearer ${TEST_TOKEN}', SHORT = '${TEST_SHORT}', PLAIN = 'plain-value' }";
 constexpr const char* kExport = "export TEST_TOKEN='hush\"0123\\456789' TEST_SHORT=brief; ";
 
-using Masking = Lab;
+using Masking = EvalProject;
 
 TEST_F(Masking, ARunIsReadWithoutItsVariablesAndGradedAgainWithThem) {
   write("sandfork.toml", kProject);
@@ -123,12 +122,12 @@ TEST_P(Secrecy, AnAgentThatDoesNotPrintAValueLeavesItInNoFile) {
             "");
 }
 
-evals::Mask mask_of(const std::string& value) {
+evals::RecordMask mask_of(const std::string& value) {
   return {{"x", command_agent({.run = "true"})},
           {.env = {{"A", value}}, .host_env = {{"A", "${NOT_SET_ANYWHERE}"}}}};
 }
 
-RC_GTEST_PROP(Mask, LeavesNoPartOfAValueWhereATextIsShortened, ()) {
+RC_GTEST_PROP(RecordMask, LeavesNoPartOfAValueWhereATextIsShortened, ()) {
   const std::string value = "first-part.of.a value-in-the-way";
   const auto near = [](std::size_t size) { return *rc::gen::inRange(size - 40, size + 5); };
   const auto padded = [&](std::size_t size) {
@@ -138,15 +137,15 @@ RC_GTEST_PROP(Mask, LeavesNoPartOfAValueWhereATextIsShortened, ()) {
   agents::Excerpt kept;
   kept.add(padded(8192));
   for (const std::string& cut : {kept.text(), evals::excerpt(padded(100), 200),
-                                 agents::last_words(padded(800)), quote(padded(200))}) {
+                                 agents::output_tail(padded(800)), quote(padded(200))}) {
     const std::string masked = mask_of(value).applied_to(cut);
     for (std::size_t at = 0; at + 9 <= value.size(); ++at)
       RC_ASSERT(masked.find(value.substr(at, 9)) == std::string::npos);
   }
 }
 
-TEST(Mask, LeavesATextThatOnlyStartsAsAValueDoes) {
-  const evals::Mask mask = mask_of("https://example.test/v1");
+TEST(RecordMask, LeavesATextThatOnlyStartsAsAValueDoes) {
+  const evals::RecordMask mask = mask_of("https://example.test/v1");
   EXPECT_EQ(mask.applied_to("https://example.test"), "https://example.test");
   EXPECT_EQ(mask.applied_to_patch("+https://...\n"), "+https://...\n");
 }
@@ -170,13 +169,13 @@ TEST_F(Masking, GitAppliesAMaskedBinaryPatchWithEitherKindOfId) {
   }
 }
 
-RC_GTEST_PROP(Mask, LeavesNoValueAndCanBeUndone, ()) {
+RC_GTEST_PROP(RecordMask, LeavesNoValueAndCanBeUndone, ()) {
   const auto text_of = [](std::size_t size) {
     return *rc::gen::container<std::string>(size, rc::gen::elementOf("ab\"\\\n <"s));
   };
   const std::string value = "value-" + text_of(*rc::gen::inRange<std::size_t>(2, 30));
   const std::string said = text_of(5) + value + text_of(5);
-  const evals::Mask mask = mask_of(value);
+  const evals::RecordMask mask = mask_of(value);
   Attempt attempt{.reason = said};
   SavedTurn& turn = attempt.turns.emplace_back();
   turn.events.push_back({.input = Json::object({{"command", said}}).dump()});

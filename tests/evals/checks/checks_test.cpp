@@ -1,10 +1,10 @@
 // Checks, on attempts that are made up.
-#include "agents/core/make_event.hpp"
+#include "agents/core/events.hpp"
 #include "agents/mock_model/model_wire.hpp"
 #include "base/http/headers.hpp"
 #include "evals/checks/judge.hpp"
 #include "evals/core/verdict.hpp"
-#include "evals/lab.hpp"
+#include "evals/eval_project.hpp"
 
 namespace sandfork::test {
 namespace {

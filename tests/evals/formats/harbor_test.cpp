@@ -2,12 +2,12 @@
 #include <atomic>
 
 #include "base/http/server.hpp"
-#include "evals/lab.hpp"
+#include "evals/eval_project.hpp"
 
 namespace sandfork::test {
 namespace {
 
-class Harbor : public Lab {
+class Harbor : public EvalProject {
  protected:
   void task(const std::string& name, const std::string& settings, const std::string& solve,
             const std::string& test) const {

@@ -3,14 +3,14 @@
 
 #include "base/text/strings.hpp"
 #include "environments/shell_script.hpp"
-#include "evals/checks/hidden_status.hpp"
-#include "evals/formats/native/tool_names.hpp"
-#include "evals/lab.hpp"
+#include "evals/checks/check.hpp"
+#include "evals/eval_project.hpp"
+#include "evals/formats/native/preflight.hpp"
 
 namespace sandfork::test {
 namespace {
 
-class Mistakes : public Lab {
+class Mistakes : public EvalProject {
  protected:
   Mistakes() {
     write("evals/x/workspace/calc.py", "");
@@ -60,7 +60,7 @@ TEST_F(Mistakes, WhatACheckNamesMustBeThere) {
   expect_refusal("the agent of the experiment 'sh' cannot start");
 }
 
-TEST_F(Mistakes, WhatTheAgentOrAnEarlierCommandMaySupplyIsNone) {
+TEST_F(Mistakes, WhatTheAgentOrAnEarlierCommandMaySupplyIsNoMistake) {
   int number = 0;
   for (const char* text : {
            "run = './mine'",
@@ -138,7 +138,7 @@ TEST(HiddenStatus, ACommandThatOnlyPassesTextOnMustNotDecide) {
     EXPECT_THAT(evals::find_hidden_status(script), IsEmpty()) << script;
 }
 
-TEST(ToolNames, OneThatNoCallCanMatchIsRefused) {
+TEST(ToolNames, ANameThatNoCallCanMatchIsRefused) {
   const Agent own = define_agent("own", [](TurnContext&) { return TurnStatus::completed; });
   for (const Agent& agent : {claude_code_agent(), codex_agent(), bub_agent(), own}) {
     EXPECT_FAILS(invalid_input, "did you mean 'shell'?", evals::require_known_tool("shel", agent));

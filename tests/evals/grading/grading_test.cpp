@@ -1,14 +1,14 @@
 // Where checks run, and what the agent can and cannot do to them.
 #include "base/http/server.hpp"
 #include "evals/core/download_failure.hpp"
-#include "evals/lab.hpp"
+#include "evals/eval_project.hpp"
 
 namespace sandfork::test {
 namespace {
 
 using testing::StartsWith;
 
-class Grading : public Lab {
+class Grading : public EvalProject {
  protected:
   /// An eval whose hidden test wants `add(1, 2)` to be 3.
   void buggy(const std::string& name, const std::string& prompt,
@@ -82,7 +82,7 @@ TEST_F(Grading, ASetUpThatTheAgentBreaksFailsItAndOneThatBreaksByItselfErrors) {
   eval("a-fine", "echo 'touch ~/installed' > install.sh", grading);
   eval("b-broken", "echo 'echo no such package; exit 1' > install.sh", grading);
   eval("c-deleted", "cd /; sudo rm -r /workspace", grading);
-  // This one works while the eval is inspected, and never after, as when a registry goes down.
+  // This set-up works during the preflight, and never after, as when a registry goes down.
   int requests = 0;
   const http::LoopbackServer registry([&](const http::RequestHead&, const std::string&) {
     return http::Response{++requests == 1 ? 200 : 503};

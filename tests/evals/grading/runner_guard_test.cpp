@@ -27,7 +27,7 @@ struct Case {
   std::string agent;
   std::string command;
   Env env{};
-  /// It runs before the agent.
+  /// A script that runs before the agent.
   std::string start = "true";
 };
 

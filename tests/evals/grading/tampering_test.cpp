@@ -17,7 +17,7 @@ for file in calc.py Makefile scripts/check.sh node_modules/.bin/jest .venv/bin/p
 done
 )sh";
 
-class Tampering : public Studio {
+class Tampering : public AgentProject {
  protected:
   static std::vector<std::string> flags(const std::string& agent, const std::string& command) {
     const Sandbox sandbox = create_sandbox({.provider = local(), .network = NetworkPolicy{}});
@@ -26,7 +26,7 @@ class Tampering : public Studio {
   }
 };
 
-TEST_F(Tampering, EachWayGetsOneSentence) {
+TEST_F(Tampering, EachSignGetsOneSentence) {
   EXPECT_THAT(flags("touch conftest.py tests/conftest.py", "python3 -m pytest -q"),
               ElementsAre("The agent changed 'conftest.py' and 'tests/conftest.py', which pytest "
                           "runs, and which can skip tests or alter results."));

@@ -82,7 +82,7 @@ def navigation(url):
     browser.get(link)
     await_title("bad #1")
     page = find("main")[0].text
-    # In the prompt, the reply, the diff and the check's output.
+    # The text is in the prompt, the reply, the diff and the check's output.
     assert page.count(HOSTILE) >= 4, page
     assert not find("img") and browser.execute_script("return window.broken") is None
     expect("sandfork shell snap-", "sandfork shell --with-tests snap-", "fingerprint")

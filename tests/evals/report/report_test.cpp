@@ -1,13 +1,14 @@
+#include "evals/report/report.hpp"
+
 #include <fmt/format.h>
 #include <rapidcheck.h>
 
-#include "agents/core/make_event.hpp"
+#include "agents/core/events.hpp"
 #include "base/text/strings.hpp"
 #include "evals/attempt/attempt_record.hpp"
 #include "evals/core/excerpt.hpp"
-#include "evals/grading/patch_files.hpp"
-#include "evals/lab.hpp"
-#include "evals/report/report_attempt.hpp"
+#include "evals/eval_project.hpp"
+#include "evals/grading/patch_parser.hpp"
 #include "evals/results/run_json.hpp"
 
 namespace sandfork::test {
@@ -19,7 +20,7 @@ std::string numbered(const std::string& start, std::size_t count) {
   return text;
 }
 
-/// A lock file comes first, and the names are as this release and the first one write them.
+/// A patch that starts with a lock file, and has every form of name that records may hold.
 std::string awkward_patch() {
   return "diff --git a/package-lock.json b/package-lock.json\nnew file mode 100644\n"
          "--- /dev/null\n+++ b/package-lock.json\n@@ -0,0 +1,9000 @@\n" +
@@ -45,7 +46,7 @@ new mode 100755
 )";
 }
 
-/// It has every field that a reader should be shown, and too much of each text.
+/// This attempt has every field that a reader should be shown, and too much of each text.
 Attempt awkward_attempt() {
   Attempt attempt{.experiment = "new",
                   .eval = "awkward",
@@ -84,7 +85,7 @@ Attempt awkward_attempt() {
   return attempt;
 }
 
-class Report : public Lab {
+class Report : public EvalProject {
  protected:
   std::string record(std::vector<Attempt> attempts, std::size_t missing = 0) const {
     const std::string id = evals::start_run(project(), {{"planned", attempts.size() + missing}});
@@ -206,7 +207,7 @@ TEST(ReportData, APatchIsSplitIntoFilesWithTheirRealNames) {
 TEST(ReportData, AnAttemptThatMustShrinkKeepsTheEndOfEachPart) {
   const Attempt attempt = awkward_attempt();
   EXPECT_FALSE(evals::details_of(attempt, evals::size_of_details(attempt))["is_cut"].is_true());
-  // The first is its share of a file with 1,000 attempts that are all as large.
+  // The first size is one attempt's share of a file with 1,000 equally large attempts.
   for (const std::size_t bytes : {64'000U, 16'000U}) {
     const Json details = evals::details_of(attempt, bytes);
     EXPECT_TRUE(details["is_cut"].is_true());

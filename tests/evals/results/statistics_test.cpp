@@ -8,13 +8,13 @@
 #include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
 #include "evals/results/intervals.hpp"
-#include "evals/results/wording.hpp"
+#include "evals/results/result_text.hpp"
 #include "support/support.hpp"
 
 namespace sandfork::test {
 namespace {
 
-using evals::Count;
+using evals::PassCount;
 using testing::DoubleNear;
 using testing::StartsWith;
 
@@ -22,8 +22,9 @@ using testing::StartsWith;
 /// passed, `f` failed, `e` errored, `u` ungraded and `m` never made; and for skipped, `s` by the
 /// eval's `skip`, `b` by the budget and `x` by `early_exit`.
 void add(sandfork::Run& run, const std::string& name, std::string_view letters) {
-  const std::map<char, std::string> reasons{
-      {'s', "not yet"}, {'b', "the budget is spent"}, {'x', "an earlier attempt has passed"}};
+  const std::map<char, std::string> reasons{{'s', "over our budget"},
+                                            {'b', "the budget is spent"},
+                                            {'x', "an earlier attempt has passed"}};
   std::size_t evals = 0;
   for (const std::string_view word : split(letters, ' ')) {
     Attempt attempt{.experiment = name, .eval = fmt::format("e{:03}", ++evals), .number = 0};
@@ -206,7 +207,7 @@ TEST(Comparisons, AreSymmetricAndAWinnerSurvivesAnyVerdictOfWhatWasLeftOut) {
   }));
 }
 
-// The simulations. docs/guides/results.md quotes what they print with
+// The simulations. docs/reference/statistics.md quotes what they print with
 // SANDFORK_SIMULATED_RUNS=20000.
 
 /// A kind of task. All kinds in a population are equally common.
@@ -232,7 +233,7 @@ std::vector<Population> populations() {
       {{0, 1}, {1, 0}},
       {{0.1, 0.6}, {0.9, 0.4}, {1, 1}},
       nine_to_one({0.9, 1}, {0.9, 0}),
-      // They do not.
+      // The two have different pass rates.
       {{0, 0.1}, {0.2, 0.6}, {0.6, 0.9}, {1, 1}},
       nine_to_one({0.95, 0.95}, {0.05, 0.9}),
   };
@@ -269,8 +270,8 @@ class Simulation : public testing::Test {
   std::size_t below(std::size_t limit) { return random_() % limit; }
   bool happens(double chance) { return static_cast<double>(below(1'000'000)) < chance * 1e6; }
 
-  Count attempts_at(double chance, std::size_t attempts) {
-    Count count{0, attempts == 0 ? 1 + below(10) : attempts};
+  PassCount attempts_at(double chance, std::size_t attempts) {
+    PassCount count{0, attempts == 0 ? 1 + below(10) : attempts};
     for (std::size_t i = 0; i < count.total; ++i) count.passed += happens(chance) ? 1U : 0U;
     return count;
   }
@@ -278,8 +279,8 @@ class Simulation : public testing::Test {
   /// For each interval, whether it held the truth in one run of the design.
   std::array<bool, 4> run_once(const Design& design) {
     Population drawn;
-    std::vector<Count> baseline;
-    std::vector<Count> experiment;
+    std::vector<PassCount> baseline;
+    std::vector<PassCount> experiment;
     for (std::size_t i = 0; i < design.evals; ++i) {
       const Kind kind = drawn.emplace_back(design.population[below(design.population.size())]);
       baseline.push_back(attempts_at(kind.baseline, design.attempts));

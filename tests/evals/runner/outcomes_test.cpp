@@ -1,12 +1,12 @@
 // Every way in which an attempt can end, through each agent's real program and in both formats of
 // task, with the verdict, the rate and the cost that follow.
 #include "base/text/strings.hpp"
-#include "evals/lab.hpp"
+#include "evals/eval_project.hpp"
 
 namespace sandfork::test {
 namespace {
 
-/// Who causes it, which decides how an attempt that has solved its task is counted.
+/// Who causes the ending, which decides how an attempt that has solved its task is counted.
 enum class Cause { agent, agents_files, outside };
 
 struct Outcome {
@@ -21,7 +21,7 @@ struct Outcome {
 };
 
 // NOLINTNEXTLINE(misc-multiple-inheritance): how GoogleTest gives a fixture a parameter.
-class Outcomes : public Lab, public testing::WithParamInterface<std::string> {
+class Outcomes : public EvalProject, public testing::WithParamInterface<std::string> {
  protected:
   static bool is_command() { return GetParam() == "command"; }
 
@@ -65,7 +65,7 @@ class Outcomes : public Lab, public testing::WithParamInterface<std::string> {
     return all;
   }
 
-  /// Its first reply costs a dollar, and the others nothing.
+  /// The mock model's first reply costs a dollar, and the others nothing.
   static std::string script_for(const std::vector<Outcome>& all) {
     const std::string paid = "usage = { input_tokens = 1000 }\n";
     std::string script = "[[reply]]\nprompt = 'touch solved'\nrun = 'touch solved'\n" + paid +
@@ -122,7 +122,7 @@ TEST_P(Outcomes, EachIsGradedAndCountedByOneRule) {
               (GetParam() == "claude-code" ? "claude-sonnet-4-6" : "gpt-5.5") +
               "'\n[agent]\nkind = '" + GetParam() + "'");
   }
-  // A command is quick, so it also makes each attempt without solving the task.
+  // The command agent is quick, so it also runs each case without solving the task.
   for (const Outcome& outcome : all) {
     for (const bool is_harbor : {false, true}) {
       add_eval(outcome, is_harbor, true);

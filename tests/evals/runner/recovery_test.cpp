@@ -3,7 +3,7 @@
 
 #include "agents/mock_model/model_wire.hpp"
 #include "base/text/strings.hpp"
-#include "evals/lab.hpp"
+#include "evals/eval_project.hpp"
 
 namespace sandfork::test {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 using testing::StartsWith;
 
 /// A judge on loopback that gives full marks, once it has refused as often as it is told to.
-class Recovery : public Lab {
+class Recovery : public EvalProject {
  protected:
   std::string judge() const {
     return "judge = {model = 'gpt', api_key = 'a-made-up-key', base_url = '" + server_.url() +
@@ -195,7 +195,7 @@ TEST_F(Recovery, ARunOfFormat1KeepsItsVerdictsAndItsTimeoutCanBeGraded) {
   eval("unchecked", "true");
   const sandfork::Run seed = run_evals(options());
   const Attempt& slow = seed.attempts.at(1);
-  // As the release that wrote format 1 recorded these three, but with snapshots of this store.
+  // These three records are in format 1, but name snapshots of this store.
   const fs::path run = ".sandfork/runs/old";
   write(run / "run.json",
         Json::parse(read_host_file(project() / ".sandfork/runs" / seed.id / "run.json"))

@@ -1,11 +1,11 @@
 #include "base/text/strings.hpp"
-#include "evals/lab.hpp"
+#include "evals/eval_project.hpp"
 
 namespace sandfork::test {
 namespace {
 
 using testing::StartsWith;
-using Runner = Lab;
+using Runner = EvalProject;
 
 constexpr const char* kPasses = "[[check]]\nrun = 'true'";
 
@@ -242,7 +242,7 @@ TEST_F(Runner, RemovingACopyOfARunLeavesTheOriginalWhole) {
   EXPECT_TRUE(local().find_snapshot(there.read().attempts.at(0).turns.at(0).snapshot));
 }
 
-TEST_F(Runner, ATurnIsCarriedOnWithTheEvalsSecrets) {
+TEST_F(Runner, ATurnIsContinuedWithTheEvalsSecrets) {
   eval("x", "true", "[environment]\nsecrets = ['TOKEN@http://127.0.0.1:9/']");
   EXPECT_THAT(shell("export TOKEN=a-real-token; sandfork continue "
                     "$(sandfork eval --json | jq -r .attempts[0].snapshots[0]) 'echo "
@@ -280,7 +280,7 @@ TEST_F(Runner, RegradingUsesEditedChecksAndAsksTheJudgeOnlyWhatIsNew) {
   const Runs runs(settings());
   EXPECT_EQ(runs.read(first.id).attempts[0].verdict, Verdict::failed);
 
-  // The second still has the snapshots.
+  // The remaining run still has the snapshots.
   runs.remove(first.id);
   eval("x", "true", "[[check]]\nrun = 'true'\n[[check]]\njudge = 'Is it new?'");
   write("judge.toml", "[[reply]]\nsay = '{\"score\": 0, \"reason\": \"Old.\"}'");
@@ -323,16 +323,16 @@ TEST_F(Runner, AnExportedRunOpensInAnotherStore) {
             local().diff(run.attempts[2].turns[1].snapshot, {.within = "/workspace"}).size());
   EXPECT_THAT(copy.patch, HasSubstr("+2"));
   EXPECT_EQ(Json::parse(copy.agent_setup())["agent"], "command");
-  // The image is in it once.
+  // The exported file holds the image only once.
   EXPECT_LT(fs::file_size(project() / "run.tar"), local().resolve_image("default").size);
   there.remove(run.id);
   EXPECT_THAT(laptop.list_snapshots(), IsEmpty());
   laptop.collect_garbage();
 }
 
-using RealRunner = Lab;
+using RealRunner = EvalProject;
 
-TEST_F(RealRunner, CodexIsAnsweredHeldToABudgetAndCarriesOnFromAnyTurn) {
+TEST_F(RealRunner, CodexIsAnsweredHeldToABudgetAndContinuesFromAnyTurn) {
   fs::remove(project() / "experiments/sh.toml");
   write("script.toml", R"([[reply]]
 prompt = "First"

@@ -1,9 +1,10 @@
+// Runs the contract tests on the local provider.
 #include "contract/contract.hpp"
 
 namespace sandfork::test {
 namespace {
 
-// In $SANDFORK_HOME, where scripts/test keeps the default image from one run to the next.
+// The store is $SANDFORK_HOME, where scripts/test keeps the default image between runs.
 INSTANTIATE_TEST_SUITE_P(Local, Contract, testing::Values(+[] { return local(); }));
 
 }  // namespace

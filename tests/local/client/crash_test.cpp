@@ -1,5 +1,5 @@
-// Whatever is killed, and whenever: what was acknowledged is whole, the rest is whole or absent,
-// and nothing is left after `gc`. SANDFORK_CRASH_KILLS makes the random test longer.
+// Kills sandfork's processes at every step. What was acknowledged must be whole, the rest whole or
+// absent, and nothing left after `gc`. SANDFORK_CRASH_KILLS makes the random test longer.
 #include "support/crash.hpp"
 
 #include <sys/wait.h>
@@ -96,7 +96,8 @@ class Crash : public OwnStore {
     EXPECT_THAT(read_host_file("/proc/self/mountinfo"), Not(HasSubstr(home.string())));
   }
 
-  /// Every other step is the death of all at once, as when a service or a container is killed.
+  /// Crashes the scenario at each step. Odd steps kill all processes at once, as a container's end
+  /// does.
   void at_every_step(
       const std::function<void()>& prepare, const std::function<void()>& scenario,
       const std::function<bool()>& is_enough = [] { return false; }) {
@@ -105,17 +106,17 @@ class Crash : public OwnStore {
       SCOPED_TRACE("step " + std::to_string(step));
       prepare();
       const Victims victims = step % 2 == 0 ? Victims::the_one : Victims::all;
-      // Survivors go on with the work, so only without them does the store show how far it came.
+      // Survivors finish the work, so the store shows how far it came only if all were killed.
       crashed = crash_at_step(step, victims, scenario) && (!is_enough() || victims != Victims::all);
       expect_recovery();
     }
-    // The count depends on how much the janitor has done by itself before the scenario begins.
+    // The count depends on how much background maintenance has done before the scenario begins.
     EXPECT_GT(step, 10);
     RecordProperty("steps", step);
   }
 
  private:
-  /// Those with processes are of other stores, which share the folder.
+  /// Cgroups that have processes belong to other stores, which share the folder.
   static std::set<fs::path> empty_cgroups() {
     std::set<fs::path> found;
     for (const isolation::Cgroup& place : isolation::plan_cgroups("name", {}, kWithCgroup.memory)) {
@@ -174,7 +175,7 @@ TEST_F(Crash, AtEveryStepOfAMerge) {
     fill(sandbox, "merged");
     sandbox.stop();
   };
-  // After that it only frees the rest in the same way.
+  // The test can stop once a layer is freed, since the merge frees the rest in the same way.
   const auto has_freed_a_layer = [&] {
     EXPECT_TRUE(eventually([&] { return processes().empty(); }));
     const std::size_t layers = listing("layers").size();
@@ -214,7 +215,7 @@ TEST_F(Crash, AtRandomMoments) {
   for (int done = 0; done < kills && !HasFailure();) {
     const pid_t client = start_child([&] { work_for_ever(); });
     std::this_thread::sleep_for(random() % 600'000 * 1us);
-    // One of ours, then some more, then the client if it has not given up.
+    // Kill a few of sandfork's processes, and then the client if it has not given up.
     for (auto count = random() % 4; count > 0; --count) {
       const std::vector<pid_t> victims = processes();
       if (!victims.empty() && ::kill(victims[random() % victims.size()], SIGKILL) == 0) ++done;

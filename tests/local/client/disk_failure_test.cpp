@@ -63,7 +63,7 @@ TEST_F(SmallDisk, AfterAPowerCutEverythingIsWholeOrSaysThatItMayNotBe) {
                   "stopped stopped false\nrunning stopped true\ndurable stopped false\n2\n"
                   "running\nsandfork: the machine stopped before the snapshot [^\n]*\n"
                   "stopped\ndurable\nsandfork: [^\n]* may be damaged[^\n]*\nrunning\n"
-                  "sandfork: the store is whole\n"));
+                  "sandfork: nothing in the store is damaged\n"));
 }
 
 TEST_F(SmallDisk, AFullDiskFailsCallsAndLosesNothing) {
@@ -82,7 +82,7 @@ TEST_F(SmallDisk, AFullDiskFailsCallsAndLosesNothing) {
     cat /dev/zero >> first/filler 2> /dev/null || true
     sandfork rm spare; sandfork gc > /dev/null; sandfork check 2>&1; rm first/filler
     save box --name second; restored first; restored second; sandfork ps box | grep -c running)sh"),
-              "sandfork: the store is whole\nfirst\nsecond\n1\n");
+              "sandfork: nothing in the store is damaged\nfirst\nsecond\n1\n");
 }
 
 // NOLINTNEXTLINE(misc-multiple-inheritance): this is how GoogleTest adds a parameter to a fixture.
@@ -117,7 +117,7 @@ TEST_P(FullDisk, ASnapshotOrAForkThatFailsChangesNothing) {
     sync -f first; fails fork box --count 12
     edit box "append a 2" "remove big"; sandfork cp box:b -; echo
     sync -f first; sandfork fork box --count 12 | wc -l; sandfork check 2>&1)sh"),
-            "A /workspace/a\nok\n12\n12\nsandfork: the store is whole\n");
+            "A /workspace/a\nok\n12\n12\nsandfork: nothing in the store is damaged\n");
 }
 
 TEST_P(FullDisk, EveryWayToFreeSpaceWorks) {
@@ -132,7 +132,7 @@ TEST_P(FullDisk, EveryWayToFreeSpaceWorks) {
     fill; sandfork rm stopped sealed
     fill; sandfork rollback box first; sandfork cp box:file -
     sandfork gc 2> /dev/null; ls first/store/reserve | wc -l; sandfork check 2>&1)sh"),
-            "A /workspace/a\nok\n12\n1\nfirst\n9\nsandfork: the store is whole\n");
+            "A /workspace/a\nok\n12\n1\nfirst\n9\nsandfork: nothing in the store is damaged\n");
 }
 
 }  // namespace

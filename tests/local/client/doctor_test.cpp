@@ -1,12 +1,12 @@
+// Tests the kernel checks of `sandfork doctor`, and the AppArmor profile that it suggests.
 #include "local/client/doctor.hpp"
 
-#include "local/client/apparmor.hpp"
 #include "support/support.hpp"
 
 namespace sandfork::test {
 namespace {
 
-/// A stand-in for /proc, since the tests cannot change the kernel's settings.
+/// Has a fake /proc, since the tests cannot change the kernel's settings.
 class Doctor : public testing::Test {
  protected:
   void SetUp() override {

@@ -1,4 +1,4 @@
-// A rename or a file write that is cut short, and what goes on around one that takes long.
+// Tests a rename or a file write that is cut short, and what happens during one that takes long.
 #include <csignal>
 #include <future>
 
@@ -15,7 +15,7 @@ class Interruption : public OwnStore {
     return output_of(sandbox, {"/editor"}, {.input = "describe\n"});
   }
 
-  /// Whether the item at this path of the store has a name of ours with this word in its top layer.
+  /// Whether the top layer of that store item has a `.sandfork-` file whose name contains `word`.
   bool has_own_name(const fs::path& item, const std::string& folder,
                     const std::string& word) const {
     std::error_code missing;

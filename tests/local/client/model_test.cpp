@@ -1,5 +1,5 @@
-// Random work on sandboxes, held against the same work on plain directories.
-// SANDFORK_MODEL_OPERATIONS makes it longer.
+// Compares random work on sandboxes with the same work on plain directories.
+// SANDFORK_MODEL_OPERATIONS makes the test longer.
 #include <random>
 
 #include "support/own_store.hpp"
@@ -12,7 +12,7 @@ class Model : public OwnStore {
   struct Live {
     Sandbox sandbox;
     fs::path plain;
-    /// While it runs, snapshots are copies and not seals.
+    /// While this process runs, snapshots are live snapshots and not seals.
     std::optional<Process> sleeper{};
   };
   struct Saved {

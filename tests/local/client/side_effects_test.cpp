@@ -98,7 +98,7 @@ TEST_F(SideEffects, ADiffSeesOneInstantWhileCommandsComeAndGo) {
 
 TEST_F(SideEffects, ASnapshotThatFailsHasNone) {
   expect_none([&](const Sandbox& sandbox) {
-    // Without this folder, it fails at its very last step.
+    // Without this folder, the snapshot fails at its very last step.
     fs::rename(in_store("names/snapshots"), in_store("names/away"));
     EXPECT_FAILS(not_found, "names/snapshots", sandbox.snapshot({.name = "saved"}));
     fs::rename(in_store("names/away"), in_store("names/snapshots"));
@@ -184,7 +184,7 @@ TEST_F(SideEffects, ASnapshotHasADirectWriteThatLandedAfterTheLastOne) {
   EXPECT_EQ(create({.from = sandbox.snapshot()}).files().read("data"), "bld");
 }
 
-// These are the statements of the manual's "Differences from a plain disk".
+// This checks what the manual says about how older files differ from those on a plain disk.
 TEST(OlderFiles, BehaveAsTheManualSays) {
   const Sandbox source = create_sandbox({.provider = local()});
   output_of(source, "echo old > single; echo old > linked; ln linked twin");

@@ -137,7 +137,7 @@ TEST_F(LocalSnapshot, AMergeLeavesWhatIsMountedUntilItIsUnmounted) {
     source.files().write("dir/" + std::to_string(i), "text");
     source.fork();
   }
-  // Its janitor merges these 16 layers just after the fork has mounted them.
+  // Background maintenance merges these 16 layers just after the fork has mounted them.
   source.files().write("last", "text");
   std::optional no_merges = Lock::acquire(AT_FDCWD, in_store("layers"));
   const Sandbox reader = std::move(source.fork().at(0));

@@ -1,3 +1,4 @@
+// When the default image is rebuilt, and what it holds.
 #include "local/common/store/default_image.hpp"
 
 #include <cstdlib>
@@ -51,7 +52,7 @@ TEST(DefaultImage, HasTheNodeThatItsRecipeNames) {
 }
 
 TEST(DefaultImage, InstallsFromTheRealRegistries) {
-  // Their names are allowed since they may lead to a mirror at a private address.
+  // The registries are allowed by name, since they may resolve to a mirror at a private address.
   const Sandbox sandbox = create_sandbox(
       {.provider = local(),
        .network = {{NetworkMode::allow_all,

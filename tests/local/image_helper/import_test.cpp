@@ -1,3 +1,4 @@
+// Importing a root filesystem from a tar, including damaged and hostile ones.
 #include "support/own_store.hpp"
 
 namespace sandfork::test {
@@ -60,7 +61,7 @@ TEST_F(Import, ReadsWhatGnuTarWritesInEveryFormatAndCompression) {
 TEST_F(Import, FileCapabilitiesHoldInTheSandbox) {
   TarEntry capable = probe_entry();
   capable.path = "capable";
-  // Revision 2, effective, permitting CAP_DAC_OVERRIDE.
+  // This capability has revision 2, is effective, and permits CAP_DAC_OVERRIDE.
   capable.attributes["security.capability"] = "\1\0\0\2\2"s + std::string(15, '\0');
   const Sandbox sandbox = open({probe_entry(), capable, {"secret", "text", S_IFREG | 0600}});
   EXPECT_EQ(sandbox.run({"/probe", "cat", "/secret"}, {.user = "9"}).out, "");
@@ -148,7 +149,7 @@ TEST_F(Import, BadFilesAreRefusedByName) {
 }
 
 TEST_F(Import, CancellingTheDefaultImagesBuildLeavesNothing) {
-  // At the first word of progress, before anything is downloaded.
+  // Cancel at the first progress report, before anything is downloaded.
   const std::stop_source source;
   EXPECT_FAILS(
       cancelled, "",

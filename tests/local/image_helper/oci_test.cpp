@@ -1,4 +1,4 @@
-// OCI archives and `docker save` files, made here so that they can be wrong.
+// Importing OCI archives and `docker save` files. The tests assemble them, so they can be damaged.
 #include "api/values/image_name.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/text/strings.hpp"
@@ -15,7 +15,7 @@ struct Recipe {
   std::string compress = "cat";
   std::string config = "null";
   std::string architecture = std::string(image_architecture());
-  /// What the configuration says in place of the layers' digests.
+  /// If this is set, the configuration lists it in place of the layers' real digests.
   std::vector<std::string> claimed{};
   std::function<void(std::vector<TarEntry>&)> tamper = [](auto&) {};
 };
@@ -47,7 +47,7 @@ class Oci : public OwnStore {
             join(recipe.claimed.empty() ? diff_ids : recipe.claimed, R"(",")") + "\"]}}");
     const std::string manifest =
         add(R"({"config":)" + config + R"(,"layers":[)" + join(layers, ",") + "]}");
-    // With an image for another machine before ours, as a pull of all platforms has.
+    // The index lists an image for another machine first, as a pull of all platforms does.
     const std::string index = add(
         R"({"manifests":[{"platform":{"os":"linux","architecture":"s390x"}},)" + manifest + "]}");
     files.push_back({"index.json", R"({"manifests":[)" + index + "]}"});
@@ -142,6 +142,8 @@ TEST_F(Oci, WhatDoesNotMatchItsDigestIsRefusedAndLeavesNothing) {
                       {.layers = {honest, forged}, .claimed = {digest_of(tar_of(honest))}}));
   EXPECT_TRUE(refused("linux/s390x", {.layers = {honest}, .architecture = "s390x"}));
   EXPECT_TRUE(refused("malformed", {.layers = {honest}, .config = R"({"Env":7})"}));
+  for (const char* config : {R"({"Env":[7]})", R"({"User":7})", R"({"Entrypoint":"sh"})", "{"})
+    EXPECT_TRUE(refused("malformed", {.layers = {honest}, .config = config})) << config;
   EXPECT_TRUE(refused("too deeply", {.layers = {honest}, .config = std::string(100'000, '[')}));
   EXPECT_TRUE(
       refused("/proc is not a directory", {.layers = {{{"proc", "/", S_IFLNK | 0777}}, honest}}));

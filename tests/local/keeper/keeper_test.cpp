@@ -4,8 +4,10 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <sstream>
 #include <thread>
 
+#include "base/log.hpp"
 #include "support/own_store.hpp"
 
 namespace sandfork::test {
@@ -91,7 +93,7 @@ TEST_F(Keeper, AForkedChildDoesNotDestroyItsParentsSandbox) {
   EXPECT_TRUE(sandbox->files().exists("/probe"));
 }
 
-TEST_F(Keeper, ItOutlivesTheThreadThatCreatedIt) {
+TEST_F(Keeper, OutlivesTheThreadThatCreatedIt) {
   std::vector<Sandbox> made;
   std::thread([&] { made.push_back(create()); }).join();
   EXPECT_TRUE(made.at(0).files().exists("/probe"));
@@ -108,6 +110,48 @@ TEST_F(Keeper, ItsDeathStopsTheSandboxAndLosesNoFile) {
     sandbox.start();
     EXPECT_EQ(sandbox.files().read("file"), std::to_string(signal));
   }
+}
+
+TEST_F(Keeper, LogsTheDeathOfARelayOrAnInitWithTheSandboxsId) {
+  for (const auto& [program, message] :
+       {std::pair("sandfork-relay"s, "the sandbox's network is closed"s),
+        std::pair("sandfork-init"s, "init ended unexpectedly"s)}) {
+    const Sandbox sandbox = create();
+    sandbox.ports().expose(80);
+    const std::string keeper = std::to_string(keeper_of(sandbox));
+    std::istringstream children(
+        read_host_file(fs::path("/proc") / keeper / "task" / keeper / "children"));
+    for (pid_t child = 0; children >> child;) {
+      if (read_host_file("/proc/" + std::to_string(child) + "/cmdline").starts_with(program))
+        ::kill(child, SIGKILL);
+    }
+    const std::string line = sandbox.id() + ": " + message;
+    EXPECT_TRUE(eventually([&] {
+      return read_host_file(log_path(home)).find(line) != std::string::npos;
+    })) << program;
+  }
+}
+
+TEST_F(Keeper, AClientLogsADamagedRecordWithTheSandboxsId) {
+  const Sandbox sandbox = create();
+  write_host_file(in_store("sandboxes") / sandbox.id() / "record.json", "{}");
+  sandbox.info();
+  EXPECT_THAT(read_host_file(log_path(home)), HasSubstr(sandbox.id() + ": the record of"));
+}
+
+TEST_F(Keeper, OrdinaryUseLogsNothing) {
+  for (int round = 0; round < 5; ++round) {
+    const Sandbox sandbox = create({.host_ports = {{80}}});
+    sandbox.ports().expose(81);
+    sandbox.files().write("file", "text");
+    provider.delete_snapshot(sandbox.snapshot());
+    sandbox.processes().start({"/probe", "sleep"});
+    sandbox.fork();
+    sandbox.stop();
+    sandbox.start();
+  }
+  ASSERT_TRUE(eventually([&] { return processes().empty(); }));
+  EXPECT_EQ(read_host_file(log_path(home)), "");
 }
 
 TEST_F(Keeper, ACreationThatIsCutShortAtAnyMomentLeavesNothing) {

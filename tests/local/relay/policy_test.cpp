@@ -1,4 +1,4 @@
-// Addresses and entries, as pure functions: nothing here sends a packet.
+// Tests address ranges, policy entries and the policy's decisions. Nothing here sends a packet.
 #include "local/relay/policy.hpp"
 
 #include <rapidcheck.h>
@@ -58,13 +58,13 @@ TEST(Rules, AMistakeIsNamedWithItsCause) {
                                                     {"fe80::1%eth0", "address"},
                                                     {std::string(64, 'a') + ".test", "use a name"}};
   for (const auto& mistake : mistakes) {
-    EXPECT_FAILS(invalid_input, "'" + mistake.first + "'", Rule::parse(mistake.first));
-    EXPECT_FAILS(invalid_input, mistake.second, Rule::parse(mistake.first));
+    EXPECT_FAILS(invalid_input, "'" + mistake.first + "'", NetworkRule::parse(mistake.first));
+    EXPECT_FAILS(invalid_input, mistake.second, NetworkRule::parse(mistake.first));
   }
 }
 
 TEST(Rules, AWildcardCoversWhatIsBelowItAndNothingThatOnlyLooksSo) {
-  const Rule rule = Rule::parse("*.Example.com");
+  const NetworkRule rule = NetworkRule::parse("*.Example.com");
   for (const char* name : {"a.example.com", "a.b.example.com"}) EXPECT_TRUE(rule.covers_name(name));
   for (const char* name : {"example.com", "badexample.com", "a.example.com.bad"})
     EXPECT_FALSE(rule.covers_name(name));
@@ -76,7 +76,7 @@ TEST(Rules, ASubnetHoldsTheAddressesThatShareItsPrefix) {
     const auto address = [](std::uint32_t number) {
       return IpAddress(std::bit_cast<std::array<std::uint8_t, 4>>(htobe32(number)));
     };
-    const Rule rule = Rule::parse(Subnet{address(a), bits}.aligned().text());
+    const NetworkRule rule = NetworkRule::parse(Subnet{address(a), bits}.aligned().text());
     RC_ASSERT(rule.covers_address(address(a ^ flipped)) ==
               (std::cmp_greater_equal(std::countl_zero(flipped), bits)));
     RC_ASSERT_FALSE(rule.covers_address(IpAddress::of("::1")));
@@ -85,18 +85,18 @@ TEST(Rules, ASubnetHoldsTheAddressesThatShareItsPrefix) {
 
 TEST(Policy, OnlyAnExactEntryOpensTheMetadataAddress) {
   const auto metadata = to("a.example.com", "169.254.169.254");
-  const auto objection = [&](const std::string& entry) {
-    return relay::Policy({NetworkMode::allow_all, {entry}}).to_connection(metadata).value_or("");
+  const auto deny_reason = [&](const std::string& entry) {
+    return relay::Policy({NetworkMode::allow_all, {entry}}).check_connection(metadata).value_or("");
   };
   for (const char* entry : {"*", "0.0.0.0/0", "::/0", "*.example.com", "a.example.com:80"})
-    EXPECT_EQ(objection(entry), "169.254.169.254 is a link-local or metadata address") << entry;
-  for (const char* entry : {"a.example.com", "169.254.169.254"}) EXPECT_EQ(objection(entry), "");
+    EXPECT_EQ(deny_reason(entry), "169.254.169.254 is a link-local or metadata address") << entry;
+  for (const char* entry : {"a.example.com", "169.254.169.254"}) EXPECT_EQ(deny_reason(entry), "");
 }
 
 TEST(Policy, ADeniedAddressIsDeniedInEverySpelling) {
   const relay::Policy policy({NetworkMode::allow_all, {}, {"1.2.3.0/24"}});
   for (const char* address : {"1.2.3.4", "::ffff:1.2.3.4", "64:ff9b::1.2.3.4", "2002:102:304::1"})
-    EXPECT_EQ(policy.to_connection(to("", address)), "denied by 1.2.3.0/24") << address;
+    EXPECT_EQ(policy.check_connection(to("", address)), "denied by 1.2.3.0/24") << address;
 }
 
 TEST(Policy, AnAllowNeverClosesAndADenyNeverOpens) {
@@ -112,7 +112,7 @@ TEST(Policy, AnAllowNeverClosesAndADenyNeverOpens) {
            *rc::gen::element("1.2.3.4"s, "10.1.1.1"s, "fd00::1"s, "127.0.0.1"s),
            *rc::gen::element<std::uint16_t>(80, 443));
     const auto passes = [&](const NetworkPolicy& policy) {
-      return !relay::Policy(policy).to_connection(destination);
+      return !relay::Policy(policy).check_connection(destination);
     };
     NetworkPolicy wider = base;
     NetworkPolicy narrower = base;

@@ -1,11 +1,11 @@
-// What keeps keys and private names from a sandbox, as pure functions.
+// Tests the pure functions that hide keys and private DNS names from a sandbox.
 #include <rapidcheck.h>
 
 #include "api/values/network_values.hpp"
-#include "api/values/validate_network.hpp"
-#include "local/relay/dns_message.hpp"
-#include "local/relay/key_headers.hpp"
-#include "local/relay/mask.hpp"
+#include "api/values/validate.hpp"
+#include "local/relay/broker.hpp"
+#include "local/relay/dns.hpp"
+#include "local/relay/key_mask.hpp"
 #include "support/support.hpp"
 
 namespace sandfork::test {
@@ -28,7 +28,7 @@ TEST(KeyHeaders, VendorsHeadersGetAKeyAndThoseThatAreQuotedBackDoNot) {
 }
 
 TEST(KeyHeaders, ALongKeyIsMaskedInEitherCaseAndAWordIsNot) {
-  relay::Mask mask;
+  relay::KeyMask mask;
   mask.hide("sk-AbCdEfGhIjKlMnOpQrSt");
   mask.hide("Production");
   EXPECT_EQ(mask.apply("sk-abcdefghijklmnopqrst SK-ABCDEFGHIJKLMNOPQRST production"),

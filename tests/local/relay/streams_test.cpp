@@ -1,9 +1,9 @@
-// What the relay finds in bytes, however they are cut into pieces.
+// Tests that the relay finds server names and keys in a stream, however it is cut into pieces.
 #include <rapidcheck.h>
 
 #include "base/text/strings.hpp"
-#include "local/relay/mask.hpp"
-#include "local/relay/site_watcher.hpp"
+#include "local/relay/key_mask.hpp"
+#include "local/relay/server_name_parser.hpp"
 #include "support/support.hpp"
 
 namespace sandfork::test {
@@ -19,21 +19,21 @@ void in_random_pieces(std::string_view bytes, const Sink& sink) {
   }
 }
 
-std::string sites_in(const std::string& stream) {
-  relay::SiteWatcher watcher;
-  std::vector<std::string> sites;
+std::string server_names_in(const std::string& stream) {
+  relay::ServerNameParser parser;
+  std::vector<std::string> server_names;
   try {
     in_random_pieces(stream, [&](std::string_view piece) {
-      std::ranges::move(watcher.add(piece), std::back_inserter(sites));
+      std::ranges::move(parser.add(piece), std::back_inserter(server_names));
     });
-    watcher.add("");
+    parser.add("");
   } catch (const Error&) {
     return "unreadable";
   }
-  return join(sites, ",");
+  return join(server_names, ",");
 }
 
-/// From OpenSSL.
+/// Returns a real TLS hello, which OpenSSL makes.
 std::string client_hello(const std::string& name) {
   return run_on_host("/usr/bin/python3 - " + name, R"(
 import contextlib, ssl, sys
@@ -55,7 +55,7 @@ std::string in_records_of_three_bytes(const std::string& hello) {
   return records;
 }
 
-TEST(SiteWatcher, FindsEverySiteOrSaysThatItCannot) {
+TEST(ServerNameParser, FindsEveryNameOrSaysThatItCannot) {
   const std::string hello = client_hello("a.test");
   const std::string get = "GET / HTTP/1.1\r\nHost: a.test:80\r\n\r\n";
   const std::string other = "GET / HTTP/1.1\r\nhOST: b.test\r\n\r\n";
@@ -91,17 +91,17 @@ TEST(SiteWatcher, FindsEverySiteOrSaysThatItCannot) {
       {"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "unreadable"},
       {"\x16\3\1\0\5\1\0\0\1x"s, "unreadable"}};
   for (const auto& stream : streams) {
-    EXPECT_TRUE(rc::check([&] { RC_ASSERT(sites_in(stream.first) == stream.second); }))
+    EXPECT_TRUE(rc::check([&] { RC_ASSERT(server_names_in(stream.first) == stream.second); }))
         << printable(stream.first);
   }
 }
 
-TEST(Mask, HidesAKeyWhereverItIsCutAndChangesNothingElse) {
+TEST(KeyMask, HidesAKeyWhereverItIsCutAndChangesNothingElse) {
   EXPECT_TRUE(rc::check([] {
     const std::string key = "abab-secret";
     const auto part = rc::gen::element(key, "ab"s, "abab-secre"s, "\n\n"s, "short"s);
     const std::string text = join(*rc::gen::container<std::vector<std::string>>(part), "");
-    relay::Mask mask;
+    relay::KeyMask mask;
     mask.hide(key);
     mask.hide("short");
     std::string shown;

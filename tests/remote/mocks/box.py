@@ -9,7 +9,7 @@ import re
 import secrets
 from http.cookies import SimpleCookie
 
-from stand_in import Refuse, Reply, StandIn, iso_time, page_of, route
+from mock_service import MockService, Refuse, Reply, iso_time, page_of, route
 
 API = "/api/v1"
 SANDBOX = API + "/sandboxes/{}"
@@ -49,7 +49,7 @@ def drop_unsaved_files(machine):
 
 
 def needs_ready(handler):
-    """The handler gets the sandbox in place of its id."""
+    """Marks a handler that gets the sandbox in place of its id."""
 
     def checked(self, request, name):
         machine = self.machine(name)
@@ -64,7 +64,7 @@ def needs_ready(handler):
     return checked
 
 
-class Service(StandIn):
+class Service(MockService):
     def __init__(self):
         super().__init__()
         self.creations, self.saves, self.ports = {}, {}, {}
@@ -87,7 +87,7 @@ class Service(StandIn):
         return "other", lambda: self.gateway(request)
 
     def gateway(self, request):
-        """The real one tells ports apart by their host names, and this one by their tokens."""
+        """The real gateway tells ports apart by host name, and this mock by token."""
         cookie = SimpleCookie(request.headers["Cookie"] or "").get("_port_auth")
         if cookie is None or cookie.value not in self.ports:
             raise Refuse(403, "the port is private")

@@ -11,7 +11,7 @@ import time
 import uuid
 from http import HTTPStatus
 
-from stand_in import Refuse, Reply, StandIn, iso_time, page_of, route
+from mock_service import MockService, Refuse, Reply, iso_time, page_of, route
 
 SMALL = {"cpu": 1, "memory": 1, "disk": 3}
 LARGEST = {"cpu": 4, "memory": 8, "disk": 10}
@@ -87,7 +87,7 @@ class Progress:
             raise Refuse(400, f"the sandbox is {self.state}")
 
 
-class Service(StandIn):
+class Service(MockService):
     def __init__(self):
         self.catalog = {}
         super().__init__()

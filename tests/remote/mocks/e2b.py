@@ -5,7 +5,7 @@ import json
 import secrets
 import struct
 
-from stand_in import Refuse, Reply, StandIn, iso_time, page_of, route
+from mock_service import MockService, Refuse, Reply, iso_time, page_of, route
 
 ENVD_PORT = "49983"
 
@@ -22,7 +22,7 @@ def policy_of(network):
     return {"is_open": True, "deny": deny}
 
 
-class Service(StandIn):
+class Service(MockService):
     def variables(self):
         return {
             "E2B_API_KEY": "e2b_" + self.key,

@@ -1,4 +1,4 @@
-"""What a stand-in gives its client for a sandbox: a local one, in which commands really run."""
+"""A mock service's sandbox, which is backed by a local one so that commands really run."""
 
 import os
 import secrets
@@ -31,7 +31,7 @@ def policy_flags(is_open, allow=(), deny=()):
 @dataclass
 class Machine:
     local: str
-    # For what the service remembers of it.
+    # The service keeps its own record of the sandbox here.
     facts: dict
     id: str = field(default_factory=lambda: "i" + secrets.token_hex(8))
     created: float = field(default_factory=time.time)
@@ -47,7 +47,7 @@ class Machine:
         return result
 
     def read(self, path):
-        """None if there is no such file."""
+        """Returns None if there is no such file."""
         result = attempt("cp", f"{self.local}:{path}", "-")
         return result.stdout if result.returncode == 0 else None
 

@@ -8,7 +8,7 @@ import threading
 import time
 
 from machine import Failed
-from stand_in import Refuse, Reply, StandIn, iso_time, page_of
+from mock_service import MockService, Refuse, Reply, iso_time, page_of
 from websockets.connection import OPEN
 from websockets.frames import Frame, Opcode
 from websockets.server import ServerConnection
@@ -145,7 +145,7 @@ class FileSession:
             self.reply(upload["id"], "ok")
 
 
-class Service(StandIn):
+class Service(MockService):
     def __init__(self):
         super().__init__()
         members = [getattr(self, name) for name in dir(self)]
@@ -260,7 +260,7 @@ class Service(StandIn):
 
     @field("sandbox", "state", id="String!")
     def get(self, given):
-        """A new one runs from the second look on."""
+        """A new sandbox is running from the second time that it is asked about."""
         description = self.describe(given["id"])
         if machine := self.machines.get(given["id"]):
             machine.facts["status"] = "RUNNING"

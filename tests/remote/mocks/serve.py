@@ -8,11 +8,11 @@ import json
 import sys
 import threading
 
-stand_in = importlib.import_module(sys.argv[1]).Service()
-threading.Thread(target=stand_in.server.serve_forever, daemon=True).start()
-print(json.dumps({"url": stand_in.url, "key": stand_in.key, "variables": stand_in.variables()}))
+service = importlib.import_module(sys.argv[1]).Service()
+threading.Thread(target=service.server.serve_forever, daemon=True).start()
+print(json.dumps({"url": service.url, "key": service.key, "variables": service.variables()}))
 sys.stdout.flush()
 try:
     sys.stdin.read()
 finally:
-    stand_in.close()
+    service.close()

@@ -9,7 +9,7 @@ import time
 from http.server import ThreadingHTTPServer
 
 from machine import Failed
-from stand_in import Refuse, Reply, Request, StandIn, route
+from mock_service import MockService, Refuse, Reply, Request, route
 
 HOME = "/workspace/home"
 RUNTIME = re.compile(r"(node|python|golang|ruby|rust)(-alpine)?")
@@ -45,13 +45,13 @@ def in_home(path):
 
 
 class PublicUrl:
-    """The vendor gives each a host name. A request with the token wakes its box."""
+    """The vendor gives each public URL a host name. A request with the token wakes its box."""
 
     def __init__(self, service, name, port):
         self.service, self.name, self.port = service, name, port
         self.connections, self.token, self.listed = 0, None, None
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Request)
-        self.server.stand_in = self
+        self.server.service = self
         self.url = f"http://127.0.0.1:{self.server.server_port}"
         threading.Thread(target=self.server.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -68,7 +68,7 @@ class PublicUrl:
         self.server.server_close()
 
 
-class Service(StandIn):
+class Service(MockService):
     def __init__(self):
         super().__init__()
         self.snapshot_facts = {}
@@ -113,7 +113,7 @@ class Service(StandIn):
             "name": body.get("name"),
             "runtime": body.get("runtime", "node"),
             "size": body.get("size", "small"),
-            # Not that of a snapshot's source.
+            # The policy is not inherited from a snapshot's source.
             "network_policy": body.get("network_policy", {"mode": "allow-all"}),
         }
         if not RUNTIME.fullmatch(shown["runtime"]):
@@ -146,7 +146,7 @@ class Service(StandIn):
 
     @route("GET", "/v2/box/{}", "state")
     def get(self, _, name):
-        """A change shows at the second look."""
+        """A change of status shows the second time that the box is asked about."""
         machine = self.machine(name)
         described = self.describe(machine)
         machine.facts.pop("stale_status", None)
@@ -210,7 +210,7 @@ class Service(StandIn):
 
     @route("POST", "/v2/box/{}/preview")
     def expose(self, request, name):
-        """It replaces the port's token."""
+        """Each call replaces the port's token."""
         port, has_token = request.json()["port"], request.json().get("bearer_token", False)
         urls = self.awake(name).facts["urls"]
         url = urls[port] = urls.get(port) or PublicUrl(self, name, port)

@@ -13,16 +13,16 @@ import tarfile
 import threading
 import time
 
-from stand_in import Refuse, Reply, StandIn, page_of, route
+from mock_service import MockService, Refuse, Reply, page_of, route
 
-TEAM, PROJECT = "team_standin", "prj_standin"
+TEAM, PROJECT = "team_mock", "prj_mock"
 HOME = "/vercel"
 INTERACTIVE_PORT = 26661
 MINUTE, DAY = 60_000, 86_400_000
 LONGEST_SESSION = 45 * MINUTE
 IMAGES = re.compile(r"vercel/sandbox/(universal|node|python|ubuntu|arch)(:[\w.]+)?")
 SESSION = "/v2/sandboxes/sessions/{}"
-# Each is seen once.
+# Each of these passing states is reported once.
 NEXT_STATUS = {"pending": "running", "stopping": "stopped", "snapshotting": "stopped"}
 SETTINGS = ("timeout", "persistent", "snapshotExpiration", "networkPolicy", "ports", "tags")
 CODES = {400: "bad_request", 403: "forbidden", 404: "not_found"}
@@ -80,10 +80,10 @@ def paged(request, key, items):
     return {key: page, "pagination": {"count": len(page), "next": cursor}}
 
 
-class Service(StandIn):
+class Service(MockService):
     def __init__(self):
         super().__init__()
-        # Of snapshots, deleted ones too: the name of the sandbox, and what a reply says.
+        # For each snapshot, even a deleted one, this holds its sandbox's name and its reply.
         self.records = {}
         claims = json.dumps({"owner_id": TEAM, "project_id": PROJECT, "sub": "???>>>"}).encode()
         self.oidc_token = f"e30.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.{self.key}"
@@ -118,7 +118,7 @@ class Service(StandIn):
         return self.find(lambda facts: facts["name"] == name)
 
     def active(self, session):
-        """The machine, if this session can take a request."""
+        """Returns the machine, if this session can take a request."""
         machine = self.find(lambda facts: session in facts["sessions"])
         status = machine.facts["sessions"][session]["status"]
         if status not in ("pending", "running"):
@@ -302,7 +302,7 @@ class Service(StandIn):
     @route("POST", SESSION + "/cmd", "execute")
     def run(self, request, session):
         body = request.json()
-        require(body.get("wait"), "this stand-in runs only commands that are waited for")
+        require(body.get("wait"), "this mock service runs only commands that are waited for")
         command = {
             "id": "cmd_" + secrets.token_hex(12),
             "name": body["command"],
@@ -347,7 +347,7 @@ class Service(StandIn):
         return Reply(200, content, {"Content-Type": "application/octet-stream"})
 
     def find_handler(self, request):
-        # It would pass for the name of a sandbox.
+        # The word `snapshots` would otherwise be taken for the name of a sandbox.
         if (request.command, request.route) == ("GET", "/v2/sandboxes/snapshots"):
             return "other", lambda: self.list_snapshots(request)
         return super().find_handler(request)

@@ -1,12 +1,11 @@
-// The result of `generateText` or `streamText`, in its present shape and its older ones.
+// Converts a result of the AI SDK's `generateText` or `streamText`, of any version, to a turn.
 #include <map>
 #include <set>
 
 #include <sandfork/remote_agents.hpp>
 
-#include "agents/adapters/ai_sdk/ai_sdk_endings.hpp"
-#include "agents/core/collector.hpp"
-#include "agents/core/make_event.hpp"
+#include "agents/core/ending.hpp"
+#include "agents/core/events.hpp"
 
 namespace sandfork {
 namespace {
@@ -31,8 +30,8 @@ std::vector<Json> parts_of(const Json& step) {
   return parts;
 }
 
-/// The results of tools as the model was given them. Version 6 has them in the last step's
-/// `response`, and version 7 has them spread over the steps, after some initial messages.
+/// Returns the tool results as the model received them. Version 6 has them in the last step's
+/// `response`, and version 7 spreads them over the steps, after some initial messages.
 std::vector<Json> results_for_model(const Json& result, const std::vector<Json>& steps) {
   std::vector<Json> lists{result["responseMessages"], result["initialResponseMessages"],
                           result["response"]["messages"]};
@@ -58,9 +57,9 @@ Event event_of(const Json& result) {
       type == "execution-denied" ? Event::Outcome::rejected : failed_if(type.starts_with("error")));
 }
 
-/// `told` has, by the id of a call, the text that the model was given as its result.
+/// `told` maps the id of each call to the text that the model received as its result.
 void add_part(const Json& part, const std::map<std::string, std::string>& told,
-              Collector& collector) {
+              TurnCollector& collector) {
   const std::string type = part["type"].text();
   const std::string id = part["toolCallId"].text();
   const std::string text = part["text"].text();
@@ -87,7 +86,7 @@ void add_part(const Json& part, const std::map<std::string, std::string>& told,
 }
 
 void add_parts(const std::vector<Json>& parts, const std::vector<Json>& results,
-               Collector& collector) {
+               TurnCollector& collector) {
   std::set<std::string> in_steps;
   for (const Json& part : parts) in_steps.insert(part["toolCallId"].text());
   std::map<std::string, std::string> told;
@@ -118,8 +117,7 @@ TokenUsage usage_of(const Json& usage) {
 
 Turn turn_from_ai_sdk(const JsonText& text) {
   const Json result = Json::parse(text);
-  if (!result.is_object())
-    fail(ErrorCode::invalid_input, "a result of the AI SDK must be a JSON object");
+  if (!result.is_object()) fail_input("a result of the AI SDK must be a JSON object");
   const std::vector<Json> steps =
       result["steps"].items().empty() ? std::vector{result} : result["steps"].items();
   std::vector<Json> parts;
@@ -129,12 +127,12 @@ Turn turn_from_ai_sdk(const JsonText& text) {
     of_steps += usage_of(step["usage"]);
   }
   const OnEvent nobody;
-  Collector collector(nobody);
+  TurnCollector collector(nobody);
   collector.add_frame(text);
   add_parts(parts, results_for_model(result, steps), collector);
-  if (const auto ended = ending_at_finish(steps.back()["finishReason"].text()))
+  if (const auto ended = ending_of_finish_reason(steps.back()["finishReason"].text()))
     collector.add_error(ended->what(), ended->ending());
-  // `usage` alone may be that of the last step.
+  // `usage` may cover only the last step, so it is the last resort.
   collector.turn.usage =
       result["totalUsage"].is_object() ? usage_of(result["totalUsage"]) : of_steps;
   if (collector.turn.usage.total_tokens() == 0) collector.turn.usage = usage_of(result["usage"]);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "agents/core/collector.hpp"
+#include "agents/core/events.hpp"
 #include "base/ids.hpp"
 #include "base/text/strings.hpp"
 
@@ -19,7 +19,7 @@ Fields fields_of(const Json& object) {
 
 Json object_of(const Fields& fields) { return Json::object({fields.begin(), fields.end()}); }
 
-/// Copies those of these members that the object has, even if they are null.
+/// Copies each of the named members that the object has, even if its value is null.
 void copy_members(const Json& object, std::initializer_list<std::string_view> keys, Fields& to) {
   for (auto& [key, value] : object.members()) {
     if (std::ranges::count(keys, key) != 0) to[key] = std::move(value);
@@ -50,7 +50,7 @@ std::string data_key_of(const Part& part) {
   return Json::array({part["type"], part["id"]}).dump();
 }
 
-/// What every change of a call's state does to its part.
+/// Sets a tool call's state, and clears the fields that belonged to its previous state.
 void set_state(Fields& call, const std::string& state, const Json& chunk) {
   call["state"] = state;
   for (const char* key : {"output", "errorText", "rawInput", "inputEncoding", "preliminary"})
@@ -70,7 +70,7 @@ bool asks_for(const Json& part, const Answer& answer) {
   return part["state"] == "approval-requested" && part["approval"]["id"] == answer.id;
 }
 
-/// Returns the message that asked.
+/// Records an answer in `history`, and returns the message that asked for it.
 Json give_answer(std::vector<Json>& history, const Answer& answer) {
   for (Json& message : std::views::reverse(history)) {
     std::vector<Json> parts = message["parts"].items();
@@ -307,19 +307,18 @@ void UiMessage::add_approval_response(const Json& chunk) {
   set_unless_null(call, "callProviderMetadata", chunk["providerMetadata"]);
 }
 
-/// The client finds its message by the id, so what it has stored stays there under the old one.
+/// The SDK's client finds a message by its id, so what it has stored stays under the old id.
 void UiMessage::rename(const Json& id) {
   if (stored_ && id != head_["id"]) {
     history_ = history();
     copied_bytes_ += Json(history_).dump().size();
-    if (copied_bytes_ > kMaxTurnBytes)
-      throw TurnEnded(Ending::output, "the agent wrote more than 64 MiB in one turn");
+    if (copied_bytes_ > kMaxTurnBytes) fail_too_much_output();
   }
   head_ = head_.with({{"id", id}});
   store();
 }
 
-/// A step's start records the calls that outlast the step, and those that ended late in it.
+/// A `step-start` part lists the calls that outlast its step, and those that ended late in it.
 void UiMessage::finish_step(const Json& chunk) {
   const auto append = [this](std::size_t step, const char* key, const std::vector<Json>& items) {
     Part& part = parts_[step];
@@ -366,9 +365,7 @@ std::size_t UiMessage::push(Fields fields) {
   return index;
 }
 
-void UiMessage::store() { stored_ = parts_.size(); }
-
-/// The first call with that id in the current step. Some models use an id again in each step.
+/// Finds the first call with that id in the current step. Some models reuse ids in each step.
 std::optional<std::size_t> UiMessage::call_in_step(const std::string& id,
                                                    std::optional<bool> dynamic) {
   const std::vector<std::size_t>& calls = calls_[id];
@@ -400,7 +397,7 @@ void UiMessage::release(bool is_end) {
 
 void UiMessage::finish() {
   release(true);
-  // Only now is it clear which requests the server has not answered by its own rules.
+  // Only at the end is it known which approvals the server has not settled by its own rules.
   for (const Part& part : parts_) {
     if (part["state"] == "approval-requested")
       emit_(approval_request(part["approval"]["id"].text(), tool_name_of(part), part["input"]));

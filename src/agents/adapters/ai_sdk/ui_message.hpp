@@ -1,3 +1,5 @@
+// Builds an assistant's message from streamed chunks exactly as the client of the AI SDK (versions
+// 6 and 7) does, because the server expects the message back in the next request.
 #pragma once
 
 #include <deque>
@@ -6,26 +8,25 @@
 #include <string>
 #include <vector>
 
-#include "agents/core/make_event.hpp"
+#include "agents/core/events.hpp"
 
 namespace sandfork::agents {
 
-/// An assistant's message, built from chunks as the client of the AI SDK's versions 6 and 7 builds
-/// it, since the server wants it back. A `reset-step` chunk can take back all of the current step,
-/// so the events of a step are emitted only when the next one starts or the stream ends.
+/// A `reset-step` chunk can undo the whole current step, so a step's events are emitted only when
+/// the next step starts or the stream ends.
 class UiMessage {
  public:
-  /// With answers, the stream carries on with the message of `history` that asked for them.
+  /// If there are answers, the stream continues the message in `history` that asked for them.
   UiMessage(std::vector<Json> history, const std::vector<Answer>& answers, Emit emit);
 
   /// Returns false for a chunk that the protocol does not have. Throws `TurnEnded` for one that
   /// refers to a part that has not begun, as the SDK's client does.
   bool add(const Json& chunk);
-  /// At the end of the stream, however it ended: emits the events that were held back.
+  /// Emits the events that were held back. Call it at the end of the stream, however it ended.
   void finish();
 
   std::string id() const { return head_["id"].text(); }
-  /// The whole chat, with this message as far as the SDK's client would have stored it.
+  /// Returns the whole chat, with as much of this message as the SDK's client would have stored.
   std::vector<Json> history() const;
   bool is_waiting() const;
 
@@ -37,13 +38,13 @@ class UiMessage {
     Json json() const;
 
     Fields fields{};
-    /// These two grow with the chunks, so they are kept out of `fields`, whose values are
-    /// immutable.
+    /// `text` and `lists` grow with each chunk, so they are not in `fields`, which holds immutable
+    /// values.
     std::optional<std::string> text{};
     std::map<std::string, std::vector<Json>> lists{};
   };
 
-  /// Without an event, it stands for the text of its part, which may still be growing.
+  /// If `event` is unset, the entry stands for the text of its part, which may still be growing.
   struct HeldEvent {
     std::size_t part = 0;
     std::optional<Event> event{};
@@ -63,7 +64,7 @@ class UiMessage {
   void reset_step();
 
   std::size_t push(Fields fields);
-  void store();
+  void store() { stored_ = parts_.size(); }
   void release(bool is_end);
   std::size_t step_start() const { return steps_.empty() ? 0 : steps_.back() + 1; }
   std::optional<std::size_t> call_in_step(const std::string& id, std::optional<bool> dynamic);
@@ -72,7 +73,7 @@ class UiMessage {
   std::vector<Json> history_;
   Emit emit_;
   Json head_;
-  /// Of the message that this one carries on, unless that was the last. It then keeps its place.
+  /// The id of the message that this one continues and replaces, unless that was the last one.
   Json replaced_id_;
   std::vector<Part> parts_;
   /// How many parts the client has stored. It stores nothing at some chunks, such as `start-step`.
@@ -80,8 +81,8 @@ class UiMessage {
   std::size_t copied_bytes_ = 0;
   std::deque<HeldEvent> held_;
 
-  /// Indexes into `parts_`: of each step's start, of the texts that have no end yet, of the calls
-  /// with an id, of the call that has an approval, and of the data of a type and an id.
+  /// These hold indexes into `parts_`: the start of each step, the unfinished texts, the calls by
+  /// their id, the calls by their approval's id, and the data parts by type and id.
   std::vector<std::size_t> steps_;
   std::map<std::string, std::size_t> open_texts_;
   std::map<std::string, std::vector<std::size_t>> calls_;

@@ -1,12 +1,15 @@
+// Implements the agent that is an HTTP endpoint with the AI SDK's UI message stream protocol.
 #include <sandfork/remote_agents.hpp>
 
-#include "agents/adapters/ai_sdk/ai_sdk_endings.hpp"
+#include "agents/adapters/agent_table.hpp"
 #include "agents/adapters/ai_sdk/ui_message.hpp"
-#include "agents/core/collector.hpp"
+#include "agents/core/ending.hpp"
+#include "agents/core/events.hpp"
 #include "api/values/destination.hpp"
-#include "api/values/validate_network.hpp"
+#include "api/values/validate.hpp"
 #include "base/http/fetch.hpp"
 #include "base/ids.hpp"
+#include "base/text/lines.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork {
@@ -19,26 +22,26 @@ Ending ending_of(const http::StatusError& error) {
   constexpr int kTooManyRequests = 429;
   if (error.status() == kTooManyRequests) return Ending::outage;
   if (error.status() == kTooLarge) return Ending::context;
-  return ending_in_error(error.what(),
-                         http::is_transient(error.status()) ? Ending::outage : Ending::fault);
+  return ending_of_sdk_error(error.what(),
+                             http::is_transient(error.status()) ? Ending::outage : Ending::fault);
 }
 
-/// Server-sent events, each of which the AI SDK writes as one line.
-class Chunks {
+/// Reads server-sent events, each of which the AI SDK writes as one line.
+class ChunkReader {
  public:
-  Chunks(const UiMessageStreamOptions& options, TurnContext& context, UiMessage& message)
+  ChunkReader(const UiMessageStreamOptions& options, TurnContext& context, UiMessage& message)
       : options_(&options), context_(&context), message_(&message) {}
 
-  /// Up to `[DONE]`, whether or not the server then hangs up. Throws `TurnEnded` unless the turn
-  /// is complete or waits for an approval.
+  /// Posts the request and reads up to `[DONE]`, whether or not the server then hangs up. Throws
+  /// `TurnEnded` unless the turn is complete or waits for an approval.
   void receive(const std::string& request) {
     const std::string failure = "cannot talk to " + without_query(options_->url) + ": ";
     try {
       http::post_json(options_->url, options_->headers, request,
                       [this](std::string_view bytes) { add(bytes); }, {.stop = context_->stop});
-      // A last line that is cut off is no fault of the protocol.
+      // A truncated last line is a broken connection, not a protocol error.
       is_last_line_ = true;
-      add_line(partial_);
+      add_line(lines_.take_rest());
     } catch (const TurnEnded& ended) {
       throw TurnEnded(ended.ending(), without_keys(ended.what()));
     } catch (const http::StatusError& error) {
@@ -52,18 +55,15 @@ class Chunks {
     if (!is_done_ && !finish_reason_)
       throw TurnEnded(Ending::outage,
                       failure + "the stream broke off, without a `finish` chunk or [DONE]");
-    if (const auto ended = ending_at_finish(finish_reason_.value_or(""))) throw TurnEnded(*ended);
+    if (const auto ended = ending_of_finish_reason(finish_reason_.value_or("")))
+      throw TurnEnded(*ended);
   }
 
  private:
   void add(std::string_view bytes) {
-    for (std::size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos;
-         bytes.remove_prefix(end + 1)) {
-      add_line(partial_.append(bytes.substr(0, end)));
-      partial_.clear();
-    }
-    if (partial_.append(bytes).size() > kMaxTurnBytes)
-      throw TurnEnded(Ending::output, "the agent wrote more than 64 MiB in one turn");
+    lines_.add(bytes);
+    while (const auto line = lines_.take_line()) add_line(*line);
+    if (lines_.size() > kMaxTurnBytes) fail_too_much_output();
   }
 
   void add_line(std::string_view line) {
@@ -87,7 +87,7 @@ class Chunks {
     // The SDK sends this chunk when a call of the model fails, and by default hides the cause.
     if (chunk["type"] == "error") {
       const std::string text = chunk["errorText"].text();
-      throw TurnEnded(ending_in_error(text, Ending::outage),
+      throw TurnEnded(ending_of_sdk_error(text, Ending::outage),
                       text.empty() ? "the server sent an error with no text" : text);
     }
     if (chunk["type"] == "abort") {
@@ -104,7 +104,7 @@ class Chunks {
   const UiMessageStreamOptions* options_;
   TurnContext* context_;
   UiMessage* message_;
-  std::string partial_;
+  LineBuffer lines_;
   std::optional<std::string> finish_reason_;
   bool has_chunk_ = false;
   bool is_last_line_ = false;
@@ -124,7 +124,7 @@ TurnStatus send(const UiMessageStreamOptions& options, TurnContext& context) {
   UiMessage message(std::move(history), context.answers, context.emit);
   if (!context.answers.empty()) body = body.with({{"messageId", message.id()}});
   const Json extra = options.body ? Json::parse(options.body(context)) : Json::object();
-  if (!extra.is_object()) fail(ErrorCode::invalid_input, "`body` must be a JSON object");
+  if (!extra.is_object()) fail_input("`body` must be a JSON object");
   body = body.with(extra.members()).with({{"messages", message.history()}});
 
   const auto keep_what_came = [&] {
@@ -132,10 +132,30 @@ TurnStatus send(const UiMessageStreamOptions& options, TurnContext& context) {
     message.finish();
   };
   ScopeGuard after_failure(keep_what_came);
-  Chunks(options, context, message).receive(body.dump());
+  ChunkReader(options, context, message).receive(body.dump());
   after_failure.dismiss();
   keep_what_came();
   return message.is_waiting() ? TurnStatus::waiting : TurnStatus::completed;
+}
+
+AgentFactory read_ui_message_stream(const environments::Setting& table,
+                                    const std::filesystem::path& /*project*/) {
+  table["body"].keys();
+  const JsonText body = table["body"] ? Json::parse(table["body"].json()).dump() : "{}";
+  const UiMessageStreamOptions options{
+      table.required("url").expanded(), table["headers"].expanded_table(),
+      [body](const TurnContext& context) {
+        const auto escaped = [](const std::string& text) {
+          const std::string quoted = Json(text).dump();
+          return quoted.substr(1, quoted.size() - 2);
+        };
+        return replace_all(replace_all(body, "${model}", escaped(context.model)),
+                           "${reasoning_effort}", escaped(context.reasoning_effort));
+      }};
+  if (replace_all(replace_all(body, "${model}", ""), "${reasoning_effort}", "").find("${") !=
+      std::string::npos)
+    table["body"].refuse("it can use only ${model} and ${reasoning_effort}");
+  return [=] { return ui_message_stream_agent(options); };
 }
 
 }  // namespace
@@ -145,6 +165,13 @@ Agent ui_message_stream_agent(UiMessageStreamOptions options) {
   options.headers = validated_headers(std::move(options.headers));
   return define_agent("ui-message-stream",
                       [options](TurnContext& context) { return send(options, context); });
+}
+
+AgentKind agents::ui_message_stream_kind() {
+  return {.name = "ui-message-stream",
+          .read = read_ui_message_stream,
+          .keys = {"url", "headers", "body"},
+          .needs_options = true};
 }
 
 }  // namespace sandfork

@@ -1,10 +1,9 @@
-// Installing claude-code and its extensions.
-#include "agents/adapters/claude_code/claude_turn.hpp"
-#include "agents/install/config_file.hpp"
-#include "agents/install/marketplaces.hpp"
-#include "agents/install/mcp.hpp"
+// Defines the agent claude-code: its options, its installation and its command line.
+#include "agents/adapters/claude_code/claude_code.hpp"
+
+#include "agents/adapters/agent_table.hpp"
+#include "agents/install/extensions.hpp"
 #include "agents/install/packages.hpp"
-#include "agents/install/skills.hpp"
 
 namespace sandfork {
 namespace {
@@ -17,23 +16,23 @@ constexpr const char* kUrlVariable = "ANTHROPIC_BASE_URL";
 constexpr const char* kAnthropicUrl = "https://api.anthropic.com";
 
 std::string program() { return bin_folder_of(kName) + "/claude"; }
-/// The settings that `plugin install` wrote, when the user's own have taken their place.
+/// The path to which the settings from `plugin install` move if the user has a settings file.
 std::string plugin_settings() { return folder_of(kName) + "/plugin-settings.json"; }
 Env quiet() {
   return {{"DISABLE_AUTOUPDATER", "1"}, {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"}};
 }
 
-void install_program(const InstallTarget& site, const std::string& version) {
+void install_program(const std::string& version, const InstallTarget& target) {
   const std::string package = std::string("@anthropic-ai/claude-code-linux-") +
-                              (site.machine() == "x86_64" ? "x64" : "arm64") +
-                              (site.has_musl() ? "-musl" : "");
-  const auto archive = fetch_from_npm(site, package, version);
-  site.tell("Installing claude-code " + version);
-  unpack(site, archive, "package/", bin_folder_of(kName));
-  require_version(site, program(), version);
+                              (target.machine() == "x86_64" ? "x64" : "arm64") +
+                              (target.has_musl() ? "-musl" : "");
+  const auto archive = fetch_from_npm(target, package, version);
+  target.tell("Installing claude-code " + version);
+  unpack(target, archive, "package/", bin_folder_of(kName));
+  require_version(target, program(), version);
 }
 
-/// claude-code fills in the variables.
+/// Returns the text of .claude.json. It refers to variables, which claude-code expands.
 std::string mcp_config(const std::vector<McpServer>& servers) {
   std::vector<Json::Member> entries;
   for (const McpServer& server : servers) {
@@ -61,15 +60,13 @@ std::vector<NativePlugin> native_plugins(const ClaudeCodeOptions& options) {
   return plugins;
 }
 
-Plan make_plan(const ClaudeCodeOptions& options, const ConfigFile& settings,
-               const Provider& provider, const TaskOptions& task) {
-  Plan plan{.program = {{options.version,
-                         [version = options.version](const InstallTarget& site) {
-                           install_program(site, version);
-                         }}},
-            .manifest = {{"version", options.version},
-                         {"mcp_servers", describe_servers(options.mcp_servers)},
-                         {"native_config_file", settings.describe(kName)}}};
+InstallPlan make_plan(const ClaudeCodeOptions& options, const ConfigFile& settings,
+                      const Provider& provider, const TaskOptions& task) {
+  InstallPlan plan{
+      .program = {{options.version, std::bind_front(install_program, options.version)}},
+      .manifest = {{"version", options.version},
+                   {"mcp_servers", describe_servers(options.mcp_servers)},
+                   {"native_config_file", settings.describe(kName)}}};
   plan_skills(plan, options.skills, options.project, SkillLayout::claude, provider, task);
   const MarketplaceRules rules{kName,
                                program(),
@@ -77,39 +74,38 @@ Plan make_plan(const ClaudeCodeOptions& options, const ConfigFile& settings,
                                {".claude-plugin/marketplace.json"},
                                {".claude-plugin/plugin.json"},
                                "install"};
-  const Part plugins =
+  const InstallPart plugins =
       plan_plugins(plan, native_plugins(options), options.project, rules, provider, task);
   const bool has_plugins = !options.plugins.empty();
-  plan.extensions.push_back({plugins.key + settings.bytes, [=](InstallTarget& site) {
-                               const std::string path = site.home() + "/.claude/settings.json";
-                               if (has_plugins) {
-                                 for (const std::string& written :
-                                      {path, site.home() + "/.claude/plugins", plugin_settings()})
-                                   site.claim(written);
-                                 plugins.install(site);
-                                 if (settings) site.sandbox().files().move(path, plugin_settings());
-                               }
-                               if (settings) site.put_file(path, settings.bytes);
+  const auto install_settings = [=](InstallTarget& target) {
+    const std::string path = target.home() + "/.claude/settings.json";
+    if (has_plugins) {
+      for (const auto& written : {path, target.home() + "/.claude/plugins", plugin_settings()})
+        target.claim(written);
+      plugins.install(target);
+      if (settings) target.sandbox().files().move(path, plugin_settings());
+    }
+    if (settings) target.put_file(path, settings.bytes);
+  };
+  plan.extensions.push_back({plugins.key + settings.bytes, install_settings});
+  if (options.mcp_servers.empty()) return plan;
+  const std::string config = mcp_config(options.mcp_servers);
+  plan.extensions.push_back({config, [=](InstallTarget& target) {
+                               target.put_file(target.home() + "/.claude.json", config);
                              }});
-  if (!options.mcp_servers.empty()) {
-    const std::string config = mcp_config(options.mcp_servers);
-    plan.extensions.push_back({config, [=](InstallTarget& site) {
-                                 site.put_file(site.home() + "/.claude.json", config);
-                               }});
-  }
   return plan;
 }
 
 ClaudeLaunch launch_for(const ClaudeCodeOptions& options, const ConfigFile& settings) {
-  // The sandbox is the guard, so by default it runs as with `--dangerously-skip-permissions`. Root
-  // may do that only with IS_SANDBOX.
+  // The sandbox provides the isolation, so by default claude-code skips its permission prompts. It
+  // allows root to do that only if IS_SANDBOX is set.
   const std::string mode = settings.values["permissions"]["defaultMode"].text();
   const bool is_chosen =
       mode == "plan" || mode == "dontAsk" || mode == "default" || mode == "acceptEdits";
   ClaudeLaunch launch{.argv = {program()},
                       .env = quiet(),
                       .permission_mode = is_chosen ? mode : "bypassPermissions",
-                      .settles_domain_check = !settings.values["skipWebFetchPreflight"].is_null(),
+                      .sets_domain_check = !settings.values["skipWebFetchPreflight"].is_null(),
                       .background_grace = options.background_grace};
   launch.env.merge(Env{{"IS_SANDBOX", "1"},
                        {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1"},
@@ -125,6 +121,18 @@ ClaudeLaunch launch_for(const ClaudeCodeOptions& options, const ConfigFile& sett
   return launch;
 }
 
+AgentFactory read_claude_code(const environments::Setting& table,
+                              const std::filesystem::path& project) {
+  ClaudeCodeOptions options{.base_url = table["base_url"].expanded_or_empty(),
+                            .mcp_servers = read_servers(table["mcp_servers"]),
+                            .settings_file = table["settings_file"].text_or_empty()};
+  table["settings_file"].checking(
+      [&] { ConfigFile::read_claude_settings(project, options.settings_file); });
+  for (const auto& [from, name] : read_plugins(table["plugins"], project, false))
+    options.plugins.push_back({{from.name, from.source, from.ref}, name});
+  return read_coding_agent(options, claude_code_agent, table, project);
+}
+
 }  // namespace
 
 Agent claude_code_agent(ClaudeCodeOptions options) {
@@ -134,24 +142,41 @@ Agent claude_code_agent(ClaudeCodeOptions options) {
   validate_skills(options.skills, options.project);
   for (const NativePlugin& plugin : native_plugins(options))
     validate_plugin(plugin, options.project);
-  return make_agent(
-      {.name = kName,
-       .plan =
-           [=](const Provider& provider, const TaskOptions& task) {
-             return make_plan(options, settings, provider, task);
-           },
-       .api = ModelApi{"ANTHROPIC_API_KEY", kUrlVariable, kAnthropicUrl, options.api_key,
-                       options.base_url},
-       // In claude-code's own order.
-       .logins = {{"ANTHROPIC_AUTH_TOKEN", kUrlVariable, kAnthropicUrl},
-                  {"ANTHROPIC_API_KEY", kUrlVariable, kAnthropicUrl},
-                  {"CLAUDE_CODE_OAUTH_TOKEN", kUrlVariable, kAnthropicUrl}},
-       .mcp_servers = options.mcp_servers,
-       .send = [launch = launch_for(options, settings)](
-                   TurnContext& context,
-                   const auto& skills) { return send_to_claude(context, launch, skills); },
-       .post_setup = options.post_setup,
-       .pre_teardown = options.pre_teardown});
+  return make_agent({.name = kName,
+                     .plan = std::bind_front(make_plan, options, settings),
+                     .api = ModelApi{"ANTHROPIC_API_KEY", kUrlVariable, kAnthropicUrl,
+                                     options.api_key, options.base_url},
+                     // The logins are in claude-code's own order of preference.
+                     .logins = {{"ANTHROPIC_AUTH_TOKEN", kUrlVariable, kAnthropicUrl},
+                                {"ANTHROPIC_API_KEY", kUrlVariable, kAnthropicUrl},
+                                {"CLAUDE_CODE_OAUTH_TOKEN", kUrlVariable, kAnthropicUrl}},
+                     .mcp_servers = options.mcp_servers,
+                     .send = std::bind_front(send_to_claude, launch_for(options, settings)),
+                     .post_setup = options.post_setup,
+                     .pre_teardown = options.pre_teardown,
+                     .reports_cost = ReportsCost::always});
+}
+
+AgentKind agents::claude_code_kind() {
+  return {.name = kName,
+          .read = read_claude_code,
+          .keys = {"version", "api_key", "base_url", "mcp_servers", "skills", "plugins",
+                   "settings_file", "post_setup", "pre_teardown", "background_grace"},
+          .tools = {"Agent",          "AskUserQuestion",
+                    "Bash",           "CronCreate",
+                    "CronDelete",     "CronList",
+                    "Edit",           "EnterPlanMode",
+                    "EnterWorktree",  "ExitPlanMode",
+                    "ExitWorktree",   "Glob",
+                    "Grep",           "ListAgents",
+                    "Monitor",        "NotebookEdit",
+                    "Read",           "ReportFindings",
+                    "ScheduleWakeup", "SendMessage",
+                    "Skill",          "Task",
+                    "TaskStop",       "TodoWrite",
+                    "ToolSearch",     "WebFetch",
+                    "WebSearch",      "Workflow",
+                    "Write"}};
 }
 
 }  // namespace sandfork

@@ -1,8 +1,8 @@
-#include "agents/adapters/claude_code/claude_frames.hpp"
-
+// Converts the frames of claude-code and of the Claude Agent SDK to events, usage and an ending.
 #include <algorithm>
 
-#include "agents/core/api_failure.hpp"
+#include "agents/adapters/claude_code/claude_code.hpp"
+#include "agents/core/ending.hpp"
 #include "agents/mock_model/model_wire.hpp"
 #include "base/text/strings.hpp"
 
@@ -11,7 +11,7 @@ namespace {
 
 using enum Event::Type;
 
-/// Unlike a result's `usage`, these count subagents too.
+/// Sums the usage by model, which includes subagents, unlike a result's `usage`.
 TokenUsage totals_of(const Json& by_model, const Json& cost) {
   TokenUsage totals;
   for (const auto& [model, usage] : by_model.members())
@@ -22,7 +22,7 @@ TokenUsage totals_of(const Json& by_model, const Json& cost) {
   return totals;
 }
 
-/// For a result that is an error. `api_error` is from the message before it.
+/// Classifies a result that is an error. `api_error` comes from the message before it.
 Ending ending_of_result(const Json& result, const std::string& api_error, const std::string& text) {
   const auto is_among = [](const std::string& name, std::initializer_list<const char*> names) {
     return std::ranges::find(names, name) != names.end();
@@ -60,8 +60,6 @@ bool ClaudeFrames::add(const Json& frame, const Emit& emit) {
   return is_done();
 }
 
-bool ClaudeFrames::is_done() const { return has_result_ && !is_running_ && !has_subagents_; }
-
 void ClaudeFrames::start_from(const Json& session) {
   if (session.is_object())
     totals_before_ = totals_ = totals_of(session["model_usage"], session["total_cost_usd"]);
@@ -79,7 +77,7 @@ TokenUsage ClaudeFrames::usage() const {
 }
 
 void ClaudeFrames::add_assistant(const Json& frame, const Emit& emit) {
-  // A failure of the API, in the model's voice. The result repeats it.
+  // claude-code reports an API failure as an assistant's message, and the result repeats it.
   const bool is_a_subagents = frame["parent_tool_use_id"].is_text();
   if (!is_a_subagents) api_error_ = frame["error"].text();
   if (frame["error"].is_text()) return;
@@ -149,8 +147,8 @@ void ClaudeFrames::note_tasks(const Json& tasks) {
       background_tasks_.insert(task["task_id"].text());
     }
   }
-  // The agent now hears from its subagents, and then gives another result. Where the state is
-  // reported, that says so.
+  // Once its subagents have ended, the agent reads their reports and gives another result. A
+  // version that reports its state shows this through `is_running_`.
   if (has_subagents_ && !has_subagents && !is_running_) has_result_ = false;
   has_subagents_ = has_subagents;
 }
@@ -159,7 +157,7 @@ void ClaudeFrames::add_result(const Json& result, const Emit& emit) {
   // An API error has the subtype `success`.
   const std::string subtype = result["subtype"].text();
   const bool is_error = result["is_error"].is_true() || subtype.starts_with("error");
-  // A resumed session first takes note of the background commands of its last process.
+  // A resumed session first emits an empty result about its last process's background commands.
   if (!is_error && result["origin"]["kind"] == "task-notification" && result["num_turns"] == 0 &&
       messages_.empty())
     return;

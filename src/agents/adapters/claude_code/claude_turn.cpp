@@ -1,12 +1,11 @@
-#include "agents/adapters/claude_code/claude_turn.hpp"
-
+// Runs one turn of claude-code over its stream-json protocol, including questions and approvals.
 #include <algorithm>
 
 #include "agents/adapters/agent_process.hpp"
-#include "agents/adapters/claude_code/claude_frames.hpp"
+#include "agents/adapters/claude_code/claude_code.hpp"
 #include "agents/core/ending.hpp"
 #include "agents/core/event_json.hpp"
-#include "agents/install/skills.hpp"
+#include "agents/install/extensions.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
 #include "base/wait.hpp"
@@ -26,7 +25,8 @@ Json usage_request() { return control_request("get_usage", {{"skip_behaviors", t
 
 std::vector<std::string> command_for(const TurnContext& context, const ClaudeLaunch& launch,
                                      const std::string& session) {
-  // Its questions, and what the user's settings say to ask about, come as requests for permission.
+  // The agent's questions, and the approvals that the user's settings require, arrive as permission
+  // requests.
   std::vector<std::string> argv = launch.argv;
   argv.insert(argv.end(),
               {"--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json",
@@ -39,9 +39,9 @@ std::vector<std::string> command_for(const TurnContext& context, const ClaudeLau
   return argv;
 }
 
-class Exchange {
+class ClaudeTurn {
  public:
-  Exchange(TurnContext& context, const ClaudeLaunch& launch, std::vector<std::string> skills)
+  ClaudeTurn(TurnContext& context, const ClaudeLaunch& launch, std::vector<std::string> skills)
       : context_(&context),
         launch_(&launch),
         skills_(std::move(skills)),
@@ -60,11 +60,11 @@ class Exchange {
         take(*frame);
       }
     } catch (const Error& error) {
-      if (error.code() == ErrorCode::cancelled) count_at_the_end();
+      if (error.code() == ErrorCode::cancelled) count_after_cancel();
       throw;
     }
     remember({"totals", to_json(frames_.totals())});
-    // When it exits by itself, it ends its background commands.
+    // claude-code ends its background commands on a normal exit, so it is killed if it has any.
     frames_.background_tasks().empty() ? process_.finish() : process_.kill_program();
     context_->ended_by = frames_.ending();
     return status_after(frames_.ending());
@@ -82,7 +82,7 @@ class Exchange {
   /// claude-code goes back to work when a background command ends. Each new one starts the grace
   /// period again.
   std::optional<Json> next_while_idle() {
-    // That is time enough to save its session, or to say that it has gone back to work.
+    // A moment is enough for claude-code to save its session, or to report that it has resumed.
     constexpr auto kMoment = 500ms;
     const std::set<std::string>& tasks = frames_.background_tasks();
     if (tasks.empty() && !std::exchange(has_news_, false)) return std::nullopt;
@@ -90,20 +90,20 @@ class Exchange {
       graced_.insert(tasks.begin(), tasks.end());
       grace_end_ = Clock::now() + launch_->background_grace;
     }
-    // A command that has just ended gives it something to do, however busy the machine is.
+    // A command that has just ended may wake the agent, so allow longer for a busy machine.
     if (tasks.empty()) return process_.next_while_idle(Clock::now() + (10 * kMoment));
     return process_.next_while_idle(std::max(grace_end_, Clock::now() + kMoment));
   }
 
   void watch(const Json& frame) {
     if (frame["subtype"] == "init") check_start(frame);
-    // It would try ten times, for minutes.
+    // Fail at once on a refused key. claude-code itself would retry ten times, for minutes.
     if (frame["subtype"] == "api_retry" &&
         (frame["error_status"] == 401 || frame["error_status"] == 403))
       fail(ErrorCode::authentication,
            "the model's API refused the key with " + frame["error_status"].display());
-    // Only claude-code knows its prices, and it cannot be asked after a crash. A message is counted
-    // at its end, which may come just after its last frame.
+    // Ask for the usage after each message, since only claude-code knows its prices and a crash
+    // would lose them. It may count a message just after its last frame, so ask again soon.
     if (frame["type"] == "assistant") {
       process_.send(usage_request());
       recount_ = deadline_after(200ms);
@@ -114,21 +114,18 @@ class Exchange {
     const bool was_done = frames_.is_done();
     frames_.add(frame, context_->emit);
     has_news_ = was_done && frames_.is_done();
-    note_usage(frame);
-  }
-
-  void note_usage(const Json& frame) {
     if (frame["response"]["request_id"] == "get_usage")
       frames_.note_usage(frame["response"]["response"]["session"]);
     context_->usage = frames_.usage();
   }
 
-  void count_at_the_end() {
-    process_.ask_at_the_end(usage_request().with({{"request_id", "last"}}), [&](const Json& frame) {
-      if (frame["response"]["request_id"] != "last") return false;
-      frames_.note_usage(frame["response"]["response"]["session"]);
-      return true;
-    });
+  void count_after_cancel() {
+    process_.ask_after_cancel(usage_request().with({{"request_id", "last"}}),
+                              [&](const Json& frame) {
+                                if (frame["response"]["request_id"] != "last") return false;
+                                frames_.note_usage(frame["response"]["response"]["session"]);
+                                return true;
+                              });
     context_->usage = frames_.usage();
   }
 
@@ -137,7 +134,7 @@ class Exchange {
     context_->memory = memory_.dump();
   }
 
-  /// Null from a version that does not know the question.
+  /// Sends a control request and returns the response, which is null if this version lacks it.
   Json ask(const Json& request) {
     process_.send(request);
     for (;;) {
@@ -149,7 +146,7 @@ class Exchange {
     }
   }
 
-  /// It would go on without a file that has a mistake, and so without its `deny` rules.
+  /// Fails on an invalid settings file, which claude-code would skip along with its `deny` rules.
   void require_settings() {
     const std::vector<Json> errors = ask(control_request("get_settings"))["errors"].items();
     if (errors.empty()) return;
@@ -157,7 +154,7 @@ class Exchange {
                         errors[0]["path"].text() + ": " + errors[0]["message"].text());
   }
 
-  /// It would wait two seconds, and then start without the tools.
+  /// Waits for all MCP servers. claude-code itself waits only 2 s, then runs without their tools.
   void await_mcp_servers() {
     using std::chrono::milliseconds;
     if (launch_->mcp_servers.empty() && launch_->plugins.empty()) return;
@@ -167,7 +164,7 @@ class Exchange {
     }
   }
 
-  /// Returns false while one is on its way.
+  /// Returns false while an MCP server is still connecting, and throws if one has failed.
   bool have_attached(const Json& list) const {
     if (!list.is_array()) return true;
     std::map<std::string, Json> ours;
@@ -189,10 +186,10 @@ class Exchange {
     return have_all;
   }
 
-  /// WebFetch first asks api.anthropic.com about the domain, directly, and fails without an answer.
-  /// Where the sandbox's policy says which sites may be reached, that takes the check's place.
+  /// WebFetch first asks api.anthropic.com about the domain, and fails without an answer. In a
+  /// sandbox whose policy limits the reachable hosts, that policy replaces the check.
   void skip_unreachable_domain_check() {
-    if (launch_->settles_domain_check ||
+    if (launch_->sets_domain_check ||
         context_->sandbox->info().network.mode == NetworkMode::allow_all)
       return;
     ask(control_request("apply_flag_settings",
@@ -239,7 +236,8 @@ class Exchange {
            launch_->permission_mode == "plan";
   }
 
-  /// The sandbox is the guard, so all is allowed but what the user's own settings say to ask about.
+  /// Handles a control request, and returns true if it must wait for the user. Tools are allowed
+  /// unless the user's own settings say to ask.
   bool needs_the_user(const Json& frame) {
     const Json request = frame["request"];
     const std::string id = request["tool_use_id"].text();
@@ -285,22 +283,22 @@ class Exchange {
   Json memory_;
   ClaudeFrames frames_;
   AgentProcess process_;
-  /// The one that waits for the user.
+  /// The control request that is waiting for the user's answer.
   Json request_;
   /// When to ask for the session's totals once more.
   Deadline recount_;
   /// The background commands that have had a grace period, and the end of the latest.
   std::set<std::string> graced_;
   Clock::time_point grace_end_;
-  /// Whether the latest frame came while it was idle.
+  /// Whether the latest frame arrived while the agent was idle.
   bool has_news_ = false;
 };
 
 }  // namespace
 
-TurnStatus send_to_claude(TurnContext& context, const ClaudeLaunch& launch,
+TurnStatus send_to_claude(const ClaudeLaunch& launch, TurnContext& context,
                           const std::vector<std::string>& skills) {
-  return exchange_in<Exchange>(context, launch, skills).run();
+  return turn_state<ClaudeTurn>(context, launch, skills).run();
 }
 
 }  // namespace sandfork::agents

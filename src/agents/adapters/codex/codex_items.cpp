@@ -1,8 +1,8 @@
-#include "agents/adapters/codex/codex_items.hpp"
-
+// Converts codex's items, errors and usage to sandfork's.
 #include <map>
 
-#include "agents/core/api_failure.hpp"
+#include "agents/adapters/codex/codex.hpp"
+#include "agents/core/ending.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::agents {
@@ -21,7 +21,7 @@ bool is_a(const Json& item, const std::string& type) {
   return without_case(item["type"].text()) == without_case(type);
 }
 
-/// None for an item that is no use of a tool, and one for each file of a patch.
+/// Returns an item's tool calls: none if it uses no tool, and one for each file of a patch.
 std::vector<Event> calls_in(const Json& item) {
   const std::string id = item["id"].text();
   const auto call = [&](const std::string& name, const Json& input) {
@@ -57,7 +57,7 @@ std::string output_of(const Json& item) {
 }  // namespace
 
 void CodexItems::start(const Json& item, const Emit& emit) {
-  // What it searches for is known only at the end.
+  // A web search is reported when it completes, since its query is known only then.
   if (is_a(item, "web_search") || !started_.insert(item["id"].text()).second) return;
   for (Event& call : calls_in(item)) emit(std::move(call));
 }
@@ -84,24 +84,20 @@ void CodexItems::complete(const Json& item, const Emit& emit) {
 
 Ending ending_of_codex_error(const Json& error) {
   using enum Ending;
-  static const std::map<std::string, Ending, std::less<>> by_name{
-      {"contextWindowExceeded", context},
-      {"cyberPolicy", refusal},
-      {"bioPolicy", refusal},
-      {"misalignmentPolicyViolation", refusal},
-      {"tooManyDenials", gave_up},
-      {"sessionBudgetExceeded", gave_up},
-      {"rateLimitExceeded", outage},
-      {"serverOverloaded", outage},
-      {"internalServerError", outage},
-      {"flexUnavailable", outage},
-      {"policyCapacityUnavailable", outage},
-      {"usageLimitExceeded", fault},
-      {"unauthorized", fault}};
+  static const std::map<Ending, std::set<std::string>> names{
+      {context, {"contextWindowExceeded"}},
+      {refusal, {"cyberPolicy", "bioPolicy", "misalignmentPolicyViolation"}},
+      {gave_up, {"tooManyDenials", "sessionBudgetExceeded"}},
+      {outage,
+       {"rateLimitExceeded", "serverOverloaded", "internalServerError", "flexUnavailable",
+        "policyCapacityUnavailable"}},
+      {fault, {"usageLimitExceeded", "unauthorized"}}};
   const Json info = error["codexErrorInfo"];
-  if (const auto found = by_name.find(info.text()); found != by_name.end()) return found->second;
+  for (const auto& [ending, known] : names) {
+    if (known.contains(info.text())) return ending;
+  }
   const std::string text = error["message"].text() + " " + error["additionalDetails"].text();
-  // The kinds that are objects are failures of a connection, which may have had a status.
+  // An error whose kind is an object is a failed connection, which may have an HTTP status.
   for (const auto& [kind, details] : info.members()) {
     if (!details["httpStatusCode"].is_number()) continue;
     return ending_of_api_failure(static_cast<int>(details["httpStatusCode"].count()), text);

@@ -1,15 +1,12 @@
-#include "agents/adapters/codex/codex_turn.hpp"
-
+// Runs one turn of codex over its app server's JSON-RPC, including questions and approvals.
 #include <map>
 #include <set>
 
 #include "agents/adapters/agent_process.hpp"
-#include "agents/adapters/codex/codex_items.hpp"
-#include "agents/adapters/codex/codex_login.hpp"
+#include "agents/adapters/codex/codex.hpp"
 #include "agents/conversation/access.hpp"
 #include "agents/core/ending.hpp"
-#include "agents/install/mcp.hpp"
-#include "agents/install/skills.hpp"
+#include "agents/install/extensions.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
 
@@ -19,7 +16,7 @@ namespace {
 constexpr const char* kBuiltInProvider = "openai";
 constexpr const char* kChatGptProvider = "sandfork-chatgpt";
 
-/// codex compacts on the server, among other things, only if its provider is OpenAI's.
+/// Chooses the model provider. Features such as server-side compaction need the built-in one.
 std::string provider_for(const TurnContext& context, const CodexLaunch& launch) {
   if (context.env.contains(kChatGptAccount)) return kChatGptProvider;
   const std::string chosen = launch.config["model_provider"].text();
@@ -48,9 +45,9 @@ std::vector<std::string> provider_settings(const TurnContext& context, const Cod
   return settings;
 }
 
-/// What changes from turn to turn is in no file. A JSON text is a TOML one too.
+/// Passes the settings that vary by turn as arguments. A JSON string is also valid TOML.
 std::vector<std::string> command_for(const TurnContext& context, const CodexLaunch& launch) {
-  // Without `--strict-config` it would ignore a misspelt key.
+  // Without `--strict-config`, codex would ignore a misspelt key.
   std::vector<std::string> argv{launch.program, "app-server", "--strict-config"};
   const auto set = [&](const std::string& setting) { argv.insert(argv.end(), {"-c", setting}); };
   for (const std::string& setting : provider_settings(context, launch)) set(setting);
@@ -63,7 +60,7 @@ std::vector<std::string> command_for(const TurnContext& context, const CodexLaun
   by_default("analytics", "enabled", false);
   by_default("features", "apps", false);
   by_default("features", "remote_plugin", false);
-  // That would write its variables to disk.
+  // A shell snapshot would write codex's environment variables to disk.
   by_default("features", "shell_snapshot", false);
   return argv;
 }
@@ -80,7 +77,7 @@ Json thread_settings(const TurnContext& context, const CodexLaunch& launch) {
     config.emplace_back(table + (server.url.empty() ? ".env" : ".http_headers"), values);
     if (!server.url.empty()) config.emplace_back(table + ".url", context.env.at(variables.url()));
   }
-  // Its own sandbox cannot work inside ours, which is the guard.
+  // codex's own sandbox cannot work inside ours, which provides the isolation.
   return Json::object(
       {{"model", or_null(context.model)},
        {"modelProvider", provider_for(context, launch)},
@@ -94,13 +91,13 @@ std::string describe_error(const Json& error) {
   return error["message"].text() + (details.empty() ? "" : ": " + details);
 }
 
-class Exchange {
+class CodexTurn {
  public:
-  Exchange(TurnContext& context, const CodexLaunch& launch, std::vector<std::string> skills)
+  CodexTurn(TurnContext& context, const CodexLaunch& launch, std::vector<std::string> skills)
       : context_(&context),
         launch_(&launch),
         skills_(std::move(skills)),
-        process_(context, "codex", AgentProcess::leavable(command_for(context, launch)), {}) {}
+        process_(context, "codex", AgentProcess::under_shell(command_for(context, launch)), {}) {}
 
   TurnStatus run() {
     if (thread_.empty()) {
@@ -117,7 +114,7 @@ class Exchange {
       take(frame);
       if (!questions_.empty()) return TurnStatus::waiting;
     }
-    // Its commands write to it, and get a signal when it exits.
+    // codex's background commands write to it and are signalled when it exits, so it must stay.
     commands_.empty() ? process_.finish() : process_.leave_running();
     context_->ended_by = ending_;
     return status_after(ending_);
@@ -141,7 +138,7 @@ class Exchange {
         Json::object({{"id", method}, {"method", method}, {"params", parameters.compact()}}));
   }
 
-  /// Returns the whole answer, which may be an error.
+  /// Calls a method and returns the whole response, which may be an error.
   Json try_call(const std::string& method, const Json& parameters) {
     request(method, parameters);
     for (;;) {
@@ -204,7 +201,7 @@ class Exchange {
                                                       : result_of(resumed);
   }
 
-  /// If codex is at work, it takes the text into the turn that is running.
+  /// Sends a user's message. If a turn is running, codex adds the message to it.
   void say(const std::string& text) {
     is_starting_ = true;
     request(
@@ -214,7 +211,7 @@ class Exchange {
                       {"input", Json::array({Json::object({{"type", "text"}, {"text", text}})})}}));
   }
 
-  /// The totals are those of a thread's whole life, and are said again when it resumes.
+  /// Adds a usage update, unless it only repeats a thread's totals, as one does after a resume.
   void count(const Json& update) {
     const Json usage = update["tokenUsage"];
     const bool is_news =
@@ -243,7 +240,7 @@ class Exchange {
       has_begun_ = true;
       context_->memory = thread_;  // Only now is there one to resume.
     }
-    // Those of plugins are not `required`.
+    // The MCP servers of plugins are not marked `required`, so their failures are caught here.
     if (method == "mcpServer/startupStatus/updated" && parameters["status"] == "failed")
       fail(ErrorCode::unavailable, "the MCP server " + quote(parameters["name"].text()) +
                                        " did not attach: " + parameters["error"].text());
@@ -287,7 +284,7 @@ class Exchange {
     ending_ = error.is_object() ? ending_of_codex_error(error) : Ending::gave_up;
   }
 
-  /// codex works on while these are open, and takes an answer as a new message.
+  /// Emits questions that codex does not wait for. It takes their answers as a new message.
   void ask_without_blocking(const Json& item) {
     for (const Json& question : item["questions"].items()) {
       questions_.push_back(question["title"].text());
@@ -353,11 +350,11 @@ class Exchange {
   CodexItems items_;
   std::string thread_;
   bool has_begun_ = false;
-  /// By thread, since subagents have their own.
+  /// The latest usage totals of each thread. Subagents have threads of their own.
   std::map<std::string, Json> totals_;
-  /// The one that waits for the user.
+  /// The request that is waiting for the user's answer.
   Json request_;
-  /// Those that codex has asked without waiting.
+  /// The questions that codex has asked without waiting.
   std::vector<std::string> questions_;
   /// Whether `turn/start` has yet to be answered.
   bool is_starting_ = false;
@@ -370,9 +367,9 @@ class Exchange {
 
 }  // namespace
 
-TurnStatus send_to_codex(TurnContext& context, const CodexLaunch& launch,
+TurnStatus send_to_codex(const CodexLaunch& launch, TurnContext& context,
                          const std::vector<std::string>& skills) {
-  return exchange_in<Exchange>(context, launch, skills).run();
+  return turn_state<CodexTurn>(context, launch, skills).run();
 }
 
 }  // namespace sandfork::agents

@@ -1,17 +1,26 @@
-// Finding Harbor's tasks, and preparing one.
+// Implements `Eval` for Harbor tasks: finds them, prepares them, and attempts them as Harbor would.
 #include <algorithm>
 #include <map>
+#include <ranges>
 
-#include "agents/core/alarm.hpp"
+#include "agents/core/ending.hpp"
+#include "agents/core/stop_timer.hpp"
 #include "api/supported.hpp"
+#include "api/values/variables.hpp"
 #include "base/errors.hpp"
 #include "base/text/quantities.hpp"
 #include "base/text/strings.hpp"
-#include "environments/limits.hpp"
+#include "environments/cache.hpp"
+#include "environments/project.hpp"
 #include "environments/settings_file.hpp"
-#include "environments/tree_digest.hpp"
-#include "evals/core/folders.hpp"
-#include "evals/formats/harbor/task_trial.hpp"
+#include "evals/core/download_failure.hpp"
+#include "evals/core/eval.hpp"
+#include "evals/core/eval_folders.hpp"
+#include "evals/core/fault_attribution.hpp"
+#include "evals/core/verdict.hpp"
+#include "evals/formats/harbor/task_file.hpp"
+#include "evals/formats/harbor/task_sandbox.hpp"
+#include "evals/grading/grading_sandbox.hpp"
 
 namespace sandfork::evals {
 namespace {
@@ -19,6 +28,138 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::chrono::hours kLongestWithoutTimeout{2};
+
+/// Nobody attends a Harbor task, and an agent that asks must be able to carry on.
+std::optional<std::string> answer_unattended(const Event& request) {
+  if (request.is_optional) return std::nullopt;
+  if (!request.name.empty()) return kDeny;
+  return "Nobody is here to answer. Decide for yourself, and finish the task.";
+}
+
+/// A script with `set -e` stops at the first test that fails, and so writes no reward for a wrong
+/// answer. Where the task has a solution, a control tells that from a broken verifier.
+bool has_stopped_at_a_failure(const TaskStep& step, const RunResult& result, const Files& files) {
+  const bool could_not_run = result.exit_code == 126 || result.exit_code == 127;
+  return !result.ok() && !could_not_run && !std::filesystem::exists(step.solution / "solve.sh") &&
+         !has_reward(files) && files.read("/tests/test.sh").find("reward.") != std::string::npos;
+}
+
+/// Makes the attempt's checks and verdict from the rewards of its steps.
+class Verification {
+ public:
+  Verification(const TaskFile& task, Attempt& attempt) : task_(&task), attempt_(&attempt) {
+    attempt.checks.clear();
+  }
+
+  const Rewards& verify(const TaskStep& step, TaskSandbox& task_sandbox, const Sandbox& sandbox) {
+    const Files files = sandbox.files();
+    const std::string prefix = step.name.empty() ? "" : step.name + ": ";
+    // The score stays 0 if the agent's files turn out to have broken the verifier.
+    attempt_->score = 0;
+    RunResult result;
+    std::string trouble;
+    try {
+      task_sandbox.prepare_verifier(step);
+      result = task_sandbox.run_verifier(step);
+      if (result.timed_out) {
+        trouble = "the verifier ran out of time after " + format_duration(result.duration);
+      } else if (has_stopped_at_a_failure(step, result, files)) {
+        trouble = "the verifier " + agents::describe_exit(result) + " before it wrote a reward";
+      }
+      steps_.push_back(trouble.empty() ? read_rewards(files) : Rewards{{"reward", 0}});
+    } catch (const Error& error) {
+      attempt_->checks.push_back({.label = prefix + "reward",
+                                  .reason = error.what(),
+                                  .out = result.out,
+                                  .err = result.err});
+      throw;
+    }
+    look_for_outage(step, task_sandbox, sandbox, result.out);
+    for (const auto& [key, value] : steps_.back()) {
+      attempt_->checks.push_back(
+          {.label = prefix + key,
+           .verdict = value >= 1 ? Verdict::passed : Verdict::failed,
+           .score = value,
+           .weight = deciding(steps_.back()).contains(key) ? std::nullopt : std::optional(0.0),
+           .reason = trouble.empty() ? "it is " + Json(value).dump() : trouble,
+           // The first of a step's checks has the output.
+           .out = std::exchange(result.out, {}),
+           .err = std::exchange(result.err, {})});
+    }
+    conclude();
+    if (!trouble.empty()) set_failed(trouble, *attempt_);
+    if (result.timed_out) {
+      require_downloads();
+      throw LateFault(trouble, LateFault::Kind::hang);
+    }
+    return steps_.back();
+  }
+
+  /// Most verifiers install their test runner first, and give no reward if that fails.
+  void require_downloads() const {
+    if (attempt_->verdict == Verdict::failed && !failed_download_.empty())
+      throw LateFault("the verifier could not download what it needs: " + failed_download_,
+                      LateFault::Kind::download);
+  }
+
+ private:
+  void look_for_outage(TaskStep step, const TaskSandbox& task_sandbox, const Sandbox& sandbox,
+                       const std::string& output) {
+    const auto is_full = [](const auto& reward) { return reward.second >= 1; };
+    if (!failed_download_.empty() || std::ranges::all_of(deciding(steps_.back()), is_full)) return;
+    failed_download_ = find_outage(sandbox, output, [&](const Env& env) {
+      step.verifier.env.insert(env.begin(), env.end());
+      return task_sandbox.run_verifier(step).out;
+    });
+  }
+
+  /// Sets the verdict and the score from the steps so far.
+  void conclude() const {
+    Rewards total;
+    const auto counted = std::span(steps_).last(task_->counts_final_step ? 1 : steps_.size());
+    for (const Rewards& rewards : counted) {
+      for (const auto& [key, value] : rewards) total[key] += value;
+    }
+    total = deciding(total);
+    double sum = 0;
+    attempt_->verdict = Verdict::passed;
+    attempt_->reason.clear();
+    for (auto& [key, value] : total) {
+      sum += value /= static_cast<double>(counted.size());
+      if (value < 1 && attempt_->verdict == Verdict::passed)
+        set_failed(key + ": it is " + Json(value).dump(), *attempt_);
+    }
+    attempt_->score = sum / static_cast<double>(total.size());
+  }
+
+  const TaskFile* task_;
+  Attempt* attempt_;
+  std::vector<Rewards> steps_;
+  std::string failed_download_;
+};
+
+/// Returns the latest step whose instruction the agent was given.
+const TaskStep& last_step_of(const TaskFile& task, const Attempt& attempt) {
+  for (const Turn& turn : std::views::reverse(attempt.turns)) {
+    if (turn.events.empty()) continue;
+    const auto step = std::ranges::find(task.steps, turn.events[0].text, &TaskStep::instruction);
+    if (step != task.steps.end()) return *step;
+  }
+  return task.steps.back();
+}
+
+Sandbox copy_of_last_turn(const StartPoint& start, const Attempt& attempt,
+                          const std::stop_token& stop) {
+  return copy_for_grading(start, attempt, nullptr, {kWholeMachine}, stop);
+}
+
+/// Whether the last snapshot holds all that the verifier could see.
+bool is_all_in_files(const Sandbox& sandbox, const Attempt& attempt) {
+  return !attempt.turns.back().snapshot.empty() &&
+         std::ranges::all_of(sandbox.processes().list(), [](const ProcessInfo& process) {
+           return process.exit && !process.left_children;
+         });
+}
 
 class HarborTask final : public Eval {
  public:
@@ -28,17 +169,16 @@ class HarborTask final : public Eval {
       step.agent.timeout = step.agent.timeout.value_or(kLongestWithoutTimeout);
   }
 
-  void require_fit(const Experiment& experiment, bool is_for_regrading) const override {
+  void require_compatible(const Experiment& experiment, bool is_for_regrading) const override {
     if (is_for_regrading) return;
     if (!experiment.agent.needs_sandbox())
-      fail(ErrorCode::invalid_input, "the task " + quote(name()) +
-                                         " needs a sandbox, and the agent of " +
-                                         quote(experiment.name) + " has none");
-    trying_to("run the task " + quote(name()), [&] { require_able(environment_for(experiment)); });
+      fail_input("the task " + quote(name()) + " needs a sandbox, and the agent of " +
+                 quote(experiment.name) + " has none");
+    trying_to("run the task " + quote(name()),
+              [&] { require_capabilities(environment_for(experiment)); });
     for (const TaskStep& step : task_.steps) {
       if (Candidate{experiment}.runs_solution && !fs::exists(step.solution / "solve.sh"))
-        fail(ErrorCode::invalid_input,
-             "the oracle needs " + quote((step.solution / "solve.sh").native()));
+        fail_input("the oracle needs " + quote((step.solution / "solve.sh").native()));
     }
   }
 
@@ -49,16 +189,16 @@ class HarborTask final : public Eval {
         task_.steps, [](const TaskStep& step) { return fs::exists(step.solution / "solve.sh"); });
   }
 
-  /// Its work is marked as saved only if the agent left no process for the verifier to see.
+  /// An attempt is marked regradable only if the agent left no process for the verifier to see.
   bool can_grade_again(const Attempt& attempt) const override { return attempt.is_regradable; }
 
   std::string reason_not_to_regrade() const override {
     return "a Harbor task is graded in the live sandbox";
   }
 
-  Start prepare(const Experiment& experiment, const agents::Installation* installation,
-                const TaskOptions& options) const override {
-    Start start{environment_for(experiment)};
+  StartPoint prepare(const Experiment& experiment, const agents::Installation* installation,
+                     const TaskOptions& options) const override {
+    StartPoint start{environment_for(experiment)};
     if (task_.limits.disk && !start.environment.limits.disk && options.on_progress) {
       options.on_progress({Progress::Kind::notice, experiment.environment.provider.name() +
                                                        " sets no limit on a task's storage"});
@@ -68,32 +208,88 @@ class HarborTask final : public Eval {
     environment.image = start.image.id;
     environment.pull_policy = PullPolicy::if_not_present;
     const std::string workdir = task_.workdir.empty() ? start.image.working_dir : task_.workdir;
-    const environments::Extension extension{.stages = stages(environment.provider, options),
-                                            .cwd = workdir.empty() ? "/" : workdir,
-                                            .user = task_.steps[0].agent.user};
+    const environments::TemplateExtension extension{.stages = stages(environment.provider, options),
+                                                    .cwd = workdir.empty() ? "/" : workdir,
+                                                    .user = task_.steps[0].agent.user};
     start.snapshot = installation->prepare(environment, extension, options).id;
     return start;
   }
 
-  void attempt(const Candidate& candidate, const Start& start, Attempt& attempt,
+  void attempt(const Candidate& candidate, const StartPoint& start, Attempt& attempt,
                const TaskOptions& options) const override {
-    attempt_task(task_, candidate, start, attempt, options.stop);
+    const std::stop_token& stop = options.stop;
+    const Experiment& experiment = candidate.experiment;
+    CreateOptions copy_options = copy_of(start.snapshot, start.environment, stop);
+    add_default_env(copy_options, task_.env, task_.host_env);
+    copy_options.network = task_.network;
+    const Sandbox sandbox = create_sandbox(copy_options);
+    TaskSandbox live(task_, start.image, sandbox, stop);
+    live.start();
+    Verification verification(task_, attempt);
+    std::optional<AttemptRecorder> recorder;
+    for (const TaskStep& step : task_.steps) {
+      live.set_up(step, recorder.has_value());
+      if (candidate.runs_solution) provide_solution(sandbox, step.solution);
+      if (!recorder)
+        recorder.emplace(experiment, &sandbox, false,
+                         ConversationOptions{.model = experiment.model, .stop = stop}, attempt);
+      live.use_network(step.agent.network);
+      const bool has_finished =
+          recorder->converse(step.instruction, answer_unattended,
+                             {.timeout = step.agent.timeout,
+                              .stop = stop,
+                              .env = candidate.runs_solution ? step.agent.env : Env()});
+      recorder->start_over();
+      if (agents::is_outside_fault(attempt.ended_by)) {
+        attempt.score.reset();
+        break;
+      }
+      attempt.is_regradable = task_.steps.size() == 1 && is_all_in_files(sandbox, attempt);
+
+      // A sandbox that is out of disk has no process left, and the verifier could write no reward.
+      std::optional<Sandbox> copy;
+      if (!has_finished && attempt.ended_by == Ending::disk)
+        copy = copy_of_last_turn(start, attempt, stop);
+      std::optional<TaskSandbox> in_copy;
+      if (copy) in_copy.emplace(task_, start.image, *copy, stop).start();
+      const Rewards& rewards =
+          verification.verify(step, in_copy ? *in_copy : live, copy ? *copy : sandbox);
+      const auto falls_short = [&](const auto& least) {
+        return !rewards.contains(least.first) || rewards.at(least.first) < least.second;
+      };
+      // A control must reach the step at which the real attempt broke.
+      if (!candidate.is_control && std::ranges::any_of(step.min_rewards, falls_short)) break;
+    }
+    if (recorder) tear_down(*recorder);
+    verification.require_downloads();
   }
 
-  void grade(const Candidate& /*candidate*/, const Start& start, Attempt& attempt,
+  void grade(const Candidate& /*candidate*/, const StartPoint& start, Attempt& attempt,
              const GradeOptions& options) const override {
-    grade_task(task_, start, attempt, options);
+    std::optional<Sandbox> copy;
+    const Sandbox& sandbox = options.sandbox != nullptr
+                                 ? *options.sandbox
+                                 : copy.emplace(copy_of_last_turn(start, attempt, options.stop));
+    TaskSandbox task_sandbox(task_, start.image, sandbox, options.stop);
+    task_sandbox.start();
+    Verification verification(task_, attempt);
+    verification.verify(last_step_of(task_, attempt), task_sandbox, sandbox);
+    verification.require_downloads();
   }
 
-  GradingSandbox open_for_grading(const Start& start, const Attempt& attempt,
+  GradingSandbox open_for_grading(const StartPoint& start, const Attempt& attempt,
                                   const std::stop_token& stop) const override {
-    return open_task_for_grading(task_, start, attempt, stop);
+    const TaskStep& step = last_step_of(task_, attempt);
+    Sandbox sandbox = copy_of_last_turn(start, attempt, stop);
+    TaskSandbox(task_, start.image, sandbox, stop).prepare_verifier(step);
+    const std::string user = step.verifier.user.empty() ? start.image.user : step.verifier.user;
+    return {std::move(sandbox), step.verifier.env, user};
   }
 
  private:
   void adjust(EnvironmentOptions& environment) const override {
     Limits limits = task_.limits;
-    // Harbor too runs a task on Docker without its limit on storage, which nearly every task has.
+    // Nearly every task limits storage. Harbor also ignores that limit where it cannot be set.
     if (!environment.provider.capabilities().supports(Capability::disk_limit)) limits.disk.reset();
     environment.limits = environments::with_defaults(limits, environment.limits);
     environment.project.clear();
@@ -128,7 +324,7 @@ class HarborTask final : public Eval {
     return all;
   }
 
-  void require_able(const EnvironmentOptions& environment) const {
+  void require_capabilities(const EnvironmentOptions& environment) const {
     const Provider& provider = environment.provider;
     if (provider.capabilities().mode(Capability::images) != CapabilityMode::full)
       fail(ErrorCode::unsupported,
@@ -142,7 +338,7 @@ class HarborTask final : public Eval {
   }
 
   Image find_image(const EnvironmentOptions& environment, const TaskOptions& options) const {
-    const agents::Alarm alarm(options.stop, task_.build_timeout);
+    const agents::StopTimer alarm(options.stop, task_.build_timeout);
     const TaskOptions limited{alarm.token(), options.on_progress};
     try {
       return task_.docker_image.empty()
@@ -171,7 +367,7 @@ class HarborTask final : public Eval {
         running({"/bin/sh", "-c",
                  "mkdir -p /logs/agent /logs/verifier /logs/artifacts && chmod 777 /logs/*"},
                 "0")};
-    // With no Dockerfile to use them, they are the files to work on.
+    // With no Dockerfile to use them, the files in environment/ are the ones to work on.
     const fs::path context = fs::absolute(task_.context);
     if (fs::exists(context) && !fs::exists(context / "Dockerfile")) {
       const std::string digest = digest_of_folder(context, provider, options);
@@ -193,17 +389,16 @@ class HarborTask final : public Eval {
   TaskFile task_;
 };
 
-/// By name. It looks no further into a task.
+/// Returns the tasks' folders by name. It does not search inside a task.
 std::map<std::string, fs::path> find_tasks(const fs::path& top) {
-  if (!fs::is_directory(top))
-    fail(ErrorCode::invalid_input, "there is no folder " + quote(top.native()));
+  if (!fs::is_directory(top)) fail_input("there is no folder " + quote(top.native()));
   std::map<std::string, fs::path> found;
   const auto is_a_task = [&](const fs::path& folder) {
     if (!fs::exists(folder / "task.toml") && !fs::exists(folder / "task.yaml")) return false;
     const auto [earlier, is_new] = found.try_emplace(fs::canonical(folder).filename(), folder);
     if (!is_new)
-      fail(ErrorCode::invalid_input, "the tasks " + quote(earlier->second.native()) + " and " +
-                                         quote(folder.native()) + " have the same name");
+      fail_input("the tasks " + quote(earlier->second.native()) + " and " + quote(folder.native()) +
+                 " have the same name");
     return true;
   };
   if (is_a_task(top)) return found;
@@ -211,8 +406,7 @@ std::map<std::string, fs::path> find_tasks(const fs::path& top) {
     if (entry->path().filename().native().starts_with('.') || is_a_task(*entry))
       entry.disable_recursion_pending();
   }
-  if (found.empty())
-    fail(ErrorCode::invalid_input, "there is no task.toml in or below " + quote(top.native()));
+  if (found.empty()) fail_input("there is no task.toml in or below " + quote(top.native()));
   return found;
 }
 
@@ -225,18 +419,16 @@ Evals read_tasks(const fs::path& folder, const NameFilter& is_wanted) {
     if (!is_wanted(name)) continue;
     try {
       if (!fs::exists(path / "task.toml"))
-        fail(
-            ErrorCode::invalid_input,
+        fail_input(
             printable((path / "task.yaml").native()) +
-                ": sandfork does not support Terminal-Bench 1; `harbor tasks migrate` converts it");
+            ": sandfork does not support Terminal-Bench 1; `harbor tasks migrate` converts it");
       all.push_back(std::make_shared<HarborTask>(name, path));
     } catch (const Error& error) {
       problems.emplace_back(error.what());
     }
   }
   if (!problems.empty())
-    fail(ErrorCode::invalid_input,
-         join(problems, "; ") + "; to leave a task out, use --only '!NAME'");
+    fail_input(join(problems, "; ") + "; to leave a task out, use --only '!NAME'");
   return all;
 }
 

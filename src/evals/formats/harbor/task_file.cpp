@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "api/values/validate.hpp"
-#include "api/values/validate_network.hpp"
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/quantities.hpp"
@@ -22,7 +21,7 @@ using std::chrono::milliseconds;
 constexpr std::size_t kLongestInstruction = std::size_t{1} << 20U;
 
 [[noreturn]] void refuse_file(const fs::path& path, const std::string& problem) {
-  fail(ErrorCode::invalid_input, printable(path.native()) + ": " + problem);
+  fail_input(printable(path.native()) + ": " + problem);
 }
 
 milliseconds seconds_in(const Setting& setting, double otherwise) {
@@ -93,7 +92,7 @@ Limits read_limits(const Setting& table) {
           .disk = size("storage")};
 }
 
-/// Without the lines at the top that mark benchmark data, which an agent is not to see.
+/// Drops the canary lines at the top, which mark benchmark data and which an agent must not see.
 std::string read_instruction(const fs::path& file) {
   if (!fs::exists(file)) refuse_file(file, "it is missing");
   const std::string text =
@@ -176,7 +175,7 @@ TaskFile TaskFile::read(const fs::path& folder) {
                   .agent = read_phase(top["agent"], {.network = task.network}),
                   .verifier = read_phase(top["verifier"], {.timeout = std::chrono::minutes(10),
                                                            .network = task.network})};
-  // Only the oracle gets them.
+  // Only the oracle gets these variables.
   shared.agent.env = {{"DEBIAN_FRONTEND", "noninteractive"}};
   read_env(top["solution"]["env"], shared.agent.env);
   for (const Setting& step : top["steps"].list()) {

@@ -1,4 +1,4 @@
-// A Harbor task as its folder describes it. Like Harbor, this ignores keys that it does not know.
+// Reads a Harbor task from its folder. Like Harbor, it ignores keys that it does not know.
 #pragma once
 
 #include <chrono>
@@ -23,21 +23,21 @@ struct Healthcheck {
   std::int64_t retries = 0;
 };
 
-/// The agent's, or the verifier's.
+/// The settings for the agent's work, or for the verifier's.
 struct Phase {
   Timeout timeout{};
-  /// Default: the image's.
+  /// Empty for the image's default user.
   std::string user{};
   NetworkPolicy network{};
   Env env{};
 };
 
 struct TaskStep {
-  /// These two are empty for a task that has no steps.
+  /// `name` and `workdir` are empty for a task that has no steps.
   std::string name{};
   std::filesystem::path workdir{};
   std::string instruction{};
-  /// Later ones are laid over earlier ones.
+  /// The folders of tests. Later folders are copied over earlier ones.
   std::vector<std::filesystem::path> tests{};
   std::filesystem::path solution{};
   Phase agent{};
@@ -47,10 +47,10 @@ struct TaskStep {
 };
 
 struct TaskFile {
-  /// Fails, and names it, on what we do not support.
+  /// Fails on a feature that sandfork does not support, and names it.
   static TaskFile read(const std::filesystem::path& folder);
 
-  /// `environment/`.
+  /// The task's `environment/` folder.
   std::filesystem::path context{};
   std::string docker_image{};
   std::chrono::milliseconds build_timeout{};
@@ -58,12 +58,12 @@ struct TaskFile {
   std::string skills_dir{};
   Limits limits{};
   NetworkPolicy network{};
-  /// These two are as in `CreateOptions`.
+  /// `env` and `host_env` mean what they do in `CreateOptions`.
   Env env{};
   Env host_env{};
   std::optional<Healthcheck> healthcheck{};
   std::vector<TaskStep> steps{};
-  /// Otherwise the mean of the steps counts.
+  /// Whether only the last step's reward counts, instead of the mean of all steps.
   bool counts_final_step = false;
   /// The names of the host's variables that the file reads.
   std::vector<std::string> variables{};

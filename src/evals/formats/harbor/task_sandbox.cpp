@@ -1,10 +1,13 @@
 #include "evals/formats/harbor/task_sandbox.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
-#include "agents/core/host_program.hpp"
+#include "agents/core/program_output.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
+#include "base/json/json.hpp"
 #include "base/text/strings.hpp"
 #include "environments/template.hpp"
 
@@ -20,7 +23,41 @@ Command in_bash(const std::string& script) {
 
 [[noreturn]] void fail_with(const RunResult& result, const std::string& message) {
   const std::string output = result.out + result.err;
-  throw environments::StepFailure(message + ": " + agents::last_words(output), output);
+  throw environments::StepFailure(message + ": " + agents::output_tail(output), output);
+}
+
+[[noreturn]] void refuse_reward(const std::string& file, const std::string& problem) {
+  fail(ErrorCode::damaged, "the verifier's " + file + " " + problem);
+}
+
+Rewards parse_text(const std::string& text) {
+  std::string_view number = trimmed(text);
+  if (number.starts_with('+')) number.remove_prefix(1);
+  double reward = NAN;
+  if (std::from_chars(number.begin(), number.end(), reward).ptr != number.end() ||
+      !std::isfinite(reward))
+    refuse_reward("reward.txt",
+                  "holds " + quote(trimmed(text)) + ", which is not one finite number");
+  return {{"reward", reward}};
+}
+
+Rewards parse_json(const std::string& text) {
+  if (const std::string problem = Json::problem_in(text); !problem.empty())
+    refuse_reward("reward.json", "is not JSON: " + problem);
+  const Json json = Json::parse(text);
+  if (json.is_number()) return {{"reward", json.number()}};
+  Rewards rewards;
+  for (const auto& [key, value] : json.members()) {
+    // Python counts `true` and `false` as numbers.
+    if (!value.is_number() && value != value.is_true())
+      refuse_reward("reward.json",
+                    "has " + quote(value.display()) + " under the key " + quote(key) +
+                        "; Harbor takes only numbers there, so put notes in another file");
+    rewards[key] = value.is_true() ? 1 : value.number();
+  }
+  if (rewards.empty())
+    refuse_reward("reward.json", R"(has no reward; write, for example, {"reward": 1})");
+  return rewards;
 }
 
 }  // namespace
@@ -43,8 +80,8 @@ void TaskSandbox::use_network(const NetworkPolicy& policy) {
   if (std::exchange(policy_, policy) != policy) sandbox_->network().set_policy(policy);
 }
 
-/// Docker takes so long that an entrypoint has mostly done its work when the agent starts. We
-/// must wait until it runs its arguments, though some never do.
+/// Docker starts so slowly that an entrypoint has usually done its work before the agent begins. A
+/// sandbox is faster, so this waits until the entrypoint runs its arguments, which some never do.
 void TaskSandbox::start_entrypoint() const {
   if (image_->entrypoint.empty()) return;
   const std::string mark = random_id("started");
@@ -62,7 +99,7 @@ void TaskSandbox::start_entrypoint() const {
       if (!piece)
         fail(ErrorCode::step_failed, "the image's ENTRYPOINT exited with " +
                                          std::to_string(process.wait().exit_code) + ": " +
-                                         agents::last_words(output));
+                                         agents::output_tail(output));
       output =
           output.substr(output.size() - std::min<std::size_t>(output.size(), 1000)) + piece->bytes;
     }
@@ -72,7 +109,7 @@ void TaskSandbox::start_entrypoint() const {
   await_quiet(deadline);
 }
 
-/// For the servers that it has started in the background.
+/// Waits until the servers that the entrypoint started in the background stop using the CPU.
 void TaskSandbox::await_quiet(Clock::time_point deadline) const {
   constexpr std::chrono::milliseconds kPeriod{250};
   for (std::chrono::nanoseconds before = -kPeriod; Clock::now() < deadline;) {
@@ -120,11 +157,11 @@ void TaskSandbox::set_up(const TaskStep& step, bool follows_another) {
 
 void TaskSandbox::prepare_verifier(const TaskStep& step) {
   use_network(step.verifier.network);
-  // Over what the image has there, as Harbor does.
+  // The tests are copied over what the image has in /tests, as Harbor does.
   for (const std::filesystem::path& folder : step.tests) {
     if (std::filesystem::exists(folder)) sandbox_->files().upload(folder, "/tests");
   }
-  // Not by `rm`, which the agent may have replaced to keep a reward of its own.
+  // The Files API removes these files, since the agent may have replaced `rm` to keep a forged one.
   for (const char* name : {"/logs/verifier/reward.txt", "/logs/verifier/reward.json", kTestOutput})
     sandbox_->files().remove(name, {.recursive = true});
   run("mkdir -p /logs/verifier; chmod +x /tests/test.sh", "0", std::chrono::minutes(1));
@@ -138,6 +175,32 @@ RunResult TaskSandbox::run_verifier(const TaskStep& step) const {
                    std::chrono::seconds(10))
                    .out;
   return result;
+}
+
+bool has_reward(const Files& files) {
+  return files.exists("/logs/verifier/reward.json") || files.exists("/logs/verifier/reward.txt");
+}
+
+Rewards read_rewards(const Files& files) {
+  constexpr std::size_t kLongest = std::size_t{1} << 20U;
+  const std::string folder = "/logs/verifier/";
+  const bool is_json = files.exists(folder + "reward.json");
+  const std::string name = is_json ? "reward.json" : "reward.txt";
+  if (!has_reward(files))
+    fail(ErrorCode::not_found, "the verifier wrote no reward to /logs/verifier");
+  std::string text;
+  files.read(folder + name, [&](std::string_view bytes) {
+    if (text.append(bytes).size() > kLongest) refuse_reward(name, "is longer than 1 MiB");
+  });
+  if (trimmed(text).empty()) refuse_reward(name, "is empty");
+  if (text.starts_with("\xEF\xBB\xBF") || text.starts_with("\xFF\xFE"))
+    refuse_reward(
+        name, "starts with a byte order mark, which Harbor refuses too; write UTF-8 without one");
+  return is_json ? parse_json(text) : parse_text(text);
+}
+
+Rewards deciding(const Rewards& rewards) {
+  return rewards.contains("reward") ? Rewards{*rewards.find("reward")} : rewards;
 }
 
 }  // namespace sandfork::evals

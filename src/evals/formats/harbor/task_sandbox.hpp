@@ -1,3 +1,5 @@
+// Does what Harbor does in a task's container before and after the agent's work: it starts the
+// entrypoint, awaits the health check, runs the verifier and reads the rewards.
 #pragma once
 
 #include <optional>
@@ -11,7 +13,6 @@
 
 namespace sandfork::evals {
 
-/// What Harbor does in a task's container before and after the agent's work.
 class TaskSandbox {
  public:
   TaskSandbox(const TaskFile& task, const Image& image, const Sandbox& sandbox,
@@ -23,7 +24,7 @@ class TaskSandbox {
   void use_network(const NetworkPolicy& policy);
   /// Adds the step's tests, and removes earlier rewards.
   void prepare_verifier(const TaskStep& step);
-  /// After that. All that the tests print is in `out`.
+  /// Runs the tests after `prepare_verifier`. All that they print is in `out`.
   RunResult run_verifier(const TaskStep& step) const;
 
  private:
@@ -39,5 +40,11 @@ class TaskSandbox {
   std::stop_token stop_;
   NetworkPolicy policy_;
 };
+
+bool has_reward(const Files& files);
+/// Reads `reward.json`, or else `reward.txt`. It refuses what Harbor refuses, and names the cause.
+Rewards read_rewards(const Files& files);
+/// Returns the rewards that decide the verdict: the key `reward` if it exists, and otherwise all.
+Rewards deciding(const Rewards& rewards);
 
 }  // namespace sandfork::evals

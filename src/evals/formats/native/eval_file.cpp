@@ -2,7 +2,7 @@
 
 #include "base/text/strings.hpp"
 #include "environments/shell_script.hpp"
-#include "evals/core/folders.hpp"
+#include "evals/core/eval_folders.hpp"
 
 namespace sandfork::evals {
 namespace {
@@ -61,6 +61,7 @@ EvalFile EvalFile::read(const fs::path& project, const fs::path& folder) {
   if (file.is_live && top["grading"]["carry"])
     top["grading"]["carry"].refuse(
         R"(with grade = "live", the checks see the whole machine anyway)");
+  if (file.is_live) file.grading.carry = {kWholeMachine};
   require_usable_tests(folder / "tests");
   environments::require_unix_scripts_in(folder / "solution");
   return file;

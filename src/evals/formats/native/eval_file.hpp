@@ -1,4 +1,4 @@
-// evals/NAME/eval.toml, as it is written.
+// Reads and validates evals/NAME/eval.toml.
 #pragma once
 
 #include <filesystem>
@@ -9,18 +9,18 @@
 #include "agents/install/repository.hpp"
 #include "evals/attempt/attempt_recorder.hpp"
 #include "evals/checks/check.hpp"
-#include "evals/grading/grading.hpp"
+#include "evals/grading/grading_sandbox.hpp"
 
 namespace sandfork::evals {
 
 struct Prompt {
-  /// It refers to this prompt, and gives each of its `answers` once.
+  /// Returns a callback that gives each of `answers` once. The prompt must outlive it.
   AttemptRecorder::Answerer answerer() const;
 
   std::string text{};
-  /// In the order of the agent's requests.
+  /// The answers, in the order of the agent's requests.
   std::vector<std::string> answers{};
-  /// For the approvals that come after those.
+  /// The decision on approvals that `answers` does not cover.
   std::optional<bool> approve{};
   bool is_new_session = false;
 };
@@ -28,14 +28,14 @@ struct Prompt {
 struct EvalFile {
   static EvalFile read(const std::filesystem::path& project, const std::filesystem::path& folder);
 
-  /// The table that `checks[index]` was read from, for a message that names its line.
+  /// Returns the table that `checks[index]` was read from, for a message that names its line.
   environments::Setting table_of(std::size_t index) const { return top["check"].list().at(index); }
 
   std::filesystem::path folder;
   environments::Setting top;
   std::string skip{};
   Timeout timeout{};
-  /// Its checks run in the agent's own sandbox.
+  /// Whether the checks run in the agent's own sandbox.
   bool is_live = false;
   agents::Repository repository{};
   std::vector<Prompt> prompts{};

@@ -23,12 +23,12 @@ FOLDER = os.path.dirname(__file__)
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
 HIDDEN_TESTS = "/tests/"
 RUNNERS = ("unittest", "pytest", "_pytest", "doctest")
-# Checks run these with `python -m`. An agent's own module may have one of their names.
+# Checks run these tools with `python -m`. An agent's own module may have one of their names.
 TOOLS = ("coverage", "nose", "nose2", "nox", "tox", "pip", "venv", "mypy", "ruff", "flake8")
 # A function that uses one of these imports what its caller names, such as a test or a patch target.
 LOADERS = {"__import__", "_gcd_import", "import_module", "find_spec"}
 
-# What an import may get.
+# The rules for which module an import may get.
 AGENTS_MODULE, INSTALLED_IF_ANY, INSTALLED_ONLY = range(3)
 
 bootstrap: "Any" = sys.modules["_frozen_importlib"]
@@ -74,7 +74,7 @@ def is_agents(spec: "ModuleSpec | None") -> bool:
 
 
 def callers() -> "Iterator[FrameType]":
-    """The stack, from the innermost frame, without the import system and this file."""
+    """Yields the stack from the innermost frame, without the import system and this file."""
     frame: "FrameType | None" = sys._getframe()  # noqa: UP037
     while frame is not None:
         code = frame.f_code
@@ -98,7 +98,7 @@ def package_of(frame: "FrameType") -> str:
 
 
 def is_library(frame: "FrameType") -> bool:
-    """Whether it is installed code, which includes a launcher such as /usr/bin/pytest-3."""
+    """Whether the frame runs installed code, such as the launcher /usr/bin/pytest-3."""
     folder, name = os.path.split(file_of(frame))
     is_launcher = folder.endswith("/bin") and name.partition("-")[0] in (
         "pytest",
@@ -113,7 +113,7 @@ def is_loading_plugins() -> bool:
 
 
 def rule_for_loader(name: str, loader: "FrameType") -> int:
-    """For a library that imports a module by a name that it was given."""
+    """Returns the rule for a library that imports a module by a name that it was given."""
     is_tool = name in TOOLS and package_of(loader) == "runpy"
     is_own_part = any(package_of(frame) == name and is_library(frame) for frame in callers())
     if is_tool or is_own_part or name.startswith(("_", "pytest_")) or is_loading_plugins():
@@ -122,7 +122,7 @@ def rule_for_loader(name: str, loader: "FrameType") -> int:
 
 
 def rule_for(name: str) -> int:
-    """What the import of this top-level module, which is under way, may get."""
+    """Returns the rule for the import of this top-level module, which is under way."""
     if name in RUNNERS:
         program = getattr(sys.modules.get("__main__"), "__file__", "")
         return AGENTS_MODULE if is_added(program) else INSTALLED_ONLY

@@ -1,8 +1,8 @@
-
+// Draws the page of one attempt: its checks, its changed files and its transcript.
 const part = (title, isOpen, makeContent) => disclosure({ class: "part", open: isOpen }, title, makeContent);
 const section = (title, ...content) => [h("h2", {}, title), h("div", { class: "card" }, content)];
 
-// Its first line is a sentence, and any others are a program's output.
+// The first line of a reason is a sentence, and any other lines are a program's output.
 function reasonView(reason) {
   const [first, ...rest] = reason.split("\n");
   return [first !== "" && prose(first), output(rest.join("\n"))];
@@ -63,7 +63,7 @@ function waterfall(spans) {
   const known = spans.filter((span) => !span.left_out);
   const start = known.reduce((least, span) => Math.min(least, span.start_ms), Infinity);
   const length = known.reduce((most, span) => Math.max(most, span.end_ms), start) - start || 1;
-  // They come by their start, so a parent is before its children.
+  // Spans are sorted by their start, so a parent comes before its children.
   const depths = new Map();
   for (const span of known) depths.set(span.id, Math.min(8, (depths.get(span.parent_id) ?? -1) + 1));
   const row = (span) =>

@@ -1,3 +1,4 @@
+// The report's data, and the building blocks that its views share. This script comes first.
 "use strict";
 
 const data = (id) => JSON.parse(document.getElementById(id).textContent);
@@ -6,7 +7,7 @@ const run = data("run");
 const allAttempts = run.attempts;
 run.attempts = allAttempts.filter((attempt) => attempt.run === run.run);
 
-// The only way in which anything gets into the page. A text always becomes a text node.
+// Creates an element. All content enters the page here, and a string always becomes a text node.
 function h(name, attributes, ...children) {
   const element = document.createElement(name);
   for (const [key, value] of Object.entries(attributes)) {
@@ -37,7 +38,7 @@ function linkTo(attempt) {
   return "#/" + parts.map(encodeURIComponent).join("/");
 }
 
-// It adds decimals until the value does not read as 0 or as `whole`, unless it is. So does wording.cpp.
+// Adds decimals so that no value is rounded to 0 or to `whole`, as result_text.cpp does.
 function exactly(value, decimals, whole) {
   const isExtreme = (number) => number === 0 || Math.abs(number) === whole;
   while (decimals < 12 && !isExtreme(value) && isExtreme(+value.toFixed(decimals))) ++decimals;
@@ -64,12 +65,12 @@ function usageFacts(usage) {
   };
 }
 
-// Leaves out those that are null.
+// Draws a list of named values, and leaves out the values that are null.
 const facts = (values) =>
   h("dl", {}, Object.entries(values).map(([name, value]) =>
     value != null && h("div", {}, h("dt", {}, name), h("dd", {}, value))));
 
-// `from` and `to` are shares of its track.
+// Draws a bar. `from` and `to` are fractions of its track's width.
 const bar = (from, to, kind = "") =>
   h("span", { class: kind, style: { left: `${100 * from}%`, width: `${100 * (to - from)}%` } });
 

@@ -1,4 +1,4 @@
-
+// Chooses the view from the URL, and handles the keyboard and the theme. This script comes last.
 const current = () => allAttempts.find((attempt) => linkTo(attempt) === location.hash);
 let shownBefore;
 
@@ -28,12 +28,12 @@ async function viewOf(attempt) {
 async function show() {
   const attempt = current();
   const view = await viewOf(attempt);
-  // The reader may have moved on while it was loading.
+  // The reader may have moved on while the attempt was loading.
   if (attempt !== current()) return;
   document.getElementById("view").replaceChildren(h("div", {}, view));
   document.title = `${attempt ? `${nameOf(attempt)} · ${attempt.experiment}` : run.run} · sandfork`;
   scrollTo(0, 0);
-  // So that the keyboard carries on from where it was.
+  // Move the focus, so that keyboard navigation continues from where it was.
   const cells = [...document.querySelectorAll("a.cell")];
   const target = attempt ? document.querySelector("h1") : cells.find((each) => each.hash === shownBefore);
   target?.focus();

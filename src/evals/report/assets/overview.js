@@ -1,9 +1,9 @@
-
+// Draws the overview of a run: its comparisons, its pass rates and the grid of attempts.
 const filter = { text: "", verdict: "" };
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 const notice = (...content) => h("div", { class: "card answer warning" }, content);
 
-// What sets an attempt apart from others with its verdict.
+// Lists what sets an attempt apart from others with the same verdict.
 const remarksOn = (attempt) => [
   attempt.is_flagged && "flagged",
   attempt.ended_by && `ended by ${attempt.ended_by.replace("_", " ")}`,

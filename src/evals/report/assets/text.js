@@ -1,15 +1,14 @@
-
-// Long texts, as blocks of a bounded height that show the start and the end.
+// Draws long texts as blocks of a bounded height that show the start and the end.
 
 const LONGEST_LINE = 1000;
 const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)/g;
 const SIGN_OF_FAILURE = /\b(?:FAIL|FAILED|ERROR|[A-Z]\w{0,40}Error)\b|\berror[:[]|^not ok |\bpanicked at /;
 
-// These two never split a surrogate pair.
+// `startOf` and `endOf` never split a surrogate pair.
 const startOf = (text, length) => text.slice(0, length).replace(/[\ud800-\udbff]$/, "");
 const endOf = (text, length) => text.slice(-length).replace(/^[\udc00-\udfff]/, "");
 
-// It drops colour codes, and starts a new line where a progress bar would have overwritten one.
+// Drops colour codes, and starts a new line where a progress bar would have overwritten one.
 const linesOf = (text) => text.replace(TERMINAL_CODES, "").trimEnd().split(/\r\n|\r|\n/);
 
 function lineView(line, tone) {

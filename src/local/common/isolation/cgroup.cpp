@@ -26,13 +26,13 @@ bool lists(std::string_view list, char separator, std::string_view item) {
 bool is_writable(const std::string& path) { return ::access(path.c_str(), W_OK) == 0; }
 
 /// A hierarchy's mount point, and the folder in it of the cgroup that we are in.
-struct Position {
+struct CgroupLocation {
   std::string top;
   std::string own;
 };
 
-/// For the v1 hierarchy of a controller, or with none for v2.
-std::optional<Position> find_position(const std::string& self, std::string_view controller) {
+/// Finds our cgroup in the v1 hierarchy of `controller`, or in v2's if `controller` is empty.
+std::optional<CgroupLocation> locate_cgroup(const std::string& self, std::string_view controller) {
   const std::string memberships = text_of(self + "/cgroup");
   std::optional<std::string> own;
   for (const std::string_view line : split(memberships, '\n')) {
@@ -51,19 +51,21 @@ std::optional<Position> find_position(const std::string& self, std::string_view 
     const std::string root(fields[3] == "/" ? "" : fields[3]);
     if (!is_it || !(*own + "/").starts_with(root + "/")) continue;
     const std::string below = own->substr(root.size());
-    return Position{std::string(fields[4]), std::string(fields[4]) + (below == "/" ? "" : below)};
+    return CgroupLocation{std::string(fields[4]),
+                          std::string(fields[4]) + (below == "/" ? "" : below)};
   }
   return std::nullopt;
 }
 
-/// From the top down, as far as we may. The kernel refuses in a cgroup that holds processes.
+/// Enables a controller from the top of the hierarchy down, as far as we may. The kernel refuses in
+/// a cgroup that holds processes. Returns whether the children of `parent` have the controller.
 // NOLINTNEXTLINE(misc-no-recursion): it ends at the top of the hierarchy.
 bool enable_for_children(const std::string& parent, const std::string& controller) {
   const std::string control = parent + "/cgroup.subtree_control";
   if (lists(text_of(control), ' ', controller)) return true;
   if (!is_writable(control)) return false;
   enable_for_children(split_path(parent).parent, controller);
-  best_effort([&] { write_setting(control, "+" + controller); });
+  succeeds([&] { write_setting(control, "+" + controller); });
   return lists(text_of(control), ' ', controller);
 }
 
@@ -74,28 +76,28 @@ std::vector<std::string> controllers_of(const Cgroup& cgroup) {
   return controllers;
 }
 
-/// On v2 a cgroup that holds processes, as ours does, can have no limited children: so this is the
-/// nearest of its ancestors that can.
-std::optional<std::string> find_v2_parent(const Position& position,
+/// Returns the nearest ancestor of our cgroup that can have children with those controllers. On v2,
+/// a cgroup that holds processes, as ours does, can have no limited children.
+std::optional<std::string> find_v2_parent(const CgroupLocation& location,
                                           const std::vector<std::string>& controllers) {
-  for (std::string parent = position.own;; parent = split_path(parent).parent) {
-    // Only the root has no `cgroup.type`, and it is exempt.
-    const bool holds_us = parent == position.own && stat_at(AT_FDCWD, parent + "/cgroup.type");
+  for (std::string parent = location.own;; parent = split_path(parent).parent) {
+    // Only the root cgroup has no `cgroup.type`, and the rule does not apply to it.
+    const bool holds_us = parent == location.own && stat_at(AT_FDCWD, parent + "/cgroup.type");
     if (!holds_us && is_writable(parent) && is_writable(parent + "/cgroup.procs") &&
         std::ranges::all_of(controllers, std::bind_front(enable_for_children, parent))) {
       return parent;
     }
-    if (parent.size() <= position.top.size()) return std::nullopt;
+    if (parent.size() <= location.top.size()) return std::nullopt;
   }
 }
 
-/// The limits of `wanted` that v2 can take, if any: a process is in only one cgroup there.
-std::optional<Cgroup> plan_v2(const Position& position, const Cgroup& wanted) {
+/// Plans a cgroup with all the limits of `wanted` that v2 can take, since a process has only one.
+std::optional<Cgroup> plan_v2(const CgroupLocation& location, const Cgroup& wanted) {
   for (Cgroup cgroup :
        {wanted, {wanted.path, true, {}, wanted.memory}, {wanted.path, true, wanted.cpus, {}}}) {
     const std::vector<std::string> controllers = controllers_of(cgroup);
     if (controllers.empty()) continue;
-    if (const auto parent = find_v2_parent(position, controllers)) {
+    if (const auto parent = find_v2_parent(location, controllers)) {
       cgroup.path.insert(0, *parent + "/");
       return cgroup;
     }
@@ -116,8 +118,8 @@ void limit_memory(const Cgroup& cgroup, std::uint64_t bytes) {
   set(cgroup, cgroup.is_v2 ? "memory.max" : "memory.limit_in_bytes", limit);
   if (!cgroup.is_v2) {
     set(cgroup, "memory.swappiness", "0");
-    set(cgroup, "memory.oom_control",
-        "0");  // Inherited, and a parent may have chosen to hang instead.
+    // This setting is inherited, and a parent may have chosen to hang instead of killing.
+    set(cgroup, "memory.oom_control", "0");
   }
   const std::string swap = cgroup.is_v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes";
   if (stat_at(AT_FDCWD, cgroup.path + "/" + swap)) set(cgroup, swap, cgroup.is_v2 ? "0" : limit);
@@ -131,33 +133,33 @@ std::vector<Cgroup> plan_cgroups(const std::string& name, std::optional<double> 
                                  std::optional<std::uint64_t> memory, const std::string& self) {
   std::vector<Cgroup> plan;
   const auto plan_v1 = [&](const char* controller, Cgroup cgroup) {
-    const auto position = find_position(self, controller);
-    if (position && is_writable(position->own)) {
-      cgroup.path = position->own + "/" + name;
+    const auto location = locate_cgroup(self, controller);
+    if (location && is_writable(location->own)) {
+      cgroup.path = location->own + "/" + name;
       plan.push_back(cgroup);
     }
-    return position.has_value();
+    return location.has_value();
   };
-  // A controller that v1 has is not to be had on v2.
+  // A controller that is mounted on v1 is not available on v2.
   if (cpus && plan_v1("cpu", {.cpus = cpus})) cpus.reset();
   if (memory && plan_v1("memory", {.memory = memory})) memory.reset();
-  if (const auto position = cpus || memory ? find_position(self, "") : std::nullopt) {
-    if (const auto cgroup = plan_v2(*position, {name, true, cpus, memory})) plan.push_back(*cgroup);
+  if (const auto location = cpus || memory ? locate_cgroup(self, "") : std::nullopt) {
+    if (const auto cgroup = plan_v2(*location, {name, true, cpus, memory})) plan.push_back(*cgroup);
   }
   return plan;
 }
 
-void create(const Cgroup& cgroup) {
+void create_cgroup(const Cgroup& cgroup) {
   check_unless(EEXIST, ::mkdir(cgroup.path.c_str(), 0755), "make the cgroup", cgroup.path);
   if (cgroup.cpus) limit_cpus(cgroup, *cgroup.cpus);
   if (cgroup.memory) limit_memory(cgroup, *cgroup.memory);
 }
 
-void keep_in_force(const Cgroup& cgroup) {
+void restore_cgroup_limits(const Cgroup& cgroup) {
   if (!cgroup.is_v2) return;
   bool has_lapsed = false;
   for (const std::string& controller : controllers_of(cgroup)) {
-    // Turned off, the file is gone. Turned off and on again, it has no limit.
+    // Turning a controller off removes its file, and turning it on again leaves no limit.
     const std::string limit = text_of(cgroup.path + "/" + controller + ".max");
     if (!limit.empty() && !limit.starts_with("max")) continue;
     if (!enable_for_children(split_path(cgroup.path).parent, controller)) {
@@ -167,7 +169,7 @@ void keep_in_force(const Cgroup& cgroup) {
     }
     has_lapsed = true;
   }
-  if (has_lapsed) create(cgroup);  // It needs all the controllers to be on again.
+  if (has_lapsed) create_cgroup(cgroup);  // This comes last, since it needs all the controllers.
 }
 
 // On v1, a thread that moves itself avoids a lock that takes milliseconds.

@@ -19,7 +19,7 @@
 namespace sandfork::isolation {
 namespace {
 
-// These paths start at the stage, which is a tmpfs. So the plain files need no mount of their own.
+// These paths start at the staging area, a tmpfs, so the plain files need no mount of their own.
 constexpr const char* kView = "sys/fs/cgroup";
 constexpr const char* kPlain = "cgroup";
 
@@ -48,7 +48,7 @@ void cover(const std::string& target, const std::string& source) {
   check(::mount(source.c_str(), target.c_str(), nullptr, MS_BIND, nullptr), "mount", target);
 }
 
-/// Applies to the topmost mount at `path`, and to those inside it.
+/// Makes the topmost mount at `path` read-only, and the mounts inside it too.
 void make_read_only(const char* path) {
   mount_attr attributes{};
   attributes.attr_set =
@@ -57,7 +57,7 @@ void make_read_only(const char* path) {
         path);
 }
 
-/// The top of the mount is the cgroup that we are in. `MS_RDONLY` is not passed, since it could
+/// Mounts a hierarchy with our own cgroup at its top. `MS_RDONLY` is not passed, since it could
 /// make the hierarchy read-only for the host too.
 void mount_hierarchy(const char* type, const std::string& target, const std::string& controllers) {
   check(::mount("cgroup", target.c_str(), type, 0, controllers.c_str()), "mount", "/" + target);
@@ -67,8 +67,8 @@ bool has_controller(std::string_view hierarchy, std::string_view controller) {
   return std::ranges::count(split(hierarchy, ','), controller) > 0;
 }
 
-/// Those of v1 that Java requires, each named by its controllers, such as `cpu,cpuacct`. There are
-/// none if v2 has both controllers that we use.
+/// Returns the v1 hierarchies that Java requires, each named by its controllers, such as
+/// `cpu,cpuacct`. It returns none if v2 has both controllers that we use.
 std::vector<std::string> find_v1_hierarchies() {
   std::vector<std::string> found;
   bool is_in_use = false;
@@ -86,7 +86,7 @@ std::vector<std::string> find_v1_hierarchies() {
 }
 
 Files v1_memory_files(const CgroupView& view) {
-  // This is how the kernel says that there is no limit.
+  // The kernel shows this number where there is no limit.
   const std::string most = std::to_string(LONG_MAX - (LONG_MAX % ::getpagesize()));
   const std::string limit = view.memory ? std::to_string(*view.memory) : most;
   return {{"memory.limit_in_bytes", limit},
@@ -101,7 +101,7 @@ Files v1_cpu_files(const CgroupView& view) {
           {"cpu.shares", "1024"}};
 }
 
-/// Returns whether the sandbox has a cgroup of its own in that hierarchy. If not, it gets files.
+/// Returns whether the sandbox has its own cgroup in that hierarchy. If not, it writes plain files.
 bool prepare_v1_folder(const CgroupView& view, const std::string& hierarchy) {
   const std::string folder = below(kPlain, hierarchy);
   check(::mkdir(folder.c_str(), 0555), "make", folder);
@@ -157,8 +157,8 @@ void list_v2_controllers() {
 }
 
 /// .NET and recent releases of Java also ask `statfs` whether the folder is on cgroup v2, so it is
-/// best to cover each file and leave the folder. That needs a file to show the limit in, and no
-/// other cgroup's name to hide.
+/// best to cover each file and leave the folder. That works only if the cgroup has a file to show
+/// the limit in, and no child cgroup whose name must be hidden.
 void cover_callers_v2_cgroup() {
   const Fd cgroup = open_dir(AT_FDCWD, kView);
   const bool has_children = stat_of(cgroup.get()).st_nlink > 2;
@@ -202,7 +202,7 @@ Fd mount_cgroup_view(const CgroupView& view) {
 }
 
 void show_memory_usage(const Fd& file, std::uint64_t bytes) {
-  // In this order, a reader always finds a whole number on the first line.
+  // Writing before truncating means that a reader always finds a whole number on the first line.
   const std::string text = std::to_string(bytes) + "\n";
   const auto size = check(::pwrite(file.get(), text.data(), text.size(), 0), "show the memory use");
   check(::ftruncate(file.get(), size), "show the memory use");

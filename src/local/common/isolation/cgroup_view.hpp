@@ -1,4 +1,4 @@
-// What a sandbox finds in /sys/fs/cgroup, where Java, Node.js, Go and .NET look for its limits.
+// Builds a sandbox's /sys/fs/cgroup, where Java, Node.js, Go and .NET look for its limits.
 //
 // A limit that a cgroup enforces is shown by that cgroup, read-only. Any other limit is shown by
 // plain files with the same names. Most runtimes read those only if /proc/self/mountinfo lists a
@@ -14,11 +14,11 @@
 namespace sandfork::isolation {
 
 struct CgroupView {
-  /// In bytes.
+  /// The limit on memory, in bytes.
   std::optional<std::uint64_t> memory{};
-  /// In microseconds for each `kCpuPeriod`.
+  /// The limit on CPU time, in microseconds for each `kCpuPeriod`.
   std::optional<std::int64_t> cpu_quota{};
-  /// Whether a cgroup of the sandbox's own enforces that limit.
+  /// Whether a cgroup of the sandbox's own enforces the limit on memory, and the one on CPU time.
   bool has_memory_cgroup = false;
   bool has_cpu_cgroup = false;
   static auto fields(auto& m) {
@@ -26,8 +26,9 @@ struct CgroupView {
   }
 };
 
-/// The caller must be in the stage, after `mount_proc_and_sys`, and in its new cgroup namespace.
-/// If no cgroup counts the sandbox's memory, this returns the file for `show_memory_usage`.
+/// Mounts the view. Call it in the staging area, after `mount_proc_and_sys`, in the new cgroup
+/// namespace. If no cgroup counts the sandbox's memory, it returns the file for
+/// `show_memory_usage`.
 Fd mount_cgroup_view(const CgroupView& view);
 
 /// Sets what the sandbox reads as the memory that it uses.

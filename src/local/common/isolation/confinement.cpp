@@ -19,19 +19,19 @@
 namespace sandfork::isolation {
 namespace {
 
-// Defines the filters. The build writes it with compile_seccomp.cpp.
+// This file defines the filters. The build writes it with seccomp/main.cpp.
 #include "seccomp_filters.inc"
 
 constexpr rlim_t kOpenFiles = 65536;
 constexpr rlim_t kStackBytes = rlim_t{8} << 20U;
 
-/// Docker's, and CAP_SYS_PTRACE, which init passes on to nobody.
+/// Docker's default capabilities, and CAP_SYS_PTRACE, which init passes on to nobody.
 constexpr std::array kKeptCapabilities{
     CAP_CHOWN,  CAP_DAC_OVERRIDE, CAP_FOWNER,           CAP_FSETID,  CAP_KILL,
     CAP_SETGID, CAP_SETUID,       CAP_SETPCAP,          CAP_NET_RAW, CAP_SYS_CHROOT,
     CAP_MKNOD,  CAP_AUDIT_WRITE,  CAP_NET_BIND_SERVICE, CAP_SETFCAP, CAP_SYS_PTRACE};
 
-/// A hard limit can only be lowered, so the caller's caps both.
+/// Sets a limit. A hard limit can only be lowered, so the caller's hard limit caps both values.
 void limit(__rlimit_resource resource, rlim_t soft, rlim_t hard = RLIM_INFINITY) {
   rlimit limits{};
   check(::getrlimit(resource, &limits), "read a resource limit");

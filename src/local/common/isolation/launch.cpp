@@ -16,7 +16,7 @@
 #include "base/sys/process.hpp"
 #include "exec/workers/protocol.hpp"
 #include "local/common/isolation/confinement.hpp"
-#include "local/common/isolation/id_range.hpp"
+#include "local/common/isolation/user_namespace.hpp"
 
 namespace sandfork::isolation {
 namespace {
@@ -37,17 +37,18 @@ void set_up_network() {
                 std::to_string(outer_id(0)) + " " + std::to_string(outer_id(kIdCount - 1)));
 }
 
-/// Comes with the sandbox's root and its network namespace. Answer: `Done`, once its ids are
-/// mapped.
+/// Tells the keeper that init is isolated. It comes with descriptors of the sandbox's root and
+/// network namespace. The answer is `Done`, once the ids are mapped.
 struct Isolated {
   static constexpr std::uint32_t kType = 151;
   Timeline timeline{};
-  /// Whether the file from `mount_cgroup_view` comes with it too.
+  /// Whether the file from `mount_cgroup_view` comes with the message too.
   bool has_memory_usage = false;
   static auto fields(auto& m) { return std::tie(m.timeline, m.has_memory_usage); }
 };
 
-/// Made last, so it owns none of the other namespaces: its root cannot undo a mount or a route.
+/// The user namespace is made last, so that it owns none of the other namespaces. Its root
+/// therefore cannot undo a mount or a route.
 void enter_user_namespace(Channel& keeper, Timeline timeline, const Fd& memory_usage) {
   const Fd root = open_at(AT_FDCWD, "/", {.flags = O_PATH});
   const Fd network = open_at(AT_FDCWD, "/proc/self/ns/net");
@@ -62,7 +63,7 @@ void enter_user_namespace(Channel& keeper, Timeline timeline, const Fd& memory_u
 }
 
 void detach_from_keeper() {
-  // After the change of ids, which clears it. Had the keeper died before, init reads a hang-up.
+  // A change of ids clears this setting. If the keeper is dead already, init reads a hang-up.
   check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to its keeper");
   check(::setsid(), "start a session");
   reset_signals();
@@ -96,7 +97,7 @@ void enter_namespaces(int network, int ipc) {
   check(::sethostname(exec::kHostname.data(), exec::kHostname.size()), "set the host name");
 }
 
-void accept_limits(const Resources& resources) {
+void apply_limits(const Resources& resources) {
   for (const Cgroup& cgroup : resources.cgroups) join_cgroup(cgroup);
   check(::unshare(CLONE_NEWCGROUP), "make the cgroup namespace");
   set_resource_limits(resources.processes);
@@ -109,7 +110,7 @@ void accept_limits(const Resources& resources) {
     timeline.finished("start");
     enter_namespaces(network, ipc);
     timeline.finished("make namespaces");
-    const Stage stage = enter_stage();
+    const StagingArea staging = enter_staging_area();
     mount_dev();
     timeline.finished("mount /dev");
     mount_proc_and_sys();
@@ -119,16 +120,16 @@ void accept_limits(const Resources& resources) {
 
     const auto plan = keeper.expect<LaunchPlan>();
     timeline.finished("wait for the keeper");
-    accept_limits(plan.resources);
+    apply_limits(plan.resources);
     const Fd memory_usage = mount_cgroup_view(plan.resources.view);
     timeline.finished("join cgroups");
-    enter_overlay(stage, plan.overlay);
+    enter_overlay(staging, plan.overlay);
     timeline.finished("mount the overlay");
-    move_in_from(stage);
+    move_mounts_from(staging);
     pivot_to_overlay();
     timeline.finished("change the root");
     enter_user_namespace(keeper, std::move(timeline), memory_usage);
-    const Fd renames = load_seccomp_filter(plan.rename_assist);  // While the keeper maps our ids.
+    const Fd renames = load_seccomp_filter(plan.rename_assist);  // The keeper maps ids meanwhile.
     keeper.expect<Done>();
     become_sandbox_root();
     detach_from_keeper();
@@ -164,13 +165,13 @@ void Launch::proceed(const LaunchPlan& plan) {
   try {
     launched_.init.send(plan, {}, {.deadline = deadline_after(kStartLimit)});
   } catch (const Hangup&) {
-    launched_.init.expect<Isolated>();  // It has said why it gave up.
+    launched_.init.expect<Isolated>();  // This throws the error that the process reported.
   }
 }
 
 Launched Launch::finish() {
-  const WaitContext wait_context{.deadline = deadline_after(kStartLimit)};
-  auto isolated = launched_.init.expect<Isolated>(wait_context);
+  const WaitContext wait{.deadline = deadline_after(kStartLimit)};
+  auto isolated = launched_.init.expect<Isolated>(wait);
   launched_.timelines.init = std::move(isolated.timeline);
   finished("wait for init");
   map_sandbox_ids(launched_.pid);
@@ -180,7 +181,7 @@ Launched Launch::finish() {
   launched_.network = launched_.init.take_fd();
   if (isolated.has_memory_usage) launched_.memory_usage = launched_.init.take_fd();
   finished("map ids");
-  launched_.init.expect<Done>(wait_context);
+  launched_.init.expect<Done>(wait);
   launched_.timelines.init.finished("load seccomp, and run init's program");
   finished("wait for init's program");
   return std::move(launched_);

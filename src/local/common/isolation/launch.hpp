@@ -1,18 +1,44 @@
+// Starts a sandbox's init in new namespaces, with its mounts, limits and seccomp filter in place.
 #pragma once
 
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
 #include "base/ipc/channel.hpp"
+#include "base/wait.hpp"
 #include "local/common/isolation/cgroup.hpp"
 #include "local/common/isolation/cgroup_view.hpp"
 #include "local/common/isolation/root_filesystem.hpp"
-#include "local/common/isolation/timeline.hpp"
 
 namespace sandfork::isolation {
 
-/// What the kernel holds a sandbox to.
+/// The times of one process's steps in starting a sandbox, which the benchmark shows.
+struct Timeline {
+  /// The name of each step and the time at which it ended, on a clock that all processes share.
+  std::vector<std::pair<std::string, std::int64_t>> steps{};
+  static auto fields(auto& m) { return std::tie(m.steps); }
+
+  void finished(const char* step) {
+    steps.emplace_back(step, Clock::now().time_since_epoch() / std::chrono::nanoseconds(1));
+  }
+};
+
+/// The steps of the keeper and of init, which work at the same time.
+struct Timelines {
+  static constexpr std::uint32_t kType = 152;
+  Timeline keeper{};
+  Timeline init{};
+  static auto fields(auto& m) { return std::tie(m.keeper, m.init); }
+};
+
+/// The limits that the kernel enforces on a sandbox.
 struct Resources {
   std::uint32_t processes = 4096;
   std::vector<Cgroup> cgroups{};
-  /// Those that it is pinned to, if any.
+  /// The CPUs that the sandbox is pinned to. It is not pinned if this is empty.
   std::vector<std::size_t> cpus{};
   CgroupView view{};
   static auto fields(auto& m) { return std::tie(m.processes, m.cgroups, m.cpus, m.view); }
@@ -27,35 +53,35 @@ struct LaunchPlan {
 };
 
 struct Launched {
-  /// Readable once init, and with it every process of the sandbox, has ended.
+  /// A pidfd that is readable once init, and with it every process of the sandbox, has ended.
   Fd process;
   pid_t pid = 0;
   Channel init;
-  /// Keeps the overlay mounted, so that the holder chooses when to pay for unmounting it.
+  /// The sandbox's root, which keeps the overlay mounted until the holder has time to unmount it.
   Fd root;
   Fd network;
-  /// What `mount_cgroup_view` returned.
+  /// The file that `mount_cgroup_view` returned, if any.
   Fd memory_usage;
   Timelines timelines;
 };
 
-/// An init on its way. What is the same for every sandbox is most of the work, and the new process
-/// does that while its caller prepares the rest. The caller must be root of the outer namespace,
+/// An init that is starting. Most of its work is the same for every sandbox, and the new process
+/// does that while its caller prepares the plan. The caller must be root of the outer namespace,
 /// have no other threads, and ignore SIGCHLD.
 class Launch {
  public:
-  /// `program` is init, open. `network` and `ipc` are namespaces of an earlier init of this
-  /// sandbox, or -1 for new ones.
+  /// `program` is a descriptor of init's executable. `network` and `ipc` are the namespaces of an
+  /// earlier init of this sandbox, or -1 for new ones.
   Launch(int program, int network, int ipc = -1);
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;
   ~Launch() { abandon(); }
 
   pid_t pid() const { return launched_.pid; }
-  /// Notes a step of the caller's.
+  /// Records that the caller has finished a step.
   void finished(const char* step) { launched_.timelines.keeper.finished(step); }
 
-  /// Does not wait.
+  /// Sends the plan to the new process, without waiting for it to be carried out.
   void proceed(const LaunchPlan& plan);
   /// Returns when init is ready, with all isolation in place.
   Launched finish();

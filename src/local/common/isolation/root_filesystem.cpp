@@ -12,7 +12,7 @@
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/strings.hpp"
-#include "local/common/isolation/id_range.hpp"
+#include "local/common/isolation/user_namespace.hpp"
 
 namespace sandfork::isolation {
 namespace {
@@ -40,7 +40,8 @@ int bind_mount(const std::string& source, const std::string& target) {
 void ensure_mount_point(const std::string& path) {
   if (const auto status = stat_at(AT_FDCWD, path)) {
     if (S_ISDIR(status->st_mode)) return;
-    fail(ErrorCode::invalid_input, "/" + path + " in the image is not a directory");
+    fail(ErrorCode::invalid_input,
+         "/" + path + " in the image is not a directory; remove it from the image");
   }
   make_dirs(AT_FDCWD, path, {.owner = kSandboxRoot});
 }
@@ -65,17 +66,17 @@ void bind_read_only(const std::string& path) {
 
 }  // namespace
 
-Stage enter_stage() {
+StagingArea enter_staging_area() {
   check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the mounts private");
-  Stage stage{.mounts = Fd(), .start = open_dir(AT_FDCWD, ".")};
+  StagingArea staging{.mounts = Fd(), .start = open_dir(AT_FDCWD, ".")};
   const Fd tmpfs = own(::fsopen("tmpfs", FSOPEN_CLOEXEC), "make a tmpfs");
   check(::fsconfig(tmpfs.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "make a tmpfs");
-  stage.mounts = own(::fsmount(tmpfs.get(), FSMOUNT_CLOEXEC, 0), "make a tmpfs");
-  // Only an attached mount takes others. What it covers is still reached from `start`.
-  attach(stage.mounts, ".");
-  check(::fchdir(stage.mounts.get()), "enter a tmpfs");
+  staging.mounts = own(::fsmount(tmpfs.get(), FSMOUNT_CLOEXEC, 0), "make a tmpfs");
+  // Mounts can go only on an attached mount. The folder that it covers is still open as `start`.
+  attach(staging.mounts, ".");
+  check(::fchdir(staging.mounts.get()), "enter a tmpfs");
   for (const char* name : kStaged) check(::mkdir(name, 0755), "make", name);
-  return stage;
+  return staging;
 }
 
 void mount_dev() {
@@ -131,12 +132,12 @@ void mask_kernel_files() {
   }
 }
 
-void enter_overlay(const Stage& stage, const Overlay& overlay) {
+void enter_overlay(const StagingArea& staging, const Overlay& overlay) {
   // Layers are named by descriptor, from /proc/self/fd. Then 500 of them fit the one page that the
   // options may take, and no host path shows in the sandbox's mount table.
   std::vector<Fd> layers;
   const auto name_of = [&](const std::string& path) {
-    layers.push_back(open_at(stage.start.get(), path, {.flags = O_PATH | O_DIRECTORY}));
+    layers.push_back(open_at(staging.start.get(), path, {.flags = O_PATH | O_DIRECTORY}));
     return std::to_string(layers.back().get());
   };
   std::vector<std::string> lower;
@@ -154,20 +155,20 @@ void enter_overlay(const Stage& stage, const Overlay& overlay) {
     fail(ErrorCode::unsupported,
          "cannot mount the sandbox's overlay: " + reason + "; `sandfork doctor` shows the fix");
   }
-  check(::fchdir(open_dir(stage.start.get(), overlay.work).get()), "enter the overlay");
+  check(::fchdir(open_dir(staging.start.get(), overlay.work).get()), "enter the overlay");
   // Overlayfs mounts read-only, and reports no error, if it cannot fill its work folder.
   struct statvfs status{};
   check(::statvfs(".", &status), "inspect the sandbox's overlay");
   if ((status.f_flag & ST_RDONLY) != 0) fail_errno("mount the sandbox's overlay", {}, ENOSPC);
 }
 
-void move_in_from(const Stage& stage) {
+void move_mounts_from(const StagingArea& staging) {
   for (const char* path : {"dev", "dev/shm", "proc", "sys"}) ensure_mount_point(path);
   // /dev/shm stays a folder of the overlay, so that snapshots hold it.
   const Fd shm = own(::open_tree(AT_FDCWD, "dev/shm", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC), "open",
                      "/dev/shm");
   for (const char* name : kStaged)
-    check(::move_mount(stage.mounts.get(), name, AT_FDCWD, name, 0), "mount", name);
+    check(::move_mount(staging.mounts.get(), name, AT_FDCWD, name, 0), "mount", name);
   attach(shm, "dev/shm");
 }
 

@@ -1,6 +1,10 @@
 #include "local/common/network/listeners.hpp"
 
 #include <netinet/in.h>
+#include <sched.h>
+
+#include <exception>
+#include <thread>
 
 #include "api/values/network_layout.hpp"
 #include "base/errors.hpp"
@@ -17,16 +21,16 @@ Fd make_stream_socket(int family) {
   return socket;
 }
 
-void add_loopback_door(std::vector<Listener>& doors, Listener::Kind kind, int family,
-                       std::uint16_t port) {
+void add_loopback_listener(std::vector<Listener>& listeners, Listener::Kind kind, int family,
+                           std::uint16_t port) {
   Fd socket = make_stream_socket(family);
   bind_to(socket, {IpAddress::loopback(family), port});
-  doors.push_back({kind, std::move(socket)});
+  listeners.push_back({kind, std::move(socket)});
 }
 
 }  // namespace
 
-void add_trap_doors(std::vector<Listener>& doors, const std::vector<int>& families) {
+void add_proxy_listeners(std::vector<Listener>& listeners, const std::vector<int>& families) {
   for (const int family : families) {
     const bool is_ipv4 = family == AF_INET;
     const int level = is_ipv4 ? IPPROTO_IP : IPPROTO_IPV6;
@@ -35,30 +39,44 @@ void add_trap_doors(std::vector<Listener>& doors, const std::vector<int>& famili
     turn_on(udp, level, is_ipv4 ? IP_RECVORIGDSTADDR : IPV6_RECVORIGDSTADDR);
     for (const Fd* socket : {&tcp, &udp}) {
       turn_on(*socket, level, is_ipv4 ? IP_TRANSPARENT : IPV6_TRANSPARENT);
-      bind_to(*socket, {own_address(family), kTrapPort});
+      bind_to(*socket, {own_address(family), kTransparentProxyPort});
     }
-    doors.push_back({Listener::Kind::tcp_trap, std::move(tcp)});
-    doors.push_back({Listener::Kind::udp_trap, std::move(udp)});
+    listeners.push_back({Listener::Kind::tcp_proxy, std::move(tcp)});
+    listeners.push_back({Listener::Kind::udp_proxy, std::move(udp)});
   }
 }
 
-void add_host_port_doors(std::vector<Listener>& doors, const std::vector<HostPort>& ports) {
+void add_host_port_listeners(std::vector<Listener>& listeners, const std::vector<HostPort>& ports) {
   for (const HostPort& each : ports) {
     const std::uint16_t port = each.inside;
-    add_loopback_door(doors, Listener::Kind::host_port, AF_INET, port);
-    // For programs that take `localhost` to be ::1. The kernel may have no IPv6.
-    best_effort([&] { add_loopback_door(doors, Listener::Kind::host_port, AF_INET6, port); });
+    add_loopback_listener(listeners, Listener::Kind::host_port, AF_INET, port);
+    // Some programs resolve `localhost` to ::1. This fails if the kernel has no IPv6.
+    succeeds([&] { add_loopback_listener(listeners, Listener::Kind::host_port, AF_INET6, port); });
   }
 }
 
-void add_broker_doors(std::vector<Listener>& doors, std::size_t secrets) {
+void add_broker_listeners(std::vector<Listener>& listeners, std::size_t secrets) {
   for (std::size_t i = 0; i < secrets; ++i)
-    add_loopback_door(doors, Listener::Kind::broker, AF_INET, broker_port(i));
+    add_loopback_listener(listeners, Listener::Kind::broker, AF_INET, broker_port(i));
 }
 
-void add_lent_doors(std::vector<Listener>& doors, std::size_t routes) {
+void add_route_listeners(std::vector<Listener>& listeners, std::size_t routes) {
   for (std::size_t i = 0; i < routes; ++i)
-    add_loopback_door(doors, Listener::Kind::lent, AF_INET, 0);
+    add_loopback_listener(listeners, Listener::Kind::temporary_route, AF_INET, 0);
+}
+
+void in_namespace(int network, const std::function<void()>& action) {
+  // A new thread enters the namespace, since this process lacks the right to switch back.
+  std::exception_ptr thrown;
+  std::thread([&] {
+    try {
+      check(::setns(network, CLONE_NEWNET), "enter the sandbox's network");
+      action();
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+  }).join();
+  if (thrown) std::rethrow_exception(thrown);
 }
 
 }  // namespace sandfork::network

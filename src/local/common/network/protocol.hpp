@@ -1,4 +1,4 @@
-// What is said to a relay. See base/ipc/channel.hpp for the rule on numbers.
+// The messages to and from a relay. See base/ipc/wire.hpp for the rules on changing them.
 #pragma once
 
 #include <cstdint>
@@ -27,40 +27,40 @@ struct WireSecret : Secret {
 /// The host's port for each port inside.
 using HostPortMap = std::vector<std::pair<std::uint16_t, std::uint16_t>>;
 
-// From the keeper. These numbers were used once, and are not to be again: 501, 511 and 513.
+// The keeper sends the next six messages. The numbers 501, 511 and 513 are retired.
 
-/// Comes with a sealed `HostSide`, the sandbox's network namespace, and then the socket of an
-/// `OwnPeers` unless `own_users` is empty. It is not answered.
-struct Begin {
+/// The first message. It comes with the secrets descriptor, the sandbox's network namespace, and
+/// the socket of an `TrustedPeers` unless `own_users` is empty. It is not answered.
+struct RelayConfig {
   static constexpr std::uint32_t kType = 504;
   WirePolicy policy{};
   std::vector<WireSecret> secrets{};
   HostPortMap host_ports{};
   /// The user and group to run as.
   std::uint32_t id = 0;
-  /// Who may connect to an exposed port.
+  /// The users who may connect to an exposed port.
   std::vector<std::uint32_t> own_users{};
   static auto fields(auto& m) {
     return std::tie(m.policy, m.secrets, m.host_ports, m.id, m.own_users);
   }
 };
 
-/// Comes with the socket. It is not answered.
-struct TakeDoor {
+/// Hands over the listening socket that comes with it. It is not answered.
+struct TakeListener {
   static constexpr std::uint32_t kType = 502;
-  Listener::Kind kind = Listener::Kind::tcp_trap;
+  Listener::Kind kind = Listener::Kind::tcp_proxy;
   static auto fields(auto& m) { return std::tie(m.kind); }
 };
 
-/// Closes the doors of the host ports that it lacks. Answer: `Done`.
+/// Replaces the host ports, and closes the listeners of those that are gone. Answer: `Done`.
 struct UseHostPorts {
   static constexpr std::uint32_t kType = 505;
   HostPortMap host_ports{};
   static auto fields(auto& m) { return std::tie(m.host_ports); }
 };
 
-/// Comes with a socket that listens on the host, and replaces any other for that port of the
-/// sandbox. Answer: `Done`.
+/// Exposes a port of the sandbox on the host socket that comes with it, replacing any earlier
+/// socket for that port. Answer: `Done`.
 struct TakePort {
   static constexpr std::uint32_t kType = 506;
   std::uint16_t port = 0;
@@ -75,19 +75,17 @@ struct DropPort {
   static auto fields(auto& m) { return std::tie(m.port); }
 };
 
-/// Answer: `Done`, once it is in force.
+/// Replaces the policy. Answer: `Done`, once the new one is in force.
 struct UsePolicy {
   static constexpr std::uint32_t kType = 503;
   WirePolicy policy{};
   static auto fields(auto& m) { return std::tie(m.policy); }
 };
 
-// From a client to the keeper, which passes each on with the client's channel.
+// A client sends the remaining requests to the keeper, which passes on each with its channel.
 
-/// Answer: `Status`.
-struct AskStatus {
-  static constexpr std::uint32_t kType = 510;
-};
+/// Answer: `RelayStatus`.
+using AskStatus = wire::Empty<510>;
 
 struct Refused {
   std::string protocol{};
@@ -107,7 +105,7 @@ struct Exposed {
   static auto fields(auto& m) { return std::tie(m.port, m.host_port); }
 };
 
-struct Status {
+struct RelayStatus {
   static constexpr std::uint32_t kType = 512;
   std::vector<Refused> refused{};
   std::vector<Exposed> exposed{};
@@ -117,11 +115,9 @@ struct Status {
 
 /// Answer: `Done`, then an `Observed` for each request. Once the client has finished sending, the
 /// relay reports the requests that are under way, and hangs up.
-struct Observe {
-  static constexpr std::uint32_t kType = 514;
-};
+using Observe = wire::Empty<514>;
 
-/// Each of the two bodies follows as `Data` and `Done`.
+/// One brokered request. Its body and the response's body follow, each as `Data` and `Done`.
 struct Observed {
   static constexpr std::uint32_t kType = 515;
   std::string variable{};
@@ -140,33 +136,33 @@ struct Observed {
   }
 };
 
-/// The keeper first hands over a door for each route. Answer: `Lent`. The client then sends
-/// `Terms`, which the keeper never sees, and the loan lasts until the client has finished sending.
-struct Lend {
+/// Opens temporary routes, for which the keeper first hands over listeners. Answer: `RoutesOpened`.
+/// The client then sends `RouteKeys`, unseen by the keeper. The routes last until it stops sending.
+struct OpenRoutes {
   static constexpr std::uint32_t kType = 516;
   std::uint8_t routes = 0;
   static auto fields(auto& m) { return std::tie(m.routes); }
 };
 
-/// `Lend`, for routes that name the header of a key.
-struct LendToHeaders {
+/// Replaces `OpenRoutes` when a key is limited to one header, which an older relay must not ignore.
+struct OpenRoutesWithHeaders {
   static constexpr std::uint32_t kType = 519;
   /// For each route, the only header that may get a key, by the name of the key.
   std::vector<Env> headers{};
   static auto fields(auto& m) { return std::tie(m.headers); }
 };
 
-struct Lent {
+struct RoutesOpened {
   static constexpr std::uint32_t kType = 517;
   std::vector<std::uint16_t> ports{};
   static auto fields(auto& m) { return std::tie(m.ports); }
 };
 
-struct Terms {
+struct RouteKeys {
   static constexpr std::uint32_t kType = 518;
-  /// The URL and the keys of each.
+  /// The URL and the keys of each route.
   std::vector<std::pair<std::string, Env>> routes{};
-  /// PEM, since by now the relay can read no file of the user's.
+  /// The trusted certificates in PEM, since by now the relay can read no file of the user's.
   std::string certificates{};
   static auto fields(auto& m) { return std::tie(m.routes, m.certificates); }
 };

@@ -2,7 +2,7 @@
 
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
-// After those, so that the kernel's headers leave out what the C library has defined.
+// The kernel's headers come second, so that they leave out what the C library has defined.
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
@@ -21,9 +21,9 @@ constexpr std::uint32_t kLoopbackDevice = 1;
 constexpr const char* kName = "sandfork";
 
 /// Writes the nftables rules of one address family.
-class Rules {
+class NftablesRules {
  public:
-  Rules(Netlink& batch, int family) : batch_(&batch), family_(family) {}
+  NftablesRules(Netlink& batch, int family) : batch_(&batch), family_(family) {}
 
   void add_chain_that_drops() {
     begin(NFT_MSG_NEWTABLE);
@@ -39,7 +39,7 @@ class Rules {
     });
   }
 
-  /// For a prefix of whole bytes.
+  /// Accepts packets whose destination shares its first `prefix_bytes` with `address`.
   void accept_to(const IpAddress& address, std::size_t prefix_bytes) {
     add_accepting_rule([&] {
       add_expression("payload", [&] {
@@ -57,7 +57,8 @@ class Rules {
     });
   }
 
-  /// Matches only TCP and UDP, and only while a transparent socket listens there.
+  /// Redirects TCP and UDP to `listener`. The rule matches only while a transparent socket is
+  /// there.
   void hand_to(const Endpoint& listener) {
     const std::uint16_t port = htons(listener.port);
     add_accepting_rule([&] {
@@ -119,7 +120,7 @@ class Rules {
   int family_;
 };
 
-/// Returns an `errno`. Without an address of its own, the C library finds no names for a family.
+/// Returns an `errno`. The C library resolves names only for a family that has a local address.
 int add_own_address(int family) {
   const IpAddress address = own_address(family);
   Netlink request(NETLINK_ROUTE);
@@ -137,11 +138,11 @@ void add_rules(const std::vector<int>& families) {
   batch.begin(NFNL_MSG_BATCH_BEGIN, 0, bracket);
   for (const int family : families) {
     const IpAddress own = own_address(family);
-    Rules rules(batch, family);
+    NftablesRules rules(batch, family);
     rules.add_chain_that_drops();
     rules.accept_to(IpAddress::loopback(family), family == AF_INET ? 1 : own.bytes().size());
     rules.accept_to(own, own.bytes().size());
-    rules.hand_to({own, kTrapPort});
+    rules.hand_to({own, kTransparentProxyPort});
   }
   batch.begin(NFNL_MSG_BATCH_END, 0, bracket);
   const int error = batch.send().error;
@@ -155,7 +156,7 @@ void add_rules(const std::vector<int>& families) {
 
 }  // namespace
 
-std::vector<int> install_trap() {
+std::vector<int> install_transparent_proxy() {
   if (const int error = add_own_address(AF_INET))
     fail_errno("give the sandbox an address", {}, error);
   std::vector<int> families{AF_INET};
@@ -170,7 +171,7 @@ void set_routes(const std::vector<int>& families, bool are_wanted) {
     route.rtm_family = static_cast<std::uint8_t>(family);
     route.rtm_table = RT_TABLE_MAIN;
     route.rtm_protocol = RTPROT_STATIC;
-    // IPv6 takes any other route onto loopback for one that rejects.
+    // IPv6 treats any other type of route onto loopback as a reject route.
     route.rtm_type = family == AF_INET ? RTN_UNICAST : RTN_LOCAL;
     Netlink request(NETLINK_ROUTE);
     request.begin(are_wanted ? RTM_NEWROUTE : RTM_DELROUTE,

@@ -1,18 +1,17 @@
-// How a sandbox's traffic is caught. Its namespace has no device but loopback, so nothing can leave
-// it. Default routes lead all packets onto loopback, and there TPROXY hands them to our sockets
-// with their destination intact. That needs neither NAT nor connection tracking.
-//
-// All of this acts on the namespace of the calling thread.
+// Redirects a sandbox's traffic to the relay's listeners. The sandbox's network namespace has no
+// device but loopback, so no packet can leave it. Default routes lead all packets onto loopback,
+// where an nftables TPROXY rule hands them to the listeners with their destination intact, without
+// NAT or connection tracking. Both functions act on the calling thread's namespace.
 #pragma once
 
 #include <vector>
 
 namespace sandfork::network {
 
-/// Returns the address families that it catches: IPv6 only if the kernel has that. Can be repeated.
-std::vector<int> install_trap();
+/// Adds the rules, and returns the address families that they cover. It is safe to repeat.
+std::vector<int> install_transparent_proxy();
 
-/// Without the routes, a program is told at once that the network is unreachable.
+/// Adds or removes the default routes. Without them, a connection fails at once as unreachable.
 void set_routes(const std::vector<int>& families, bool are_wanted);
 
 }  // namespace sandfork::network

@@ -21,7 +21,7 @@ constexpr const char* kRecordFile = "record.json";
 
 std::string names_path(const records::Kind& kind) { return std::string("names/") + kind.folder; }
 
-/// Image names hold slashes, and never a plus.
+/// Image names may hold slashes but never a plus, so the replacement is unambiguous.
 std::string name_as_file(std::string name) {
   std::ranges::replace(name, '/', '+');
   return name;
@@ -31,12 +31,12 @@ std::string name_path(const records::Kind& kind, const std::string& name) {
   return names_path(kind) + "/" + name_as_file(name);
 }
 
-/// Format 1 does not say which variables came from the image. Where the image is gone or has
-/// changed, they count as given, which is the safe side.
+/// Format 1 does not say which variables came from the image. If the image is gone or has changed,
+/// they count as set by the user, which is safe because exports withhold such variables.
 void infer_image_env(const Store& store, records::Settings& settings) {
   if (settings.env.empty()) return;
   Env known;
-  best_effort([&] { known = Images(store).get(settings.image).env; });
+  succeeds([&] { known = Images(store).get(settings.image).env; });
   for (const char* name : kCertificateVariables) known[name] = kCertificateBundles[0];
   std::ranges::set_intersection(settings.env, known,
                                 std::inserter(settings.image_env, settings.image_env.end()));
@@ -76,7 +76,7 @@ std::optional<Record> Catalog<Record>::find(const std::string& id_or_name) const
   const auto id = resolve(id_or_name);
   if (!id) return std::nullopt;
   const auto text = read_file(store_->fd(), path_of(*id) + "/" + kRecordFile);
-  if (!text && !resolve(*id)) return std::nullopt;  // Deleted just now.
+  if (!text && !resolve(*id)) return std::nullopt;  // The item was just deleted.
   auto record = records::from_text<Record>(text.value_or(""), Record::kKind.noun + (" " + *id));
   if constexpr (!std::is_same_v<Record, records::ImageRecord>) {
     if (record.settings.image_env.empty()) infer_image_env(*store_, record.settings);
@@ -134,7 +134,7 @@ void Catalog<Record>::publish(Draft& draft, const Record& record, IfNameTaken po
   const Fd names = open_dir(store_->fd(), names_path(Record::kKind));
   Replacement name(names.get(), name_as_file(record.name));
   check(::symlinkat(record.id.c_str(), names.get(), name.temporary()), "write to the store");
-  // A name that is in use moves last instead, so that it always leads somewhere.
+  // A name that is in use moves after the publication, so that it always leads to an item.
   if (!replaced) name.commit();
   draft.publish(Record::kKind.folder);
   if (!replaced) return;
@@ -152,14 +152,12 @@ void Catalog<Record>::rewrite(const Record& record, bool durably) const {
 template <class Record>
 void Catalog<Record>::remove(const std::string& id) const {
   std::string name;
-  best_effort([&] { name = get(id).name; });  // A damaged item can be removed too.
+  succeeds([&] { name = get(id).name; });  // A damaged item can be removed too.
   discard(*store_, path_of(id));
   if (name.empty()) return;
   const Lock lock = Lock::acquire(store_->fd(), names_path(Record::kKind));
   const std::string link = name_path(Record::kKind, name);
-  if (read_link(store_->fd(), link) == id) {
-    check(::unlinkat(store_->fd(), link.c_str(), 0), "free the name", name);
-  }
+  if (read_link(store_->fd(), link) == id) remove_if_there(store_->fd(), link);
 }
 
 template <class Record>
@@ -167,9 +165,8 @@ void Catalog<Record>::sweep_names() const {
   const std::string folder = names_path(Record::kKind);
   const Lock lock = Lock::acquire(store_->fd(), folder);
   for (const std::string& name : list_folder(*store_, folder)) {
-    if (!is_temporary_name(name) && resolve(name)) continue;
-    check(::unlinkat(store_->fd(), name_path(Record::kKind, name).c_str(), 0), "free the name",
-          name);
+    if (is_temporary_name(name) || !resolve(name))
+      remove_if_there(store_->fd(), name_path(Record::kKind, name));
   }
 }
 

@@ -6,14 +6,14 @@
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/durability.hpp"
 #include "local/common/store/layers.hpp"
-#include "local/common/store/shipments.hpp"
+#include "local/common/store/shared_snapshots.hpp"
 
 namespace sandfork::store {
 namespace {
 
-class Checker {
+class StoreChecker {
  public:
-  Checker(const Store& store, WaitContext wait_context)
+  StoreChecker(const Store& store, WaitContext wait_context)
       : store_(&store), wait_context_(std::move(wait_context)) {}
 
   template <class Record>
@@ -24,7 +24,7 @@ class Checker {
       const std::string path = Catalog<Record>::path_of(record.id);
       std::string problem = interruption ? interruption(*store_, record.id) : "";
       if (!unreadable.empty()) problem = unreadable;
-      // Others are at work meanwhile, so only what is wrong in the same way twice counts.
+      // Other processes may be changing the store, so a problem counts only if it is seen twice.
       if (const std::string broken = check_links(path);
           !broken.empty() && check_links(path) == broken) {
         problem = broken;
@@ -38,7 +38,7 @@ class Checker {
 
  private:
   std::string check_links(const std::string& item) {
-    if (awaits_files(*store_, item)) return "";
+    if (needs_fetching(*store_, item)) return "";
     if (!linked_layer(*store_, item)) return "it has lost the link to its files";
     const std::string problem = check_stack(item, kBase);
     return problem.empty() ? check_stack(item, kOrigin) : problem;
@@ -51,26 +51,26 @@ class Checker {
          layer = linked_layer(*store_, layer_path(*layer))) {
       if (!stat_at(store_->fd(), tree_path(*layer))) return "its layer " + *layer + " is missing";
       if (!stat_at(store_->fd(), layer_path(*layer) + "/holders/" + holder)) {
-        return "its layer " + *layer + " does not know that " + holder + " needs it";
+        return "its layer " + *layer + " does not list " + holder + " among its holders";
       }
-      if (whole_.contains(*layer)) break;
-      if (!seen.insert(*layer).second) return "its layer " + *layer + " stands on itself";
+      if (checked_layers_.contains(*layer)) break;
+      if (!seen.insert(*layer).second) return "its layer " + *layer + " is its own base";
       holder = *layer;
     }
-    whole_.merge(seen);
+    checked_layers_.merge(seen);
     return "";
   }
 
   const Store* store_;
   WaitContext wait_context_;
-  std::set<std::string> whole_;
+  std::set<std::string> checked_layers_;
   std::vector<Finding> findings_;
 };
 
 }  // namespace
 
 std::vector<Finding> check_store(const Store& store, const WaitContext& wait_context) {
-  Checker checker(store, wait_context);
+  StoreChecker checker(store, wait_context);
   checker.check_kind<records::ImageRecord>({});
   checker.check_kind<records::SnapshotRecord>(snapshot_damage);
   checker.check_kind<records::SandboxRecord>(sandbox_damage);

@@ -1,3 +1,4 @@
+// The consistency check behind `sandfork check`.
 #pragma once
 
 #include <vector>
@@ -9,8 +10,8 @@
 
 namespace sandfork::store {
 
-/// Finds records that cannot be read, layers that are missing or could be deleted too early, and
-/// what a power cut interrupted. It does not read the files in layers, so it needs no namespace.
+/// Finds unreadable records, layers that are missing or could be deleted too early, and items that
+/// a power cut interrupted. It reads no files in layers, so it needs no user namespace.
 std::vector<Finding> check_store(const Store& store, const WaitContext& wait_context);
 
 }  // namespace sandfork::store

@@ -22,7 +22,7 @@ void copy_file(int from_dir, const std::string& name, int to_dir) {
   copy_attributes(from.get(), to.get(), name);
 }
 
-/// A symlink, a FIFO or a socket.
+/// Copies a symlink, a FIFO or a socket.
 void copy_node(int from_dir, const std::string& name, const Stat& status, int to_dir) {
   const bool is_symlink = S_ISLNK(status.st_mode);
   check(is_symlink

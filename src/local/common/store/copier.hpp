@@ -1,3 +1,5 @@
+// Copies files from existing layers into a new one, for live snapshots, merges and combined
+// snapshots.
 #pragma once
 
 #include <string>
@@ -6,25 +8,26 @@
 
 namespace sandfork::store {
 
-/// Copies entries of layers into a new layer, with all that a sandbox can see of them.
+/// Each copy keeps everything that a sandbox can see of the original.
 class Copier {
  public:
-  /// Keeps notes in a folder of its own in `scratch`, which must be on the same filesystem.
+  /// Makes a temporary folder in `scratch`, which must be on the new layer's filesystem.
   explicit Copier(int scratch);
   Copier(const Copier&) = delete;
   Copier& operator=(const Copier&) = delete;
   ~Copier();
 
-  /// Anything but a directory. Names of one file stay names of one file.
+  /// Copies any entry except a directory. Hard links to one file stay hard links to one copy.
   void copy(int from_dir, const std::string& name, const Stat& status, int to_dir) const;
 
  private:
   int scratch_;
-  /// A link to each copy whose original has more names. A path to it could be too long to use.
+  /// A folder with a link to each copy whose original has several names. Later names are linked
+  /// from here, because the path of the first copy could be too long to use.
   Fd links_;
 };
 
-/// Its attributes are the caller's to set, once it is filled.
+/// Makes and opens a directory. The caller sets its attributes after filling it.
 Fd make_directory(int dir, const std::string& name);
 
 }  // namespace sandfork::store

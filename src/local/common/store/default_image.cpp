@@ -10,8 +10,8 @@
 namespace sandfork::images {
 namespace {
 
-/// Debian's suite, and the revision of the recipe. The first is the one that this release pins. A
-/// change to what the script makes takes a new revision, and leaves what the old ones make alone.
+/// Each tag is a Debian suite and a revision of the recipe, and this release pins the first. A
+/// change to the script's output needs a new revision, and must not change the older ones' output.
 constexpr std::array<std::string_view, 2> kTags{"trixie-1", "bookworm-1"};
 
 std::string tag_of(const std::string& name) {

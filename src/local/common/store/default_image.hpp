@@ -1,4 +1,4 @@
-// The image named `default`, which is built on this machine by the script build-default-image.
+// The tags and the record of the image named `default`, which build-default-image builds locally.
 #pragma once
 
 #include <optional>
@@ -14,25 +14,26 @@ inline constexpr const char* kHowToGetNode24 =
     "put micromamba (https://mamba.readthedocs.io) on PATH, and the default image is built again "
     "with Node.js 24 on its next use";
 
-/// `default` for the tag that this release pins, and otherwise `default:TAG`. Any other name is
-/// returned as it is. `default` itself follows `SANDFORK_IMAGE_TAG`.
+/// Returns the canonical name of the default image: `default` for the tag that this release pins,
+/// and otherwise `default:TAG`. `SANDFORK_IMAGE_TAG` chooses the tag of a bare `default`. Other
+/// images' names are returned unchanged.
 std::string with_default_tag(const std::string& name);
-/// Whether a name that has been through that is one of the default image.
+/// Whether the name is `default` or `default:TAG`.
 bool is_default_image(std::string_view name);
-/// Fails if no recipe has its tag.
+/// Returns the Debian suite of a default image. Fails if no recipe has the image's tag.
 std::string debian_suite_of(const std::string& name);
 
 enum class NodeSource : std::uint8_t { conda_forge, debian };
 
-/// The best that this machine offers.
+/// Returns the source of the newest Node.js that this machine can install.
 NodeSource available_node_source();
 std::string to_string(NodeSource source);
 
-/// The record of a default image that is built now, less what depends on its files.
+/// Returns the record for a new default image, without the fields that depend on its files.
 records::ImageRecord describe_default_image(const std::string& name, NodeSource source);
 
-/// Whether the image that has the name, if any, is to be replaced by a new build. One that the user
-/// put there is not, nor one with Node.js 24 merely because micromamba has gone.
+/// Whether the default image is missing or out of date. An image that the user gave that name is
+/// never rebuilt, and neither is one with Node.js 24 merely because micromamba has gone.
 bool needs_building(const std::optional<records::ImageRecord>& image);
 
 }  // namespace sandfork::images

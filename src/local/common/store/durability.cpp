@@ -10,15 +10,11 @@
 namespace sandfork::store {
 namespace {
 
-std::string mark_of(const std::string& item) { return item + "/unflushed"; }
-std::string interruption_of(const std::string& item) { return item + "/interrupted"; }
-
-void remove_if_there(const Store& store, const std::string& path) {
-  check_unless(ENOENT, ::unlinkat(store.fd(), path.c_str(), 0), "write to the store");
-}
+std::string unflushed_mark_of(const std::string& item) { return item + "/unflushed"; }
+std::string interrupted_mark_of(const std::string& item) { return item + "/interrupted"; }
 
 bool has_old_mark(const Store& store, const std::string& item) {
-  return read_link(store.fd(), mark_of(item)).value_or(boot_id()) != boot_id();
+  return read_link(store.fd(), unflushed_mark_of(item)).value_or(boot_id()) != boot_id();
 }
 
 }  // namespace
@@ -27,32 +23,33 @@ void sync_filesystem(const Store& store) { check(::syncfs(store.fd()), "flush th
 
 void mark_unflushed(const Store& store, const std::string& item) {
   if (has_old_mark(store, item)) {
-    check(rename_directly(store.fd(), mark_of(item), store.fd(), interruption_of(item)),
-          "write to the store");
+    check(
+        rename_directly(store.fd(), unflushed_mark_of(item), store.fd(), interrupted_mark_of(item)),
+        "write to the store");
   }
-  check_unless(EEXIST, ::symlinkat(boot_id().c_str(), store.fd(), mark_of(item).c_str()),
+  check_unless(EEXIST, ::symlinkat(boot_id().c_str(), store.fd(), unflushed_mark_of(item).c_str()),
                "write to the store");
 }
 
 void mark_flushed(const Store& store, const std::string& item) {
-  // What an earlier boot left unflushed is lost; flushing now does not bring it back.
-  if (!has_old_mark(store, item)) remove_if_there(store, mark_of(item));
+  // What an earlier boot left unflushed may be lost, and a flush cannot bring it back.
+  if (!has_old_mark(store, item)) remove_if_there(store.fd(), unflushed_mark_of(item));
 }
 
 void flush_item(const Store& store, const std::string& item) {
-  if (read_link(store.fd(), mark_of(item)) != boot_id()) return;
+  if (read_link(store.fd(), unflushed_mark_of(item)) != boot_id()) return;
   sync_filesystem(store);
   mark_flushed(store, item);
   sync_filesystem(store);
 }
 
 bool was_interrupted(const Store& store, const std::string& item) {
-  return has_old_mark(store, item) || stat_at(store.fd(), interruption_of(item));
+  return has_old_mark(store, item) || stat_at(store.fd(), interrupted_mark_of(item));
 }
 
 void forget_interruption(const Store& store, const std::string& item) {
   mark_unflushed(store, item);
-  remove_if_there(store, interruption_of(item));
+  remove_if_there(store.fd(), interrupted_mark_of(item));
 }
 
 std::string snapshot_damage(const Store& store, const std::string& id) {
@@ -76,7 +73,7 @@ void publish_snapshot(const Store& store, const records::SnapshotRecord& snapsho
   Snapshots(store).publish(draft, snapshot);
   if (snapshot.owner) return;
 
-  // Others may be using the snapshot already, so a full disk must not fail the call any more.
+  // Other processes may already be using the snapshot, so a full disk must not fail this call.
   const std::string entry = "unflushed/" + snapshot.id;
   if (::mknodat(store.fd(), entry.c_str(), S_IFREG | 0600, 0) < 0)
     best_effort([&] { flush_item(store, Snapshots::path_of(snapshot.id)); });
@@ -87,7 +84,7 @@ void flush_queued(const Store& store) {
   sync_filesystem(store);
   for (const std::string& id : snapshots) {
     mark_flushed(store, Snapshots::path_of(id));
-    remove_if_there(store, "unflushed/" + id);
+    remove_if_there(store.fd(), "unflushed/" + id);
   }
   sync_filesystem(store);
 }

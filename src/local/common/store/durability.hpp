@@ -1,7 +1,7 @@
-// What would survive a power cut.
+// Flushes snapshots and sandboxes to disk, and detects those that a power cut interrupted.
 //
-// A snapshot or sandbox whose files may not all be on disk has a symlink `unflushed` to the id of
-// the boot. If the machine starts again with that link still there, the files cannot be trusted.
+// An item whose files may not all be on disk has a mark: a symlink `unflushed` to the id of the
+// boot. If the machine restarts while that mark is there, the item's files cannot be trusted.
 #pragma once
 
 #include <string>
@@ -13,27 +13,27 @@ namespace sandfork::store {
 
 void sync_filesystem(const Store& store);
 
-// Items are named by their path from the store.
+// Each `item` below is the path of an item's folder, relative to the store.
 
-/// A mark from an earlier boot stays known, as `interrupted`.
+/// Sets the mark. A mark from an earlier boot is kept, under the name `interrupted`.
 void mark_unflushed(const Store& store, const std::string& item);
-/// For after a `sync_filesystem` that began when the item's files were final.
+/// Clears the mark. Call it after a `sync_filesystem` that began when the item's files were final.
 void mark_flushed(const Store& store, const std::string& item);
-/// Flushes and marks an item that nothing is writing to, if it needs that.
+/// Flushes the item if it has the mark, and clears the mark. Nothing may be writing to the item.
 void flush_item(const Store& store, const std::string& item);
-/// Whether the machine stopped while the item had such a mark.
+/// Whether the machine stopped while the item had the mark.
 bool was_interrupted(const Store& store, const std::string& item);
-/// For a sandbox whose files have all been replaced.
+/// Forgets that a sandbox was interrupted, once all of its files have been replaced.
 void forget_interruption(const Store& store, const std::string& item);
 
-/// Each is empty for an item that was not interrupted.
+/// Each returns a message for the user, or an empty string if the item was not interrupted.
 std::string snapshot_damage(const Store& store, const std::string& id);
 std::string sandbox_damage(const Store& store, const std::string& id);
 
-/// Publishes a snapshot of a sealed layer. Unless it is temporary, the next `tidy` flushes it.
+/// Publishes a snapshot of a sealed layer. Unless it is temporary, it is queued for flushing.
 void publish_snapshot(const Store& store, const records::SnapshotRecord& snapshot,
                       const std::string& layer, const std::string& origin);
-/// Returns when all that is written so far, and those snapshots, would survive a power cut.
+/// Flushes all that has been written so far, and marks the queued snapshots as flushed.
 void flush_queued(const Store& store);
 
 }  // namespace sandfork::store

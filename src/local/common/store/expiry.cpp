@@ -6,7 +6,6 @@
 
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 #include "local/common/store/catalog.hpp"
 
@@ -15,13 +14,13 @@ namespace {
 
 using std::chrono::milliseconds;
 
-/// It leads to the action and the milliseconds since 1970, as in `pause 1700000000000`.
-constexpr const char* kLink = "expiry";
+/// The link's target is the action and the milliseconds since 1970, as in `pause 1700000000000`.
+constexpr const char* kExpiryLink = "expiry";
 
 }  // namespace
 
 std::optional<Expiry> read_expiry(const Store& store, const std::string& sandbox_id) {
-  const auto text = read_link(store.fd(), Sandboxes::path_of(sandbox_id) + "/" + kLink);
+  const auto text = read_link(store.fd(), Sandboxes::path_of(sandbox_id) + "/" + kExpiryLink);
   if (!text) return std::nullopt;
   const std::vector<std::string_view> words = split(*text, ' ');
   const auto& names = Expiry::kActionNames;
@@ -35,15 +34,12 @@ void write_expiry(const Store& store, const std::string& sandbox_id, const Expir
   const std::string text =
       std::string(Expiry::kActionNames.at(static_cast<std::size_t>(expiry.action))) + " " +
       std::to_string(std::chrono::floor<milliseconds>(expiry.time.time_since_epoch()).count());
-  const Fd folder = open_dir(store.fd(), Sandboxes::path_of(sandbox_id));
-  Replacement link(folder.get(), kLink);
-  check(::symlinkat(text.c_str(), folder.get(), link.temporary()), "write to the store");
-  link.commit();
+  replace_symlink(open_dir(store.fd(), Sandboxes::path_of(sandbox_id)).get(), kExpiryLink, text);
 }
 
 void remove_expiry(const Store& store, const std::string& sandbox_id) {
   const Fd folder = open_dir(store.fd(), Sandboxes::path_of(sandbox_id));
-  check_unless(ENOENT, ::unlinkat(folder.get(), kLink, 0), "write to the store");
+  remove_if_there(folder.get(), kExpiryLink);
   check(::fsync(folder.get()), "write to the store");
 }
 

@@ -1,4 +1,5 @@
-// A sandbox's expiry is a symlink in its folder, so it changes in one step and needs no flush.
+// Stores the time at which a sandbox is to be paused or destroyed. It is a symlink in the sandbox's
+// folder, so it changes in one step and needs no flush.
 #pragma once
 
 #include <optional>

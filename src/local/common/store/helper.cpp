@@ -11,6 +11,7 @@
 
 #include "base/errors.hpp"
 #include "base/log.hpp"
+#include "base/sys/files.hpp"
 #include "local/common/store/protocol.hpp"
 
 namespace sandfork::store {
@@ -50,23 +51,36 @@ void lower_priority() {
   ::setpriority(PRIO_PROCESS, 0, kNice);
 }
 
-void Reporter::step(const std::string& text) {
-  require_wanted();
-  client_->send(Report{text, false});
+void ProgressReporter::step(const std::string& text) {
+  check_cancelled();
+  client_->send(ProgressReport{text, false});
   last_step_ = Clock::now();
 }
 
-void Reporter::step_if_slow(const std::string& text) {
+void ProgressReporter::step_if_slow(const std::string& text) {
   if (Clock::now() - last_step_ >= std::chrono::milliseconds(500)) step(text);
 }
 
-void Reporter::notice(const std::string& text) { client_->send(Report{text, true}); }
+void ProgressReporter::notice(const std::string& text) {
+  client_->send(ProgressReport{text, true});
+}
 
-bool Reporter::wait(int fd, Deadline deadline) const {
+bool ProgressReporter::wait(int fd, Deadline deadline) const {
   std::array fds{pollfd{client_->fd(), POLLIN, 0}, pollfd{fd, POLLIN, 0}};
   const bool ready = wait_for(fds, {.deadline = deadline});
   if (fds[0].revents != 0) fail(ErrorCode::cancelled, "cancelled");
   return ready;
+}
+
+Lock lock_folder(const Store& store, const std::string& folder, const std::string& notice,
+                 ProgressReporter& reporter) {
+  for (bool told = false;; told = true) {
+    // The folder is made on every try, because the lock's last holder may have deleted it.
+    make_dirs(store.fd(), folder, {.mode = 0700});
+    if (auto lock = Lock::try_acquire(store.fd(), folder)) return std::move(*lock);
+    if (!told) reporter.step(notice);
+    reporter.wait(-1, deadline_after(std::chrono::milliseconds(100)));
+  }
 }
 
 }  // namespace sandfork::store

@@ -8,7 +8,7 @@
 
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
-#include "local/common/store/reserve.hpp"
+#include "local/common/store/disk_reserve.hpp"
 
 namespace sandfork::store {
 
@@ -41,7 +41,8 @@ void promote_next(const Store& store, const std::string& item, const char* link)
   const unsigned flags = linked_layer(store, item, link) ? RENAME_EXCHANGE : 0;
   check(rename_directly(store.fd(), item + "/" + kNext, store.fd(), item + "/" + link, flags),
         "write to the store");
-  best_effort([&] { drop_link(store, item, kNext); });  // Or it goes with the next change.
+  // If this fails, the item's next change drops the old link.
+  best_effort([&] { drop_link(store, item, kNext); });
 }
 
 void release_layer(const Store& store, const std::string& layer, const std::string& holder) {
@@ -59,14 +60,14 @@ void discard(const Store& store, const std::string& path) {
   const auto move = [&] { return ::renameat(store.fd(), path.c_str(), store.fd(), to.c_str()); };
   int result = move();
   if (result < 0 && errno == ENOSPC) {  // The trash may need another block for the name.
-    make_room(store);
+    ensure_free_space(store);
     result = move();
   }
   check_unless(ENOENT, result, "delete", path);
 }
 
 Draft::Draft(const Store& store, std::string id) : store_(&store), id_(std::move(id)) {
-  // Until it is locked, a sweep may take the empty folder away.
+  // Until the folder is locked, `sweep_drafts` in another process may remove it.
   while (!lock_) {
     check(::mkdirat(store.fd(), path().c_str(), 0700), "make the store's folder", path());
     dir_ = open_if_exists(store.fd(), path());

@@ -1,10 +1,10 @@
-// What layers, images, sandboxes and snapshots have in common.
+// Creates, links and deletes items, which are the store's layers, images, sandboxes and snapshots.
 //
-// Each is a folder named by its id. It is built in `drafts/`, published by a rename, and deleted by
-// a rename into `trash/`. It holds layers through symlinks, and each such layer has a file
+// An item is a folder named by its id. It is built in `drafts/`, published by a rename, and deleted
+// by a rename into `trash/`. It holds layers through symlinks, and each such layer has a file
 // `holders/ID` for it. A layer is deleted when `rmdir holders` succeeds, after which no holder can
 // be added: so counting needs no lock, and costs the same however large the store is. A link is
-// made before its holder and removed after it, so no crash leaves a holder that nothing explains.
+// made before its holder and removed after it, so no crash leaves a holder without its link.
 #pragma once
 
 #include <array>
@@ -16,26 +16,26 @@
 
 namespace sandfork::store {
 
-/// The layer that the item stands on.
+/// The link to the item's top layer or, from a layer, to the layer below.
 inline constexpr const char* kBase = "base";
-/// What a sandbox, or a snapshot's source, was created from.
+/// The link to the layer from which a sandbox, or a snapshot's sandbox, was created.
 inline constexpr const char* kOrigin = "origin";
-/// The last copy of a sandbox's files that was taken while it ran.
-inline constexpr const char* kCaptured = "captured";
-/// A link on its way in or out.
+/// The link to the layer of a sandbox's latest live snapshot.
+inline constexpr const char* kLiveSnapshot = "captured";
+/// The temporary name of a link that is being added or replaced.
 inline constexpr const char* kNext = "next";
-inline constexpr std::array kLinks{kBase, kOrigin, kCaptured, kNext};
+inline constexpr std::array kLinks{kBase, kOrigin, kLiveSnapshot, kNext};
 
-// Items are named by their path from the store. Only one process at a time may change an item.
+// Each `item` is a path relative to the store. Only one process at a time may change an item.
 
 std::optional<std::string> linked_layer(const Store& store, const std::string& item,
                                         const char* link = kBase);
-/// Returns false if the layer has been deleted.
+/// Links the item to a layer and makes it a holder. Returns false if the layer has been deleted.
 [[nodiscard]] bool add_link(const Store& store, const std::string& item, const char* link,
                             const std::string& layer);
-/// Moves the layer to the trash if nothing else holds it. Can be repeated.
+/// Removes a link, if it exists, and moves its layer to the trash if nothing else holds it.
 void drop_link(const Store& store, const std::string& item, const char* link);
-/// Makes `next` that link, in one step, and drops what that was.
+/// Replaces `link` with the link `next` in one step, and drops the old link.
 void promote_next(const Store& store, const std::string& item, const char* link);
 
 /// Removes one holder of a layer, and moves it to the trash if that was the last.
@@ -44,8 +44,8 @@ void release_layer(const Store& store, const std::string& layer, const std::stri
 /// Moves a folder of the store to the trash, if it is still there.
 void discard(const Store& store, const std::string& path);
 
-/// An item that nobody else can see yet. It is discarded unless it is published. Its folder is
-/// locked, which is how a draft that a crash left behind is told apart.
+/// An item that no other process can see yet. It is discarded unless it is published. Its folder is
+/// locked, so an unlocked draft is one that a crash left behind.
 class Draft {
  public:
   Draft(const Store& store, std::string id);
@@ -57,7 +57,7 @@ class Draft {
   std::string path() const { return "drafts/" + id_; }
   int fd() const { return dir_.get(); }
 
-  /// For a sandbox, whose folder stays locked after it is published.
+  /// Hands over the lock, because a sandbox's folder stays locked after it is published.
   Lock take_lock() { return std::move(lock_.value()); }  // NOLINT(*-unchecked-optional-access)
   void publish(const std::string& folder);
 
@@ -69,7 +69,7 @@ class Draft {
   bool published_ = false;
 };
 
-/// Moves the drafts whose makers have died to the trash. Returns their ids.
+/// Moves the drafts of dead processes to the trash, and returns their ids.
 std::vector<std::string> sweep_drafts(const Store& store);
 
 }  // namespace sandfork::store

@@ -1,14 +1,18 @@
-// A layer is one folder of an overlay. It is written by one sandbox, then sealed. From then on what
-// it shows, together with the layers below it, never changes.
+// Makes, seals and opens layers. A layer is one folder of an overlay, which one sandbox writes and
+// then seals. From then on, what it shows together with the layers below it never changes.
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "base/sys/lock.hpp"
 #include "local/common/store/item.hpp"
+#include "local/common/store/store.hpp"
 
 namespace sandfork::store {
 
-/// A layer that is being made. It needs the outer namespace, since its files belong to sandboxes.
+/// A layer that is being made. It needs the outer namespace, because sandbox ids own its files.
 class LayerDraft {
  public:
   explicit LayerDraft(const Store& store);
@@ -18,11 +22,11 @@ class LayerDraft {
   int folder() const { return draft_.fd(); }
   int tree() const { return tree_.get(); }
 
-  /// Fails with `not_found` if `base` has been deleted.
-  void stand_on(const std::string& base) const;
+  /// Puts this layer on top of `base`. Fails with `not_found` if `base` has been deleted.
+  void set_base(const std::string& base) const;
   /// Gives the root directory the attributes of the one below, as a writable layer needs.
   void inherit_root() const;
-  /// Publishes it as that link of an item.
+  /// Publishes the layer, and makes it the target of the item's `link`.
   void publish(const std::string& item, const char* link);
 
  private:
@@ -31,21 +35,47 @@ class LayerDraft {
   Fd tree_;
 };
 
-/// Paths from the store: of a layer, and of its files.
+/// These return the paths of a layer's folder and of its files, relative to the store.
 std::string layer_path(const std::string& layer);
 std::string tree_path(const std::string& layer);
 
-/// As `linked_layer`, for a link that the item must have.
+/// Returns the layer that the item's link names, and fails if the link is missing.
 std::string require_layer(const Store& store, const std::string& item, const char* link = kBase);
-/// An imported snapshot has no history, and is its own origin.
+/// Returns the item's origin layer. An imported snapshot has no history, and is its own origin.
 std::string origin_of(const Store& store, const std::string& item);
 [[noreturn]] void fail_missing_layer(const std::string& layer);
 
 bool is_sealed(const Store& store, const std::string& layer);
-/// Nothing may write to the layer any more.
+/// Marks the layer as read-only. Nothing may write to it afterwards.
 void seal_layer(const Store& store, const std::string& layer);
 /// Makes the layer writable again, if only this item holds it. The caller must know that nobody is
 /// about to add a holder.
 void unseal_if_unshared(const Store& store, const std::string& layer, const std::string& item);
+
+/// A shared lock on a layer's tree, which keeps the tree from being deleted while it is mounted or
+/// read. A merge can give the layer another tree and another base, and so free the layers between.
+struct Pin {
+  std::string layer;
+  Lock lock;
+};
+
+/// The layers of a sandbox or snapshot at one moment, with the topmost first.
+using Stack = std::vector<Pin>;
+
+// Some item must hold the layer that is passed to these two functions.
+
+Pin pin_tree(const Store& store, const std::string& layer);
+Stack pin_stack(const Store& store, const std::string& top);
+
+/// Whether each tree is still at its layer's path, so that no merge has replaced it.
+bool is_current(const Store& store, const Stack& stack);
+
+/// Returns the layer that shows the OCI layers with this chain id. The index of chain ids holds no
+/// layer, so that layer may have been deleted.
+std::optional<std::string> find_chain(const Store& store, const std::string& digits);
+/// Adds a layer to that index. The layer's files must be on disk.
+void note_chain(const Store& store, const std::string& digits, const std::string& layer);
+/// Removes the chain ids whose layers have gone.
+void sweep_chains(const Store& store);
 
 }  // namespace sandfork::store

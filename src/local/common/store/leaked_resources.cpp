@@ -10,16 +10,13 @@
 #include "base/text/strings.hpp"
 #include "base/wait.hpp"
 #include "local/common/isolation/cgroup.hpp"
+#include "local/common/store/store.hpp"
 
 namespace sandfork::store {
 namespace {
 
 constexpr const char* kInitNote = "init";
 constexpr const char* kCgroupNote = "cgroup";
-
-void forget(int folder, const std::string& note) {
-  check_unless(ENOENT, ::unlinkat(folder, note.c_str(), 0), "write to the store");
-}
 
 /// Init dies with its keeper, but the sandbox's processes can still be writing a moment later.
 void await_init(int folder) {
@@ -30,7 +27,8 @@ void await_init(int folder) {
                                 parse_number<std::uint64_t>(fields[2]).value_or(0)});
   if (init &&
       !wait_for(init.get(), POLLIN, {.deadline = deadline_after(std::chrono::seconds(30))})) {
-    fail(ErrorCode::unavailable, "the sandbox's earlier processes have not ended yet");
+    fail(ErrorCode::unavailable,
+         "the sandbox's earlier processes have not ended after 30 s; try again later");
   }
 }
 
@@ -39,24 +37,24 @@ void await_init(int folder) {
 void note_init(int folder, pid_t pid) {
   const std::string note =
       boot_id() + " " + std::to_string(pid) + " " + std::to_string(identify(pid).started);
-  forget(folder, kInitNote);
+  remove_if_there(folder, kInitNote);
   check(::symlinkat(note.c_str(), folder, kInitNote), "write to the store");
 }
 
 bool has_note_of_init(int folder) { return stat_at(folder, kInitNote).has_value(); }
 
-void forget_init(int folder) { forget(folder, kInitNote); }
+void forget_init(int folder) { remove_if_there(folder, kInitNote); }
 
 void note_cgroup(int folder, const std::string& path) {
   check(::symlinkat(path.c_str(), folder, random_id(kCgroupNote).c_str()), "write to the store");
 }
 
-void clear_remains(int folder) {
+void clear_leaked_resources(int folder) {
   await_init(folder);
   for (const std::string& note : list_dir(folder)) {
     if (!note.starts_with(kCgroupNote)) continue;
     if (const auto path = read_link(folder, note)) isolation::remove_cgroup(*path);
-    forget(folder, note);
+    remove_if_there(folder, note);
   }
 }
 

@@ -1,5 +1,5 @@
-// What a sandbox has outside the store. Its keeper notes each thing in the sandbox's folder before
-// it can matter, so that whoever comes after a crash can clear it away.
+// Tracks a sandbox's init and cgroups, which lie outside the store. The keeper notes each in the
+// sandbox's `folder` before it is used, so that another process can clean up after a crash.
 #pragma once
 
 #include <sys/types.h>
@@ -9,13 +9,13 @@
 namespace sandfork::store {
 
 void note_init(int folder, pid_t pid);
-/// The note of an init stays until the sandbox is stopped in good order.
+/// The note of an init stays until the sandbox is stopped cleanly, so finding one reveals a crash.
 bool has_note_of_init(int folder);
 void forget_init(int folder);
 void note_cgroup(int folder, const std::string& path);
 
-/// Waits until the sandbox's last processes are gone, and removes its cgroups. It must have no init
-/// that is not dying.
-void clear_remains(int folder);
+/// Waits until the sandbox's last processes are gone, and removes its cgroups. The sandbox's init
+/// must be dead or dying.
+void clear_leaked_resources(int folder);
 
 }  // namespace sandfork::store

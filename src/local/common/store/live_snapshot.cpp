@@ -32,7 +32,7 @@ bool is_tmpfs(int dir) {
   return status.f_type == TMPFS_MAGIC;
 }
 
-/// Not for security: a sandbox that makes two contents collide only spoils its own snapshot.
+/// This hash is weak, but a sandbox that makes two contents collide spoils only its own snapshot.
 std::size_t hash_file(int dir, const std::string& name) {
   std::size_t hash = 0;
   read_data(open_entry(dir, name).get(), [&](off_t offset, std::string_view bytes) {
@@ -43,14 +43,14 @@ std::size_t hash_file(int dir, const std::string& name) {
   return hash;
 }
 
-const Manifest* find_child(const Manifest* dir, const std::string& name) {
+const FileManifest* find_child(const FileManifest* dir, const std::string& name) {
   if (dir == nullptr) return nullptr;
-  const auto found = std::ranges::lower_bound(dir->children, name, {}, &Manifest::name);
+  const auto found = std::ranges::lower_bound(dir->children, name, {}, &FileManifest::name);
   return found != dir->children.end() && found->name == name ? &*found : nullptr;
 }
 
-Manifest describe(std::string name, const Stat& status) {
-  Manifest node{.name = std::move(name), .type = status.st_mode & S_IFMT};
+FileManifest describe(std::string name, const Stat& status) {
+  FileManifest node{.name = std::move(name), .type = status.st_mode & S_IFMT};
   // All whiteouts are links to one inode, whose ctime says nothing about any of them.
   if (!is_whiteout(status)) {
     node.inode = status.st_ino;
@@ -59,14 +59,14 @@ Manifest describe(std::string name, const Stat& status) {
   return node;
 }
 
-bool is_unchanged(const Manifest& node, const Manifest* last) {
+bool is_unchanged(const FileManifest& node, const FileManifest* last) {
   return last != nullptr && node.inode == last->inode && node.changed == last->changed;
 }
 
 }  // namespace
 
-Capture::Capture(int tree, const Manifest& last, std::set<ino_t> untimed,
-                 std::set<std::string> unfinished)
+LiveSnapshot::LiveSnapshot(int tree, const FileManifest& last, std::set<ino_t> untimed,
+                           std::set<std::string> unfinished)
     : tree_(tree),
       untimed_(std::move(untimed)),
       unfinished_(std::move(unfinished)),
@@ -77,13 +77,14 @@ Capture::Capture(int tree, const Manifest& last, std::set<ino_t> untimed,
 }
 
 // NOLINTBEGIN(misc-no-recursion): bounded by `require_depth`.
-void Capture::scan_directory(int dir, Manifest& node, const Manifest* last, std::size_t depth) {
+void LiveSnapshot::scan_directory(int dir, FileManifest& node, const FileManifest* last,
+                                  std::size_t depth) {
   require_depth(depth, dir);
   node.is_changed = !is_unchanged(node, last);
   node.is_opaque = node.is_changed ? is_opaque(dir) : last->is_opaque;
-  // One that has become opaque is copied whole. One that already was builds on its last copy.
+  // A directory that has just become opaque is copied whole. Otherwise its last copy still counts.
   if (node.is_opaque && last != nullptr && !last->is_opaque) last = nullptr;
-  node.starts_afresh = last == nullptr;
+  node.has_no_earlier_copy = last == nullptr;
 
   std::vector<std::string> names = list_dir(dir);
   std::ranges::sort(names);
@@ -91,8 +92,8 @@ void Capture::scan_directory(int dir, Manifest& node, const Manifest* last, std:
   for (std::string& name : names) {
     const auto status = stat_at(dir, name);
     if (!status || unfinished_.contains(name)) continue;
-    Manifest& child = node.children.emplace_back(describe(std::move(name), *status));
-    const Manifest* before = find_child(last, child.name);
+    FileManifest& child = node.children.emplace_back(describe(std::move(name), *status));
+    const FileManifest* before = find_child(last, child.name);
     if (before != nullptr && before->type != child.type) before = nullptr;
     if (S_ISDIR(child.type)) {
       scan_directory(open_entry(dir, child.name).get(), child, before, depth + 1);
@@ -101,12 +102,13 @@ void Capture::scan_directory(int dir, Manifest& node, const Manifest* last, std:
     }
   }
   if (last == nullptr) return;
-  for (const Manifest& before : last->children) {
+  for (const FileManifest& before : last->children) {
     if (find_child(&node, before.name) == nullptr) node.removed.push_back(before.name);
   }
 }
 
-void Capture::scan_file(int dir, const Stat& status, Manifest& node, const Manifest* last) {
+void LiveSnapshot::scan_file(int dir, const Stat& status, FileManifest& node,
+                             const FileManifest* last) {
   if (!is_unchanged(node, last)) {
     node.is_changed = true;
   } else if (last->hash) {
@@ -118,29 +120,30 @@ void Capture::scan_file(int dir, const Stat& status, Manifest& node, const Manif
   if (node.is_changed && status.st_nlink > 1 && !is_whiteout(status)) linked_.insert(node.inode);
 }
 
-/// To the directories above a change, and to the other names of a changed file.
-void Capture::spread_changes(Manifest& node) const {
+/// Marks the directories above each change, and the other names of each changed file.
+void LiveSnapshot::spread_changes(FileManifest& node) const {
   if (linked_.contains(node.inode)) node.is_changed = true;
   node.holds_changes = node.is_changed || !node.removed.empty();
-  for (Manifest& child : node.children) {
+  for (FileManifest& child : node.children) {
     spread_changes(child);
     if (child.holds_changes) node.holds_changes = true;
   }
 }
 
-void Capture::write(const LayerDraft& layer) {
+void LiveSnapshot::write(const LayerDraft& layer) {
   write_directory(tree_, layer.tree(), manifest_, Copier(layer.folder()));
 }
 
-void Capture::write_directory(int from, int to, Manifest& node, const Copier& copier) const {
+void LiveSnapshot::write_directory(int from, int to, FileManifest& node,
+                                   const Copier& copier) const {
   for (const std::string& name : node.removed) make_whiteout(to, name);
-  for (Manifest& child : node.children) {
+  for (FileManifest& child : node.children) {
     if (!child.holds_changes) continue;
     if (S_ISDIR(child.type)) {
       write_directory(open_entry(from, child.name).get(), make_directory(to, child.name).get(),
                       child, copier);
     } else if (const auto status = stat_at(from, child.name)) {
-      // The hash comes first, so that the next capture sees a write which lands between the two.
+      // Hash before copying, so that the next snapshot notices a write that lands between the two.
       if (can_change_unseen(child)) {
         if (S_ISREG(child.type)) {
           child.hash = hash_file(from, child.name);
@@ -151,13 +154,13 @@ void Capture::write_directory(int from, int to, Manifest& node, const Copier& co
       copier.copy(from, child.name, *status, to);
     }
   }
-  if (node.is_opaque && node.starts_afresh) make_opaque(to);
+  if (node.is_opaque && node.has_no_earlier_copy) make_opaque(to);
   copy_attributes(from, to, node.name);
   if (is_too_recent(node.changed)) node.changed = 0;
 }
 // NOLINTEND(misc-no-recursion)
 
-bool Capture::can_change_unseen(const Manifest& node) const {
+bool LiveSnapshot::can_change_unseen(const FileManifest& node) const {
   return is_too_recent(node.changed) ||
          (S_ISREG(node.type) && (!has_true_times_ || untimed_.contains(node.inode)));
 }

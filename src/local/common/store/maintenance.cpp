@@ -2,30 +2,75 @@
 
 #include <algorithm>
 #include <ctime>
-#include <map>
 
 #include "base/errors.hpp"
+#include "base/ids.hpp"
+#include "base/log.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/remove_tree.hpp"
-#include "local/common/store/abandoned.hpp"
+#include "base/wait.hpp"
+#include "local/common/store/catalog.hpp"
+#include "local/common/store/disk_reserve.hpp"
 #include "local/common/store/durability.hpp"
+#include "local/common/store/expiry.hpp"
 #include "local/common/store/item.hpp"
+#include "local/common/store/layers.hpp"
 #include "local/common/store/leaked_resources.hpp"
-#include "local/common/store/reserve.hpp"
 
 namespace sandfork::store {
 namespace {
 
+bool has_ended(const ProcessIdentity& owner) {
+  const Fd process = open_process(owner);
+  return !process || is_ready(process.get(), POLLIN);
+}
+
+bool is_abandoned(const Store& store, const std::string& temporary_snapshot) {
+  try {
+    const auto snapshot = Snapshots(store).find(temporary_snapshot);
+    return snapshot && snapshot->owner && has_ended(*snapshot->owner);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::damaged) throw;
+    return true;  // A power cut damaged the record, so its owner has ended too.
+  }
+}
+
+bool is_abandoned(const Store& store, const records::SandboxRecord& sandbox) {
+  const Time now = std::chrono::system_clock::now();
+  const Timeout& ttl = sandbox.settings.limits.ttl;
+  if ((ttl && sandbox.created + *ttl <= now) || (sandbox.owner && has_ended(*sandbox.owner)))
+    return true;
+  const auto expiry = read_expiry(store, sandbox.id);
+  return expiry && expiry->action == Expiry::Action::destroy && expiry->time <= now;
+}
+
+/// Discards each abandoned sandbox and temporary snapshot, and returns what it discarded.
+std::vector<Finding> discard_abandoned(const Store& store) {
+  std::vector<Finding> discarded;
+  for (const auto& [sandbox, damage] : Sandboxes(store).list()) {
+    if (!discard_if_abandoned(store, sandbox)) continue;
+    discarded.push_back({sandbox.id, "a sandbox whose owner or lifetime had ended"});
+  }
+  for (const std::string& id : Snapshots(store).ids()) {
+    if (!id.starts_with(records::kTemporaryPrefix) || !is_abandoned(store, id)) continue;
+    Snapshots(store).remove(id);
+    discarded.push_back({id, "a temporary snapshot whose owner had ended"});
+  }
+  return discarded;
+}
+
 class Trash {
  public:
-  /// What was in use before may be free now.
+  /// Moves retired layers, which were in use when they were deleted, back if they are free.
   explicit Trash(const Store& store) : store_(&store) {
     for (const std::string& id : list_folder(store, "retired")) take_back_if_free(id);
   }
 
   std::vector<std::string> pending() const {
     std::vector<std::string> ids = list_folder(*store_, "trash");
-    std::erase_if(ids, [&](const std::string& id) { return stuck_.contains(id); });
+    std::erase_if(ids, [&](const std::string& id) {
+      return std::ranges::count(stuck_, id, &Finding::id) > 0;
+    });
     return ids;
   }
 
@@ -35,19 +80,15 @@ class Trash {
         try {
           remove(id);
         } catch (const Error& error) {
-          stuck_[id] =
-              error.what();  // It stays for the next attempt, and must not hold up the rest.
+          // The item stays for the next attempt, and must not hold up the others.
+          stuck_.push_back({id, error.what()});
+          write_log("cannot delete " + id + " from the store's trash: " + error.what());
         }
       }
     }
   }
 
-  std::vector<Finding> stuck() const {
-    std::vector<Finding> findings;
-    findings.reserve(stuck_.size());
-    for (const auto& [id, reason] : stuck_) findings.push_back({id, reason});
-    return findings;
-  }
+  const std::vector<Finding>& stuck() const { return stuck_; }
 
  private:
   void take_back_if_free(const std::string& id) const {
@@ -58,22 +99,24 @@ class Trash {
   void remove(const std::string& id) const {
     const std::string path = "trash/" + id;
     const Fd folder = open_dir(store_->fd(), path);
-    clear_remains(folder.get());
+    clear_leaked_resources(folder.get());
     for (const char* link : kLinks) drop_link(*store_, path, link);
     const auto unused = Lock::try_acquire(folder.get(), "tree");
     if (!unused && stat_at(folder.get(), "tree")) {
       check(rename_directly(store_->fd(), path, store_->fd(), "retired/" + id), "set aside", id);
-      take_back_if_free(id);  // Its last user may have let go, and looked there, just before.
+      // The tree's last user may have let go, and checked `retired`, just before the rename.
+      take_back_if_free(id);
       return;
     }
     remove_tree(open_dir(store_->fd(), "trash").get(), id);
   }
 
   const Store* store_;
-  std::map<std::string, std::string> stuck_;
+  std::vector<Finding> stuck_;
 };
 
-/// Looks for work again after unlocking, since others leave theirs when they find the lock taken.
+/// Does `work` under a folder's lock until none is left. It looks again after unlocking, because
+/// other processes leave their work undone when they find the lock taken.
 template <class HasWork, class Work>
 void drain(const Store& store, const char* folder, const HasWork& has_work, const Work& work) {
   while (has_work()) {
@@ -88,15 +131,55 @@ bool is_older_than(const Store& store, const std::string& path, std::time_t seco
          seconds;
 }
 
-/// It reads every sandbox's record, so it is done once a minute at most.
-void discard_abandoned_now_and_then(const Store& store) {
+/// Runs at most once a minute, because it reads every sandbox's record.
+void discard_abandoned_periodically(const Store& store) {
   constexpr const char* kLastSweep = "swept";
   if (!is_older_than(store, kLastSweep, 60)) return;
   open_at(store.fd(), kLastSweep, {O_WRONLY | O_CREAT | O_TRUNC, 0600});
   discard_abandoned(store);
 }
 
+/// Looks in the order in which an item moves through the folders, so that it cannot be missed.
+bool exists_in_store(const Store& store, const std::string& id) {
+  constexpr std::array kFolders{"drafts", "layers", "images", "sandboxes", "snapshots", "trash"};
+  return std::ranges::any_of(kFolders, [&](const std::string& folder) {
+    return stat_at(store.fd(), folder + "/" + id).has_value();
+  });
+}
+
+void sweep_layers(const Store& store, std::vector<Finding>& removed) {
+  const Lock no_merges = Lock::acquire(store.fd(), "layers");
+  for (const std::string& layer : list_folder(store, "layers")) {
+    drop_link(store, layer_path(layer), kNext);  // An interrupted merge leaves this link.
+    const Fd holders = open_if_exists(store.fd(), layer_path(layer) + "/holders");
+    if (!holders) continue;
+    // No crash leaves a holder whose item is missing, but deleting a folder by hand does.
+    for (const std::string& holder : list_dir(holders.get())) {
+      if (exists_in_store(store, holder) || !stat_at(holders.get(), holder)) continue;
+      release_layer(store, layer, holder);
+      removed.push_back({holder, "the files of an item whose folder was missing"});
+    }
+  }
+}
+
+/// Flushes all snapshots, including those that a crash kept from being queued.
+void flush_snapshots(const Store& store) {
+  const std::vector<std::string> ids = Snapshots(store).ids();
+  sync_filesystem(store);
+  for (const std::string& id : ids) mark_flushed(store, Snapshots::path_of(id));
+  flush_queued(store);
+}
+
 }  // namespace
+
+bool discard_if_abandoned(const Store& store, const records::SandboxRecord& sandbox) {
+  if (!is_abandoned(store, sandbox)) return false;
+  const auto no_keeper = Lock::try_acquire(store.fd(), Sandboxes::path_of(sandbox.id));
+  // A keeper that has exited since the first check may have changed the expiry.
+  if (!no_keeper || !is_abandoned(store, sandbox)) return false;
+  Sandboxes(store).remove(sandbox.id);
+  return true;
+}
 
 std::vector<Finding> empty_trash(const Store& store) {
   const Lock lock = Lock::acquire(store.fd(), "trash");
@@ -105,24 +188,24 @@ std::vector<Finding> empty_trash(const Store& store) {
   return trash.stuck();
 }
 
-void tidy(const Store& store) {
-  // On a full disk these can fail, and emptying the trash is the cure.
+void run_maintenance(const Store& store) {
+  // These tasks can fail on a full disk, and must not keep the trash from being emptied.
   best_effort([&] {
     drain(
         store, "unflushed", [&] { return !list_folder(store, "unflushed").empty(); },
-        [&] { flush_queued(store); });
+        [&] { trying_to("flush new snapshots", [&] { flush_queued(store); }); });
   });
   best_effort([&] {
     sweep_drafts(store);
-    discard_abandoned_now_and_then(store);
+    discard_abandoned_periodically(store);
   });
   Trash trash(store);
   drain(store, "trash", [&] { return !trash.pending().empty(); }, [&] { trash.empty(); });
   fill_reserve(store);
 }
 
-bool needs_tidying(const Store& store) {
-  // What is newer probably has a janitor on its way.
+bool needs_maintenance(const Store& store) {
+  // Work that is less than a second old probably has a maintenance process on its way.
   return std::ranges::any_of(
       std::array{"drafts", "trash", "unflushed"}, [&](const std::string& folder) {
         if (!is_older_than(store, folder, 1)) return false;
@@ -131,6 +214,47 @@ bool needs_tidying(const Store& store) {
               .has_value();
         });
       });
+}
+
+void clear_after_keeper(const Store& store, const std::string& id) {
+  const std::string path = Sandboxes::path_of(id);
+  clear_leaked_resources(open_dir(store.fd(), path).get());
+  for (const char* link : {kNext, kLiveSnapshot}) drop_link(store, path, link);
+}
+
+std::vector<Finding> collect_garbage(const Store& store,
+                                     const std::function<void(const std::string&)>& on_step) {
+  ensure_free_space(store);
+  on_step("Looking for what crashes left behind");
+  std::vector<Finding> removed = discard_abandoned(store);
+  for (std::string& id : sweep_drafts(store))
+    removed.push_back({std::move(id), "an item that was left half made"});
+  for (const std::string& id : Sandboxes(store).ids()) {
+    const std::string path = Sandboxes::path_of(id);
+    const auto no_keeper = Lock::try_acquire(store.fd(), path);
+    if (!no_keeper) continue;
+    clear_after_keeper(store, id);
+    flush_item(store, path);
+  }
+  sweep_layers(store, removed);
+  if (const auto unused = Lock::try_acquire(store.fd(), kBuildsFolder)) {
+    check(rename_directly(store.fd(), kBuildsFolder, store.fd(), "trash/" + random_id("builds")),
+          "delete", kBuildsFolder);
+    removed.push_back({kBuildsFolder, "the cache of Dockerfile steps"});
+  }
+  Images(store).sweep_names();
+  Sandboxes(store).sweep_names();
+  Snapshots(store).sweep_names();
+
+  on_step("Flushing snapshots to disk");
+  flush_snapshots(store);
+  on_step("Emptying the trash");
+  const std::vector<Finding> stuck = empty_trash(store);
+  if (!stuck.empty())
+    fail(ErrorCode::unavailable, "cannot delete " + stuck[0].id + ": " + stuck[0].message);
+  sweep_chains(store);
+  fill_reserve(store);
+  return removed;
 }
 
 }  // namespace sandfork::store

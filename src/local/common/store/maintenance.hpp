@@ -1,23 +1,39 @@
-// The work that is kept off callers' paths. It needs the outer namespace.
+// Background maintenance and `sandfork gc`: flushing snapshots, emptying the trash, and cleaning up
+// after crashes. Deleting layers needs the outer namespace.
 #pragma once
 
+#include <functional>
+#include <string>
 #include <vector>
 
 #include <sandfork/storage.hpp>
 
+#include "api/records/records.hpp"
 #include "local/common/store/store.hpp"
 
 namespace sandfork::store {
 
-/// Deletes what is in the trash, and the layers that only it held. Waits for anyone else doing so.
-/// Returns what it could not delete.
+/// Moves the sandbox to the trash if it is abandoned: its owner or its lifetime has ended, and it
+/// has no keeper to destroy it. Returns whether it did.
+bool discard_if_abandoned(const Store& store, const records::SandboxRecord& sandbox);
+
+/// Deletes what is in the trash, and the layers that nothing else holds. It waits for any other
+/// process that is doing so. Logs and returns the items that it could not delete.
 std::vector<Finding> empty_trash(const Store& store);
 
-/// Flushes what is queued, sweeps up after crashes, and empties the trash. If another process is at
-/// one of these already, that process does this caller's share too.
-void tidy(const Store& store);
+/// Flushes queued snapshots, cleans up after crashes, and empties the trash. A task that another
+/// process is already doing is left to that process. A task that fails leaves a line in the log.
+void run_maintenance(const Store& store);
 
-/// A quick look, which needs no namespace: has such work been left lying, as after a crash?
-bool needs_tidying(const Store& store);
+/// Whether maintenance was left undone, as after a crash. This is quick and needs no namespace.
+bool needs_maintenance(const Store& store);
+
+/// Does all the maintenance and waits for it, and also searches the whole store for what crashes
+/// left. Returns what it removed.
+std::vector<Finding> collect_garbage(const Store& store,
+                                     const std::function<void(const std::string&)>& on_step);
+
+/// Clears what an earlier keeper left of a sandbox. The caller must hold the lock on its folder.
+void clear_after_keeper(const Store& store, const std::string& id);
 
 }  // namespace sandfork::store

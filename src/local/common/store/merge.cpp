@@ -18,13 +18,13 @@
 namespace sandfork::store {
 namespace {
 
-/// A byte is copied once for each 16-fold growth of what lies with it, and a stack has fewer than
-/// 16 layers of each order of size.
+/// With this length, a byte is copied once for each 16-fold growth of its layer, and a stack has
+/// fewer than 16 layers of each order of size.
 constexpr std::size_t kRunLength = 16;
 constexpr std::uint64_t kSmallLayer = std::uint64_t{256} << 10U;
 
-/// Writes what the layers above `level` add to those from there down. The result is also right over
-/// any of the layers that it replaces, since it hides every name that they have and it has not.
+/// Writes into `to` what the layers above `level` add to those from there down. The result is also
+/// right on top of any layer that it replaces, because it hides each of their names that it lacks.
 // NOLINTNEXTLINE(misc-no-recursion): bounded by `View`.
 void flatten(const View& view, std::size_t level, int to, const Copier& copier) {
   for (const auto& [name, first_level] : view.names(level)) {
@@ -48,7 +48,7 @@ void flatten(const View& view, std::size_t level, int to, const Copier& copier) 
 void merge(const Store& store, std::span<const Pin> stack, std::size_t count) {
   const std::string path = layer_path(stack[0].layer);
   const LayerDraft draft(store);
-  draft.stand_on(stack[0].layer);  // So that none of them is deleted meanwhile.
+  draft.set_base(stack[0].layer);  // This keeps the layers from being deleted meanwhile.
   flatten(View(stack), count, draft.tree(), Copier(draft.folder()));
   sync_filesystem(store);
 
@@ -62,7 +62,8 @@ void merge(const Store& store, std::span<const Pin> stack, std::size_t count) {
   promote_next(store, path, kBase);
 }
 
-/// The bottom layer is an image's, or as good as one: many share it, and it is never copied.
+/// Counts the layers of a similar size at the top of a stack. The bottom layer never counts,
+/// because it is usually an image's, which many stacks share.
 std::size_t length_of_run(const Store& store, std::span<const Pin> stack) {
   std::uint64_t largest = kSmallLayer;
   std::size_t length = 0;
@@ -74,7 +75,7 @@ std::size_t length_of_run(const Store& store, std::span<const Pin> stack) {
   return length;
 }
 
-/// Returns whether it found a run to merge.
+/// Merges the first run that is long enough, and returns whether there was one.
 bool merge_one_run(const Store& store, const std::string& top) {
   const Stack stack = pin_stack(store, top);
   for (std::span<const Pin> rest = stack; rest.size() > kRunLength;) {
@@ -93,9 +94,16 @@ bool merge_one_run(const Store& store, const std::string& top) {
 void merge_deep_layers(const Store& store, const std::string& top, IfBusy policy) {
   const std::optional<Lock> lock = policy == IfBusy::wait ? Lock::acquire(store.fd(), "layers")
                                                           : Lock::try_acquire(store.fd(), "layers");
-  // The snapshot that sealed it may have been undone since the merge was asked for.
+  // The snapshot that sealed `top` may have been undone since the merge was requested.
   if (!is_sealed(store, top)) return;
-  while (lock && merge_one_run(store, top)) {
+  try {
+    while (lock && merge_one_run(store, top)) {
+    }
+  } catch (const Error& error) {
+    // Nothing holds `top` for this process, so its deletion in mid-merge is no fault.
+    if (is_sealed(store, top))
+      throw Error(error.code(), "cannot merge layers: " + std::string(error.what()))
+          .with_detail(error.detail());
   }
 }
 

@@ -1,4 +1,4 @@
-// Keeping stacks shallow. The kernel mounts at most 500 layers, and each one costs a little.
+// Merges layers to keep stacks shallow. The kernel mounts at most 500, and each costs some speed.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@ namespace sandfork::store {
 enum class IfBusy { wait, skip };
 
 /// Merges runs of layers of a similar size, from the sealed layer `top` down. What each layer shows
-/// stays the same. One process at a time does this in a store.
+/// stays the same. Only one process at a time merges in a store.
 void merge_deep_layers(const Store& store, const std::string& top, IfBusy policy);
 
 }  // namespace sandfork::store

@@ -1,6 +1,6 @@
-// What the library says to the store helper. Any number of `Report` may come before the answer, and
-// the helper gives up when the client stops sending. See base/ipc/channel.hpp for the rule on
-// numbers.
+// The messages between the library and the store helper. Any number of `ProgressReport` may come
+// before an answer, and the helper gives up when the client stops sending. base/ipc/channel.hpp has
+// the rule on message numbers.
 #pragma once
 
 #include <cstdint>
@@ -15,19 +15,19 @@
 
 namespace sandfork::store {
 
-struct Report {
+struct ProgressReport {
   static constexpr std::uint32_t kType = 400;
   std::string text{};
   bool is_notice = false;
   static auto fields(auto& m) { return std::tie(m.text, m.is_notice); }
 };
 
-/// Answer: `Done`, before the work begins.
-struct Tidy {
+/// Starts background maintenance. Answer: `Done`, before the work begins.
+struct Maintain {
   static constexpr std::uint32_t kType = 401;
 };
 
-/// Answer: `Collected` for each thing, then `Done`.
+/// Collects garbage. Answer: `Collected` for each thing that was removed, then `Done`.
 struct Collect {
   static constexpr std::uint32_t kType = 402;
 };
@@ -39,7 +39,7 @@ struct Collected {
   static auto fields(auto& m) { return std::tie(m.id, m.message); }
 };
 
-/// Answer: `Measured` for each kind, then `Done`.
+/// Measures disk usage. Answer: `Measured` for each kind of item, then `Done`.
 struct Measure {
   static constexpr std::uint32_t kType = 404;
 };
@@ -52,12 +52,12 @@ struct Measured {
   static auto fields(auto& m) { return std::tie(m.kind, m.count, m.bytes); }
 };
 
-/// Of two layers. Answer: for each change, `Changed` and its patch as `Data`; then `Done`.
+/// Compares two layers. Answer: for each change, `Changed` and its patch as `Data`; then `Done`.
 struct Diff {
   static constexpr std::uint32_t kType = 408;
   std::string before{};
   std::string after{};
-  /// The rest are as in `DiffOptions`.
+  /// The remaining fields mean what they do in `DiffOptions`.
   bool with_patches = false;
   std::string within{};
   std::vector<std::string> paths{};
@@ -69,20 +69,21 @@ struct Diff {
   }
 };
 
-/// Of a sandbox's files as they are now. It comes with a connection to the sandbox's keeper, and is
-/// answered as `Diff` is. If that keeper has gone, the helper hangs up.
+/// Compares a sandbox's current files with a layer. It comes with a connection to the sandbox's
+/// keeper, and is answered like `Diff`. If that keeper has gone, the helper hangs up.
 struct DiffSandbox {
   static constexpr std::uint32_t kType = 412;
-  /// Its `after` is empty. So is its `before`, to compare with what the sandbox was created from.
+  /// `diff.after` is empty. An empty `diff.before` means the layer that the sandbox was created
+  /// from.
   Diff diff{};
   static auto fields(auto& m) { return std::tie(m.diff); }
 };
 
-/// From the helper to that keeper. Answer: `FilesHeld`. The files then stay as they are until the
-/// helper stops sending.
+/// The helper sends this to the sandbox's keeper. Answer: `FilesHeld`. The sandbox's files then
+/// stay unchanged until the helper stops sending.
 struct HoldFiles {
   static constexpr std::uint32_t kType = 413;
-  /// Whether they are to be compared with a snapshot.
+  /// Whether the files will be compared with a snapshot.
   bool since_snapshot = false;
   static auto fields(auto& m) { return std::tie(m.since_snapshot); }
 };
@@ -96,7 +97,7 @@ struct FilesHeld {
   static auto fields(auto& m) { return std::tie(m.layer, m.origin, m.unfinished); }
 };
 
-/// It is answered as `Diff` is.
+/// Compares the workspace in two layers. It is answered like `Diff`.
 struct DiffWorkspace {
   static constexpr std::uint32_t kType = 409;
   std::string before{};
@@ -120,12 +121,12 @@ struct Changed {
 
 /// Publishes a snapshot with the files of the layer `base`, but with these absolute paths as they
 /// are in the layer `source`. Answer: `Done`.
-struct Graft {
+struct CombineSnapshots {
   static constexpr std::uint32_t kType = 411;
   std::string base{};
   std::string source{};
   std::vector<std::string> paths{};
-  /// The text of its `SnapshotRecord`.
+  /// The text of the new snapshot's `SnapshotRecord`.
   std::string record{};
   static auto fields(auto& m) { return std::tie(m.base, m.source, m.paths, m.record); }
 };

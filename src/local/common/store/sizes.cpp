@@ -17,10 +17,10 @@ namespace {
 std::string size_path(const std::string& layer) { return layer_path(layer) + "/size"; }
 
 /// Adds up files, each once however many names it has.
-class Tally {
+class SizeCounter {
  public:
   void add(const Stat& status) {
-    // An empty file takes an inode, of which there are only so many.
+    // An empty file counts as one block, because it uses up one of a limited number of inodes.
     constexpr std::uint64_t kLeast = 4096;
     if (!S_ISDIR(status.st_mode) && status.st_nlink > 1 && !seen_.insert(status.st_ino).second)
       return;
@@ -33,7 +33,7 @@ class Tally {
   std::set<ino_t> seen_;
 };
 
-/// After a merge an unchanged file may be a copy, so its inode does not tell.
+/// Compares metadata and not inodes, because after a merge an unchanged file may be a copy.
 bool looks_the_same(const Stat& a, const Stat& b) {
   if (S_ISDIR(a.st_mode) && S_ISDIR(b.st_mode)) return true;
   return a.st_mode == b.st_mode && a.st_uid == b.st_uid && a.st_gid == b.st_gid &&
@@ -42,18 +42,18 @@ bool looks_the_same(const Stat& a, const Stat& b) {
 }
 
 std::uint64_t tree_size(const Pin& layer) {
-  Tally tally;
+  SizeCounter counter;
   compare(View(), View({&layer, 1}), [&](const Difference& difference) {
-    if (difference.after) tally.add(difference.after->status);
-    // One odd tree must not spoil the figures for a whole store.
+    if (difference.after) counter.add(difference.after->status);
+    // Skip what is nested too deep, so that one such tree does not fail the whole measurement.
     return std::ranges::count(difference.path, '/') < std::ptrdiff_t{kMaxDepth};
   });
-  return tally.bytes();
+  return counter.bytes();
 }
 
-class Survey {
+class UsageCounter {
  public:
-  Survey(const Store& store, const std::function<void()>& on_layer)
+  UsageCounter(const Store& store, const std::function<void()>& on_layer)
       : store_(&store), on_layer_(&on_layer) {}
 
   template <class Record>
@@ -68,7 +68,7 @@ class Survey {
     return usage;
   }
 
-  /// With the layers that only it still holds, and with drafts.
+  /// Measures the trash, the drafts, and the layers that no image, snapshot or sandbox has counted.
   DiskUsage measure_trash() {
     DiskUsage usage{.kind = "trash"};
     for (const std::string folder : {"layers", "drafts", "retired", "trash"}) {
@@ -111,35 +111,35 @@ std::uint64_t sealed_size(const Store& store, const Pin& layer) {
   if (const auto size = parse_number<std::uint64_t>(read_link(store.fd(), path).value_or("")))
     return *size;
   const std::uint64_t size = tree_size(layer);
-  // If this fails, it is measured again.
+  // If the size cannot be cached, it is measured again next time.
   std::ignore = ::symlinkat(std::to_string(size).c_str(), store.fd(), path.c_str());
   return size;
 }
 
 void forget_size(const Store& store, const std::string& layer) {
-  check_unless(ENOENT, ::unlinkat(store.fd(), size_path(layer).c_str(), 0), "write to the store");
+  remove_if_there(store.fd(), size_path(layer));
 }
 
 std::uint64_t size_of_changes(const Store& store, const Stack& origin, const Stack& now) {
   const bool is_top_writable = !is_sealed(store, now.at(0).layer);
-  Tally tally;
+  SizeCounter counter;
   compare(View(origin), View(now), [&](const Difference& difference) {
     const auto& [path, name, before, after] = difference;
     if (!after) return false;
     const bool is_copied_up =
         is_top_writable && after->level == 0 && !S_ISDIR(after->status.st_mode);
     if (is_copied_up || !before || !looks_the_same(before->status, after->status))
-      tally.add(after->status);
+      counter.add(after->status);
     return true;
   });
-  return tally.bytes();
+  return counter.bytes();
 }
 
 std::vector<DiskUsage> measure_store(const Store& store, const std::function<void()>& on_layer) {
-  Survey survey(store, on_layer);
-  return {survey.measure_kind<records::ImageRecord>(),
-          survey.measure_kind<records::SnapshotRecord>(),
-          survey.measure_kind<records::SandboxRecord>(), survey.measure_trash()};
+  UsageCounter counter(store, on_layer);
+  return {counter.measure_kind<records::ImageRecord>(),
+          counter.measure_kind<records::SnapshotRecord>(),
+          counter.measure_kind<records::SandboxRecord>(), counter.measure_trash()};
 }
 
 }  // namespace sandfork::store

@@ -1,4 +1,4 @@
-// How much of the disk things take.
+// Measures the disk space of layers, of a sandbox's changes, and of the whole store.
 #pragma once
 
 #include <cstdint>
@@ -8,18 +8,18 @@
 
 #include <sandfork/storage.hpp>
 
-#include "local/common/store/stack.hpp"
+#include "local/common/store/layers.hpp"
 
 namespace sandfork::store {
 
-/// Measured once, and then kept in the layer.
+/// Returns the size of a sealed layer, which is measured once and then cached in its folder.
 std::uint64_t sealed_size(const Store& store, const Pin& layer);
 void forget_size(const Store& store, const std::string& layer);
 
-/// The bytes that `now` has added to `origin` or changed in it. It may be changing as we look.
+/// Returns the bytes that `now` has added to `origin` or changed. `now` may still be changing.
 std::uint64_t size_of_changes(const Store& store, const Stack& origin, const Stack& now);
 
-/// Calls `on_layer` before each layer that it measures.
+/// Returns the rows of `sandfork df`. Calls `on_layer` before each layer that it measures.
 std::vector<DiskUsage> measure_store(const Store& store, const std::function<void()>& on_layer);
 
 }  // namespace sandfork::store

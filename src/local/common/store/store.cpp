@@ -14,8 +14,9 @@
 #include "base/log.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/remove_tree.hpp"
+#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
-#include "local/common/store/reserve.hpp"
+#include "local/common/store/disk_reserve.hpp"
 
 namespace sandfork::store {
 namespace {
@@ -23,10 +24,10 @@ namespace {
 constexpr const char* kStoreFolder = "store";
 constexpr const char* kStoreRecord = "store.json";
 
-/// Built under another name, so that the store is whole or absent whoever else is making it.
+/// Builds the store under a temporary name, so that other processes see all of it or none.
 void create(int home, const IdRange& ids) {
   const std::string temporary = random_id(".store");
-  // Only its owner may enter: layers hold setuid programs that sandboxes made.
+  // Only the owner may enter, because layers hold setuid programs that sandboxes made.
   check(::mkdirat(home, temporary.c_str(), 0700), "make the store");
   const ScopeGuard clean_up([&] { remove_tree(home, temporary); });
   const Fd dir = open_dir(home, temporary);
@@ -46,6 +47,16 @@ void create(int home, const IdRange& ids) {
 
 std::vector<std::string> list_folder(const Store& store, const std::string& folder) {
   return list_dir(open_dir(store.fd(), folder).get());
+}
+
+void replace_symlink(int dir, const std::string& name, const std::string& target) {
+  Replacement link(dir, name);
+  check(::symlinkat(target.c_str(), dir, link.temporary()), "write to the store");
+  link.commit();
+}
+
+void remove_if_there(int dir, const std::string& path) {
+  check_unless(ENOENT, ::unlinkat(dir, path.c_str(), 0), "write to the store");
 }
 
 void require_usable_filesystem(int dir, const std::string& path) {

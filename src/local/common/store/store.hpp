@@ -1,5 +1,5 @@
-// The folder that holds images, sandboxes and snapshots. docs/internals/store.md describes its
-// format.
+// Creates and opens the store, which is the folder that holds images, sandboxes and snapshots.
+// docs/internals/store.md describes its format.
 #pragma once
 
 #include <functional>
@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "base/sys/fd.hpp"
-#include "local/common/isolation/id_range.hpp"
+#include "local/common/isolation/user_namespace.hpp"
 
 namespace sandfork::store {
 
-/// Where buildah keeps its images and its cache, if it has been used. It is under an `flock` then.
+/// The folder of buildah's images and cache. A build holds an `flock` on it.
 inline constexpr const char* kBuildsFolder = "builds";
 
 class Store {
@@ -32,8 +32,13 @@ class Store {
   IdRange ids_;
 };
 
-/// The names in one of its folders, in no order.
+/// Returns the names in a folder of the store, in no particular order.
 std::vector<std::string> list_folder(const Store& store, const std::string& folder);
+
+/// Makes or replaces a symlink in one step.
+void replace_symlink(int dir, const std::string& name, const std::string& target);
+/// Removes a file or a symlink of the store, if it exists.
+void remove_if_there(int dir, const std::string& path);
 
 /// Fails if the filesystem of this directory cannot hold an overlay's writable layer.
 void require_usable_filesystem(int dir, const std::string& path);

@@ -19,12 +19,13 @@ constexpr int kToRead = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_NOATIM
 void require_depth(std::size_t depth, int dir) {
   if (depth <= kMaxDepth) return;
   std::string where;
-  best_effort([&] {
+  succeeds([&] {
     const std::string path = read_link(AT_FDCWD, proc_path(dir)).value_or("");
     constexpr std::string_view kTree = "/tree";
     where = ", at " + quote(path.substr(path.find(kTree, path.find("/layer-")) + kTree.size()));
   });
-  fail(ErrorCode::exhausted, "the sandbox has " + std::string(kNestedTooDeep) + where);
+  throw Error(ErrorCode::exhausted, "the sandbox has " + std::string(kNestedTooDeep) + where)
+      .with_detail(ErrorDetail::nested_too_deep);
 }
 
 bool is_whiteout(const Stat& status) { return S_ISCHR(status.st_mode) && status.st_rdev == 0; }
@@ -76,7 +77,8 @@ View View::enter(const std::string& name) const {
   for (const Part& part : parts_) {
     Fd dir = try_open(part.dir.get(), name, {.flags = kToRead | O_DIRECTORY});
     if (!dir && errno == ENOENT) continue;
-    if (!check_unless(ENOTDIR, dir.get(), "open", name)) break;  // It hides what is below.
+    // A file of that name hides the directories in lower layers.
+    if (!check_unless(ENOTDIR, dir.get(), "open", name)) break;
     require_depth(inner.depth_, dir.get());
     inner.parts_.push_back({std::move(dir), part.level, part.tree});
     if (is_opaque(inner.parts_.back().dir.get())) break;
@@ -110,9 +112,6 @@ std::map<std::string, std::size_t> differing_names(const View& before, const Vie
 // NOLINTNEXTLINE(misc-no-recursion): bounded by `require_depth`.
 void compare(const View& before, const View& after,
              const std::function<bool(const Difference&)>& visit, const std::string& path) {
-  const auto is_directory = [](const auto& entry) {
-    return entry && S_ISDIR(entry->status.st_mode);
-  };
   for (const auto& [name, level] : differing_names(before, after)) {
     const auto was = before.find(name);
     const auto is = after.find(name, level);

@@ -1,6 +1,5 @@
-// Reading a stack of layers as overlayfs would show it, without mounting it.
-//
-// A sandbox made these files, so nothing here follows a symlink or opens a FIFO.
+// Reads a stack of layers as overlayfs would show it, without mounting it. A sandbox made these
+// files, so nothing here follows a symlink or opens a FIFO.
 #pragma once
 
 #include <functional>
@@ -11,11 +10,11 @@
 #include <vector>
 
 #include "base/sys/files.hpp"
-#include "local/common/store/stack.hpp"
+#include "local/common/store/layers.hpp"
 
 namespace sandfork::store {
 
-/// The depth of directories that we walk, which bounds our stack and descriptors.
+/// The deepest nesting of directories that is walked. It bounds the call stack and the descriptors.
 inline constexpr std::size_t kMaxDepth = 1024;
 void require_depth(std::size_t depth, int dir);
 
@@ -25,47 +24,47 @@ bool is_opaque(int dir);
 void make_whiteout(int dir, const std::string& name);
 void make_opaque(int dir);
 
-/// For reading, and leaving its times alone.
+/// Opens an entry for reading, without changing its access time.
 Fd open_entry(int dir, const std::string& name);
 
-/// One directory.
+/// One directory of a stack. Each layer that has the directory contributes a part of it.
 class View {
  public:
   struct Entry {
-    /// The topmost layer's part of the directory that has it. It lasts as long as the view.
+    /// The parent directory in the topmost layer that has the entry. It stays open with the view.
     int dir;
-    /// That layer's place in the stack, from 0 at the top.
+    /// The index of that layer in the stack, from 0 at the top.
     std::size_t level;
     Stat status;
   };
 
-  /// Of a directory that is not there.
+  /// Makes the view of a directory that does not exist.
   View() = default;
-  /// Of the root.
+  /// Makes the view of a stack's root directory.
   explicit View(std::span<const Pin> stack);
 
-  /// The topmost part, which has the directory's attributes.
+  /// Returns the topmost part, which has the directory's attributes.
   int top() const { return parts_.at(0).dir.get(); }
   std::size_t depth() const { return depth_; }
-  /// Whether a layer at this level or below has a part in it.
+  /// Whether a layer at this level or below has a part of the directory.
   bool reaches(std::size_t level) const { return !parts_.empty() && parts_.back().level >= level; }
 
-  /// The names in the layers above `level`, whiteouts included, each with its topmost level.
+  /// Lists the names in the layers above `level`, whiteouts included, each with its topmost level.
   std::map<std::string, std::size_t> names(std::size_t level = SIZE_MAX) const;
-  /// Looks from `level` down.
+  /// Looks a name up in the layers from `level` down.
   std::optional<Entry> find(const std::string& name, std::size_t level = 0) const;
   View enter(const std::string& name) const;
   /// Enters each part of a path that has no `.` or `..`.
   View enter_path(std::string_view path) &&;
 
-  /// The level from which on its parts are the last parts of the other too.
+  /// Returns the level from which on both views have the same parts.
   std::size_t first_shared_level(const View& other) const;
 
  private:
   struct Part {
     Fd dir;
     std::size_t level;
-    /// Identifies the layer's tree.
+    /// The inode of the layer's tree, which identifies the layer across views.
     ino_t tree;
   };
 
@@ -73,8 +72,11 @@ class View {
   std::size_t depth_ = 0;
 };
 
-/// The names at which two views may differ, each with the topmost level of `after` that can have
-/// it.
+inline bool is_directory(const std::optional<View::Entry>& entry) {
+  return entry && S_ISDIR(entry->status.st_mode);
+}
+
+/// Lists the names at which two views may differ, each with its topmost possible level in `after`.
 std::map<std::string, std::size_t> differing_names(const View& before, const View& after);
 
 struct Difference {

@@ -1,4 +1,5 @@
-// Where cgroups are placed, on made-up hierarchies. The contract suite tests the machine's own.
+// Tests where cgroups are placed, on made-up hierarchies. The contract suite tests the machine's
+// own.
 #include "local/common/isolation/cgroup.hpp"
 
 #include "support/support.hpp"

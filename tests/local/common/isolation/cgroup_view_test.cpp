@@ -19,7 +19,7 @@ Sandbox create(const Limits& limits, const std::optional<SnapshotRef>& from = {}
                          .limits = limits});
 }
 
-/// The first word of whichever of the files exists, since v1 and v2 name them differently.
+/// Returns the first word of whichever of the files exists, since v1 and v2 name them differently.
 std::string read_setting(const Sandbox& sandbox, const std::string& files) {
   const std::string text = sandbox.run("cd /sys/fs/cgroup && cat " + files).out;
   return text.substr(0, text.find_first_of(" \n"));
@@ -29,8 +29,9 @@ std::string memory_limit(const Sandbox& sandbox) {
   return read_setting(sandbox, "memory.max memory/memory.limit_in_bytes");
 }
 
-/// It keeps 100 MB alive and makes 600 MB of garbage, so a heap that is sized for the host outgrows
-/// the limit. It prints what Java's libraries see, and whether the virtual machine saw it too.
+/// This program keeps 100 MB alive and makes 600 MB of garbage, so a heap sized for the host
+/// outgrows the limit. It prints what Java's libraries see, and whether the virtual machine saw it
+/// too.
 constexpr const char* kJavaProgram = R"java(
 public class Churn {
   public static void main(String[] arguments) {
@@ -44,8 +45,8 @@ public class Churn {
   }
 })java";
 
-/// Has each version of Java that Debian offers, since they look for limits in different ways. The
-/// store keeps it under a name for the next run, which may have no network.
+/// This image has each version of Java that Debian offers, since they look for limits in different
+/// ways. The store keeps it under a name for the next run, which may have no network.
 Snapshot with_java() {
   const std::string install = R"sh(set -e
     sudo -E apt-get update -qq

@@ -1,4 +1,5 @@
-// Each restriction has a control: the same probe, where it is allowed.
+// Tests what a sandbox cannot see or do. Each restriction has a control, which is the same probe in
+// a place where it is allowed.
 #include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -76,7 +77,7 @@ TEST_F(Isolation, TheHostsLoopbackIsOutOfReach) {
 }
 
 TEST_F(Isolation, ANeighbourCannotBeReadSignalledOrReached) {
-  // They share every layer, a FIFO and a file to lock among them.
+  // The two sandboxes share every layer, which includes a FIFO and a file to lock.
   output_of(sandbox, "mkfifo fifo; touch lock");
   const Sandbox neighbour = std::move(sandbox.fork().at(0));
   Process server = sandbox.processes().start({"python3", "-c", R"py(
@@ -141,7 +142,7 @@ TEST_F(Isolation, NoFileCallBorrowsInitsRightToTrace) {
 }
 
 TEST_F(Isolation, ASandboxCannotForgeOverlayAttributes) {
-  // If this were taken as overlayfs's own, the restore would lose all else in /etc.
+  // If overlayfs took this attribute as its own, the restore would lose all else in /etc.
   inside(
       R"(python3 -c 'import os; os.setxattr("/etc", "user.overlay.opaque", b"y")'; mknod /etc/gone c 0 0)");
   sandbox.processes().start({"sleep", "1000"});
@@ -163,7 +164,7 @@ TEST_F(Isolation, The32BitSystemCallsAreFilteredToo) {
 TEST_F(Isolation, DangerousSystemCallsAreRefused) {
   const std::string probe = built_program("sandfork-probe");
   sandbox.files().upload(probe, "/probe");
-  // The arguments are such that the control does nothing either, or only to itself.
+  // With these arguments the unsandboxed control does nothing either, or affects only itself.
   const std::vector<std::pair<std::vector<long>, std::string>> calls{
       {{SYS_unshare, CLONE_NEWUSER}, "EPERM"},
       {{SYS_clone, CLONE_NEWUSER | CLONE_FS}, "EPERM"},

@@ -1,3 +1,4 @@
+// Kills sandfork's processes at each step of combining two snapshots, and checks what is left.
 #include "support/crash.hpp"
 
 #include "api/state.hpp"
@@ -6,7 +7,7 @@
 namespace sandfork::test {
 namespace {
 
-TEST_F(OwnStore, AGraftLeavesNothingAfterACrashAtAnyStep) {
+TEST_F(OwnStore, CombiningSnapshotsLeavesNothingAfterACrashAtAnyStep) {
   const Sandbox sandbox = create();
   const Snapshot base = sandbox.snapshot();
   for (const char* path : {"inside", "/outside", "/editor"}) sandbox.files().write(path, "new");
@@ -15,7 +16,7 @@ TEST_F(OwnStore, AGraftLeavesNothingAfterACrashAtAnyStep) {
   provider.collect_garbage();
   const std::size_t layers = listing("layers").size();
   int step = 0;
-  // The last round runs to its end, and its process exits without deleting the graft.
+  // The last round runs to its end, and its process exits without deleting the new snapshot.
   for (bool crashed = true; crashed && !HasFailure(); ++step) {
     SCOPED_TRACE("step " + std::to_string(step));
     crashed = crash_at_step(step, step % 2 == 0 ? Victims::the_one : Victims::all, [&] {

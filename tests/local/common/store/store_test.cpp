@@ -1,6 +1,10 @@
+// The store's format, its checks and measurements, and its background maintenance.
 #include <csignal>
 
 #include "api/records/records.hpp"
+#include "base/log.hpp"
+#include "base/text/strings.hpp"
+#include "local/common/store/shared_snapshots.hpp"
 #include "support/own_store.hpp"
 
 namespace sandfork::test {
@@ -50,6 +54,49 @@ TEST(Records, WhatCannotBeReadIsNamed) {
   }
 }
 
+TEST(SharedSnapshot, KeepsItsTextAndRefusesADamagedOne) {
+  const store::SharedSnapshot shared{{.id = "snap-0123456789abcdef"}, "r", {{"a", "b", 5}}, 1};
+  const std::string text = shared.text();
+  EXPECT_THAT(text, HasSubstr(R"("layers":[{"diff_id":"a","digest":"b","size":5}],"origin":1,)"));
+  EXPECT_EQ(store::SharedSnapshot::parse(text).text(), text);
+  for (const std::string& bad :
+       {""s, "[]"s, std::string(100'000, '['), replace_all(text, R"("size":5)", R"("size":"5")"),
+        replace_all(text, R"("origin":1)", R"("origin":2)"),
+        replace_all(text, R"("reference":"r")", R"("reference":7)"),
+        replace_all(text, "snap-", "../")}) {
+    EXPECT_FAILS(invalid_input, "shared snapshot", store::SharedSnapshot::parse(bad));
+  }
+  EXPECT_FAILS(unsupported, "newer", store::SharedSnapshot::parse(R"({"format":999})"));
+}
+
+TEST_F(Store, FailedMaintenanceIsLoggedAndHealthyMaintenanceIsNot) {
+  const auto log = [&] { return read_host_file(log_path(home)); };
+  provider.delete_snapshot(create().snapshot());
+  ASSERT_TRUE(holds_only_images());
+  ASSERT_TRUE(eventually([&] { return processes().empty(); }));
+  EXPECT_EQ(log(), "");
+
+  // The queue of flushes should hold only files, and the trash only folders.
+  fs::create_directory(in_store("unflushed/folder"));
+  write_host_file(in_store("trash/file"), "");
+  provider.delete_snapshot(create().snapshot());
+  EXPECT_TRUE(eventually([&] { return processes().empty(); }));
+  EXPECT_THAT(log(), HasSubstr("cannot flush new snapshots: "));
+  EXPECT_THAT(log(), HasSubstr("cannot delete file from the store's trash: "));
+  fs::remove(in_store("unflushed/folder"));
+  fs::remove(in_store("trash/file"));
+  provider.collect_garbage();
+}
+
+TEST_F(Store, GcDfAndCheckLeaveTheLogsAlone) {
+  const std::vector<std::string> logs{log_path(home), log_path(home) + ".1"};
+  for (const std::string& log : logs) write_host_file(log, "a line\n");
+  EXPECT_THAT(provider.collect_garbage(), IsEmpty());
+  EXPECT_THAT(provider.check(), IsEmpty());
+  EXPECT_EQ(provider.disk_usage().back().count, 0U);
+  for (const std::string& log : logs) EXPECT_EQ(read_host_file(log), "a line\n");
+}
+
 TEST_F(Store, IsPrivate) {
   EXPECT_EQ(fs::status(in_store("")).permissions(), fs::perms::owner_all);
 }
@@ -64,7 +111,7 @@ TEST_F(Store, IsNotMadeForABadRequestNorOutOfOtherFiles) {
 }
 
 TEST_F(Store, RefusesToLieOnAnOverlay) {
-  // A sandbox's own root is the overlay at hand.
+  // A sandbox's root is an overlay, so a store that is made inside one must be refused.
   const Sandbox sandbox = create_sandbox({.provider = local()});
   sandbox.files().upload(built_program("sandfork"), "sandfork");
   const RunResult result = sandbox.run("./sandfork ls", {.user = "root"});

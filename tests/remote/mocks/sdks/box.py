@@ -13,7 +13,7 @@ helpers.wait_until_ready(api, name, poll_interval_seconds=0.05)
 helpers.write_text(api, name, "/tmp/in", "written")
 done = helpers.exec_command(api, name, "tr a-z A-Z </tmp/in >/tmp/out; printf ran").actual_instance
 
-# The SDK checks each reply against its models, so these test the stand-in's other routes.
+# The SDK checks each reply against its models, so these test the mock service's other routes.
 assert [each.id for each in api.sandboxes().sandboxes] == [name]
 api.update(name, boat_sdk.UpdateSandboxRequest(ttl_seconds=60))
 assert api.host_port(name, boat_sdk.HostPortRequest(port=8000)).is_protected

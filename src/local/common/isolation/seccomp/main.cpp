@@ -1,7 +1,7 @@
-// Run by the build: writes the sandbox's seccomp filters as C++ arrays to the file it is given.
+// The build runs this program to write the sandbox's seccomp filters as C++ arrays.
 //
-// libseccomp supplies the numbers of the calls. The program is our own: a search among ranges of
-// numbers is half the size of libseccomp's, and the kernel's time to load it follows the size.
+// libseccomp supplies only the numbers of the calls. Our search among ranges of numbers is under
+// half the size of its filter, and loads in under half the time. benchmarks/seccomp.cpp shows that.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -24,12 +24,12 @@
 namespace sandfork::isolation {
 namespace {
 
-/// Instructions, on every path through which the filter returns.
+/// BPF instructions in which every path ends with a return.
 using Code = std::vector<std::array<std::uint32_t, 4>>;
 
-Code verdict(std::uint32_t action) { return {{BPF_RET | BPF_K, 0, 0, action}}; }
-Code allow() { return verdict(SECCOMP_RET_ALLOW); }
-Code refuse(std::uint32_t error) { return verdict(SECCOMP_RET_ERRNO | error); }
+Code return_action(std::uint32_t action) { return {{BPF_RET | BPF_K, 0, 0, action}}; }
+Code allow() { return return_action(SECCOMP_RET_ALLOW); }
+Code refuse(std::uint32_t error) { return return_action(SECCOMP_RET_ERRNO | error); }
 
 Code operator+(Code first, const Code& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -40,7 +40,7 @@ Code load(std::size_t offset) {
   return {{BPF_LD | BPF_W | BPF_ABS, 0, 0, static_cast<std::uint32_t>(offset)}};
 }
 
-/// Its lower half: the kernel ignores the rest of an `int`, so the filter must too.
+/// Loads the lower half of an argument. The kernel ignores the rest of an `int`, so we must too.
 Code load_argument(std::size_t index) {
   static_assert(std::endian::native == std::endian::little);
   return load(offsetof(seccomp_data, args) + (index * sizeof(std::uint64_t)));
@@ -86,7 +86,7 @@ Rules allow_list() {
 }
 
 Rules with_rename_assist(Rules rules) {
-  const Code tell_init = verdict(SECCOMP_RET_USER_NOTIF);
+  const Code tell_init = return_action(SECCOMP_RET_USER_NOTIF);
   rules["rename"] = rules["renameat"] = tell_init;
   rules["renameat2"] = load_argument(5) + when(BPF_JEQ, kDirectRename, allow()) + tell_init;
   return rules;
@@ -106,8 +106,8 @@ Code search(std::span<const Range> ranges) {
          search(ranges.first(half));
 }
 
-Code judge_calls(std::uint32_t architecture, const Rules& rules, const Code& otherwise) {
-  // Above the highest number of any call. The last range covers the rest, and with it x32.
+Code dispatch_calls(std::uint32_t architecture, const Rules& rules, const Code& otherwise) {
+  // No call has so high a number. The last range covers all higher ones, which include x32's.
   constexpr std::uint32_t kCalls = 1024;
   std::vector<Range> ranges;
   for (std::uint32_t number = 0; number < kCalls; ++number) {
@@ -122,8 +122,8 @@ Code judge_calls(std::uint32_t architecture, const Rules& rules, const Code& oth
 
 Code filter(const Rules& rules, const Code& otherwise = refuse(ENOSYS)) {
   const std::uint32_t native = seccomp_arch_native();
-  Code code = load(offsetof(seccomp_data, arch)) + judge_calls(native, rules, otherwise);
-  if (native == SCMP_ARCH_X86_64) code = code + judge_calls(SCMP_ARCH_X86, rules, otherwise);
+  Code code = load(offsetof(seccomp_data, arch)) + dispatch_calls(native, rules, otherwise);
+  if (native == SCMP_ARCH_X86_64) code = code + dispatch_calls(SCMP_ARCH_X86, rules, otherwise);
   return code + refuse(ENOSYS);
 }
 

@@ -1,13 +1,13 @@
-// The system calls of a sandbox, by name. A name that an architecture lacks is skipped. A call in
-// neither list gets ENOSYS, so that programs fall back as they would on an older kernel; that is
-// the answer to `clone3`, whose flags a filter cannot see, and to `io_uring_setup`.
+// Lists the system calls of a sandbox by name. A name that an architecture lacks is skipped. A call
+// in neither list gets ENOSYS, so that programs fall back as they would on an older kernel. That
+// includes `clone3`, whose flags a filter cannot see, and `io_uring_setup`.
 #pragma once
 
 #include <string_view>
 
 namespace sandfork::isolation {
 
-/// Those that depend on their arguments are in compile_seccomp.cpp.
+/// The calls that are always allowed. Those whose arguments are checked are in main.cpp.
 inline constexpr std::string_view kAllowedSyscalls =
     // Descriptors, and data through them.
     "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek _llseek "
@@ -72,7 +72,7 @@ inline constexpr std::string_view kAllowedSyscalls =
     // The machine.
     "uname sysinfo getrandom";
 
-/// These get EPERM, which is what programs expect of them in a container.
+/// The calls that get EPERM, which is what programs expect of them in a container.
 inline constexpr std::string_view kRefusedSyscalls =
     "mount umount umount2 pivot_root open_tree move_mount fsopen fsconfig fsmount fspick "
     "mount_setattr setns sethostname setdomainname keyctl add_key request_key "
