@@ -101,7 +101,7 @@ struct Convert<T> {
           fields[field.name] = write_field(std::move(record.*get), field);
       }
     });
-    return import_from("sandfork._records", Description::kName)(**fields);
+    return import_from("sandfork", Description::kName)(**fields);
   }
 };
 
