@@ -13,10 +13,10 @@
 int main(int argc, char** argv) try {
   using namespace sandfork;
   if (argc != 3) fail(ErrorCode::invalid_input, "usage: sandfork-call-speed PROVIDER MOCK_URL");
-  const remote::ApiClient stand_in({"the stand-in", argv[2]});
+  const remote::ApiClient mock({"the mock service", argv[2]});
   const auto milliseconds_busy = [&] {
     const remote::ApiRequest ask{.method = "POST", .path = "/_control", .json = Json::object()};
-    return 1000 * stand_in.json(ask)["busy_seconds"].number();
+    return 1000 * mock.json(ask)["busy_seconds"].number();
   };
   const Sandbox sandbox = create_sandbox({.provider = make_provider(argv[1])});
   std::vector<double> added;

@@ -151,9 +151,10 @@ class ProviderDriver : public Driver {
   /// Returns a snapshot with the files and settings of `base`, but with these absolute paths as
   /// they are in `source`. The caller is about to use and delete it. The default returns nothing,
   /// and the caller then copies the files through this machine.
-  virtual std::optional<Snapshot> graft(const std::string& base, const std::string& source,
-                                        const std::vector<std::string>& paths,
-                                        const std::stop_token& stop);
+  virtual std::optional<Snapshot> combine_snapshots(const std::string& base,
+                                                    const std::string& source,
+                                                    const std::vector<std::string>& paths,
+                                                    const std::stop_token& stop);
   virtual void export_snapshot(const std::string& id, const std::filesystem::path& file,
                                const ExportOptions& options);
   virtual Snapshot import_snapshot(const std::filesystem::path& file, const ImportOptions& options);

@@ -35,6 +35,8 @@ enum class ErrorDetail : std::uint8_t {
   missing_path = 1,     ///< With `not_found`: there is no such file or directory.
   missing_account = 2,  ///< With `not_found`: the sandbox has no such user or group.
   nested_too_deep = 3,  ///< With `exhausted`: the sandbox's directories are nested too deep.
+  unusable_cwd = 4,     ///< A command's working directory is missing, or cannot be entered.
+  process_limit = 5,    ///< With `exhausted`: the sandbox has as many processes as it may.
 };
 
 constexpr std::string_view to_string(ErrorDetail detail) {
@@ -43,6 +45,8 @@ constexpr std::string_view to_string(ErrorDetail detail) {
     case ErrorDetail::missing_path: return "missing_path";
     case ErrorDetail::missing_account: return "missing_account";
     case ErrorDetail::nested_too_deep: return "nested_too_deep";
+    case ErrorDetail::unusable_cwd: return "unusable_cwd";
+    case ErrorDetail::process_limit: return "process_limit";
   }
   return "none";
 }

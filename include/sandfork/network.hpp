@@ -105,6 +105,8 @@ struct Refusal {
   std::string reason{};
   std::uint64_t count = 0;
   Time last{};
+  /// Whether the policy allowed the attempts, but the host's resolver, proxy or network failed.
+  bool is_outage = false;
 };
 
 struct ExposeOptions {
@@ -159,6 +161,8 @@ struct BrokeredRequest {
   std::string error{};
   Time started{};
   std::chrono::nanoseconds duration{};
+  /// Whether `error` is only that the request was given up on the sandbox's side.
+  bool abandoned = false;
 };
 using OnBrokeredRequest = std::function<void(const BrokeredRequest&)>;
 

@@ -135,7 +135,7 @@ class SandforkEnvironment(SandboxEnvironment):
         except SandboxUnavailableError as error:
             cause = error.__cause__
             lacks_path = (
-                isinstance(cause, sandfork.NotFoundError) and cause._detail == "missing_path"
+                isinstance(cause, sandfork.NotFoundError) and cause._detail == "unusable_cwd"
             )
             if cwd is None or not lacks_path:
                 raise

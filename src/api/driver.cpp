@@ -82,9 +82,9 @@ bool ProviderDriver::delete_snapshot(const std::string&) { unsupported("snapshot
 std::vector<Change> ProviderDriver::diff(const std::string&, const DiffOptions&) {
   unsupported("comparing snapshots");
 }
-std::optional<Snapshot> ProviderDriver::graft(const std::string&, const std::string&,
-                                              const std::vector<std::string>&,
-                                              const std::stop_token&) {
+std::optional<Snapshot> ProviderDriver::combine_snapshots(const std::string&, const std::string&,
+                                                          const std::vector<std::string>&,
+                                                          const std::stop_token&) {
   return std::nullopt;
 }
 void ProviderDriver::export_snapshot(const std::string&, const std::filesystem::path&,

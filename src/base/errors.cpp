@@ -77,11 +77,15 @@ bool Error::retryable() const noexcept {
 
 void fail(ErrorCode code, const std::string& message) { throw Error(code, message); }
 
-void fail_errno(std::string_view action, std::string_view subject, int error) {
+Error errno_error(std::string_view action, std::string_view subject, int error) {
   std::string message = "cannot " + std::string(action);
   if (!subject.empty()) message += " " + quote(subject);
-  throw Error(code_for(error), message + ": " + std::generic_category().message(error))
+  return Error(code_for(error), message + ": " + std::generic_category().message(error))
       .with_detail(error == ENOENT ? ErrorDetail::missing_path : ErrorDetail::none);
+}
+
+void fail_errno(std::string_view action, std::string_view subject, int error) {
+  throw errno_error(action, subject, error);
 }
 
 bool check_unless(int expected, long result, std::string_view action, std::string_view subject) {

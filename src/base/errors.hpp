@@ -17,7 +17,9 @@ namespace sandfork {
   fail(ErrorCode::invalid_input, message);
 }
 
-/// Throws "cannot ACTION 'SUBJECT': REASON", with the code that fits `error`.
+/// Returns the error "cannot ACTION 'SUBJECT': REASON", with the code that fits `error`.
+Error errno_error(std::string_view action, std::string_view subject, int error);
+/// Throws that error.
 [[noreturn]] void fail_errno(std::string_view action, std::string_view subject = {},
                              int error = errno);
 

@@ -8,7 +8,8 @@
 
 namespace sandfork::test {
 
-/// The local provider without its ways to compare and graft snapshots, as the other providers are.
+/// The local provider without its ways to compare and combine snapshots, as the other providers
+/// are.
 inline Provider plain_provider() {
   class Plain final : public ProviderDriver {
    public:

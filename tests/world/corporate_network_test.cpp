@@ -52,6 +52,7 @@ TEST_F(CorporateNetwork, AProxyThatCannotBeUsedIsNotGoneAround) {
     EXPECT_EQ(get(sandbox, "-k https://one.test"), "failed");
     EXPECT_THAT(refusals(sandbox), ElementsAre(testing::AllOf(HasSubstr("the host's proxy"),
                                                               Not(HasSubstr("wrong")))));
+    EXPECT_TRUE(sandbox.network().status().refused.at(0).is_outage);
   }
 }
 

@@ -199,6 +199,7 @@ TEST_F(Egress, AnAllowListLetsThroughWhatItNamesAndTellsOfTheRest) {
                                              "tcp 198.51.100.11:3128 not on the allow list",
                                              "udp 198.51.100.53:53 not on the allow list"));
   EXPECT_EQ(sandbox.network().status().refused.at(1).count, 2U);
+  EXPECT_FALSE(sandbox.network().status().refused.at(1).is_outage);
   EXPECT_THAT(lookups(), testing::AllOf(Not(HasSubstr("two.test")), Not(HasSubstr("b.one.test"))));
 }
 

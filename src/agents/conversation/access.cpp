@@ -6,6 +6,7 @@
 #include "agents/install/extensions.hpp"
 #include "agents/mock_model/model_wire.hpp"
 #include "api/values/destination.hpp"
+#include "api/values/network_layout.hpp"
 #include "api/values/network_values.hpp"
 #include "base/errors.hpp"
 #include "base/http/fetch.hpp"
@@ -54,7 +55,7 @@ std::vector<std::string_view> documents_in(const std::string& body) {
 /// request was wrong, and so does the refusal of a key that the agent made up.
 bool is_denied(const BrokeredRequest& request) {
   const bool has_our_key = std::ranges::any_of(request.request_headers, [](const auto& header) {
-    return header.second.ends_with("-stand-in");
+    return header.second.ends_with(network::kPlaceholderSuffix);
   });
   const int status = request.status;
   return has_our_key && ((status >= 401 && status <= 403) || status == 429 || status >= 500 ||
@@ -74,7 +75,7 @@ std::optional<ModelWatch::Failure> failure_of(const BrokeredRequest& request,
   } else if (stream_error.is_object()) {
     failure.what = "failed with " + quote(stream_error["message"].text());
     if (ending_of_api_failure(0, stream_error.dump()) == Ending::outage) return failure;
-  } else if (!request.error.empty() && request.error != http::kRequesterLeft) {
+  } else if (!request.error.empty() && !request.abandoned) {
     failure.what = "could not be reached: " + printable(request.error);
     return failure;
   }
@@ -178,7 +179,7 @@ void ModelWatch::note(const BrokeredRequest& request) {
   if (!asks_a_model(request)) return;
   if (!prefix_.empty() && !(request.variable.empty() && request.url.starts_with(prefix_))) return;
   // The agent left before any answer, which says nothing about the API.
-  if (request.status == 0 && request.error == http::kRequesterLeft) return;
+  if (request.status == 0 && request.abandoned) return;
   TokenUsage usage;
   Json stream_error;
   for (const std::string_view text : documents_in(request.response_body)) {

@@ -57,8 +57,9 @@ Ending ending_of(const std::exception& error, bool has_worked) {
   if (const auto* ended = dynamic_cast<const TurnEnded*>(&error)) return ended->ending();
   // The sandbox starts no program once the agent has deleted the working directory, or has left as
   // many processes as it may have.
-  const bool cannot_run =
-      has_any(error.what(), {"cannot enter the working directory", "cannot start another process"});
+  const auto* ours = dynamic_cast<const Error*>(&error);
+  const bool cannot_run = ours != nullptr && (ours->detail() == ErrorDetail::unusable_cwd ||
+                                              ours->detail() == ErrorDetail::process_limit);
   return has_worked && cannot_run ? Ending::crash : Ending::fault;
 }
 

@@ -155,6 +155,9 @@ SANDFORK_RECORD(Refusal, "Refusal", result,
   field(&T::reason, "reason", "Why the attempts were refused.");
   field(&T::count, "count", "How many attempts were refused.");
   field(&T::last, "last", "When the latest was refused.");
+  field(&T::is_outage, "is_outage",
+        "Whether the policy allowed them, but the host's resolver, proxy or network failed.",
+        {.flags = kDefaulted});
 }
 
 SANDFORK_RECORD(ExposedPort, "ExposedPort", result,

@@ -28,7 +28,7 @@ std::string loopback_origin(std::uint16_t port) {
 
 // A placeholder need not be hard to guess, since only its own sandbox can reach the broker.
 std::string placeholder_for(const std::string& variable) {
-  return "sandfork-" + variable + "-stand-in";
+  return "sandfork-" + variable + kPlaceholderSuffix;
 }
 
 Env variables_for(const std::vector<Secret>& secrets) {

@@ -26,6 +26,8 @@ Subnet fake_ip_range(int family);
 
 std::uint16_t broker_port(std::size_t secret_index);
 std::string loopback_origin(std::uint16_t port);
+/// Running sandboxes hold placeholders that end in this, so it must not change.
+inline constexpr const char* kPlaceholderSuffix = "-stand-in";
 std::string placeholder_for(const std::string& variable);
 /// Returns the variables `VAR` and `VAR_URL` that a sandbox gets for each secret.
 Env variables_for(const std::vector<Secret>& secrets);

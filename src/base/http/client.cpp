@@ -224,7 +224,7 @@ CURLcode run_transfer(CURLM* multi, int requester, const WaitContext& wait) {
     if (curl_multi_poll(multi, &gone, requester >= 0 ? 1 : 0, kMilliseconds, &count) != CURLM_OK)
       return CURLE_FAILED_INIT;
     if (is_ready(requester, POLLERR) || (count == 0 && is_ready(requester, POLLRDHUP)))
-      fail(ErrorCode::cancelled, kRequesterLeft);
+      fail(ErrorCode::cancelled, "the client went away");
   }
 }
 

@@ -15,9 +15,6 @@ struct x509_store_st;
 
 namespace sandfork::http {
 
-/// The message of the failure when `Request::requester` hangs up.
-inline constexpr const char* kRequesterLeft = "the client went away";
-
 /// Initialises libcurl. Call it before making the first client; further calls are harmless.
 void start_up();
 

@@ -140,14 +140,14 @@ Sandbox create_with_paths(const CreateOptions& options, const std::string& sourc
   if (!options.from) fail_input("paths can only be carried over to a snapshot");
   for (const std::string& path : paths) validate_path(path);
   const Provider& provider = options.provider;
-  const std::optional<Snapshot> graft = annotated(provider.name(), "graft", [&] {
-    return Internals::driver_of(provider).graft(options.from->id_or_name, source, paths,
-                                                options.stop);
+  const std::optional<Snapshot> snapshot = annotated(provider.name(), "combine_snapshots", [&] {
+    return Internals::driver_of(provider).combine_snapshots(options.from->id_or_name, source, paths,
+                                                            options.stop);
   });
-  if (graft) {
-    const ScopeGuard remove([&] { provider.delete_snapshot(*graft); });
+  if (snapshot) {
+    const ScopeGuard remove([&] { provider.delete_snapshot(*snapshot); });
     CreateOptions combined = options;
-    combined.from = *graft;
+    combined.from = *snapshot;
     return create_sandbox(combined);
   }
 

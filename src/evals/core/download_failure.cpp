@@ -48,10 +48,7 @@ bool is_closed_by_policy(const Sandbox& sandbox, std::string_view output) {
       info.host_ports.empty() && info.secrets.empty())
     return true;
   return std::ranges::any_of(sandbox.network().status().refused, [&](const Refusal& refusal) {
-    // The relay also records a refusal when the host's resolver or proxy fails. Its report has no
-    // field for that, so only the reason tells.
-    const bool is_by_policy = !refusal.reason.starts_with("the host");
-    return is_by_policy && output.find(refusal.host) != std::string_view::npos;
+    return !refusal.is_outage && output.find(refusal.host) != std::string_view::npos;
   });
 }
 

@@ -63,9 +63,11 @@ pid_t WorkerProcesses::fork(Channel& channel, std::vector<int> keep,
   int status = EXIT_SUCCESS;
   try {
     if (pid < 0)
-      fail(ErrorCode::exhausted,
-           "the sandbox cannot start another process: it has too many; end some, or raise its "
-           "limit on processes");
+      throw Error(
+          ErrorCode::exhausted,
+          "the sandbox cannot start another process: it has too many; end some, or raise its "
+          "limit on processes")
+          .with_detail(ErrorDetail::process_limit);
     keep.insert(keep.end(), {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, channel.fd()});
     close_all_but(keep);
     work();

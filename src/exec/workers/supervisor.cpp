@@ -154,7 +154,8 @@ pid_t launch_command(const Execute& request, Channel& keeper) {
   const pid_t pid = spawn(state);
   if (state.failed == SpawnState::Step::set_up) fail_errno("set up the command", {}, state.error);
   if (state.failed == SpawnState::Step::enter_cwd) {
-    fail_errno("enter the working directory", request.cwd, state.error);
+    throw errno_error("enter the working directory", request.cwd, state.error)
+        .with_detail(ErrorDetail::unusable_cwd);
   }
 
   const Started started{pid, ::getpid(), state.failed == SpawnState::Step::execute};

@@ -68,7 +68,8 @@ BrokeredRequest receive_request(Channel& relay) {
                           .truncated = seen.truncated,
                           .error = std::move(seen.error),
                           .started = Time(std::chrono::nanoseconds(seen.started_ns)),
-                          .duration = std::chrono::nanoseconds(seen.duration_ns)};
+                          .duration = std::chrono::nanoseconds(seen.duration_ns),
+                          .abandoned = seen.abandoned};
   for (std::string* body : {&request.request_body, &request.response_body})
     relay.receive_each<Data>([&](const Data& data) { *body += data.bytes; });
   return request;
@@ -145,10 +146,14 @@ NetworkStatus network_status(const KeeperClient& keeper) {
     return {.exposed = list_ports(keeper, {}, "the sandbox is stopped")};
   const auto answer = ask_relay<network::RelayStatus>(keeper, network::AskStatus{});
   NetworkStatus status{.fault = answer.fault};
-  for (const auto& [protocol, host, port, reason, count, last_ns] : answer.refused) {
-    status.refused.push_back(
-        {protocol, host, port, reason, count, Time(std::chrono::nanoseconds(last_ns))});
+  for (const bool is_outage : {false, true}) {
+    for (const auto& [protocol, host, port, reason, count, last_ns] :
+         is_outage ? answer.outages : answer.refused) {
+      status.refused.push_back({protocol, host, port, reason, count,
+                                Time(std::chrono::nanoseconds(last_ns)), is_outage});
+    }
   }
+  std::ranges::sort(status.refused, {}, &Refusal::last);
   status.exposed =
       list_ports(keeper, answer.exposed,
                  answer.fault.empty()

@@ -156,9 +156,10 @@ std::vector<FileDiff> LocalProvider::diff_workspace(const std::string& since,
   return compare(store(), since, snapshot, store::DiffWorkspace{.options = options}, stop);
 }
 
-std::optional<Snapshot> LocalProvider::graft(const std::string& base, const std::string& source,
-                                             const std::vector<std::string>& paths,
-                                             const std::stop_token& stop) {
+std::optional<Snapshot> LocalProvider::combine_snapshots(const std::string& base,
+                                                         const std::string& source,
+                                                         const std::vector<std::string>& paths,
+                                                         const std::stop_token& stop) {
   const WaitContext wait_context{.stop = stop};
   wait_context.require();
   const OpenSnapshot of_base = open_snapshot(store(), base, wait_context);

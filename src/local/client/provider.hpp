@@ -37,9 +37,9 @@ class LocalProvider final : public ProviderDriver, public WorkspaceDiffDriver {
   std::vector<FileDiff> diff_workspace(const std::string& since, const std::string& snapshot,
                                        const WorkspaceDiffOptions& options,
                                        const std::stop_token& stop) override;
-  std::optional<Snapshot> graft(const std::string& base, const std::string& source,
-                                const std::vector<std::string>& paths,
-                                const std::stop_token& stop) override;
+  std::optional<Snapshot> combine_snapshots(const std::string& base, const std::string& source,
+                                            const std::vector<std::string>& paths,
+                                            const std::stop_token& stop) override;
   void export_snapshot(const std::string& id, const std::filesystem::path& path,
                        const ExportOptions& options) override;
   Snapshot import_snapshot(const std::filesystem::path& path,

@@ -148,7 +148,7 @@ std::uint64_t Disk::bytes_changed() const {
 
 void become_maintenance_process(const store::Store& store, const std::string& sealed) {
   store::lower_priority();
-  ::prctl(PR_SET_NAME, "sandfork-tidy");
+  ::prctl(PR_SET_NAME, "sandfork-maint");
   reset_signals();
   store::run_maintenance(store);
   // The layer may be deleted by now, and a merge that fails is tried again at the next snapshot.

@@ -144,9 +144,11 @@ void Broker::forward(const Entry& entry, http::ServerConnection& connection,
   };
   const auto on_failure = [&](const Error& error) {
     recording.observed().error = error.what();
+    recording.observed().abandoned = error.code() == ErrorCode::cancelled;
     if (error.code() == ErrorCode::unavailable && !connection.has_sent_head())
       enforcer_->record_refusal({"tcp", base.host, base.port},
-                                "the broker got no response: " + recording.observed().error);
+                                "the broker got no response: " + recording.observed().error,
+                                RefusalCause::outage);
   };
   const HostProxies& proxies = enforcer_->proxies();
   KeyMask mask = insert_keys(entry, head);

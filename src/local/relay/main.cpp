@@ -222,7 +222,9 @@ void Relay::handle_client_request(const Frame& request, Channel client) {
                                observers_, route_pool_);
       });
     } else {
-      reply(network::RelayStatus{enforcer_.refusals(), exposer_.exposed()});
+      reply(network::RelayStatus{.refused = enforcer_.refusals(RefusalCause::policy),
+                                 .exposed = exposer_.exposed(),
+                                 .outages = enforcer_.refusals(RefusalCause::outage)});
     }
   } catch (const Error& error) {
     reply(Failure::of(error));

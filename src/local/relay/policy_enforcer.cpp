@@ -182,16 +182,18 @@ Outbound PolicyEnforcer::admit(const std::string& protocol, const Endpoint& endp
     std::erase_if(outbound.destinations, std::not_fn(is_allowed));
   if (const auto deny_reason = check_outbound(*in_force, outbound)) refuse(outbound, *deny_reason);
   if (outbound.proxy.empty() && !outbound.destinations.front().address)
-    refuse(outbound, "the host cannot resolve it");
+    refuse(outbound, "the host cannot resolve it", RefusalCause::outage);
   return outbound;
 }
 
-void PolicyEnforcer::refuse(const Outbound& outbound, const std::string& reason) {
-  record_refusal(outbound, reason);
+void PolicyEnforcer::refuse(const Outbound& outbound, const std::string& reason,
+                            RefusalCause cause) {
+  record_refusal(outbound, reason, cause);
   fail(ErrorCode::permission, reason);
 }
 
-void PolicyEnforcer::record_refusal(const Outbound& outbound, const std::string& reason) {
+void PolicyEnforcer::record_refusal(const Outbound& outbound, const std::string& reason,
+                                    RefusalCause cause) {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   network::Refused refused{outbound.protocol,
                            outbound.host,
@@ -199,21 +201,26 @@ void PolicyEnforcer::record_refusal(const Outbound& outbound, const std::string&
                            reason,
                            1,
                            std::chrono::nanoseconds(now).count()};
-  const auto key = [](const network::Refused& r) {
-    return std::tie(r.protocol, r.host, r.port, r.reason);
+  const auto is_same = [&](const auto& entry) {
+    const network::Refused& earlier = entry.first;
+    return earlier.protocol == refused.protocol && earlier.host == refused.host &&
+           earlier.port == refused.port && earlier.reason == reason;
   };
   const std::scoped_lock lock(mutex_);
-  if (const auto same = std::ranges::find(refusals_, key(refused), key); same != refusals_.end()) {
-    refused.count += same->count;
+  if (const auto same = std::ranges::find_if(refusals_, is_same); same != refusals_.end()) {
+    refused.count += same->first.count;
     refusals_.erase(same);
   }
   if (refusals_.size() == kMaxRefusals) refusals_.erase(refusals_.begin());
-  refusals_.push_back(std::move(refused));
+  refusals_.emplace_back(std::move(refused), cause);
 }
 
-std::vector<network::Refused> PolicyEnforcer::refusals() const {
+std::vector<network::Refused> PolicyEnforcer::refusals(RefusalCause cause) const {
   const std::scoped_lock lock(mutex_);
-  return refusals_;
+  std::vector<network::Refused> found;
+  for (const auto& [refused, its_cause] : refusals_)
+    if (its_cause == cause) found.push_back(refused);
+  return found;
 }
 
 }  // namespace sandfork::relay

@@ -55,6 +55,9 @@ class HostProxies {
   std::vector<NetworkRule> direct_;
 };
 
+/// An outage is a failure of the host's resolver, proxy or network.
+enum class RefusalCause : std::uint8_t { policy, outage };
+
 /// Refusals are thrown as `permission` errors. The class is thread-safe.
 class PolicyEnforcer {
  public:
@@ -99,9 +102,11 @@ class PolicyEnforcer {
 
   /// Resolves and checks the endpoint that a program connected to, and chooses the proxy.
   Outbound admit(const std::string& protocol, const Endpoint& endpoint);
-  [[noreturn]] void refuse(const Outbound& outbound, const std::string& reason);
-  void record_refusal(const Outbound& outbound, const std::string& reason);
-  std::vector<network::Refused> refusals() const;
+  [[noreturn]] void refuse(const Outbound& outbound, const std::string& reason,
+                           RefusalCause cause = RefusalCause::policy);
+  void record_refusal(const Outbound& outbound, const std::string& reason,
+                      RefusalCause cause = RefusalCause::policy);
+  std::vector<network::Refused> refusals(RefusalCause cause) const;
 
  private:
   std::vector<Destination> locate(Outbound& outbound, const IpAddress& given);
@@ -112,7 +117,7 @@ class PolicyEnforcer {
   mutable std::mutex mutex_;
   std::shared_ptr<const Policy> policy_;
   std::list<const OpenConnection*> open_;
-  std::vector<network::Refused> refusals_;
+  std::vector<std::pair<network::Refused, RefusalCause>> refusals_;
 };
 
 }  // namespace sandfork::relay

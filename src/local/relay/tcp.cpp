@@ -44,7 +44,8 @@ Fd connect(PolicyEnforcer& enforcer, const Outbound& outbound,
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) throw;
     if (outbound.port == kHttpPort && error.code() == ErrorCode::unavailable) return {};
-    enforcer.refuse(outbound, std::string("the host's proxy: ") + error.what());
+    enforcer.refuse(outbound, std::string("the host's proxy: ") + error.what(),
+                    RefusalCause::outage);
   }
 }
 

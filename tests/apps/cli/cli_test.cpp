@@ -240,7 +240,7 @@ TEST_F(Cli, LimitsShowInInspectAndExplainAKill) {
     sandfork inspect $id --json > json; jq -c '.limits, .usage.memory_kills' json
     [ $(grep -c cgroup notices) = $(jq '[.usage.enforcement | .cpus, .memory | select(. != "cgroup")] | length' json) ])sh"),
       "sandfork: the command was killed: the sandbox is out of memory\n137\n"
-      "{\"cpus\":1,\"memory\":67108864,\"pids\":30,\"disk\":1610612736,\"ttl_ms\":3600000}\n1\n");
+      "{\"cpus\":1,\"disk\":1610612736,\"memory\":67108864,\"pids\":30,\"ttl_ms\":3600000}\n1\n");
 }
 
 TEST_F(Cli, AFractionOfACpuIsEnforcedOrRefused) {

@@ -9,7 +9,7 @@ class CombineSnapshots : public OwnStore {
  protected:
   Snapshot combine(const Snapshot& base, const Snapshot& source) const {
     return Internals::driver_of(provider)
-        .graft(base.id, source.id, {"/workspace"}, {})
+        .combine_snapshots(base.id, source.id, {"/workspace"}, {})
         .value_or(Snapshot{});
   }
 

@@ -30,7 +30,7 @@ using HostPortMap = std::vector<std::pair<std::uint16_t, std::uint16_t>>;
 // The keeper sends the next six messages. The numbers 501, 511 and 513 are retired.
 
 /// The first message. It comes with the secrets descriptor, the sandbox's network namespace, and
-/// the socket of an `TrustedPeers` unless `own_users` is empty. It is not answered.
+/// the socket of a `TrustedPeers` unless `own_users` is empty. It is not answered.
 struct RelayConfig {
   static constexpr std::uint32_t kType = 504;
   WirePolicy policy{};
@@ -110,7 +110,10 @@ struct RelayStatus {
   std::vector<Refused> refused{};
   std::vector<Exposed> exposed{};
   std::string fault{};
+  /// The connections that the policy allowed, but that the host failed to make.
+  std::vector<Refused> outages{};
   static auto fields(auto& m) { return std::tie(m.refused, m.exposed, m.fault); }
+  static auto added_fields(auto& m) { return std::tie(m.outages); }
 };
 
 /// Answer: `Done`, then an `Observed` for each request. Once the client has finished sending, the
@@ -130,10 +133,12 @@ struct Observed {
   std::string error{};
   std::int64_t started_ns = 0;
   std::int64_t duration_ns = 0;
+  bool abandoned = false;
   static auto fields(auto& m) {
     return std::tie(m.variable, m.method, m.url, m.request_headers, m.status, m.response_headers,
                     m.truncated, m.error, m.started_ns, m.duration_ns);
   }
+  static auto added_fields(auto& m) { return std::tie(m.abandoned); }
 };
 
 /// Opens temporary routes, for which the keeper first hands over listeners. Answer: `RoutesOpened`.

@@ -21,7 +21,7 @@ TEST_F(OwnStore, CombiningSnapshotsLeavesNothingAfterACrashAtAnyStep) {
     SCOPED_TRACE("step " + std::to_string(step));
     crashed = crash_at_step(step, step % 2 == 0 ? Victims::the_one : Victims::all, [&] {
       begin_counting();
-      Internals::driver_of(provider).graft(base.id, source.id, {"/workspace"}, {});
+      Internals::driver_of(provider).combine_snapshots(base.id, source.id, {"/workspace"}, {});
     });
     EXPECT_THAT(provider.check(), IsEmpty());
     EXPECT_TRUE(eventually([&] {
