@@ -30,16 +30,17 @@ Environment environment_with_steps(const Environment& of, std::vector<PrepareSte
 }
 
 /// Defines the calls that only this package needs. `_native.pyi` declares them by hand.
-void bind_private_calls(Binder& call) {
+void bind_private_calls(Binder& binder) {
+  const description::CallList<Binder> call{binder};
   using description::kQuick;
   using description::kWaits;
-  call({"helper_folder", kQuick, {}, ""}, &helper_folder);
-  call({"environment_with_steps", kQuick, {"self", "prepare"}, ""}, &environment_with_steps);
-  call({"push_snapshot", kWaits, {"self", "snapshot", "registry", "options"}, ""},
-       &ray::push_snapshot);
-  call({"push_sandbox", kWaits, {"self", "registry", "options"}, ""}, &ray::snapshot_and_push);
-  call({"adopt_snapshot", kWaits, {"self", "descriptor", "name"}, ""}, &ray::adopt);
-  call({"adopt_snapshot_as_cache", kWaits, {"self", "descriptor"}, ""}, &ray::adopt_as_cache);
+  call("helper_folder", &helper_folder, kQuick, {}, "");
+  call("environment_with_steps", &environment_with_steps, kQuick, {"self", "prepare"}, "");
+  call("push_snapshot", &ray::push_snapshot, kWaits, {"self", "snapshot", "registry", "options"},
+       "");
+  call("push_sandbox", &ray::snapshot_and_push, kWaits, {"self", "registry", "options"}, "");
+  call("adopt_snapshot", &ray::adopt, kWaits, {"self", "descriptor", "name"}, "");
+  call("adopt_snapshot_as_cache", &ray::adopt_as_cache, kWaits, {"self", "descriptor"}, "");
 }
 
 void bind_stop(const nb::module_& module) {

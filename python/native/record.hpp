@@ -70,6 +70,7 @@ struct Convert<T> {
   static void read(nb::handle source, const char* name, bool is_keywords, T& record) {
     description::for_each_field<T>([&]<class Get>(Get get, const FieldDescription& field) {
       if constexpr (std::is_member_object_pointer_v<Get>) {
+        if (field.has(description::kOnlyInJson)) return;
         auto& member = record.*get;
         using Value = std::decay_t<decltype(member)>;
         if constexpr (requires { Convert<Value>::read(source, name, true, member); }) {

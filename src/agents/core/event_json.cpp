@@ -1,21 +1,21 @@
 #include "agents/core/event_json.hpp"
 
-#include <algorithm>
-#include <cmath>
+#include "api/description/agent_records.hpp"
+#include "api/description/record_json.hpp"
 
 namespace sandfork::agents {
 
-Json to_json(std::chrono::nanoseconds duration) {
-  return static_cast<double>(std::chrono::round<std::chrono::microseconds>(duration).count()) /
-         1000;
-}
+using description::from_stored;
+using description::stored_json;
 
-Json to_json(Time time) { return to_json(time.time_since_epoch()); }
+Json to_json(const TokenUsage& usage) { return stored_json(usage); }
+Json to_json(Ending ending) { return stored_json(ending); }
+Json to_json(std::chrono::nanoseconds duration) { return stored_json(duration); }
+Json to_json(Time time) { return stored_json(time); }
+TokenUsage usage_from_json(const Json& json) { return from_stored<TokenUsage>(json); }
+Time time_from_json(const Json& json) { return from_stored<Time>(json); }
 
-std::chrono::nanoseconds duration_from_json(const Json& json) {
-  return std::chrono::microseconds(std::llround(std::clamp(json.number(), 0.0, 9e12) * 1000));
-}
-
+// An event's keys depend on its type, so they are not derived from its description.
 Json to_json(const Event& event) {
   using enum Event::Type;
   const Event::Type type = event.type;
@@ -42,57 +42,15 @@ std::optional<Event> event_from_json(const Json& json) {
   if (!type) return std::nullopt;
   return Event{.type = *type,
                .text = json["text"].text(),
-               .role = json["role"] == "user" ? Event::Role::user : Event::Role::assistant,
+               .role = from_stored(json["role"], Event::Role::assistant),
                .id = json["id"].text(),
                .name = json["name"].text() + json["skill"].text(),
-               .tool = enum_named(json["tool"].text(), Tool::agent_task).value_or(Tool::unknown),
+               .tool = from_stored(json["tool"], Tool::unknown),
                .input = json["input"].is_null() ? "" : json["input"].dump(),
-               .outcome = enum_named(json["status"].text(), Event::Outcome::rejected)
-                              .value_or(Event::Outcome::completed),
+               .outcome = from_stored(json["status"], Event::Outcome::completed),
                .options = json["options"].texts(),
                .time = time_from_json(json["time_ms"]),
                .is_optional = json["optional"].is_true()};
-}
-
-Json to_json(const TokenUsage& usage) {
-  return Json::object({{"input_tokens", usage.input_tokens},
-                       {"output_tokens", usage.output_tokens},
-                       {"cache_read_tokens", usage.cache_read_tokens},
-                       {"cache_creation_tokens", usage.cache_creation_tokens},
-                       {"reasoning_tokens", usage.reasoning_tokens},
-                       {"requests", usage.requests},
-                       {"cost_usd", usage.cost_usd}});
-}
-
-TokenUsage usage_from_json(const Json& json) {
-  return {json["input_tokens"].count(),
-          json["output_tokens"].count(),
-          json["cache_read_tokens"].count(),
-          json["cache_creation_tokens"].count(),
-          json["reasoning_tokens"].count(),
-          json["requests"].count(),
-          json["cost_usd"].is_number() ? std::optional(json["cost_usd"].number()) : std::nullopt};
-}
-
-Json to_json(const Span& span) {
-  return Json::object({{"trace_id", span.trace_id},
-                       {"id", span.id},
-                       {"parent_id", or_null(span.parent_id)},
-                       {"name", span.name},
-                       {"start_ms", to_json(span.start)},
-                       {"end_ms", to_json(span.end)},
-                       {"failed", span.failed},
-                       {"attributes", span.attributes}});
-}
-
-Span span_from_json(const Json& json) {
-  Span span{json["trace_id"].text(),          json["id"].text(),
-            json["parent_id"].text(),         json["name"].text(),
-            time_from_json(json["start_ms"]), time_from_json(json["end_ms"]),
-            json["failed"].is_true()};
-  for (const auto& [name, value] : json["attributes"].members())
-    span.attributes[name] = value.text();
-  return span;
 }
 
 }  // namespace sandfork::agents

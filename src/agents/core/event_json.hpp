@@ -1,5 +1,4 @@
-// Converts events, usage and spans to and from the JSON of records and `--json`. Never rename a
-// key.
+// Converts events and usage to and from the JSON of records and `--json`. Never rename a key.
 #pragma once
 
 #include <sandfork/events.hpp>
@@ -10,11 +9,8 @@ namespace sandfork::agents {
 
 Json to_json(const Event& event);
 Json to_json(const TokenUsage& usage);
-Json to_json(const Span& span);
 /// Returns null for `Ending::none`.
-inline Json to_json(Ending ending) {
-  return ending == Ending::none ? Json() : Json(to_string(ending));
-}
+Json to_json(Ending ending);
 /// Durations and times are fractional milliseconds, and times count from 1970.
 Json to_json(std::chrono::nanoseconds duration);
 Json to_json(Time time);
@@ -22,9 +18,7 @@ Json to_json(Time time);
 /// Returns nothing for an event whose type only a later release knows.
 std::optional<Event> event_from_json(const Json& json);
 TokenUsage usage_from_json(const Json& json);
-Span span_from_json(const Json& json);
-std::chrono::nanoseconds duration_from_json(const Json& json);
-inline Time time_from_json(const Json& json) { return Time(duration_from_json(json)); }
+Time time_from_json(const Json& json);
 
 /// Returns the enumerator, up to `last`, for which `to_string` gives this name.
 template <class Enum>

@@ -1,9 +1,11 @@
 // The vocabulary in which the API's records, enums and calls are described. The command line's
-// JSON, the JSON Schema and the Python package are all derived from those descriptions.
+// JSON, the records of runs, the JSON Schema and the Python package are derived from those
+// descriptions.
 //
 // After changing a description, run scripts/generate-api.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -49,17 +51,19 @@ inline constexpr unsigned kDefaulted = 1U << 2U;
 inline constexpr unsigned kSensitive = 1U << 3U;
 /// The field is a record whose own fields are keyword arguments.
 inline constexpr unsigned kFlattened = 1U << 4U;
-/// `--json` prints null for an empty text or for 0.
+/// The JSON has null for an empty text or for 0.
 inline constexpr unsigned kNullIfEmpty = 1U << 5U;
-/// `--json` leaves the field out.
+/// The JSON leaves the field out.
 inline constexpr unsigned kNotInJson = 1U << 6U;
-/// Only `--json` has the field.
+/// Only the JSON has the field, and clients do not.
 inline constexpr unsigned kOnlyInJson = 1U << 7U;
+/// The JSON of a run's records leaves the field out.
+inline constexpr unsigned kNotStored = 1U << 8U;
 
 struct FieldTraits {
   unsigned flags = 0;
   ValueForm form = ValueForm::plain;
-  /// The key that `--json` uses, if that is not the field's name.
+  /// The key that the JSON uses, if that is not the field's name.
   const char* json_key = nullptr;
   /// All the values that a string can have, separated by spaces.
   const char* choices = nullptr;
@@ -87,6 +91,11 @@ struct FieldList {
   constexpr void operator()(Get get, const char* name, const char* doc, FieldTraits traits = {}) {
     members += std::is_member_object_pointer_v<Get> ? 1U : 0U;
     visit(get, FieldDescription{traits, name, doc});
+  }
+
+  template <class Get>
+  constexpr void operator()(Get get, const char* name, const char* doc, unsigned flags) {
+    (*this)(get, name, doc, FieldTraits{.flags = flags});
   }
 
   /// Accounts for members that only C++ sees.
@@ -153,6 +162,18 @@ struct EnumDescription;
 template <class T>
 concept DescribedEnum = requires { EnumDescription<T>::kName; };
 
+/// Returns the name that a value has in C++, for a `to_string` that spells it the same way.
+template <DescribedEnum T>
+std::string_view enumerator_name(T value) {
+  std::string_view names = EnumDescription<T>::kEnumerators;
+  for (const T each : EnumDescription<T>::values()) {
+    const std::string_view name = names.substr(0, names.find(", "));
+    if (each == value) return name;
+    names.remove_prefix(std::min(names.size(), name.size() + 2));
+  }
+  return "unknown";
+}
+
 /// The name of the class by which a client holds a `T`, which stays in the library.
 template <class T>
 inline constexpr const char* kHandleName = nullptr;
@@ -198,6 +219,19 @@ struct CallDescription {
   std::vector<std::string> without{};
 };
 
+/// The object, called `call`, with which the calls are listed.
+template <class Visit>
+struct CallList {
+  template <class Function>
+  void operator()(std::string_view name, Function function, unsigned flags,
+                  std::vector<ParameterDescription> parameters, const char* doc,
+                  std::vector<std::string> without = {}) const {
+    visit(CallDescription{name, flags, std::move(parameters), doc, std::move(without)}, function);
+  }
+
+  Visit& visit;
+};
+
 /// The types of a function. The object of a method counts as its first parameter.
 template <class Result, class... Parameters>
 struct Signature {};
@@ -229,14 +263,18 @@ Signature<Member, Object&> signature_of(Member Object::* member);
   template <class Visit>                                  \
   constexpr void RecordDescription<Type>::list(FieldList<Visit>& field)
 
+/// Adds a member of `T` as the field of the same name. Its documentation and its traits follow.
+#define MEMBER(name, ...) field(&T::name, #name, __VA_ARGS__)
+
 /// Describes an enum, whose values `to_string` spells. A value that is not listed is null.
-#define SANDFORK_ENUM(Type, name, doc, ...)    \
-  template <>                                  \
-  struct EnumDescription<Type> {               \
-    static constexpr const char* kName = name; \
-    static constexpr const char* kDoc = doc;   \
-    static std::vector<Type> values() {        \
-      using enum Type;                         \
-      return {__VA_ARGS__};                    \
-    }                                          \
+#define SANDFORK_ENUM(Type, name, doc, ...)                   \
+  template <>                                                 \
+  struct EnumDescription<Type> {                              \
+    static constexpr const char* kName = name;                \
+    static constexpr const char* kDoc = doc;                  \
+    static constexpr const char* kEnumerators = #__VA_ARGS__; \
+    static std::vector<Type> values() {                       \
+      using enum Type;                                        \
+      return {__VA_ARGS__};                                   \
+    }                                                         \
   }

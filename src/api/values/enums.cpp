@@ -2,7 +2,11 @@
 #include <sandfork/capabilities.hpp>
 #include <sandfork/provider.hpp>
 
+#include "api/description/sandbox_results.hpp"
+
 namespace sandfork {
+
+using description::enumerator_name;
 
 CapabilityMode Capabilities::mode(Capability capability) const {
   const auto found = modes_.find(capability);
@@ -67,16 +71,6 @@ std::string_view to_string(NetworkMode mode) {
   return "unknown";
 }
 
-std::string_view to_string(Image::Origin origin) {
-  switch (origin) {
-    case Image::Origin::imported: return "imported";
-    case Image::Origin::pulled: return "pulled";
-    case Image::Origin::built: return "built";
-    case Image::Origin::recipe: return "recipe";
-  }
-  return "unknown";
-}
-
 std::string_view to_string(PullPolicy policy) {
   switch (policy) {
     case PullPolicy::if_not_present: return "if-not-present";
@@ -86,41 +80,10 @@ std::string_view to_string(PullPolicy policy) {
   return "unknown";
 }
 
-std::string_view to_string(Diagnosis::Verdict verdict) {
-  switch (verdict) {
-    case Diagnosis::Verdict::ok: return "ok";
-    case Diagnosis::Verdict::warning: return "warning";
-    case Diagnosis::Verdict::failed: return "failed";
-  }
-  return "unknown";
-}
-
-std::string_view to_string(SandboxStatus status) {
-  switch (status) {
-    case SandboxStatus::running: return "running";
-    case SandboxStatus::paused: return "paused";
-    case SandboxStatus::stopped: return "stopped";
-  }
-  return "unknown";
-}
-
-std::string_view to_string(FileType type) {
-  switch (type) {
-    case FileType::file: return "file";
-    case FileType::directory: return "directory";
-    case FileType::symlink: return "symlink";
-    case FileType::other: return "other";
-  }
-  return "unknown";
-}
-
-std::string_view to_string(Change::Kind kind) {
-  switch (kind) {
-    case Change::Kind::added: return "added";
-    case Change::Kind::modified: return "modified";
-    case Change::Kind::deleted: return "deleted";
-  }
-  return "unknown";
-}
+std::string_view to_string(Image::Origin origin) { return enumerator_name(origin); }
+std::string_view to_string(Diagnosis::Verdict verdict) { return enumerator_name(verdict); }
+std::string_view to_string(SandboxStatus status) { return enumerator_name(status); }
+std::string_view to_string(FileType type) { return enumerator_name(type); }
+std::string_view to_string(Change::Kind kind) { return enumerator_name(kind); }
 
 }  // namespace sandfork

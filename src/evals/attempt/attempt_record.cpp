@@ -3,9 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "agents/core/event_json.hpp"
+#include "api/description/eval_records.hpp"
+#include "api/description/record_json.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/sys/files.hpp"
@@ -19,6 +20,8 @@ namespace {
 
 using namespace agents;
 using namespace evals;
+using description::from_stored;
+using description::stored_json;
 namespace fs = std::filesystem;
 
 constexpr const char* kEvents = "events.jsonl";
@@ -44,67 +47,6 @@ std::string read_part(const fs::path& file) {
   if (!stat_at(folder.get(), file.filename())) return "";
   return read_all(open_regular(folder.get(), file.filename(), RESOLVE_NO_SYMLINKS).get(), kLongest,
                   file.native());
-}
-
-Ending ending_in(const Json& json) {
-  return enum_named(json["ended_by"].text(), Ending::interrupted).value_or(Ending::none);
-}
-
-Json turn_json(const SavedTurn& turn) {
-  return Json::object(
-      {{"status", to_string(turn.status)},
-       {"usage", to_json(turn.usage)},
-       {"duration_ms", to_json(turn.duration)},
-       {"scripted", turn.scripted},
-       {"timed_out", turn.timed_out},
-       {"ended_by", to_json(turn.ended_by)},
-       {"retry_after_ms", turn.retry_after ? Json(turn.retry_after->count()) : Json()},
-       {"stderr", or_null(turn.err)},
-       {"snapshot", or_null(turn.snapshot)},
-       {"state", turn.state}});
-}
-
-SavedTurn turn_from_json(const Json& json) {
-  return {
-      {.status =
-           enum_named(json["status"].text(), TurnStatus::errored).value_or(TurnStatus::errored),
-       .usage = usage_from_json(json["usage"]),
-       .scripted = json["scripted"].is_true(),
-       .timed_out = json["timed_out"].is_true(),
-       .duration = duration_from_json(json["duration_ms"]),
-       .ended_by = json["timed_out"].is_true() && json["ended_by"].is_null() ? Ending::time
-                                                                             : ending_in(json),
-       .retry_after =
-           json["retry_after_ms"].is_number() ? Timeout(json["retry_after_ms"].count()) : Timeout(),
-       .err = json["stderr"].text()},
-      json["snapshot"].text(),
-      json["state"].text()};
-}
-
-std::optional<double> number_in(const Json& json) {
-  return json.is_number() ? std::optional(json.number()) : std::nullopt;
-}
-
-Verdict verdict_in(const Json& json) {
-  return enum_named(json["verdict"].text(), Verdict::ungraded).value_or(Verdict::errored);
-}
-
-CheckResult check_from_json(const Json& json) {
-  return {.label = json["label"].text(),
-          .verdict = verdict_in(json),
-          .score = json["score"].number(),
-          .weight = number_in(json["weight"]),
-          .reason = json["reason"].text(),
-          .question = json["question"].text(),
-          .outside_changes = json["outside_changes"].texts()};
-}
-
-Limits limits_from_json(const Json& json) {
-  Limits limits{.cpus = number_in(json["cpus"])};
-  if (json["memory"].is_number()) limits.memory = json["memory"].count();
-  if (json["disk"].is_number()) limits.disk = json["disk"].count();
-  if (json["pids"].is_number()) limits.pids = static_cast<std::uint32_t>(json["pids"].count());
-  return limits;
 }
 
 /// Format 1 has no `ended_by`, so it is derived from the reasons that this format stored. Such an
@@ -135,23 +77,9 @@ void write_grading(int folder, const Attempt& attempt) {
   replace_file(folder, kResultFile, to_json(attempt).pretty());
 }
 
-Json change_json(const Change& change) {
-  return Json::object(
-      {{"path", change.path}, {"kind", to_string(change.kind)}, {"type", to_string(change.type)}});
-}
-
-Change change_from_json(const Json& json) {
-  return {enum_named(json["kind"].text(), Change::Kind::deleted).value_or(Change::Kind::modified),
-          json["path"].text(),
-          enum_named(json["type"].text(), FileType::other).value_or(FileType::other)};
-}
-
 }  // namespace
 
-std::string_view to_string(Verdict verdict) {
-  constexpr std::array kNames{"passed", "failed", "errored", "skipped", "ungraded"};
-  return kNames.at(static_cast<std::size_t>(verdict));
-}
+std::string_view to_string(Verdict verdict) { return description::enumerator_name(verdict); }
 
 TokenUsage Attempt::usage() const {
   TokenUsage total;
@@ -214,101 +142,22 @@ fs::path evals::folder_of(const fs::path& project, const Attempt& attempt) {
          std::to_string(attempt.number);
 }
 
-Json evals::to_json(const CheckResult& check) {
-  return Json::object({{"label", check.label},
-                       {"verdict", to_string(check.verdict)},
-                       {"score", check.score},
-                       {"weight", check.weight},
-                       {"reason", check.reason},
-                       {"question", or_null(check.question)},
-                       {"outside_changes", check.outside_changes}});
-}
-
-Json evals::to_json(const Limits& limits) {
-  return Json::object({{"cpus", limits.cpus},
-                       {"memory", limits.memory},
-                       {"disk", limits.disk},
-                       {"pids", limits.pids}});
-}
+Json evals::to_json(const CheckResult& check) { return stored_json(check); }
+Json evals::to_json(const Limits& limits) { return stored_json(limits); }
 
 Json evals::to_json(const Attempt& attempt) {
-  return Json::object(
-      {{"format", kRecordFormat},
-       {"run", attempt.run},
-       {"experiment", attempt.experiment},
-       {"eval", attempt.eval},
-       {"attempt", attempt.number},
-       {"agent", attempt.agent},
-       {"model", or_null(attempt.model)},
-       {"scripted", attempt.scripted()},
-       {"verdict", to_string(attempt.verdict)},
-       {"reason", or_null(attempt.reason)},
-       {"started_ms", to_json(attempt.started)},
-       {"duration_ms", to_json(attempt.duration)},
-       {"usage", to_json(attempt.usage())},
-       {"turns", array_of(attempt.turns, turn_json)},
-       {"workspace", or_null(attempt.workspace)},
-       {"changes", array_of(attempt.changes, change_json)},
-       {"provider", or_null(attempt.provider)},
-       {"base", or_null(attempt.base)},
-       {"skills_installed", attempt.skills_installed},
-       {"skills_loaded", attempt.skills_loaded},
-       {"regradable", attempt.is_regradable},
-       {"checks",
-        array_of(attempt.checks, [](const CheckResult& check) { return to_json(check); })},
-       {"score", attempt.score},
-       {"ended_by", to_json(attempt.ended_by)},
-       {"limits", to_json(attempt.limits)},
-       {"left_out_of_patch", or_null(attempt.left_out_of_patch)},
-       {"flags", attempt.flags},
-       {"judge_usage", to_json(attempt.judge_usage)},
-       {"retried", attempt.retried},
-       {"retried_usage", to_json(attempt.retried_usage)},
-       {"early_exit", attempt.early_exit},
-       {"earlier_verdict",
-        attempt.earlier_verdict ? Json(to_string(*attempt.earlier_verdict)) : Json()},
-       {"continued_from", or_null(attempt.continued_from)},
-       {"continued_attempt", or_null(attempt.continued_attempt)},
-       {"digests", attempt.digests}});
+  return stored_json(attempt).with({{"format", kRecordFormat}});
 }
 
 Attempt evals::attempt_from_json(const Json& result) {
-  Attempt attempt{
-      .run = result["run"].text(),
-      .experiment = result["experiment"].text(),
-      .eval = result["eval"].text(),
-      .number = result["attempt"].count(),
-      .agent = result["agent"].text(),
-      .model = result["model"].text(),
-      .verdict = verdict_in(result),
-      .reason = result["reason"].text(),
-      .started = time_from_json(result["started_ms"]),
-      .duration = duration_from_json(result["duration_ms"]),
-      .workspace = result["workspace"].text(),
-      .base = result["base"].text(),
-      .skills_installed = result["skills_installed"].texts(),
-      .skills_loaded = result["skills_loaded"].texts(),
-      .is_regradable = result["regradable"].is_true(),
-      .score = number_in(result["score"]),
-      .provider = result["provider"].text(),
-      .ended_by = ending_in(result),
-      .limits = limits_from_json(result["limits"]),
-      .left_out_of_patch = result["left_out_of_patch"].text(),
-      .flags = result["flags"].texts(),
-      .judge_usage = usage_from_json(result["judge_usage"]),
-      .retried = result["retried"].texts(),
-      .retried_usage = usage_from_json(result["retried_usage"]),
-      .early_exit = result["early_exit"].is_true(),
-      .earlier_verdict = enum_named(result["earlier_verdict"].text(), Verdict::ungraded),
-      .continued_from = result["continued_from"].text(),
-      .continued_attempt = result["continued_attempt"].text()};
-  for (const auto& [part, digest] : result["digests"].members())
-    attempt.digests[part] = digest.text();
-  for (const Json& check : result["checks"].items())
-    attempt.checks.push_back(check_from_json(check));
-  for (const Json& turn : result["turns"].items()) attempt.turns.push_back(turn_from_json(turn));
-  for (const Json& change : result["changes"].items())
-    attempt.changes.push_back(change_from_json(change));
+  auto attempt = from_stored<Attempt>(result);
+  const std::vector<Json> stored = result["turns"].items();
+  for (std::size_t i = 0; i < stored.size(); ++i) {
+    Turn& turn = attempt.turns[i];
+    // A status that this release does not know must not pass for `completed`.
+    turn.status = from_stored(stored[i]["status"], TurnStatus::errored);
+    if (turn.timed_out && stored[i]["ended_by"].is_null()) turn.ended_by = Ending::time;
+  }
   if (result["format"] == 1) add_ending_to_format_1(attempt);
   return attempt;
 }
@@ -330,7 +179,7 @@ void evals::write_attempt(const fs::path& project, const Attempt& attempt) {
     for (const Event& event : turn.events) events += to_json(event).with({which}).dump() + "\n";
     for (const std::string& frame : turn.frames)
       frames += Json::object({which, {"frame", frame}}).dump() + "\n";
-    for (const Span& span : turn.spans) spans.push_back(to_json(span).with({which}));
+    for (const Span& span : turn.spans) spans.push_back(stored_json(span).with({which}));
     if (attempt.turns.size() > 1) replace_file(folder.get(), patch_file(number), turn.patch);
   }
   replace_file(folder.get(), kEvents, events);
@@ -395,7 +244,7 @@ Attempt read_attempt(const fs::path& folder) {
     if (auto event = event_from_json(json)) turn.events.push_back(std::move(*event));
   }
   for (const Json& span : read_record(folder / kTrace)["spans"].items())
-    turn_of(span).spans.push_back(span_from_json(span));
+    turn_of(span).spans.push_back(from_stored<Span>(span));
   return attempt;
 }
 
