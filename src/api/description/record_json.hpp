@@ -89,18 +89,15 @@ Json stored_json(const T& value) {
   return value_json(value, JsonStyle::stored);
 }
 
+template <DescribedRecord T>
+void read_members(const Json& json, T& record);
+
 /// Reads what `stored_json` wrote. A value that is missing or of another type reads as empty, 0 or
 /// false. An enum whose name is unknown keeps `value`, which in a record is the member's default.
 template <class T>
 T from_stored(const Json& json, T value = {}) {
   if constexpr (DescribedRecord<T>) {
-    for_each_field<T>([&]<class Get>(Get get, const FieldDescription& field) {
-      if constexpr (std::is_member_object_pointer_v<Get>) {
-        using Value = std::decay_t<decltype(value.*get)>;
-        if (is_in_json(field, JsonStyle::stored))
-          value.*get = from_stored(json[json_key<Value>(field, JsonStyle::stored)], value.*get);
-      }
-    });
+    read_members(json, value);
   } else if constexpr (DescribedEnum<T>) {
     for (const T each : EnumDescription<T>::values()) {
       if (json.text() == to_string(each)) value = each;
@@ -129,6 +126,17 @@ T from_stored(const Json& json, T value = {}) {
       value.push_back(from_stored<typename T::value_type>(item));
   }
   return value;
+}
+
+template <DescribedRecord T>
+void read_members(const Json& json, T& record) {
+  for_each_field<T>([&]<class Get>(Get get, const FieldDescription& field) {
+    if constexpr (std::is_member_object_pointer_v<Get>) {
+      using Value = std::decay_t<decltype(record.*get)>;
+      if (is_in_json(field, JsonStyle::stored))
+        record.*get = from_stored(json[json_key<Value>(field, JsonStyle::stored)], record.*get);
+    }
+  });
 }
 
 }  // namespace sandfork::description
