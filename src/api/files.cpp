@@ -28,7 +28,7 @@ Watch& Watch::operator=(Watch&& other) noexcept {
 Watch::~Watch() = default;
 
 std::vector<FileEvent> Watch::read(const ReadOptions& options) {
-  if (!driver_) fail(ErrorCode::invalid_input, "this watch was moved from");
+  if (!driver_) fail_input("this watch was moved from");
   return sandbox_->call("watch.read", [&] { return driver_->next(options); });
 }
 
@@ -72,12 +72,12 @@ void Files::write(const std::string& path, const Source& source,
                   const WriteOptions& options) const {
   on_path("files.write", path, [&](FilesDriver& files, const std::string& full) {
     if (options.mode.value_or(0) > 07777) {
-      fail(ErrorCode::invalid_input, "a mode is permission bits, at most 07777");
+      fail_input("a mode is permission bits, at most 07777");
     }
     for (const auto& attribute : options.attributes.value_or(Attributes())) {
       const std::string& name = attribute.first;
       if (name.empty() || name.find('\0') != std::string::npos || name.starts_with("overlay."))
-        fail(ErrorCode::invalid_input, quote(name) + " cannot be the name of an attribute");
+        fail_input(quote(name) + " cannot be the name of an attribute");
     }
     files.write(full, source, options);
   });

@@ -23,7 +23,7 @@ std::filesystem::path default_home() {
   const auto data = environment_variable("XDG_DATA_HOME");
   if (data && data->starts_with('/')) return *data + "/sandfork";
   if (const auto home = environment_variable("HOME")) return *home + "/.local/share/sandfork";
-  fail(ErrorCode::invalid_input, "neither SANDFORK_HOME nor HOME is set; set one of them");
+  fail_input("neither SANDFORK_HOME nor HOME is set; set one of them");
 }
 
 /// Returns the folder of the shared object that holds this code, or nothing if the program holds

@@ -42,7 +42,7 @@ NetworkStatus Network::status() const {
 
 Observation Network::observe(OnBrokeredRequest on_request) const {
   return sandbox_->use("network.observe", [&] {
-    if (!on_request) fail(ErrorCode::invalid_input, "the callback is empty");
+    if (!on_request) fail_input("the callback is empty");
     return Observation(sandbox_, sandbox_->driver->observe(std::move(on_request)));
   });
 }
@@ -78,8 +78,8 @@ ExposedPort Ports::expose(std::uint16_t port, const ExposeOptions& options) cons
     validate_port(port);
     if (options.listen) validate_port(*options.listen);
     if (options.until_stop && (options.listen || options.any_user))
-      fail(ErrorCode::invalid_input,
-           "a port that closes at the next stop can be neither chosen nor opened to any user");
+      fail_input(
+          "a port that closes at the next stop can be neither chosen nor opened to any user");
     return sandbox_->driver->expose_with(port, options);
   });
 }

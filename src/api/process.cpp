@@ -13,7 +13,7 @@ namespace {
 
 void validate_size(TerminalSize size) {
   if (size.rows == 0 || size.columns == 0) {
-    fail(ErrorCode::invalid_input, "a terminal needs at least one row and one column");
+    fail_input("a terminal needs at least one row and one column");
   }
 }
 
@@ -83,7 +83,7 @@ void Process::resize(TerminalSize size) {
 void Process::signal(int number) {
   sandbox_->call("process.signal", [&] {
     if (number <= 0 || number >= NSIG) {
-      fail(ErrorCode::invalid_input, std::to_string(number) + " is not a signal");
+      fail_input(std::to_string(number) + " is not a signal");
     }
     driver_->signal(number);
   });

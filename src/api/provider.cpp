@@ -8,7 +8,6 @@
 #include "api/state.hpp"
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
-#include "base/text/strings.hpp"
 
 namespace sandfork {
 namespace {

@@ -143,7 +143,7 @@ std::shared_ptr<Sandbox> Internals::view_of(const Sandbox& sandbox) {
 }
 
 const std::shared_ptr<SandboxState>& Sandbox::state() const {
-  if (!state_) fail(ErrorCode::invalid_input, "this sandbox handle was moved from");
+  if (!state_) fail_input("this sandbox handle was moved from");
   return state_;
 }
 
@@ -198,7 +198,7 @@ Snapshot Sandbox::snapshot(const SnapshotOptions& options) const {
 
 std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
   return state()->call("fork", [&] {
-    if (options.count == 0) fail(ErrorCode::invalid_input, "the number of forks must be 1 or more");
+    if (options.count == 0) fail_input("the number of forks must be 1 or more");
     require_capability(provider(), Capability::snapshot, "snapshots");
     SandboxInfo source = driver().info();
     source.labels.erase(kSessionLabel);

@@ -16,8 +16,6 @@
 namespace sandfork {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::uint64_t kFormat = 1;
 constexpr const char* kFolder = "sessions";
 
@@ -25,22 +23,22 @@ std::string file_of(const SessionEntry& entry) {
   return entry.provider + "-" + (entry.project.empty() ? "none" : entry.project) + ".json";
 }
 
-struct Candidate {
+struct LiveSession {
   std::string id;
   /// The project that the sandbox belongs to, for a message.
   std::string project;
 };
 
-std::string listed(const std::vector<Candidate>& candidates) {
+std::string listed(const std::vector<LiveSession>& candidates) {
   std::vector<std::string> texts;
   texts.reserve(candidates.size());
-  for (const Candidate& each : candidates) texts.push_back(each.id + " (" + each.project + ")");
+  for (const LiveSession& each : candidates) texts.push_back(each.id + " (" + each.project + ")");
   return join(texts, ", ");
 }
 
-std::vector<Candidate> live_sessions(const std::vector<SessionEntry>& entries,
-                                     const NameLookup& lookup) {
-  std::vector<Candidate> live;
+std::vector<LiveSession> live_sessions(const std::vector<SessionEntry>& entries,
+                                       const NameLookup& lookup) {
+  std::vector<LiveSession> live;
   for (const SessionEntry& entry : entries) {
     ProviderDriver* provider = lookup.provider_named(entry.provider);
     if (const auto id =
@@ -138,7 +136,7 @@ std::string resolve_sandbox_name(const std::string& name, const NameLookup& look
   std::vector<SessionEntry> others;
   for (const SessionEntry& entry : entries)
     (entry.project == project ? own : others).push_back(entry);
-  std::vector<Candidate> candidates = live_sessions(own, lookup);
+  std::vector<LiveSession> candidates = live_sessions(own, lookup);
   if (candidates.empty()) {
     const auto plain = id_of_sandbox(*lookup.provider, name);
     const bool is_unowned =
@@ -153,8 +151,7 @@ std::string resolve_sandbox_name(const std::string& name, const NameLookup& look
     if (is_unowned) candidates.push_back({*plain, "no project"});
   }
   if (candidates.size() > 1)
-    fail(ErrorCode::invalid_input,
-         quote(name) + " is the name of several sandboxes; use an id: " + listed(candidates));
+    fail_input(quote(name) + " is the name of several sandboxes; use an id: " + listed(candidates));
   return candidates.empty() ? name : candidates[0].id;
 }
 

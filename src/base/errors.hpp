@@ -48,6 +48,17 @@ auto trying_to(const std::string& what, const Action& action) {
   }
 }
 
+/// Returns the action's result, or an empty one (false, null) if the action fails with `expected`.
+template <std::invocable Action>
+auto unless_error(ErrorCode expected, const Action& action) -> decltype(action()) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    if (error.code() != expected) throw;
+    return decltype(action())();
+  }
+}
+
 /// The line of the caller. `std::source_location` would also put each caller's whole signature,
 /// with its template arguments, into the program.
 struct SourceLine {

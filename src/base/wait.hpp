@@ -13,6 +13,8 @@
 
 namespace sandfork {
 
+using namespace std::chrono_literals;
+
 using Clock = std::chrono::steady_clock;
 using Deadline = std::optional<Clock::time_point>;
 

@@ -8,7 +8,6 @@
 
 #include "base/errors.hpp"
 #include "base/sys/content.hpp"
-#include "base/sys/files.hpp"
 
 namespace sandfork::diff {
 namespace {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <optional>
-#include <span>
 #include <unordered_map>
-#include <vector>
 
 namespace sandfork::diff {
 namespace {

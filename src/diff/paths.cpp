@@ -12,8 +12,7 @@ std::string normal_path(const std::filesystem::path& absolute) {
 }
 
 std::string resolve_parents(const std::string& absolute, const LinkReader& read_link) {
-  if (!absolute.starts_with('/'))
-    fail(ErrorCode::invalid_input, quote(absolute) + " is not an absolute path");
+  if (!absolute.starts_with('/')) fail_input(quote(absolute) + " is not an absolute path");
   constexpr int kMostLinks = 40;  // As in the kernel.
   std::string path = normal_path(absolute);
   int links = 0;

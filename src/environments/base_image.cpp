@@ -5,7 +5,6 @@
 #include "base/hash/sha256.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/strings.hpp"
-#include "environments/cache.hpp"
 #include "environments/template.hpp"
 
 namespace sandfork::environments {

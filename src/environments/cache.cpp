@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <functional>
 
 #include <sandfork/environment.hpp>
 
@@ -11,7 +10,6 @@
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
-#include "base/sys/files.hpp"
 #include "base/sys/remove_tree.hpp"
 #include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"

@@ -33,8 +33,7 @@ Environment environment(EnvironmentOptions options) {
                .secrets = options.secrets,
                .limits = options.limits,
                .host_env = options.host_env});
-    if (options.limits.ttl)
-      fail(ErrorCode::invalid_input, "an environment takes no `ttl`; give it to `open`");
+    if (options.limits.ttl) fail_input("an environment takes no `ttl`; give it to `open`");
     validated({.env = options.env,
                .network = options.prepare_network,
                .secrets = options.prepare_secrets,
@@ -48,8 +47,7 @@ Environment environment(EnvironmentOptions options) {
                        .network = options.prepare_network,
                        .secrets = options.prepare_secrets});
     for (const PrepareStep& step : options.prepare) {
-      if (step.text().empty())
-        fail(ErrorCode::invalid_input, "a step of `prepare` has an empty command or revision");
+      if (step.text().empty()) fail_input("a step of `prepare` has an empty command or revision");
       if (!step.callback()) validate_command(step.text());
     }
     if (!options.project.empty()) {
@@ -66,8 +64,7 @@ Environment image(std::string reference, EnvironmentOptions options) {
 }
 
 Environment dockerfile(EnvironmentOptions options) {
-  if (options.image)
-    fail(ErrorCode::invalid_input, "`dockerfile` takes no image: the Dockerfile names its own");
+  if (options.image) fail_input("`dockerfile` takes no image: the Dockerfile names its own");
   return environment(std::move(options));
 }
 

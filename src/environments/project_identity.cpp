@@ -15,8 +15,6 @@
 namespace sandfork::environments {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::uint64_t kFormat = 1;
 constexpr const char* kNoteFile = "project.json";
 constexpr std::size_t kIdDigits = 32;
@@ -53,7 +51,7 @@ std::optional<Identity> read_note(const fs::path& project) {
   const fs::path file = project / kStateFolder / kNoteFile;
   std::error_code unreadable;
   if (!fs::is_regular_file(file, unreadable)) return std::nullopt;
-  const Json note = Json::parse(read_file(AT_FDCWD, file).value_or(""));
+  const Json note = Json::parse(read_or_empty(file));
   if (note["format"].count() > kFormat)
     fail(ErrorCode::unsupported,
          quote(file.native()) + " was written by a newer sandfork; upgrade this one");

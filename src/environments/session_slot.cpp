@@ -46,12 +46,8 @@ std::string digest_of_settings(const EnvironmentOptions& environment) {
 
 std::optional<Sandbox> try_connect(const Provider& provider, const std::string& sandbox) {
   const auto id = id_of_sandbox(Internals::driver_of(provider), sandbox);
-  try {
-    return id ? std::optional(provider.connect(*id)) : std::nullopt;
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) throw;
-    return std::nullopt;
-  }
+  return unless_error(ErrorCode::not_found,
+                      [&] { return id ? std::optional(provider.connect(*id)) : std::nullopt; });
 }
 
 /// In format 1, only the local store can tell which variables came from the image.

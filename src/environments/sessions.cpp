@@ -4,16 +4,13 @@
 
 #include "api/state.hpp"
 #include "api/supported.hpp"
-#include "api/values/network_values.hpp"
 #include "api/values/validate.hpp"
-#include "api/values/variables.hpp"
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/net/certificates.hpp"
 #include "base/text/strings.hpp"
 #include "environments/cache.hpp"
 #include "environments/environment.hpp"
-#include "environments/project.hpp"
 #include "environments/project_identity.hpp"
 #include "environments/template.hpp"
 

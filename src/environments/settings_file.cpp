@@ -33,7 +33,7 @@ Setting::Setting(std::shared_ptr<const File> file, const void* node, std::string
 
 Setting Setting::read(const std::filesystem::path& file) {
   if (!stat_at(AT_FDCWD, file)) return {nullptr, nullptr, ""};
-  return parse(read_all(open_regular(AT_FDCWD, file).get(), kLongest, file.native()), file);
+  return parse(read_regular(file, kLongest), file);
 }
 
 Setting Setting::read_existing(const std::filesystem::path& file) {

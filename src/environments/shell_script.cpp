@@ -9,8 +9,6 @@
 namespace sandfork::environments {
 namespace {
 
-namespace fs = std::filesystem;
-
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
 }

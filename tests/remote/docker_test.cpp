@@ -132,15 +132,15 @@ TEST_F(Docker, IgnoreRulesLeaveOutWhatDockersClientDoes) {
     project.write("context/.dockerignore", rules);
     std::string ours;
     for (const std::string& file : std::set(files.begin(), files.end()))
-      ours += docker::IgnoreRules(rules).ignores(file) ? "" : file + "\n";
+      ours += docker::DockerIgnoreRules(rules).ignores(file) ? "" : file + "\n";
     EXPECT_EQ(ours, project.output(R"sh(docker build -q -f - -o - context < Dockerfile |
       tar -t | sed -e '\,/$,d' -e '/^[.]/d' | LC_ALL=C sort)sh"))
         << rules;
   }
   // The legacy builder never looks into `d`, and so misses what the rule asks for.
-  EXPECT_FALSE(docker::IgnoreRules("*\n!**/b.log").ignores("d/b.log"));
+  EXPECT_FALSE(docker::DockerIgnoreRules("*\n!**/b.log").ignores("d/b.log"));
   // Docker 28 leaves it out, and 20.10 sends it.
-  EXPECT_TRUE(docker::IgnoreRules("**/a\n!d/e").ignores("d/e/a"));
+  EXPECT_TRUE(docker::DockerIgnoreRules("**/a\n!d/e").ignores("d/e/a"));
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <csignal>
 
 #include "agents/core/ending.hpp"
-#include "agents/core/program_output.hpp"
 #include "agents/core/stop_timer.hpp"
 #include "base/errors.hpp"
 
@@ -127,13 +126,11 @@ void AgentProcess::ask_after_cancel(const Json& request,
 // The turn is already over, so neither its timeout nor its output limit may fail it here.
 bool AgentProcess::await_exit(std::chrono::seconds time) {
   const WaitContext wait_context{deadline_after(time)};
-  try {
+  unless_error(ErrorCode::timeout, [&] {
     while (auto line = next_line(wait_context))
       succeeds([&] { context_->keep_frame(std::move(*line)); });
     has_finished_ = true;
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::timeout) throw;
-  }
+  });
   return has_finished_;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "agents/install/extensions.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
 

@@ -23,8 +23,6 @@ std::vector<ModelApi> apis_of(const Definition& definition) {
   return {{"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"}, {"OPENAI_API_KEY", "OPENAI_BASE_URL"}};
 }
 
-using namespace std::chrono_literals;
-
 /// No known client waits longer than this before a retry, unless the API asks it to.
 constexpr auto kLongestPause = 70s;
 

@@ -11,8 +11,6 @@
 namespace sandfork::agents {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::size_t kMaxConfigSize = std::size_t{1} << 20U;
 constexpr const char* kReserved = "this key is reserved: the experiment and its [agent] set it";
 

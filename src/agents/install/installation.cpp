@@ -41,12 +41,8 @@ constexpr const char* kExtensionsMarker = "/opt/sandfork/.extensions.json";
 std::string program_marker(const std::string& agent) { return folder_of(agent) + "/program.json"; }
 
 Json read_marker(const Sandbox& sandbox, const std::string& path) {
-  try {
-    return Json::parse(sandbox.files().read(path));
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) throw;
-    return {};
-  }
+  return unless_error(ErrorCode::not_found,
+                      [&] { return Json::parse(sandbox.files().read(path)); });
 }
 
 }  // namespace

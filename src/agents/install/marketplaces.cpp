@@ -13,7 +13,6 @@
 namespace sandfork::agents {
 namespace {
 
-namespace fs = std::filesystem;
 using Marketplace = NativePlugin::Marketplace;
 
 struct MarketplaceCopy {

@@ -18,8 +18,6 @@
 namespace sandfork::agents {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// Computes a SHA-512 digest in the form of npm's `integrity` field.
 class Sha512 {
  public:
@@ -81,8 +79,7 @@ fs::path cached(const InstallTarget& target, const std::string& key,
 std::string choose_version(const std::string& given, const std::string& pinned) {
   if (given.empty()) return pinned;
   if (!is_alphanumeric(given, ".-") || !parse_number<int>(given.substr(0, 1)))
-    fail(ErrorCode::invalid_input,
-         "`version` must be an exact one, such as " + pinned + ", not " + quote(given));
+    fail_input("`version` must be an exact one, such as " + pinned + ", not " + quote(given));
   return given;
 }
 

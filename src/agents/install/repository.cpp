@@ -11,8 +11,6 @@
 namespace sandfork::agents {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr const char* kDefaultBranch = "refs/sandfork/default";
 
 std::string url_of(const Repository& repository) {

@@ -14,8 +14,6 @@
 namespace sandfork::agents {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr const char* kFile = "SKILL.md";
 constexpr std::size_t kMaxSkillSize = std::size_t{1} << 20U;
 
@@ -58,8 +56,7 @@ FoundSkill read_local(const fs::path& project, const fs::path& given) {
     if (!fs::exists(file)) fail_input("that folder has no SKILL.md");
     if (lower_case(file.extension().native()) != ".md")
       fail_input("a skill is a folder with a SKILL.md, or a .md file");
-    const std::string text =
-        read_all(open_regular(AT_FDCWD, file).get(), kMaxSkillSize, file.native());
+    const std::string text = read_regular(file, kMaxSkillSize);
     found.skill =
         complete_skill(text, found.folder.empty() ? given.stem() : found.folder.filename());
     found.digest = digest_of(text);

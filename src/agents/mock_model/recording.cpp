@@ -25,7 +25,7 @@ Fd open_to_add(const std::filesystem::path& file) {
 Recording Recording::read(const std::filesystem::path& file) {
   if (!stat_at(AT_FDCWD, file)) fail_input("there is no recording " + quote(file.native()));
   Recording recording{file};
-  const std::string text = read_all(open_regular(AT_FDCWD, file).get(), kLongest, file.native());
+  const std::string text = read_regular(file, kLongest);
   std::size_t number = 0;
   for (const std::string_view line : split(text, '\n')) {
     ++number;

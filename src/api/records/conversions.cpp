@@ -1,4 +1,5 @@
 // Converts between the records and the API's structs, by the field lists in records.hpp.
+#include <algorithm>
 #include <type_traits>
 #include <utility>
 
@@ -124,6 +125,15 @@ std::string withhold_variables(Settings& settings, bool with_env) {
     notices.push_back("these variables came from the host's, and are always left out: " +
                       printable(join(from_host, ", ")));
   return join(notices, "; ");
+}
+
+std::optional<PortRecord> find_port(const SandboxRecord& record, std::uint16_t port) {
+  const auto found = std::ranges::find(record.exposed, port, &PortRecord::port);
+  return found == record.exposed.end() ? std::nullopt : std::optional(*found);
+}
+
+void forget_port(SandboxRecord& record, std::uint16_t port) {
+  std::erase_if(record.exposed, [&](const PortRecord& each) { return each.port == port; });
 }
 
 }  // namespace sandfork::records

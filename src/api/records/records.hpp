@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <type_traits>
 #include <vector>
 
 #include <sandfork/sandbox.hpp>
@@ -206,5 +205,8 @@ CreateOptions to_options(const Settings& settings);
 SandboxInfo to_info(const SandboxRecord& record, SandboxStatus status);
 Snapshot to_snapshot(const SnapshotRecord& record);
 Image to_image(const ImageRecord& record);
+
+std::optional<PortRecord> find_port(const SandboxRecord& record, std::uint16_t port);
+void forget_port(SandboxRecord& record, std::uint16_t port);
 
 }  // namespace sandfork::records

@@ -212,7 +212,7 @@ std::optional<std::string> with_variables(std::string text, const Env& variables
 std::string read_dockerfile(const std::filesystem::path& context) {
   const std::string path = context / "Dockerfile";
   constexpr std::size_t kLongest = std::size_t{1} << 20U;
-  return read_all(open_regular(AT_FDCWD, path).get(), kLongest, path);
+  return read_regular(path, kLongest);
 }
 
 std::string replace_images(std::string_view dockerfile, const Replace& replace,

@@ -5,17 +5,16 @@
 #include <algorithm>
 #include <future>
 
+#include <sandfork/error.hpp>
+
 #include "apps/bench/statistics.hpp"
 #include "apps/bench/stopwatch.hpp"
-#include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/text/strings.hpp"
 #include "base/wait.hpp"
 
 namespace sandfork::bench {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr std::string_view kMarker = "boxrouter-snapshot-marker/v1";
 constexpr const char* kWriteMarker =

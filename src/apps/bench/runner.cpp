@@ -8,7 +8,6 @@
 #include <random>
 #include <thread>
 
-#include "apps/bench/method.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
 

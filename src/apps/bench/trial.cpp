@@ -13,8 +13,6 @@
 namespace sandfork::bench {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr const char* kTooSlow = "it took longer than its limit";
 
 constexpr const char* kProbe = R"sh(echo "cpus=$(nproc)"; echo "kernel=$(uname -r)"
@@ -31,13 +29,10 @@ const RemoteSandbox* remote_of(const Sandbox& sandbox) {
 }
 
 bool is_listed(const Sandbox& sandbox) {
-  try {
+  return unless_error(ErrorCode::not_found, [&] {
     sandbox.provider().connect(sandbox.id());
     return true;
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) throw;
-    return false;
-  }
+  });
 }
 
 }  // namespace

@@ -4,12 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <utility>
 
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
-#include "base/sys/fd.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::cli {

@@ -8,7 +8,6 @@
 
 #include "api/home.hpp"
 #include "api/values/validate.hpp"
-#include "apps/cli/command_spec.hpp"
 #include "apps/cli/commands.hpp"
 #include "apps/cli/create_options.hpp"
 #include "apps/cli/output.hpp"

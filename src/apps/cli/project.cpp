@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "apps/cli/providers.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/strings.hpp"
 #include "environments/project_identity.hpp"

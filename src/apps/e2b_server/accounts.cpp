@@ -5,7 +5,7 @@
 #include <sandfork/error.hpp>
 
 #include "apps/e2b_server/http_error.hpp"
-#include "apps/e2b_server/limits.hpp"
+#include "base/errors.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::e2b_server {
@@ -13,14 +13,12 @@ namespace sandfork::e2b_server {
 const Accounts::Table& Accounts::read(const std::string& path) {
   if (by_path_.contains(path)) return by_path_.at(path);
   std::string text;
-  try {
+  unless_error(ErrorCode::not_found, [&] {
     files_.read(path, [&](std::string_view bytes) {
       text += bytes;
       if (text.size() > kMiB) reject(400, "the sandbox's " + path + " is longer than 1 MiB");
     });
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) throw;
-  }
+  });
   // A short line takes many times its length in memory, and the sandbox chooses the lines.
   constexpr std::ptrdiff_t kMostLines = 20'000;
   if (std::ranges::count(text, '\n') > kMostLines)

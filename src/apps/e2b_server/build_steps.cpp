@@ -31,7 +31,6 @@ bool mark_used(const Fd& folder, const std::string& name) {
   return check_unless(ENOENT, ::utimensat(folder.get(), name.c_str(), nullptr, 0), "touch", name);
 }
 
-namespace fs = std::filesystem;
 using Step = BuildSpec::Step;
 
 constexpr const char* kDefaultUser = "user";

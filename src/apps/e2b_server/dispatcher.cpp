@@ -67,7 +67,7 @@ void route(const ServerContext& context, ApiExchange& exchange) {
   static const std::vector<Routes> groups{sandbox_routes(), template_routes()};
   const std::string& method = exchange.head().method;
   for (const Routes& routes : groups) {
-    for (const Route& each : routes) {
+    for (const ApiRoute& each : routes) {
       auto parts = each.method == method ? match(each.pattern, exchange.path()) : std::nullopt;
       if (!parts) continue;
       exchange.admit(each.kind);

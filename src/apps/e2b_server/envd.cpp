@@ -8,7 +8,6 @@
 #include "api/state.hpp"
 #include "apps/e2b_server/credentials.hpp"
 #include "apps/e2b_server/times.hpp"
-#include "base/errors.hpp"
 #include "base/hash/base64.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/text/strings.hpp"

@@ -5,7 +5,6 @@
 
 #include "apps/e2b_server/http_error.hpp"
 #include "base/errors.hpp"
-#include "base/http/body.hpp"
 #include "base/http/headers.hpp"
 #include "base/text/strings.hpp"
 

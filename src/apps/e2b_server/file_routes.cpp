@@ -219,16 +219,14 @@ void get_events(EnvdRequest& envd, Rpc& rpc) {
   const auto watcher = watcher_in(envd, rpc, /*is_removed=*/false);
   const std::scoped_lock lock(watcher->reading);
   JsonList events = rpc.new_list();
-  try {
+  unless_error(ErrorCode::timeout, [&] {
     while (events.size() < kEnough) {
       // The timeout is long enough for the events of a change that has just happened to arrive.
       for (const FileEvent& event :
            watcher->watch.read({.timeout = events.size() == 0 ? 20ms : 1ms}))
         events.add(describe_event(envd, *watcher, event));
     }
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::timeout) throw;
-  }
+  });
   rpc.send_list("events", events);
 }
 

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 
 #include <algorithm>
+#include <functional>
 #include <span>
 
 #include "api/values/destination.hpp"
@@ -71,10 +72,6 @@ std::string to_text(const NetworkRule& rule) {
   return rule.port ? host_in_url(host) + ":" + std::to_string(*rule.port) : host;
 }
 
-bool is_catch_all(const NetworkRule& rule) {
-  return rule.kind == anything || (rule.kind == subnet && rule.subnet.prefix_bits == 0);
-}
-
 /// Returns whether `outer` names every host that `inner` does.
 bool covers_hosts(const NetworkRule& outer, const NetworkRule& inner) {
   if (outer.kind == anything || inner.kind == anything) return outer.kind == anything;
@@ -105,14 +102,14 @@ bool is_outside_the_internet(const NetworkRule& rule) {
 std::optional<Overlap> overlap_of_hosts(const NetworkRule& asked, const NetworkRule& bound) {
   const bool asks_for_name = asked.kind == name || asked.kind == below_name;
   if (covers_hosts(asked, bound) ||
-      (is_catch_all(asked) && bound.kind != anything && bound.kind != subnet))
+      (asked.is_catch_all() && bound.kind != anything && bound.kind != subnet))
     return Overlap{bound};
-  if (asks_for_name && bound.kind == subnet && is_catch_all(bound)) {
+  if (asks_for_name && bound.kind == subnet && bound.is_catch_all()) {
     if (bound.subnet.first.family() != AF_INET) return std::nullopt;
     return Overlap{asked, Exclusion::all_but_ipv4_internet};
   }
   if (!covers_hosts(bound, asked)) return std::nullopt;
-  if (is_catch_all(bound) && !is_catch_all(asked)) {
+  if (bound.is_catch_all() && !asked.is_catch_all()) {
     if (is_outside_the_internet(asked)) return std::nullopt;
     return Overlap{asked, Exclusion::all_but_internet};
   }
@@ -128,7 +125,7 @@ std::vector<Overlap> overlaps_of(const std::string& entry, const std::vector<Net
     if (!overlap || (asked.port && !each.covers_port(*asked.port))) continue;
     overlap->rule.port = asked.port ? asked.port : each.port;
     parts.push_back(*overlap);
-    const bool is_whole = !is_catch_all(asked) && to_text(overlap->rule) == to_text(asked);
+    const bool is_whole = !asked.is_catch_all() && to_text(overlap->rule) == to_text(asked);
     if (is_whole && (!whole || overlap->exclusion < whole->exclusion)) whole = overlap;
   }
   return whole ? std::vector{*whole} : parts;
@@ -219,7 +216,8 @@ NetworkPolicy restricted(const NetworkPolicy& asked, const NetworkBound& bound) 
   const bool is_open = asked.mode == NetworkMode::allow_all && widest.mode == asked.mode;
   NetworkPolicy policy{is_open ? NetworkMode::allow_all : NetworkMode::deny_all};
   std::vector<NetworkRule> rules = rules_of(widest);
-  if (is_open) std::erase_if(rules, is_catch_all);  // The mode covers them.
+  if (is_open)
+    std::erase_if(rules, std::mem_fn(&NetworkRule::is_catch_all));  // The mode covers them.
 
   Exclusion exclusion = Exclusion::none;
   for (const std::string& entry : allowed_by(asked)) {

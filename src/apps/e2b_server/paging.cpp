@@ -1,9 +1,6 @@
 #include "apps/e2b_server/paging.hpp"
 
-#include <map>
-
 #include "apps/e2b_server/http_error.hpp"
-#include "apps/e2b_server/times.hpp"
 
 namespace sandfork::e2b_server {
 

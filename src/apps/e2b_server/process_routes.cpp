@@ -4,8 +4,9 @@
 #include <csignal>
 #include <cstring>
 
+#include <sandfork/error.hpp>
+
 #include "apps/e2b_server/envd.hpp"
-#include "base/errors.hpp"
 #include "base/hash/base64.hpp"
 #include "base/text/strings.hpp"
 

@@ -13,7 +13,6 @@
 namespace sandfork::e2b_server {
 namespace {
 
-using namespace std::chrono_literals;
 using enum SandboxStatus;
 
 /// This key is absent from the records of older servers, which enforced deadlines themselves.

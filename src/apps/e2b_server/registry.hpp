@@ -15,8 +15,6 @@
 #include <vector>
 
 #include <sandfork/environment.hpp>
-#include <sandfork/files.hpp>
-#include <sandfork/limits.hpp>
 #include <sandfork/sandbox.hpp>
 
 #include "api/expiry.hpp"

@@ -40,14 +40,14 @@ struct ControlRequest : ServerContext {
   std::vector<std::string> parts;
 };
 
-struct Route {
+struct ApiRoute {
   std::string method;
   std::string pattern;
   /// If the handler sends no response, the client gets 204.
   void (*handle)(const ControlRequest&);
   RequestKind kind = RequestKind::control;
 };
-using Routes = std::vector<Route>;
+using Routes = std::vector<ApiRoute>;
 
 /// Serves one connection. `socket` carries its bytes after any TLS decryption.
 using ServeConnection = std::function<void(http::AcceptedConnection& visit, int socket)>;

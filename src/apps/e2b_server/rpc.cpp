@@ -11,8 +11,6 @@
 namespace sandfork::e2b_server {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr const char* kStreamType = "application/connect+json";
 /// The head of each message in a stream is a byte of flags and a four-byte length.
 constexpr std::size_t kEnvelopeHead = 5;

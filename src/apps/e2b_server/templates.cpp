@@ -14,8 +14,6 @@
 namespace sandfork::e2b_server {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr auto kReadyLimit = 5min;
 
 void require_no_failure(const Sandbox& sandbox, Process& started) {

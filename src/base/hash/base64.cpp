@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "base/text/strings.hpp"
+
 namespace sandfork {
 
 std::string to_base64(std::string_view bytes) {
@@ -23,6 +25,14 @@ std::optional<std::string> from_base64(std::string_view text) {
     return std::nullopt;
   bytes.resize(size);
   return bytes;
+}
+
+std::string jwt_claims(std::string_view token) {
+  const auto parts = split(token, '.');
+  if (parts.size() != 3) return "";
+  std::string text = replace_all(replace_all(std::string(parts[1]), "-", "+"), "_", "/");
+  while (text.size() % 4 != 0) text += '=';
+  return from_base64(text).value_or("");
 }
 
 }  // namespace sandfork

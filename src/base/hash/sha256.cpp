@@ -36,7 +36,7 @@ std::string digits_of(std::string_view digest) {
       digest.size() != kDigestPrefix.size() + (std::size_t{2} * SHA256_DIGEST_SIZE) ||
       digest.find_first_not_of("0123456789abcdef", kDigestPrefix.size()) !=
           std::string_view::npos) {
-    fail(ErrorCode::invalid_input, quote(digest) + " is not a SHA-256 digest");
+    fail_input(quote(digest) + " is not a SHA-256 digest");
   }
   return std::string(digest.substr(kDigestPrefix.size()));
 }

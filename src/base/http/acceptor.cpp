@@ -10,8 +10,6 @@
 
 namespace sandfork::http {
 
-using namespace std::chrono_literals;
-
 class ConnectionSet {
  public:
   ConnectionSet() = default;

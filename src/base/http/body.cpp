@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kPiece = std::size_t{64} << 10U;
 
 [[noreturn]] void refuse_body(const std::string& reason) {
-  fail(ErrorCode::invalid_input, "the body is malformed: " + reason);
+  fail_input("the body is malformed: " + reason);
 }
 
 class Inflater {

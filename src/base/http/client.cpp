@@ -12,7 +12,6 @@
 #include "base/errors.hpp"
 #include "base/http/headers.hpp"
 #include "base/text/strings.hpp"
-#include "base/wait.hpp"
 
 namespace sandfork::http {
 namespace {

@@ -11,7 +11,6 @@
 #include "base/http/headers.hpp"
 #include "base/sys/fd.hpp"
 #include "base/text/strings.hpp"
-#include "base/wait.hpp"
 
 namespace sandfork::http {
 namespace {
@@ -22,7 +21,7 @@ using BeastError = beast::error_code;
 constexpr std::size_t kMaxHeaders = 500;
 
 [[noreturn]] void refuse_request(const std::string& reason) {
-  fail(ErrorCode::invalid_input, "the HTTP request is malformed: " + reason);
+  fail_input("the HTTP request is malformed: " + reason);
 }
 
 constexpr const char* kSubject = "an HTTP connection";

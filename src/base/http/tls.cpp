@@ -22,8 +22,7 @@ void require_openssl(int result, const std::string& what) {
   if (result == 1) return;
   const char* reason = ::ERR_reason_error_string(::ERR_peek_error());
   ::ERR_clear_error();
-  fail(ErrorCode::invalid_input,
-       "cannot use " + what + ": " + (reason != nullptr ? reason : "unknown reason"));
+  fail_input("cannot use " + what + ": " + (reason != nullptr ? reason : "unknown reason"));
 }
 
 /// Moves bytes both ways between a TLS connection and a plain one.

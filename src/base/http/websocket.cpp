@@ -28,7 +28,7 @@ struct WebSocketUrl {
 WebSocketUrl locate(const std::string& url) {
   const std::string lower = lower_case(url);
   if (!lower.starts_with("ws://") && !lower.starts_with("wss://"))
-    fail(ErrorCode::invalid_input, quote(url) + " does not start with ws:// or wss://");
+    fail_input(quote(url) + " does not start with ws:// or wss://");
   const std::size_t host = url.find("//") + 2;
   const std::size_t target = std::min(url.find_first_of("/?", host), url.size());
   return {"http" + url.substr(2), url.substr(host, target - host),

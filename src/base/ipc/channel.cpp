@@ -21,11 +21,11 @@ struct Header {
 
 constexpr std::size_t kMaxFds = 8;
 
-struct Control {
+struct FdControlBuffer {
   alignas(cmsghdr) std::array<char, CMSG_SPACE(kMaxFds * sizeof(int))> bytes{};
 };
 
-void attach_fds(msghdr& message, Control& control, const std::vector<Fd>& fds) {
+void attach_fds(msghdr& message, FdControlBuffer& control, const std::vector<Fd>& fds) {
   message.msg_control = control.bytes.data();
   message.msg_controllen = CMSG_SPACE(fds.size() * sizeof(int));
   auto* header = reinterpret_cast<cmsghdr*>(control.bytes.data());
@@ -96,7 +96,7 @@ bool Channel::flush() {
     msghdr message{};
     message.msg_iov = &rest;
     message.msg_iovlen = 1;
-    Control control;
+    FdControlBuffer control;
     if (!outgoing_fds_.empty()) attach_fds(message, control, outgoing_fds_);
     const ssize_t count = ::sendmsg(fd(), &message, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (count < 0 && (errno == EPIPE || errno == ECONNRESET)) return false;
@@ -130,7 +130,7 @@ bool Channel::fill() {
   incoming_.resize(held + room);
 
   iovec space{&incoming_[held], room};
-  Control control;
+  FdControlBuffer control;
   msghdr message{};
   message.msg_iov = &space;
   message.msg_iovlen = 1;

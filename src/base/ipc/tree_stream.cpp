@@ -142,7 +142,7 @@ void require_replaceable(const Stat& old, const EntryPath& where, std::size_t de
 
 /// Reads the umask from /proc, since `umask()` changes it, which other threads would notice.
 mode_t own_umask() {
-  const std::string status = read_file(AT_FDCWD, "/proc/self/status").value_or("");
+  const std::string status = read_or_empty("/proc/self/status");
   constexpr std::string_view kKey = "\nUmask:";
   return static_cast<mode_t>(
       std::stoul(status.substr(status.find(kKey) + kKey.size()), nullptr, 8));

@@ -39,10 +39,9 @@ std::vector<std::string> host_certificate_files() {
     if (!path || std::ranges::count(files, *path) > 0) continue;
     if (!is_readable(path->c_str())) fail_errno(std::string("read ") + variable + "'s file", *path);
     if (std::filesystem::is_directory(*path)) continue;  // Python's requests accepts a folder.
-    if (certificates_in(read_file(AT_FDCWD, *path).value_or("")).empty()) {
-      fail(ErrorCode::invalid_input,
-           std::string(variable) + "'s file " + quote(*path) +
-               " holds no PEM certificate; correct the variable, or unset it");
+    if (certificates_in(read_or_empty(*path)).empty()) {
+      fail_input(std::string(variable) + "'s file " + quote(*path) +
+                 " holds no PEM certificate; correct the variable, or unset it");
     }
     files.push_back(std::filesystem::absolute(*path));
   }
@@ -51,8 +50,7 @@ std::vector<std::string> host_certificate_files() {
 
 std::string read_certificates(const std::vector<std::string>& files) {
   std::set<std::string> all;
-  for (const std::string& file : files)
-    all.merge(certificates_in(read_file(AT_FDCWD, file).value_or("")));
+  for (const std::string& file : files) all.merge(certificates_in(read_or_empty(file)));
   return join(std::vector(all.begin(), all.end()), "");
 }
 

@@ -12,8 +12,6 @@
 namespace sandfork {
 namespace {
 
-using namespace std::chrono_literals;
-
 int read_option(int socket, int option) {
   int value = 0;
   socklen_t size = sizeof value;

@@ -5,7 +5,6 @@
 #include <functional>
 #include <optional>
 #include <span>
-#include <string_view>
 
 #include "base/net/address.hpp"
 #include "base/sys/fd.hpp"

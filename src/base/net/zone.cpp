@@ -4,7 +4,6 @@
 
 #include <cstring>
 #include <utility>
-#include <vector>
 
 #include "base/errors.hpp"
 #include "base/net/netlink.hpp"

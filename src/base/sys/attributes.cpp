@@ -4,10 +4,8 @@
 #include <unistd.h>
 
 #include <array>
-#include <string>
 
 #include "base/errors.hpp"
-#include "base/sys/files.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork {

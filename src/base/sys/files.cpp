@@ -47,7 +47,7 @@ Fd open_regular(int dir, const std::string& path, std::uint64_t resolve) {
   Fd fd = open_at(dir, path, {.flags = O_RDONLY | O_NONBLOCK | O_NOCTTY, .resolve = resolve});
   const mode_t mode = stat_of(fd.get()).st_mode;
   if (S_ISDIR(mode)) fail_errno("read", path, EISDIR);
-  if (!S_ISREG(mode)) fail(ErrorCode::invalid_input, quote(path) + " is not a regular file");
+  if (!S_ISREG(mode)) fail_input(quote(path) + " is not a regular file");
   return fd;
 }
 
@@ -86,6 +86,14 @@ std::optional<std::string> read_file(int dir, const std::string& path) {
   const Fd fd = open_if_exists(dir, path, {.flags = O_RDONLY | O_NONBLOCK | O_NOCTTY});
   if (!fd) return std::nullopt;
   return read_all(fd.get(), kLongest, path);
+}
+
+std::string read_or_empty(const std::string& path) {
+  return read_file(AT_FDCWD, path).value_or("");
+}
+
+std::string read_regular(const std::string& path, std::size_t limit) {
+  return read_all(open_regular(AT_FDCWD, path).get(), limit, path);
 }
 
 void create_file(int dir, const std::string& path, std::string_view bytes) {

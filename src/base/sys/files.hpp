@@ -18,6 +18,8 @@
 
 namespace sandfork {
 
+namespace fs = std::filesystem;
+
 using Stat = struct stat;
 
 struct Owner {
@@ -51,6 +53,10 @@ bool same_file(const Stat& a, const Stat& b);
 std::optional<std::string> read_link(int dir, const std::string& path);
 /// Reads a file of at most 16 MiB. Returns nothing if the path is missing.
 std::optional<std::string> read_file(int dir, const std::string& path);
+/// Reads a file of at most 16 MiB. Returns an empty text if the path is missing.
+std::string read_or_empty(const std::string& path);
+/// Reads a regular file, and fails if it is missing or has more than `limit` bytes.
+std::string read_regular(const std::string& path, std::size_t limit);
 /// Creates a file, and fails if it exists.
 void create_file(int dir, const std::string& path, std::string_view bytes = {});
 /// Writes to an existing file of the kernel's, such as one in /proc or in a cgroup.

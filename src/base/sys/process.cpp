@@ -1,5 +1,6 @@
 #include "base/sys/process.hpp"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
 #include <sys/syscall.h>
@@ -12,7 +13,6 @@
 #include <cstdlib>
 
 #include "base/errors.hpp"
-#include "base/sys/files.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork {

@@ -6,6 +6,7 @@
 #include "base/sys/files.hpp"
 #include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
+#include "base/wait.hpp"
 
 namespace sandfork {
 namespace {
@@ -18,27 +19,20 @@ std::vector<pid_t> numbers_among(const std::vector<std::string>& names) {
   return ids;
 }
 
-template <class Read>
-std::invoke_result_t<Read> unless_gone(const Read& read) {
-  try {
-    return read();
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) throw;
-    return {};
-  }
-}
-
 }  // namespace
 
 Procfs::Procfs() : dir_(open_dir(AT_FDCWD, "/proc")) {}
 
 std::string Procfs::read(pid_t id, const std::string& file) const {
-  return unless_gone([&] { return read_file(fd(), std::to_string(id) + "/" + file).value_or(""); });
+  return unless_error(ErrorCode::not_found, [&] {
+    return read_file(fd(), std::to_string(id) + "/" + file).value_or("");
+  });
 }
 
 std::vector<std::string> Procfs::list(pid_t id, const std::string& folder) const {
-  return unless_gone(
-      [&] { return list_dir(open_dir(fd(), std::to_string(id) + "/" + folder).get()); });
+  return unless_error(ErrorCode::not_found, [&] {
+    return list_dir(open_dir(fd(), std::to_string(id) + "/" + folder).get());
+  });
 }
 
 std::vector<pid_t> Procfs::pids() const { return numbers_among(list_dir(fd())); }

@@ -46,13 +46,13 @@ std::optional<std::uint32_t> find_subordinate_range(std::string_view text,
 
 std::optional<std::uint32_t> callers_first_subordinate_id(const std::string& path,
                                                           const std::string& user_name) {
-  const std::string text = read_file(AT_FDCWD, path).value_or("");
+  const std::string text = read_or_empty(path);
   if (const auto first = find_subordinate_range(text, user_name, ::geteuid())) return first;
   return ::geteuid() == 0 ? std::optional(kRootsFirstId) : std::nullopt;
 }
 
 std::uint64_t end_of_subordinate_ranges(const std::string& path) {
-  const std::string text = read_file(AT_FDCWD, path).value_or("");
+  const std::string text = read_or_empty(path);
   std::uint64_t end = 0;
   for (const Grant& grant : parse_grants(text))
     end = std::max(end, std::uint64_t{grant.first} + grant.count);

@@ -12,7 +12,7 @@
 namespace sandfork {
 
 void refuse_value(const std::string& option, const std::string& text, const std::string& expected) {
-  fail(ErrorCode::invalid_input, option + " takes " + expected + ", not " + quote(text));
+  fail_input(option + " takes " + expected + ", not " + quote(text));
 }
 
 std::chrono::milliseconds parse_duration(const std::string& option, const std::string& text) {

@@ -16,8 +16,6 @@
 namespace sandfork::evals {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// Resolves the symlinks that `to` has among the paths' parents, and drops paths inside another.
 std::vector<std::string> resolve_in(const Files& to, const std::vector<std::string>& paths) {
   std::set<std::string> resolved;

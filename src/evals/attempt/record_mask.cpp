@@ -9,7 +9,6 @@
 #include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
 #include "diff/patch.hpp"
-#include "diff/workspace.hpp"
 
 namespace sandfork::evals {
 namespace {

@@ -1,6 +1,6 @@
 #include "evals/checks/judge.hpp"
 
-#include "agents/conversation/access.hpp"
+#include "agents/core/definition.hpp"
 #include "agents/core/events.hpp"
 #include "agents/mock_model/model_wire.hpp"
 #include "base/errors.hpp"
@@ -12,8 +12,6 @@
 
 namespace sandfork::evals {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr std::size_t kLongestAnswer = std::size_t{1} << 20U;
 constexpr std::chrono::minutes kTimeout{5};

@@ -12,8 +12,6 @@
 namespace sandfork::evals {
 namespace {
 
-namespace fs = std::filesystem;
-
 // $0 is `keep` if added files get no commit. The other arguments are the names that were copied.
 constexpr const char* kCommitFiles = R"sh(
 export GIT_LITERAL_PATHSPECS=1 GIT_AUTHOR_NAME=sandfork GIT_COMMITTER_NAME=sandfork

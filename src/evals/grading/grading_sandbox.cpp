@@ -18,7 +18,6 @@
 namespace sandfork::evals {
 namespace {
 
-namespace fs = std::filesystem;
 using environments::Setting;
 
 Sandbox open_untouched(const StartPoint& start, const std::stop_token& stop) {

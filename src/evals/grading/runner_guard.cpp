@@ -3,8 +3,6 @@
 // PYTHONPATH, which reaches a Python that we did not find or that a check creates.
 #include "evals/grading/runner_guard.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -20,8 +18,6 @@
 
 namespace sandfork::evals {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr const char* kFolder = "/opt/sandfork/runner-guard";
 
@@ -93,8 +89,7 @@ void write_guard(const Files& files, const std::string& workspace, const std::st
                  const PythonPaths& found) {
   const std::string folder = kFolder;
   for (const std::string name : {"/sandfork_runner_guard.py", "/sitecustomize.py"}) {
-    const std::string path = helper_folder() + "/runner_guard" + name;
-    files.write(folder + name, read_all(open_regular(AT_FDCWD, path).get(), SIZE_MAX, path));
+    files.write(folder + name, read_regular(helper_folder() + "/runner_guard" + name, SIZE_MAX));
   }
   files.write(folder + "/added", workspace + paths);
   // Python runs .pth files in order of name, and ours must precede any that import modules.

@@ -7,7 +7,6 @@
 
 #include <sandfork/local.hpp>
 
-#include "agents/adapters/agent_table.hpp"
 #include "api/state.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
@@ -25,8 +24,6 @@
 
 namespace sandfork::ray {
 namespace {
-
-namespace fs = std::filesystem;
 
 std::string read_exactly(std::size_t count) {
   std::string bytes(count, '\0');

@@ -22,8 +22,6 @@
 namespace sandfork::ray {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::size_t kMostBytes = std::size_t{1} << 30U;
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by `Json::parse`.
@@ -75,7 +73,7 @@ class Gatherer {
         fail(ErrorCode::exhausted,
              "with " + quote(path.native()) +
                  ", a node would need more than 1 GiB of the project's files");
-      content = read_all(open_regular(AT_FDCWD, path).get(), kMostBytes, path.native());
+      content = read_regular(path, kMostBytes);
     }
   }
   // NOLINTEND(misc-no-recursion)

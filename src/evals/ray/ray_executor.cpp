@@ -25,7 +25,6 @@
 namespace sandfork::ray {
 namespace {
 
-namespace fs = std::filesystem;
 using Pairing = evals::RunPlan::Pairing;
 
 constexpr int kConnectionFd = 3;

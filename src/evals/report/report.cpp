@@ -199,8 +199,7 @@ std::size_t fair_share(std::vector<std::size_t> sizes, std::size_t total) {
 }
 
 std::string asset(const std::string& name) {
-  const std::string path = helper_folder() + "/report/" + name;
-  return read_all(open_regular(AT_FDCWD, path).get(), SIZE_MAX, path);
+  return read_regular(helper_folder() + "/report/" + name, SIZE_MAX);
 }
 
 /// Returns the attempt's path as `Attempt::continued_attempt` spells it.

@@ -5,7 +5,6 @@
 #include <boost/math/special_functions/beta.hpp>
 #include <cmath>
 #include <numeric>
-#include <vector>
 
 namespace sandfork::evals {
 namespace {

@@ -16,7 +16,6 @@
 namespace sandfork {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace agents;
 using namespace evals;
 
@@ -130,7 +129,7 @@ class SnapshotImport {
     const std::string id = next["id"].text();
     const std::string since = next["since"].text();
     if (name != "snapshots/" + id || ids_.contains(id) || (!since.empty() && !ids_.contains(since)))
-      fail(ErrorCode::invalid_input, "it does not match its index");
+      fail_input("it does not match its index");
     if (options_.on_progress)
       options_.on_progress({.text = "Importing snapshot " + std::to_string(ids_.size() + 1) +
                                     " of " + std::to_string(index_.size())});
@@ -143,7 +142,7 @@ class SnapshotImport {
 
   /// Maps each id in the file to the id in this store.
   const std::map<std::string, std::string>& new_ids() const {
-    if (ids_.size() != index_.size()) fail(ErrorCode::invalid_input, "it is cut short");
+    if (ids_.size() != index_.size()) fail_input("it is cut short");
     return ids_;
   }
 
@@ -173,7 +172,7 @@ void Runs::export_to(const std::string& run_id, const fs::path& file, const Task
   const PathParts parts = split_path(file.native());
   const Fd parent = open_dir(AT_FDCWD, parts.parent);
   if (fs::exists(file) && !fs::is_regular_file(file))
-    fail(ErrorCode::invalid_input, quote(file.native()) + " is not a regular file");
+    fail_input(quote(file.native()) + " is not a regular file");
   Replacement replacement(parent.get(), parts.leaf);
   const Fd out =
       open_at(parent.get(), replacement.temporary(), {O_WRONLY | O_CREAT | O_EXCL, 0600});
@@ -210,14 +209,13 @@ std::string Runs::import_from(const fs::path& file, const TaskOptions& options) 
   const Fd in = open_at(AT_FDCWD, file);
   return trying_to("import " + quote(file.native()), [&] {
     ArchiveReader tar(in.get(), ArchiveReader::Format::plain_tar);
-    if (tar.next_plain_file() != kIndex)
-      fail(ErrorCode::invalid_input, "it is not an exported run");
+    if (tar.next_plain_file() != kIndex) fail_input("it is not an exported run");
     const StagingFolder scratch(project_);
     tar.save_as(scratch / kIndex);
     const Json index = read_record(scratch / kIndex);
     std::string id = index["id"].text();
     if (id.empty() || id.size() > 40 || !is_alphanumeric(id, "-"))
-      fail(ErrorCode::invalid_input, "its id is not valid");
+      fail_input("its id is not valid");
     if (fs::exists(runs_folder(project_) / id))
       fail(ErrorCode::conflict, "this project has the run " + id + " already");
 

@@ -12,7 +12,6 @@
 namespace sandfork {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace agents;
 using namespace evals;
 

@@ -19,7 +19,6 @@ namespace sandfork {
 namespace {
 
 using namespace evals;
-using namespace std::chrono_literals;
 
 /// An executor may run thousands of attempts at once, but they are all prepared on this machine.
 constexpr std::size_t kPreparedAtOnceForExecutor = 4;
@@ -234,11 +233,9 @@ class Runner {
     }
     if (stop.stop_requested()) return;
     const TaskOptions task = pool_.task_for(job.pairing->eval->name(), stop);
-    try {
+    unless_error(ErrorCode::cancelled, [&] {
       job.kind == RunJob::Kind::attempt ? attempt(job, task) : grade_again(job, task);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::cancelled) throw;
-    }
+    });
   }
 
   void record(const RunJob& job, Attempt& attempt) {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
-#include <utility>
 
-#include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/sys/process.hpp"
 

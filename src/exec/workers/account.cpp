@@ -1,7 +1,6 @@
 #include "exec/workers/account.hpp"
 
 #include <algorithm>
-#include <optional>
 
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
@@ -52,8 +51,8 @@ uid_t to_id(std::string_view kind, std::string_view text) {
     throw Error(ErrorCode::not_found, "the sandbox has no " + std::string(kind) + " " + quote(text))
         .with_detail(ErrorDetail::missing_account);
   if (*id > kHighestId) {
-    fail(ErrorCode::invalid_input, "the " + std::string(kind) + " id " + std::string(text) +
-                                       " is above 65535, the highest id in a sandbox");
+    fail_input("the " + std::string(kind) + " id " + std::string(text) +
+               " is above 65535, the highest id in a sandbox");
   }
   return static_cast<uid_t>(*id);
 }

@@ -7,7 +7,6 @@
 #include <csignal>
 #include <cstdlib>
 #include <map>
-#include <vector>
 
 #include "base/errors.hpp"
 #include "base/sys/procfs.hpp"

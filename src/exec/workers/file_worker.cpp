@@ -13,7 +13,6 @@
 #include <climits>
 
 #include "base/errors.hpp"
-#include "base/ipc/channel.hpp"
 #include "base/ipc/tree_stream.hpp"
 #include "base/sys/attributes.hpp"
 #include "base/sys/files.hpp"
@@ -262,8 +261,8 @@ void send_listing(Channel& client, const std::string& path) {
 PathParts entry_at(std::string_view action, const std::string& path) {
   PathParts parts = split_path(path);
   if (!is_plain_name(parts.leaf)) {
-    fail(ErrorCode::invalid_input, "refusing to " + std::string(action) + " " + quote(path) +
-                                       "; give a path that ends with a name, not `/`, `.` or `..`");
+    fail_input("refusing to " + std::string(action) + " " + quote(path) +
+               "; give a path that ends with a name, not `/`, `.` or `..`");
   }
   return parts;
 }

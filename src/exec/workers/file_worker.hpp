@@ -4,7 +4,6 @@
 
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "base/ids.hpp"
 #include "base/ipc/channel.hpp"

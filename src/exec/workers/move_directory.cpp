@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <cstdio>
 #include <map>
 
@@ -10,7 +9,6 @@
 #include "base/ipc/tree_stream.hpp"
 #include "base/sys/attributes.hpp"
 #include "base/sys/files.hpp"
-#include "base/sys/replacement.hpp"
 
 namespace sandfork::exec {
 namespace {

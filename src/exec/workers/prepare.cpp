@@ -1,7 +1,5 @@
 #include "exec/workers/prepare.hpp"
 
-#include <unistd.h>
-
 #include "base/errors.hpp"
 #include "base/net/certificates.hpp"
 #include "base/sys/files.hpp"
@@ -22,7 +20,7 @@ void ensure_shared_directory(const std::string& path) {
 /// Returns the content of a regular file, and an empty text for anything else.
 std::string read_if_regular(const std::string& path) {
   const auto status = stat_at(AT_FDCWD, path);
-  return status && S_ISREG(status->st_mode) ? read_file(AT_FDCWD, path).value_or("") : "";
+  return status && S_ISREG(status->st_mode) ? read_or_empty(path) : "";
 }
 
 /// Writes a file unless it has that content, so that a sandbox differs little from its image.

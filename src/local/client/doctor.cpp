@@ -144,10 +144,8 @@ std::string try_the_relay(const Sandbox& sandbox) {
   return "nftables has TPROXY, and the relay starts";
 }
 
-std::string read_text(const std::string& path) { return read_file(AT_FDCWD, path).value_or(""); }
-
 std::string setting(const std::string& proc, const std::string& name) {
-  const std::string text = read_text(proc + "/sys/" + name);
+  const std::string text = read_or_empty(proc + "/sys/" + name);
   return text.substr(0, text.find('\n'));
 }
 
@@ -187,7 +185,7 @@ Diagnosis check_apparmor(const std::string& proc, bool is_root) {
   }
   const AppArmorProfile profile = apparmor_profile(helper_folder());
   const std::string path = "/etc/apparmor.d/" + profile.name;
-  if (read_text(path).find(profile.text) != std::string::npos) {
+  if (read_or_empty(path).find(profile.text) != std::string::npos) {
     return {"apparmor", ok, path + " lets sandfork make user namespaces"};
   }
   return {"apparmor", failed, "AppArmor keeps user namespaces from programs that have no profile",
@@ -195,7 +193,7 @@ Diagnosis check_apparmor(const std::string& proc, bool is_root) {
 }
 
 Diagnosis check_overlay(const std::string& proc) {
-  if (read_text(proc + "/filesystems").find("\toverlay\n") != std::string::npos) {
+  if (read_or_empty(proc + "/filesystems").find("\toverlay\n") != std::string::npos) {
     return {"overlayfs", ok, "available"};
   }
   return {"overlayfs", warning, "not loaded; the kernel may load it when it is first needed",
@@ -207,7 +205,7 @@ Diagnosis check_seccomp(const std::string& proc) {
     return {"seccomp", failed, "the kernel has no seccomp filters",
             "use a kernel built with CONFIG_SECCOMP_FILTER"};
   }
-  if (read_text(proc + "/self/status").find("NoNewPrivs:\t1") != std::string::npos) {
+  if (read_or_empty(proc + "/self/status").find("NoNewPrivs:\t1") != std::string::npos) {
     return {"seccomp", warning, "this process has no_new_privs, which breaks newuidmap and sudo",
             "start sandfork from a shell or service without NoNewPrivileges"};
   }

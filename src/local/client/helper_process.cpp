@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "api/home.hpp"
-#include "base/errors.hpp"
 #include "base/log.hpp"
 #include "base/sys/subordinate_ids.hpp"
 #include "base/text/strings.hpp"

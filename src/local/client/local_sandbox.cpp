@@ -153,12 +153,11 @@ class LocalProcess final : public exec::JobProcess {
     std::string_view unwritten = options.input;
     std::optional<UnsharedFd> input;
     if (!unwritten.empty()) {
-      try {
+      // A conflict means that the process exited without reading.
+      unless_error(ErrorCode::conflict, [&] {
         input.emplace([this] { return request({.operation = Operation::open_stdin}).take_fd(); });
         close_stdin();  // Closes the keeper's copy, so that stdin ends when ours is closed.
-      } catch (const Error& error) {
-        if (error.code() != ErrorCode::conflict) throw;  // The process exited without reading.
-      }
+      });
     }
     for (;;) {
       while (const auto frame = output_channel().take()) {
@@ -342,11 +341,9 @@ std::unique_ptr<SandboxDriver> make_sandbox_driver(std::shared_ptr<const store::
 }
 
 void destroy_sandbox(const KeeperClient& keeper) {
-  try {
+  unless_error(ErrorCode::not_found, [&] {
     if (!destroy_if_no_keeper(keeper)) ask_keeper(keeper, keeper::Destroy{});
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) throw;
-  }
+  });
 }
 
 }  // namespace sandfork::local_provider

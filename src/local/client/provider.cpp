@@ -118,12 +118,11 @@ std::vector<SandboxInfo> LocalProvider::list() {
   std::vector<SandboxInfo> infos;
   for (auto& [record, unreadable] : store::Sandboxes(store()).list()) {
     if (remove_if_abandoned(record)) continue;
-    try {
+    // The sandbox may just have been destroyed.
+    unless_error(ErrorCode::not_found, [&] {
       infos.push_back(make_sandbox_driver(shared_store(), std::move(record))->info());
       if (!unreadable.empty()) infos.back().damage = unreadable;
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::not_found) throw;  // The sandbox was just destroyed.
-    }
+    });
   }
   return infos;
 }

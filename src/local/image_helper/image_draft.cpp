@@ -66,12 +66,12 @@ void ImageDraft::mark_blobs_to_skip(int layout, const std::vector<std::string>& 
   }
 }
 
-void ImageDraft::add_layers(int dir, const std::vector<Blob>& layers,
+void ImageDraft::add_layers(int dir, const std::vector<OciBlob>& layers,
                             store::ProgressReporter& reporter) {
   if (layers.size() != diff_ids_.size())
     fail_input("its manifest and its configuration differ on its layers");
   for (; lacks_layers(); ++present_) {
-    const Blob& blob = layers[present_];
+    const OciBlob& blob = layers[present_];
     const Fd file = open_blob(dir, blob);
     add_layer([&](std::span<char> buffer) { return read_some(file.get(), buffer, blob.path); },
               blob.digest,

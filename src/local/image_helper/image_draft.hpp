@@ -34,7 +34,7 @@ class ImageDraft {
   // The remaining functions need the outer namespace.
 
   /// Unpacks the layers that the store lacks, and verifies their digests.
-  void add_layers(int dir, const std::vector<Blob>& layers, store::ProgressReporter& reporter);
+  void add_layers(int dir, const std::vector<OciBlob>& layers, store::ProgressReporter& reporter);
   /// Lets other images reuse the new layers. Returns the topmost layer, which this draft holds.
   std::string share_layers(const store::ProgressReporter& reporter);
   /// Publishes the image, and replaces any other image of that name.

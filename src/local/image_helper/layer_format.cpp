@@ -4,7 +4,6 @@
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -94,8 +93,7 @@ std::optional<std::string> attribute_for_layer(std::string_view name, std::strin
   if (name == kCapability) return capability_for(isolation::kSandboxRoot.uid, value);
   if (is_acl(name)) {
     return with_ids_mapped(std::move(value), [](std::uint32_t id) {
-      if (id >= isolation::kIdCount)
-        fail(ErrorCode::invalid_input, "an ACL in the archive names an id above 65535");
+      if (id >= isolation::kIdCount) fail_input("an ACL in the archive names an id above 65535");
       return isolation::outer_id(id);
     });
   }

@@ -1,7 +1,5 @@
 #include "local/image_helper/oci.hpp"
 
-#include <algorithm>
-
 #include "api/values/image_name.hpp"
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
@@ -58,7 +56,7 @@ bool runs_here(const Json& platform) {
          (architecture.empty() || architecture == image_architecture());
 }
 
-Blob blob_of(const Json& descriptor) {
+OciBlob blob_of(const Json& descriptor) {
   const std::string digest = require_type(descriptor["digest"], &Json::is_text, "digest").text();
   return {blob_path(digest), digest};
 }
@@ -102,7 +100,7 @@ std::vector<std::string> annotated_names(const Json& descriptor) {
 }
 
 ImageManifest read_layout(int dir, const std::string& name) {
-  Blob next{"index.json"};
+  OciBlob next{"index.json"};
   for (int level = 0; level < kMaxIndexes; ++level) {
     const Json json = parse_document("manifest", read_blob(dir, next));
     if (!json["config"].is_null()) {
@@ -119,7 +117,7 @@ ImageManifest read_layout(int dir, const std::string& name) {
   fail_input("its indexes are nested too deeply");
 }
 
-Json descriptor_of(const std::string& type, const Blob& blob) {
+Json descriptor_of(const std::string& type, const OciBlob& blob) {
   return Json::object({{"mediaType", "application/vnd.oci.image." + type},
                        {"digest", blob.digest},
                        {"size", blob.size}});
@@ -164,7 +162,7 @@ ImageConfig ImageConfig::parse(const std::string& text) {
 
 std::string blob_path(const std::string& digest) { return "blobs/sha256/" + digits_of(digest); }
 
-Fd open_blob(int dir, const Blob& blob) {
+Fd open_blob(int dir, const OciBlob& blob) {
   try {
     return open_regular(dir, blob.path, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
   } catch (const Error& error) {
@@ -173,7 +171,7 @@ Fd open_blob(int dir, const Blob& blob) {
   }
 }
 
-std::string read_blob(int dir, const Blob& blob) {
+std::string read_blob(int dir, const OciBlob& blob) {
   std::string text = read_all(open_blob(dir, blob).get(), kMaxJson, blob.path);
   if (!blob.digest.empty() && digest_of(text) != blob.digest)
     fail_input(quote(blob.path) + " does not match its digest");
@@ -189,7 +187,8 @@ ImageManifest read_manifest(int dir, const std::string& name) {
   return stat_at(dir, "manifest.json") ? read_docker_save(dir, name) : read_layout(dir, name);
 }
 
-void write_manifest(int dir, const records::ImageRecord& image, const std::vector<Blob>& layers) {
+void write_manifest(int dir, const records::ImageRecord& image,
+                    const std::vector<OciBlob>& layers) {
   // Docker runs no image that lacks a command.
   const Json inherited = image.oci_config.empty()
                              ? Json::object({{"Cmd", Json::array({"/bin/sh"})}})
@@ -204,7 +203,7 @@ void write_manifest(int dir, const records::ImageRecord& image, const std::vecto
                                    {"Env", env}});
   const Json created = format_time(image.created);
   const Json step = Json::object({{"created", created}, {"created_by", "sandfork"}});
-  const Json diff_ids = array_of(layers, [](const Blob& layer) {
+  const Json diff_ids = array_of(layers, [](const OciBlob& layer) {
     return layer.diff_id.empty() ? layer.digest : layer.diff_id;
   });
   const Json config =
@@ -214,7 +213,7 @@ void write_manifest(int dir, const records::ImageRecord& image, const std::vecto
                     {"config", run},
                     {"history", std::vector(layers.size(), step)},
                     {"rootfs", Json::object({{"type", "layers"}, {"diff_ids", diff_ids}})}});
-  const Json descriptors = array_of(layers, [](const Blob& layer) {
+  const Json descriptors = array_of(layers, [](const OciBlob& layer) {
     return descriptor_of(layer.diff_id.empty() ? "layer.v1.tar" : "layer.v1.tar+zstd", layer);
   });
   const Json manifest = Json::object({{"schemaVersion", 2},

@@ -22,7 +22,7 @@ struct ImageConfig {
 };
 
 /// A file in an unpacked archive or layout.
-struct Blob {
+struct OciBlob {
   std::string path;
   /// The digest is empty if the archive gives none.
   std::string digest{};
@@ -32,13 +32,13 @@ struct Blob {
 };
 
 struct ImageManifest {
-  Blob config;
-  std::vector<Blob> layers;
+  OciBlob config;
+  std::vector<OciBlob> layers;
 };
 
 /// Returns a blob's content, and fails if that does not match its digest.
-std::string read_blob(int dir, const Blob& blob);
-Fd open_blob(int dir, const Blob& blob);
+std::string read_blob(int dir, const OciBlob& blob);
+Fd open_blob(int dir, const OciBlob& blob);
 std::string blob_path(const std::string& digest);
 
 /// Whether an unpacked tar is an OCI archive or a `docker save` file.
@@ -47,6 +47,6 @@ bool is_saved_image(int dir);
 ImageManifest read_manifest(int dir, const std::string& name);
 
 /// Completes an OCI layout that has these layers, with a configuration, a manifest and an index.
-void write_manifest(int dir, const records::ImageRecord& image, const std::vector<Blob>& layers);
+void write_manifest(int dir, const records::ImageRecord& image, const std::vector<OciBlob>& layers);
 
 }  // namespace sandfork::images

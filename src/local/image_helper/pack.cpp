@@ -183,18 +183,18 @@ std::string BlobWriter::pack(const store::Pin& layer, const Sink& sink) {
   return hash.finish();
 }
 
-Blob BlobWriter::keep(const Fd& file, const std::string& digest) const {
+OciBlob BlobWriter::keep(const Fd& file, const std::string& digest) const {
   check(rename_directly(layout_, kUnfinished, layout_, blob_path(digest)), "write a layer");
   return {blob_path(digest), digest, static_cast<std::uint64_t>(stat_of(file.get()).st_size)};
 }
 
-Blob BlobWriter::write_plain(const store::Pin& layer) {
+OciBlob BlobWriter::write_plain(const store::Pin& layer) {
   const Fd file = open_at(layout_, kUnfinished, {O_WRONLY | O_CREAT | O_EXCL, 0600});
   return keep(
       file, pack(layer, [&](std::string_view bytes) { write_all(file.get(), bytes, "a layer"); }));
 }
 
-Blob BlobWriter::write_compressed(const store::Pin& layer) {
+OciBlob BlobWriter::write_compressed(const store::Pin& layer) {
   const Fd file = open_at(layout_, kUnfinished, {O_WRONLY | O_CREAT | O_EXCL, 0600});
   Sha256 hash;
   const auto save = [&](std::string_view bytes) {
@@ -204,7 +204,7 @@ Blob BlobWriter::write_compressed(const store::Pin& layer) {
   ArchiveWriter zstd(save, ArchiveWriter::Format::zstd);
   std::string diff_id = pack(layer, [&](std::string_view bytes) { zstd.write(bytes); });
   zstd.finish();
-  Blob blob = keep(file, hash.finish());
+  OciBlob blob = keep(file, hash.finish());
   blob.diff_id = std::move(diff_id);
   return blob;
 }
@@ -213,7 +213,7 @@ std::vector<std::string> write_layout(int dir, const records::ImageRecord& image
                                       const store::Stack& stack,
                                       store::ProgressReporter& reporter) {
   BlobWriter writer(dir, image.name, reporter);
-  std::vector<Blob> layers;
+  std::vector<OciBlob> layers;
   std::vector<std::string> digests;
   for (const store::Pin& layer : std::views::reverse(stack))
     digests.push_back(layers.emplace_back(writer.write_plain(layer)).digest);

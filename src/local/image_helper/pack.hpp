@@ -55,13 +55,13 @@ class BlobWriter {
   /// `subject` names what is being packed in progress reports.
   BlobWriter(int layout, std::string subject, store::ProgressReporter& reporter);
 
-  Blob write_plain(const store::Pin& layer);
-  Blob write_compressed(const store::Pin& layer);
+  OciBlob write_plain(const store::Pin& layer);
+  OciBlob write_compressed(const store::Pin& layer);
 
  private:
   /// Writes the layer's tar to `sink`, and returns the tar's digest.
   std::string pack(const store::Pin& layer, const Sink& sink);
-  Blob keep(const Fd& file, const std::string& digest) const;
+  OciBlob keep(const Fd& file, const std::string& digest) const;
 
   int layout_;
   std::string subject_;

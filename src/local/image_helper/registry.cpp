@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "api/values/destination.hpp"
-#include "api/values/image_name.hpp"
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/sys/files.hpp"
@@ -17,7 +16,6 @@
 #include "local/image_helper/pack.hpp"
 #include "local/image_helper/requests.hpp"
 #include "local/image_helper/tool.hpp"
-#include "local/image_helper/unpack.hpp"
 
 namespace sandfork::images {
 namespace {

@@ -1,8 +1,6 @@
 // Writes a snapshot as one file, and reads it back. docs/internals/store.md describes the format.
 #pragma once
 
-#include <string>
-
 #include <sandfork/types.hpp>
 
 #include "api/records/records.hpp"

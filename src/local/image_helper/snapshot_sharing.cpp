@@ -2,7 +2,6 @@
 // only once, and a layer keeps its digest from store to store.
 #include <algorithm>
 
-#include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/sys/remove_tree.hpp"
 #include "local/common/isolation/user_namespace.hpp"
@@ -32,8 +31,8 @@ Lock lock_layer_transfer(const store::Store& store, const std::string& name,
                             "Waiting for another process to move the same layer", reporter);
 }
 
-std::vector<Blob> blobs_of(const PushedLayers& layers) {
-  std::vector<Blob> blobs;
+std::vector<OciBlob> blobs_of(const PushedLayers& layers) {
+  std::vector<OciBlob> blobs;
   for (const auto& [diff_id, digest, size] : layers)
     blobs.push_back({blob_path(digest), digest, size, diff_id});
   return blobs;
@@ -109,7 +108,7 @@ class LayerPush {
     const Fd packed = make_dirs(layout_.fd(), kPacked);
     while (unpushed > 0) {
       const store::Pin& pin = stack[--unpushed];
-      const Blob blob = writer.write_compressed(pin);
+      const OciBlob blob = writer.write_compressed(pin);
       layers.push_back({blob.diff_id, blob.digest, blob.size});
       store::write_pushed_layers(make_dirs(packed.get(), pin.layer).get(), ".", layers);
     }
@@ -173,7 +172,7 @@ store::SharedSnapshot share_snapshot(const store::Store& store, const ShareSnaps
 void fetch(const store::Store& store, const std::string& id, store::ProgressReporter& reporter) {
   const store::SharedSnapshot shared = store::read_shared_snapshot(store, id);
   const std::vector<std::string> diff_ids = diff_ids_of(shared.layers);
-  const std::vector<Blob> blobs = blobs_of(shared.layers);
+  const std::vector<OciBlob> blobs = blobs_of(shared.layers);
   // Two snapshots that lack a layer in common lack the same lowest one.
   std::unique_ptr<ImageDraft> draft;
   std::optional<Lock> lock;
@@ -187,7 +186,7 @@ void fetch(const store::Store& store, const std::string& id, store::ProgressRepo
   if (draft->lacks_layers()) {
     const store::Draft layout(store, random_id("fetch"));
     std::vector<std::string> digests;
-    std::ranges::transform(blobs, std::back_inserter(digests), &Blob::digest);
+    std::ranges::transform(blobs, std::back_inserter(digests), &OciBlob::digest);
     draft->mark_blobs_to_skip(layout.fd(), digests);
     download(RemoteImage::parse(shared.reference), layout, kRetries, "Fetching " + id, reporter);
     isolation::continue_in_outer_namespace(store.ids());

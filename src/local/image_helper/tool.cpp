@@ -66,7 +66,7 @@ ToolResult run_tool_for_output(ToolRun run, const store::ProgressReporter& repor
   const Fd output = own(::memfd_create("output", MFD_CLOEXEC), "make a file in memory");
   run.spawn.fds[STDOUT_FILENO] = output.get();
   ToolResult result = run_tool(std::move(run), reporter);
-  result.output = read_file(AT_FDCWD, proc_path(output.get())).value_or("");
+  result.output = read_or_empty(proc_path(output.get()));
   return result;
 }
 

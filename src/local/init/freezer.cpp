@@ -14,12 +14,9 @@
 #include "base/errors.hpp"
 #include "base/sys/procfs.hpp"
 #include "base/text/strings.hpp"
-#include "base/wait.hpp"
 
 namespace sandfork::init {
 namespace {
-
-using namespace std::chrono_literals;
 
 /// A system call that is under way has this long to return.
 constexpr auto kFreezeLimit = 60s;

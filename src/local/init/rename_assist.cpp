@@ -9,13 +9,11 @@
 
 #include <array>
 #include <cstdio>
-#include <cstring>
 
 #include <climits>
 
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
-#include "local/init/rebuild.hpp"
 
 namespace sandfork::init {
 namespace {

@@ -1,5 +1,4 @@
 // Keeps a sandbox's record and its live network in step.
-#include <algorithm>
 
 #include "api/status_errors.hpp"
 #include "api/values/network_values.hpp"
@@ -8,19 +7,6 @@
 #include "local/keeper/instance.hpp"
 
 namespace sandfork::keeper {
-namespace {
-
-std::optional<records::PortRecord> find_port(const records::SandboxRecord& record,
-                                             std::uint16_t port) {
-  const auto found = std::ranges::find(record.exposed, port, &records::PortRecord::port);
-  return found == record.exposed.end() ? std::nullopt : std::optional(*found);
-}
-
-void forget_port(records::SandboxRecord& record, std::uint16_t port) {
-  std::erase_if(record.exposed, [&](const records::PortRecord& each) { return each.port == port; });
-}
-
-}  // namespace
 
 void Instance::attach_network(Fd secrets_fd) {
   network_.emplace(programs_.relay.get(), programs_.peers, running_.network.get(), record_,
@@ -57,12 +43,12 @@ void Instance::set_host_port(std::uint16_t inside, std::optional<std::uint16_t> 
 
 records::PortRecord Instance::expose(std::uint16_t port, const ExposeOptions& options) {
   if (!network_) throw stopped_error(record_.id);
-  const auto earlier = find_port(record_, port);
+  const auto earlier = records::find_port(record_, port);
   const auto record = [&](const records::PortRecord& next) {
     if (earlier && earlier->host_port == next.host_port && earlier->any_user == next.any_user)
       return;
     change_record([&](records::SandboxRecord& changed) {
-      forget_port(changed, port);
+      records::forget_port(changed, port);
       changed.exposed.push_back(next);
     });
   };
@@ -71,8 +57,8 @@ records::PortRecord Instance::expose(std::uint16_t port, const ExposeOptions& op
 }
 
 void Instance::close_port(std::uint16_t port) {
-  if (find_port(record_, port))
-    change_record([&](records::SandboxRecord& changed) { forget_port(changed, port); });
+  if (records::find_port(record_, port))
+    change_record([&](records::SandboxRecord& changed) { records::forget_port(changed, port); });
   if (network_) network_->close_port(port);
 }
 

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cmath>
 #include <csignal>
-#include <utility>
 
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"

@@ -5,7 +5,6 @@
 
 #include "api/values/network_layout.hpp"
 #include "base/log.hpp"
-#include "base/net/socket.hpp"
 #include "local/common/isolation/user_namespace.hpp"
 #include "local/common/network/listeners.hpp"
 #include "local/common/network/transparent_proxy.hpp"

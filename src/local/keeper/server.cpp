@@ -15,7 +15,6 @@
 #include "local/common/store/durability.hpp"
 #include "local/common/store/expiry.hpp"
 #include "local/common/store/layers.hpp"
-#include "local/keeper/protocol.hpp"
 
 namespace sandfork::keeper {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <netdb.h>
 
-#include <algorithm>
-
 #include "api/values/network_layout.hpp"
 #include "base/errors.hpp"
 

@@ -42,8 +42,8 @@ std::vector<Broker::Entry> entries_for(const network::RelayConfig& config,
 }
 
 /// The broker of one client's temporary routes. Connection threads share it, and may outlast them.
-struct TemporaryRoutes {
-  TemporaryRoutes(std::vector<Broker::Entry> entries, const std::string& certificates,
+struct TemporaryBroker {
+  TemporaryBroker(std::vector<Broker::Entry> entries, const std::string& certificates,
                   PolicyEnforcer& enforcer, RequestObservers& observers)
       : forwarder(http::parse_roots(certificates)),
         broker(std::move(entries), enforcer, forwarder, observers) {}
@@ -73,7 +73,7 @@ void serve_temporary_routes(Channel& client, const std::vector<Fd>& listeners,
                        keys, headers.at(entries.size()),
                        url.substr(std::min(base.size() + 1, url.size()))});
   }
-  const auto routes = std::make_shared<TemporaryRoutes>(std::move(entries), request.certificates,
+  const auto routes = std::make_shared<TemporaryBroker>(std::move(entries), request.certificates,
                                                         enforcer, observers);
   const ScopeGuard end([&] { routes->connections.end(); });
 

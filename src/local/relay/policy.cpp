@@ -11,11 +11,6 @@ using enum NetworkRule::Kind;
 
 constexpr const char* kUnlisted = "not on the allow list";
 
-/// People write `0.0.0.0/0` for the internet, not for their own network.
-bool is_catch_all(const NetworkRule& rule) {
-  return rule.kind == anything || (rule.kind == subnet && rule.subnet.prefix_bits == 0);
-}
-
 bool is_of_names(const NetworkRule& rule) { return rule.kind == name || rule.kind == below_name; }
 
 bool covers(const NetworkRule& rule, const Destination& to) {
@@ -26,7 +21,7 @@ bool covers(const NetworkRule& rule, const Destination& to) {
 }
 
 bool opens(const NetworkRule& rule, Zone zone) {
-  if (is_catch_all(rule)) return zone == Zone::internet;
+  if (rule.is_catch_all()) return zone == Zone::internet;
   // Strangers can often add a name below a domain, and would point it at the metadata service.
   return rule.kind != below_name || zone != Zone::link_local;
 }
@@ -58,7 +53,7 @@ DenyReason Policy::denial(const Destination& destination) const {
 DenyReason Policy::check_lookup(const std::string& name) const {
   if (auto denied = denial({.name = name})) return denied;  // No entry names the port 0.
   const auto lists_it = [&](const Entry& entry) {
-    return is_catch_all(entry.rule) || entry.rule.covers_name(name);
+    return entry.rule.is_catch_all() || entry.rule.covers_name(name);
   };
   if (allows_the_rest_ || std::ranges::any_of(allow_, lists_it)) return std::nullopt;
   return kUnlisted;
@@ -68,7 +63,7 @@ DenyReason Policy::check_connection(const Destination& destination) const {
   if (auto denied = denial(destination)) return denied;
   bool is_listed = allows_the_rest_;
   for (const auto& [rule, text] : allow_) {
-    const bool takes_any = !destination.address && is_catch_all(rule);
+    const bool takes_any = !destination.address && rule.is_catch_all();
     if (!covers(rule, destination) && !(takes_any && rule.covers_port(destination.port))) continue;
     if (opens(rule, destination.zone)) return std::nullopt;
     is_listed = true;

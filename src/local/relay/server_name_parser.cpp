@@ -18,7 +18,7 @@ constexpr std::size_t kHandshakeHead = 4;
 constexpr std::size_t kMaxHello = std::size_t{64} << 10U;
 constexpr std::string_view kSpace = " \t\r\n\v\f";
 
-[[noreturn]] void refuse_hello() { fail(ErrorCode::invalid_input, "the TLS hello is malformed"); }
+[[noreturn]] void refuse_hello() { fail_input("the TLS hello is malformed"); }
 
 /// Reads the fields of a TLS message in order.
 class TlsFields {
@@ -112,12 +112,11 @@ std::vector<std::string> ServerNameParser::add(std::string_view bytes) {
 void ServerNameParser::require_whole() const {
   if ((state_ == State::http && !has_seen_head_) ||
       (state_ == State::guessing && may_be_http(unread_)))
-    fail(ErrorCode::invalid_input, "the HTTP request ends in the middle of its head");
+    fail_input("the HTTP request ends in the middle of its head");
 }
 
 void ServerNameParser::give_way_to_another_protocol() {
-  if (!may_change_protocol_)
-    fail(ErrorCode::invalid_input, "an HTTP request is followed by data that is not HTTP");
+  if (!may_change_protocol_) fail_input("an HTTP request is followed by data that is not HTTP");
   state_ = State::other;
 }
 
@@ -138,9 +137,9 @@ void ServerNameParser::guess() {
       is_alphanumeric(text.substr(0, text.find_first_of(kSpace)), "!#$%&'*+-.^_`|~");
   if (has_method && end == std::string_view::npos) {
     if (text.size() > http::kMaxHead)
-      fail(ErrorCode::invalid_input, "what may be an HTTP request has a line over 64 KiB");
+      fail_input("what may be an HTTP request has a line over 64 KiB");
   } else if (text.starts_with("PRI * HTTP/2")) {
-    fail(ErrorCode::invalid_input, "HTTP/2 without TLS hides the server name");
+    fail_input("HTTP/2 without TLS hides the server name");
   } else if (has_method && may_be_http(text.substr(0, end))) {
     state_ = State::http;
   } else {

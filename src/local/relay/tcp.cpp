@@ -12,7 +12,6 @@
 #include "api/values/network_layout.hpp"
 #include "base/errors.hpp"
 #include "base/net/socket.hpp"
-#include "base/sys/fd.hpp"
 #include "base/text/strings.hpp"
 #include "base/wait.hpp"
 #include "local/relay/dns.hpp"
@@ -61,8 +60,6 @@ void forward_to_proxy(PolicyEnforcer& enforcer, HttpForwarder& forwarder, const 
     forwarder.forward(connection, *head, {.url = origin + head->target, .proxy = outbound.proxy});
   }
 }
-
-using namespace std::chrono_literals;
 
 /// How long we try to deliver the last bytes of a peer that has gone.
 constexpr auto kGrace = 10s;

@@ -20,7 +20,7 @@ namespace {
 constexpr auto kIdle = std::chrono::minutes(2);
 constexpr std::size_t kMaxDatagram = 65536;
 
-struct Control {
+struct UdpControlBuffer {
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(sockaddr_in6))> bytes{};
 };
 
@@ -84,7 +84,7 @@ void UdpProxy::receive(const Fd& listener) {
   static std::array<char, kMaxDatagram> buffer;
   iovec space{buffer.data(), buffer.size()};
   SocketAddress source;
-  Control control;
+  UdpControlBuffer control;
   msghdr message{source.get(),         source.size,          &space, 1,
                  control.bytes.data(), control.bytes.size(), 0};
   const ssize_t count = ::recvmsg(listener.get(), &message, 0);
@@ -152,7 +152,7 @@ void UdpProxy::reply(const Flow& flow, std::string_view bytes) const {
   std::array parts{iovec{&header, sizeof header},
                    iovec{const_cast<char*>(bytes.data()), bytes.size()}};
   SocketAddress to(Endpoint{flow.source.address, 0});
-  Control control;
+  UdpControlBuffer control;
   msghdr message{to.get(), to.size, parts.data(), parts.size(), control.bytes.data(), 0, 0};
   set_source(message, flow.destination.address);
   ::sendmsg(reply_sockets_.at(flow.source.address.family()).get(), &message, 0);

@@ -3,9 +3,7 @@
 // One new layer is enough, on top of either stack. On the source, it undoes what differs outside
 // the paths. On the base, it copies what differs inside them. The cheaper one is written, so
 // neither a large workspace nor a large change elsewhere is slow by itself.
-#include "base/errors.hpp"
 #include "base/sys/attributes.hpp"
-#include "base/text/strings.hpp"
 #include "diff/paths.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/copier.hpp"

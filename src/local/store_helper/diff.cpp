@@ -1,5 +1,4 @@
 // Compares the files of two stacks for `sandfork diff`. The layers that they share cost nothing.
-#include "base/text/strings.hpp"
 #include "diff/paths.hpp"
 #include "diff/workspace.hpp"
 #include "local/common/store/view.hpp"

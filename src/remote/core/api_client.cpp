@@ -12,7 +12,6 @@
 #include "base/http/headers.hpp"
 #include "base/text/quantities.hpp"
 #include "base/text/strings.hpp"
-#include "base/wait.hpp"
 
 namespace sandfork::remote {
 namespace {
@@ -243,8 +242,6 @@ void for_each_page(const std::function<std::string(const std::string&)>& read_pa
       fail(ErrorCode::unavailable, "the service's list of pages does not end");
   }
 }
-
-using namespace std::chrono_literals;
 
 void poll_until(const std::function<bool()>& is_done, const std::string& what,
                 const WaitContext& wait, std::chrono::seconds limit) {

@@ -8,12 +8,10 @@
 #include "base/ids.hpp"
 #include "base/sys/files.hpp"
 #include "base/wait.hpp"
-#include "remote/core/api_client.hpp"
 
 namespace sandfork::remote {
 namespace {
 
-using namespace std::chrono_literals;
 using Stage = SandboxEntry::Stage;
 
 /// The longest that a round trip waits, which is well within any service's limit on a command.
@@ -23,8 +21,7 @@ constexpr auto kRenewEvery = 5min;
 }  // namespace
 
 std::string guest_program() {
-  const std::string path = helper_folder() + "/" + guest::kProgramName;
-  return read_all(open_regular(AT_FDCWD, path).get(), SIZE_MAX, path);
+  return read_regular(helper_folder() + "/" + guest::kProgramName, SIZE_MAX);
 }
 
 class GuestConnection::StreamTransport final : public Transport {

@@ -4,7 +4,6 @@
 
 #include <map>
 #include <mutex>
-#include <optional>
 
 #include "remote/core/service.hpp"
 

@@ -6,7 +6,6 @@
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
 #include "base/net/socket.hpp"
-#include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
 #include "remote/core/remote_sandbox.hpp"
 
@@ -22,17 +21,8 @@ const PortEntry* find_open(const SandboxEntry& entry, std::uint16_t port) {
   return !found->forwarder || is_running(*found->forwarder) ? &*found : nullptr;
 }
 
-std::optional<records::PortRecord> find_recorded(const SandboxEntry& entry, std::uint16_t port) {
-  const auto found = std::ranges::find(entry.record.exposed, port, &records::PortRecord::port);
-  return found == entry.record.exposed.end() ? std::nullopt : std::optional(*found);
-}
-
-void forget_port(SandboxEntry& entry, std::uint16_t port) {
-  std::erase_if(entry.record.exposed, [&](const auto& each) { return each.port == port; });
-}
-
 ExposedPort describe(const SandboxEntry& entry, const PortEntry& open) {
-  const auto recorded = find_recorded(entry, open.port);
+  const auto recorded = records::find_port(entry.record, open.port);
   return {.port = open.port,
           .url = open.url,
           .any_user = recorded && recorded->any_user &&
@@ -50,7 +40,7 @@ OpenedPort start_forwarding(Service& service, SandboxEntry& entry, std::uint16_t
   if (const PortEntry* open = find_open(entry, port)) {
     earlier = host_port_of(*open);
     if (!options.listen || options.listen == earlier) ProviderState::close_port(entry, port);
-  } else if (const auto recorded = find_recorded(entry, port)) {
+  } else if (const auto recorded = records::find_port(entry.record, port)) {
     earlier = recorded->host_port;
   }
   OpenedPort opened = service.forward(entry.remote_id, port, options, earlier);
@@ -130,7 +120,8 @@ ExposedPort RemoteSandboxDriver::expose_with(std::uint16_t port, const ExposeOpt
     if (open != nullptr) {
       exposed = describe(entry, *open);
       // A forwarder without a record may be from a release that let any user in.
-      const bool is_as_asked = find_recorded(entry, port) && exposed.any_user == options.any_user &&
+      const bool is_as_asked = records::find_port(entry.record, port) &&
+                               exposed.any_user == options.any_user &&
                                (!options.listen || options.listen == host_port_of(*open));
       if (options.until_stop || is_as_asked) return;
     } else if (entry.ports.size() >= kMaxExposedPorts) {
@@ -139,7 +130,7 @@ ExposedPort RemoteSandboxDriver::expose_with(std::uint16_t port, const ExposeOpt
     const OpenedPort opened = start_forwarding(state_->service(), entry, port, options);
     exposed = opened.port;
     if (options.until_stop) return;
-    forget_port(entry, port);
+    records::forget_port(entry.record, port);
     entry.record.exposed.push_back({port, opened.host_port, options.any_user});
   });
   return exposed;
@@ -151,7 +142,7 @@ void RemoteSandboxDriver::close_port(std::uint16_t port) {
     return;
   }
   change([&](Entry& entry) {
-    forget_port(entry, port);
+    records::forget_port(entry.record, port);
     ProviderState::close_port(entry, port);
   });
 }

@@ -2,13 +2,10 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "api/home.hpp"
 #include "api/records/records.hpp"
 #include "base/errors.hpp"
 #include "base/net/certificates.hpp"
-#include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
 #include "remote/core/remote_sandbox.hpp"
 
@@ -146,7 +143,7 @@ void RemoteProvider::create_at_service(SandboxEntry& entry, const SandboxSpec& s
   records::Settings& settings = entry.record.settings;
   const GuestConnection connection(state_, entry);
   settings.user = connection.explaining_hangup([&] {
-    Channel guest = connection.ask(guest::Prepare{settings.cwd, settings.user, certificates});
+    Channel guest = connection.ask(guest::PrepareGuest{settings.cwd, settings.user, certificates});
     return guest.expect<guest::Prepared>(wait).user;
   });
   if (!is_utf8(settings.user)) wire::fail_malformed();
@@ -166,8 +163,8 @@ std::vector<SandboxInfo> RemoteProvider::list() {
   std::vector<SandboxEntry> entries = state_->sandboxes().all();
   std::erase_if(entries, std::not_fn(is_in_use));
   std::map<std::string, State> states;
-  for (const ListedSandbox& listed :
-       entries.empty() ? std::vector<ListedSandbox>() : state_->service().list())
+  for (const ServiceSandbox& listed :
+       entries.empty() ? std::vector<ServiceSandbox>() : state_->service().list())
     states[listed.remote_id] = listed.state;
 
   std::vector<SandboxInfo> infos;

@@ -7,7 +7,6 @@
 #include "api/records/records.hpp"
 #include "api/status_errors.hpp"
 #include "base/errors.hpp"
-#include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
 #include "exec/client/job_process.hpp"
 #include "exec/client/worker_files.hpp"
@@ -234,7 +233,7 @@ RemoteSandbox::Response RemoteSandboxDriver::request(const std::string& method,
                                                      const std::string& path,
                                                      const std::string& json) const {
   if (method.empty() || !is_alphanumeric(method) || !(path.empty() || path.starts_with('/')))
-    fail(ErrorCode::invalid_input, "a request needs a method, and a path that starts with '/'");
+    fail_input("a request needs a method, and a path that starts with '/'");
   ApiRequest call{.method = method, .path = path};
   if (!json.empty()) {
     call.headers = {{"Content-Type", "application/json"}};

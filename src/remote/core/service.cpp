@@ -1,7 +1,6 @@
 #include "remote/core/service.hpp"
 
 #include "base/errors.hpp"
-#include "remote/core/api_client.hpp"
 
 namespace sandfork::remote {
 namespace {
@@ -23,7 +22,7 @@ void Service::finish_creation(const std::string& remote_id, const SandboxSpec&,
 
 std::vector<std::string> Service::find_tagged(const std::string& tag, Time) {
   std::vector<std::string> found;
-  for (const ListedSandbox& listed : list()) {
+  for (const ServiceSandbox& listed : list()) {
     if (listed.tag == tag) found.push_back(listed.remote_id);
   }
   return found;

@@ -37,7 +37,7 @@ struct SandboxSpec {
 
 enum class State { changing, running, stopped, gone };
 
-struct ListedSandbox {
+struct ServiceSandbox {
   std::string remote_id{};
   /// The tag is empty if the sandbox is not ours, or if the service keeps no tags.
   std::string tag{};
@@ -79,7 +79,7 @@ class Service : public Driver {
                                const WaitContext& wait);
   virtual State state(const std::string& remote_id) = 0;
   /// Lists all of our sandboxes, and possibly others.
-  virtual std::vector<ListedSandbox> list() = 0;
+  virtual std::vector<ServiceSandbox> list() = 0;
   /// Finds what an unanswered `create` that was sent at `sent` has made. By default, it uses
   /// `list`.
   virtual std::vector<std::string> find_tagged(const std::string& tag, Time sent);

@@ -9,8 +9,6 @@
 namespace sandfork::docker {
 namespace {
 
-namespace fs = std::filesystem;
-
 std::vector<std::string> parts_of(const fs::path& path) {
   std::vector<std::string> parts(path.begin(), path.end());
   std::erase(parts, "");
@@ -38,7 +36,7 @@ std::vector<bool> matches(const std::vector<std::string>& pattern,
 
 }  // namespace
 
-IgnoreRules::IgnoreRules(std::string_view text) {
+DockerIgnoreRules::DockerIgnoreRules(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   for (std::string_view line : split(text, '\n')) {
     if (line.starts_with('#') || trimmed(line).empty()) continue;
@@ -57,7 +55,7 @@ IgnoreRules::IgnoreRules(std::string_view text) {
   }
 }
 
-bool IgnoreRules::ignores(const fs::path& path) const {
+bool DockerIgnoreRules::ignores(const fs::path& path) const {
   const std::vector<std::string> parts = parts_of(path);
   // As in Docker, a folder's rule applies to its contents only if it changed the folder's result.
   std::vector<bool> holds(rules_.size());
@@ -77,8 +75,7 @@ void write_context(int file, const fs::path& context, const std::string& dockerf
                    const WaitContext& wait) {
   const std::string ignore_file = ".dockerignore";
   const auto own_rules = read_file(AT_FDCWD, context / ("Dockerfile" + ignore_file));
-  const IgnoreRules rules(own_rules ? *own_rules
-                                    : read_file(AT_FDCWD, context / ignore_file).value_or(""));
+  const DockerIgnoreRules rules(own_rules ? *own_rules : read_or_empty(context / ignore_file));
   ArchiveWriter tar(file);
   for (auto entry = fs::recursive_directory_iterator(context); entry != fs::end(entry); ++entry) {
     wait.require();

@@ -15,9 +15,9 @@ namespace sandfork::docker {
 inline constexpr const char* kDockerfileName = ".sandfork.Dockerfile";
 
 /// The rules of a `.dockerignore`, which the daemon expects its client to apply.
-class IgnoreRules {
+class DockerIgnoreRules {
  public:
-  explicit IgnoreRules(std::string_view text);
+  explicit DockerIgnoreRules(std::string_view text);
 
   /// `path` is relative to the context.
   bool ignores(const std::filesystem::path& path) const;

@@ -17,7 +17,6 @@
 namespace sandfork::docker {
 namespace {
 
-using namespace std::chrono_literals;
 using remote::State;
 
 constexpr const char* kVolumeLabel = "sandfork.guest";
@@ -159,8 +158,8 @@ State Containers::state(const std::string& remote_id) {
   return details.is_null() ? State::gone : state_named(details["State"]["Status"].text());
 }
 
-std::vector<remote::ListedSandbox> Containers::list_with(const std::string& label) const {
-  std::vector<remote::ListedSandbox> all;
+std::vector<remote::ServiceSandbox> Containers::list_with(const std::string& label) const {
+  std::vector<remote::ServiceSandbox> all;
   for (const Json& each :
        api()
            .json({.path = "/containers/json", .query = {{"all", "1"}, label_filter(label)}})

@@ -27,9 +27,9 @@ class Containers final : public remote::Service {
   void finish_creation(const std::string& remote_id, const remote::SandboxSpec& spec,
                        const WaitContext& wait) override;
   remote::State state(const std::string& remote_id) override;
-  std::vector<remote::ListedSandbox> list() override { return list_with(kOwnerLabel); }
+  std::vector<remote::ServiceSandbox> list() override { return list_with(kOwnerLabel); }
   /// Lists the containers that have a label, which is a key or `KEY=VALUE`.
-  std::vector<remote::ListedSandbox> list_with(const std::string& label) const;
+  std::vector<remote::ServiceSandbox> list_with(const std::string& label) const;
   void destroy(const std::string& remote_id) override;
 
   remote::Batching batching() const override { return {std::size_t{1} << 20U}; }

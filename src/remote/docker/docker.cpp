@@ -57,7 +57,7 @@ class DockerProvider final : public remote::RemoteProvider {
   std::vector<Finding> collect_garbage(const TaskOptions& options) override {
     std::vector<Finding> removed = RemoteProvider::collect_garbage(options);
     const std::string ours = kOwnerLabel + ("=" + provider_state().owner());
-    for (const remote::ListedSandbox& container : containers().list_with(ours)) {
+    for (const remote::ServiceSandbox& container : containers().list_with(ours)) {
       // A container that the user has made from a snapshot's image has the label too.
       if (remote::provider_in_id(container.tag) != name() ||
           is_in(provider_state().sandboxes(), container.tag))

@@ -8,7 +8,6 @@
 
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
-#include "remote/core/api_client.hpp"
 
 namespace sandfork::docker {
 namespace {

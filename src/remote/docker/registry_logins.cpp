@@ -17,10 +17,10 @@ Json read_config() {
   const std::string folder = environment_variable("DOCKER_CONFIG")
                                  .value_or(environment_variable("HOME").value_or("") + "/.docker");
   const std::string path = folder + "/config.json";
-  const std::string text = read_file(AT_FDCWD, path).value_or("");
+  const std::string text = read_or_empty(path);
   if (const std::string problem = trimmed(text).empty() ? "" : Json::problem_in(text);
       !problem.empty())
-    fail(ErrorCode::invalid_input, quote(path) + " is not JSON: " + printable(problem));
+    fail_input(quote(path) + " is not JSON: " + printable(problem));
   return Json::parse(text);
 }
 

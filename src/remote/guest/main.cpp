@@ -32,7 +32,7 @@ using namespace std::chrono_literals;
 template <std::integral Number>
 Number number_in(const std::string& text) {
   const auto number = parse_number<Number>(text);
-  if (!number) fail(ErrorCode::invalid_input, quote(text) + " is not a number");
+  if (!number) fail_input(quote(text) + " is not a number");
   return *number;
 }
 
@@ -146,7 +146,7 @@ void run(const std::vector<std::string>& words) {
   } else if (is("dial", 1)) {
     dial(number_in<std::uint16_t>(words[1]));
   } else {
-    fail(ErrorCode::invalid_input, "this program is started by the sandfork library, not by hand");
+    fail_input("this program is started by the sandfork library, not by hand");
   }
 }
 

@@ -73,7 +73,7 @@ struct StreamReply {
 // `Data` before a `StartProcess` is the command's whole stdin.
 
 /// Readies a new sandbox. Answer: `Prepared`.
-struct Prepare {
+struct PrepareGuest {
   static constexpr std::uint32_t kType = 610;
   std::string cwd{};
   /// If the user is empty, it is the one that the service runs commands as.

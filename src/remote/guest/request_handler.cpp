@@ -13,8 +13,6 @@
 #include "base/text/strings.hpp"
 #include "exec/processes/job.hpp"
 #include "exec/workers/account.hpp"
-#include "exec/workers/children.hpp"
-#include "exec/workers/file_worker.hpp"
 #include "exec/workers/prepare.hpp"
 #include "exec/workers/supervisor.hpp"
 #include "remote/guest/sockets.hpp"
@@ -117,8 +115,8 @@ void RequestHandler::dispatch(const Frame& request, PendingRequest& pending) {
     inputs_.push_back({std::move(process), std::move(bytes), std::exchange(client, {})});
   } else if (request.is<OpenFiles>()) {
     open_files(request.as<OpenFiles>().user, std::exchange(client, {}));
-  } else if (request.is<Prepare>()) {
-    client.queue(prepare(request.as<Prepare>()));
+  } else if (request.is<PrepareGuest>()) {
+    client.queue(prepare(request.as<PrepareGuest>()));
   } else if (request.is<EndProcesses>()) {
     const Failure reason = request.as<EndProcesses>().reason;
     end_processes({reason.code, reason.message});
@@ -179,7 +177,7 @@ void RequestHandler::open_files(const std::string& user, Channel client) {
   });
 }
 
-Prepared RequestHandler::prepare(const Prepare& request) const {
+Prepared RequestHandler::prepare(const PrepareGuest& request) const {
   std::string user = request.user;
   if (user.empty()) user = exec::find_account(std::to_string(login_)).name;
   if (user.empty()) user = std::to_string(login_);

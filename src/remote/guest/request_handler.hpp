@@ -52,7 +52,7 @@ class RequestHandler final : exec::LimitWatch {
   /// Writes without blocking. Returns true once the input is written or has failed.
   bool write_input(Input& input);
   void open_files(const std::string& user, Channel client);
-  Prepared prepare(const Prepare& request) const;
+  Prepared prepare(const PrepareGuest& request) const;
 
   uid_t login_;
   Env variables_;

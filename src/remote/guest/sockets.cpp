@@ -8,7 +8,6 @@
 #include <string>
 
 #include "base/errors.hpp"
-#include "base/sys/fd.hpp"
 #include "base/wait.hpp"
 #include "remote/guest/protocol.hpp"
 

@@ -2,12 +2,11 @@
 
 #include <sys/socket.h>
 
-#include <algorithm>
 #include <array>
 
 namespace sandfork::guest {
 
-void Stream::receive(const StreamRequest& request) {
+void GuestStream::receive(const StreamRequest& request) {
   last_request_ = Clock::now();
   most_output_ = request.most_output;
   if (request.closes) {
@@ -30,32 +29,32 @@ void Stream::receive(const StreamRequest& request) {
   }
 }
 
-Deadline Stream::ready_since(const StreamRequest& request) const {
+Deadline GuestStream::ready_since(const StreamRequest& request) const {
   if (!socket_) return last_request_;
   if (is_closing_) return std::nullopt;
   if (request.awaits_output) return output_.empty() ? std::nullopt : Deadline(first_output_);
   return input_.empty() ? Deadline(last_request_) : std::nullopt;
 }
 
-StreamReply Stream::reply() const {
+StreamReply GuestStream::reply() const {
   return {.output_offset = output_start_,
           .output = output_.substr(0, most_output_),
           .is_full = !input_.empty(),
           .has_ended = !socket_ && output_.size() <= most_output_};
 }
 
-void Stream::hang_up() {
+void GuestStream::hang_up() {
   socket_.reset();
   std::string().swap(input_);
   written_ = 0;
 }
 
-void Stream::watch(exec::PollSet& set) {
+void GuestStream::watch(exec::PollSet& set) {
   if (!input_.empty()) set.watch(socket_.get(), POLLOUT, [this] { write(); });
   if (is_closing_ || has_room()) set.watch(socket_.get(), POLLIN, [this] { read(); });
 }
 
-void Stream::write() {
+void GuestStream::write() {
   if (input_.empty() || socket_.get() < 0) return;
   const ssize_t count = ::send(socket_.get(), &input_[written_], input_.size() - written_,
                                MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -67,7 +66,7 @@ void Stream::write() {
   written_ = 0;
 }
 
-void Stream::read() {
+void GuestStream::read() {
   static std::array<char, kChunkSize> buffer;
   while (is_closing_ || has_room()) {
     const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);

@@ -9,9 +9,9 @@
 
 namespace sandfork::guest {
 
-class Stream {
+class GuestStream {
  public:
-  explicit Stream(Fd socket) : socket_(std::move(socket)) {}
+  explicit GuestStream(Fd socket) : socket_(std::move(socket)) {}
 
   /// Takes the request's input and acknowledgement, and skips what an earlier request delivered.
   void receive(const StreamRequest& request);

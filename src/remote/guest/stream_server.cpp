@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/errors.hpp"
 #include "remote/guest/sockets.hpp"
 
 namespace sandfork::guest {
@@ -73,7 +72,7 @@ void StreamServer::receive(Client& client) {
 }
 
 void StreamServer::apply_request(Client& client, StreamRequest request) {
-  Stream* stream = find(request.stream_id);
+  GuestStream* stream = find(request.stream_id);
   if (stream == nullptr && request.input_offset == 0 && request.output_offset == 0) {
     auto [ours, theirs] = make_socket_pair();
     handler_.add_client(Channel(std::move(theirs)));
@@ -85,7 +84,7 @@ void StreamServer::apply_request(Client& client, StreamRequest request) {
   client.request = std::move(request);
 }
 
-Stream* StreamServer::find(const std::string& id) {
+GuestStream* StreamServer::find(const std::string& id) {
   for (Streams* kind : {&open_, &ended_}) {
     if (const auto found = kind->find(id); found != kind->end()) return &found->second;
   }
@@ -94,7 +93,7 @@ Stream* StreamServer::find(const std::string& id) {
 
 Deadline StreamServer::reply_due(const Client& client) {
   if (!client.request) return std::nullopt;
-  const Stream* stream = find(client.request->stream_id);
+  const GuestStream* stream = find(client.request->stream_id);
   if (stream == nullptr) return Clock::now();
   Deadline ready = stream->ready_since(*client.request);
   if (!ready) return client.deadline;
@@ -105,7 +104,7 @@ Deadline StreamServer::reply_due(const Client& client) {
 
 void StreamServer::reply_if_due(Client& client) {
   if (!client.request || !has_passed(reply_due(client))) return;
-  const Stream* stream = find(client.request->stream_id);
+  const GuestStream* stream = find(client.request->stream_id);
   client.channel.queue(stream != nullptr ? stream->reply() : StreamReply{.is_lost = true});
   client.request.reset();
   if (!client.channel.flush()) client = {};

@@ -27,11 +27,11 @@ class StreamServer {
     std::optional<StreamRequest> request{};
     Deadline deadline{};
   };
-  using Streams = std::map<std::string, Stream>;
+  using Streams = std::map<std::string, GuestStream>;
 
   void receive(Client& client);
   void apply_request(Client& client, StreamRequest request);
-  Stream* find(const std::string& id);
+  GuestStream* find(const std::string& id);
   Deadline reply_due(const Client& client);
   void reply_if_due(Client& client);
   void retire_streams();

@@ -19,8 +19,8 @@ const remote::Declaration& remote::declaration_of(const std::string& name) {
   for (const Declaration* declaration : declarations()) {
     if (declaration->name == name) return *declaration;
   }
-  fail(ErrorCode::invalid_input,
-       "there is no provider " + quote(name) + "; use one of " + join(provider_names(), ", "));
+  fail_input("there is no provider " + quote(name) + "; use one of " +
+             join(provider_names(), ", "));
 }
 
 std::vector<std::vector<std::string>> remote::capability_table() {

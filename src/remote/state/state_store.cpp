@@ -131,11 +131,9 @@ template <class Entry>
 std::vector<Entry> EntryTable<Entry>::all() const {
   std::vector<Entry> entries;
   for (const std::string& id : ids()) {
-    try {
+    unless_error(ErrorCode::damaged, [&] {
       if (auto entry = find(id)) entries.push_back(std::move(*entry));
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::damaged) throw;
-    }
+    });
   }
   return entries;
 }
@@ -202,8 +200,8 @@ std::optional<std::string> provider_with_name(const std::string& home, const std
       providers.insert(provider);
   });
   if (providers.size() > 1) {
-    fail(ErrorCode::invalid_input, quote(name) + " is a name at both " + *providers.begin() +
-                                       " and " + *providers.rbegin() + "; use an id");
+    fail_input(quote(name) + " is a name at both " + *providers.begin() + " and " +
+               *providers.rbegin() + "; use an id");
   }
   return providers.empty() ? std::nullopt : std::optional(*providers.begin());
 }

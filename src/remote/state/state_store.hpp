@@ -2,7 +2,6 @@
 // hosted service. It keeps their names, labels and settings, which not every service can.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <set>
 #include <string>

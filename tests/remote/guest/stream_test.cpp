@@ -16,7 +16,7 @@ std::size_t up_to(std::size_t most) {
 TEST(GuestStream, EachByteArrivesOnceThoughAnswersAreLostAndRequestsComeLate) {
   EXPECT_TRUE(rc::check([](const std::string& sent) {
     auto [ours, echo] = make_socket_pair();
-    Stream stream(std::move(ours));
+    GuestStream stream(std::move(ours));
     std::vector<StreamRequest> earlier;
     std::string received;
     for (std::size_t taken = 0; received.size() < sent.size();) {

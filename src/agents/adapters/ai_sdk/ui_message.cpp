@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "agents/core/events.hpp"
 #include "base/ids.hpp"
 #include "base/text/strings.hpp"
 

@@ -23,7 +23,6 @@ namespace sandfork {
 namespace {
 
 using namespace agents;
-namespace fs = std::filesystem;
 
 constexpr const char* kName = "bub";
 constexpr const char* kVersion = "0.5.1";
@@ -184,8 +183,7 @@ InstallPlan make_plan(const BubOptions& options, const Provider& provider,
                          {"sha256", plugin.digest.empty() ? Json() : digits_of(plugin.digest)}})
         .compact();
   });
-  const std::string path = helper_folder() + "/bub_reporter.py";
-  const std::string reporter = read_all(open_regular(AT_FDCWD, path).get(), SIZE_MAX, path);
+  const std::string reporter = read_regular(helper_folder() + "/bub_reporter.py", SIZE_MAX);
   InstallPlan plan{.program = {{Json::array({options.version, kUvVersion, described}).dump(),
                                 std::bind_front(install_program, options.version, plugins)},
                                {reporter, std::bind_front(install_reporter, reporter)}},

@@ -13,8 +13,6 @@
 namespace sandfork::agents {
 namespace {
 
-using namespace std::chrono_literals;
-
 Json control_request(const std::string& subtype, const std::vector<Json::Member>& members = {}) {
   return Json::object({{"type", "control_request"},
                        {"request_id", subtype},

@@ -93,7 +93,7 @@ Json saved_login() {
       "/auth.json";
   std::error_code unreadable;
   if (!std::filesystem::exists(path, unreadable)) return {};
-  const Json login = Json::parse(read_all(open_regular(AT_FDCWD, path).get(), kLongest, path));
+  const Json login = Json::parse(read_regular(path, kLongest));
   if (!login.is_object())
     fail_input(quote(path) + " is not a JSON object; run `codex login` again");
   return login;
@@ -106,16 +106,8 @@ std::string saved_access_token() {
   return login["auth_mode"] == "apikey" ? "" : login["tokens"]["access_token"].text();
 }
 
-Json claims_of(const std::string& token) {
-  const auto parts = split(token, '.');
-  if (parts.size() != 3) return {};
-  std::string payload = replace_all(replace_all(std::string(parts[1]), "-", "+"), "_", "/");
-  payload.append((4 - (payload.size() % 4)) % 4, '=');
-  return Json::parse(from_base64(payload).value_or(""));
-}
-
 Env chatgpt_variables(const std::string& token) {
-  const Json claims = claims_of(token);
+  const Json claims = Json::parse(jwt_claims(token));
   const std::string account = claims["https://api.openai.com/auth"]["chatgpt_account_id"].text();
   if (account.empty()) fail_input("codex's ChatGPT login names no account; run `codex login`");
   if (claims["exp"].is_number() &&

@@ -1,7 +1,6 @@
 #include "evals/formats/harbor/task_file.hpp"
 
 #include <cmath>
-#include <cstdlib>
 
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
@@ -14,7 +13,6 @@
 namespace sandfork::evals {
 namespace {
 
-namespace fs = std::filesystem;
 using environments::Setting;
 using std::chrono::milliseconds;
 
@@ -95,9 +93,7 @@ Limits read_limits(const Setting& table) {
 /// Drops the canary lines at the top, which mark benchmark data and which an agent must not see.
 std::string read_instruction(const fs::path& file) {
   if (!fs::exists(file)) refuse_file(file, "it is missing");
-  const std::string text =
-      replace_all(read_all(open_regular(AT_FDCWD, file).get(), kLongestInstruction, file.native()),
-                  "\r\n", "\n");
+  const std::string text = replace_all(read_regular(file, kLongestInstruction), "\r\n", "\n");
   if (!is_utf8(text)) refuse_file(file, "it is not UTF-8; save it as that");
   std::size_t start = text.starts_with("\xEF\xBB\xBF") ? 3 : 0;
   for (const std::string_view whole : split(std::string_view(text).substr(start), '\n')) {

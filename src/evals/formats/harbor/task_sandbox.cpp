@@ -90,7 +90,7 @@ void TaskSandbox::start_entrypoint() const {
   Process process = sandbox_->processes().start(argv, {.user = image_->user});
   const Clock::time_point deadline = Clock::now() + kTimeForEntrypoint;
   std::string output;
-  try {
+  unless_error(ErrorCode::timeout, [&] {
     while (output.find(mark) == std::string::npos && Clock::now() < deadline) {
       const auto piece =
           process.read({std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()) +
@@ -103,9 +103,7 @@ void TaskSandbox::start_entrypoint() const {
       output =
           output.substr(output.size() - std::min<std::size_t>(output.size(), 1000)) + piece->bytes;
     }
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::timeout) throw;
-  }
+  });
   await_quiet(deadline);
 }
 

@@ -15,10 +15,6 @@
 namespace sandfork::isolation {
 namespace {
 
-using namespace std::chrono_literals;
-
-std::string text_of(const std::string& path) { return read_file(AT_FDCWD, path).value_or(""); }
-
 bool lists(std::string_view list, char separator, std::string_view item) {
   return std::ranges::count(split(list.substr(0, list.find('\n')), separator), item) > 0;
 }
@@ -33,14 +29,14 @@ struct CgroupLocation {
 
 /// Finds our cgroup in the v1 hierarchy of `controller`, or in v2's if `controller` is empty.
 std::optional<CgroupLocation> locate_cgroup(const std::string& self, std::string_view controller) {
-  const std::string memberships = text_of(self + "/cgroup");
+  const std::string memberships = read_or_empty(self + "/cgroup");
   std::optional<std::string> own;
   for (const std::string_view line : split(memberships, '\n')) {
     const auto fields = split(line, ':');  // NUMBER:CONTROLLERS:PATH
     if (fields.size() >= 3 && lists(fields[1], ',', controller))
       own.emplace(fields[2].begin(), line.end());
   }
-  const std::string mounts = own ? text_of(self + "/mountinfo") : "";
+  const std::string mounts = own ? read_or_empty(self + "/mountinfo") : "";
   for (const std::string_view line : split(mounts, '\n')) {
     const auto fields = split(line, ' ');  // ID PARENT DEVICE ROOT POINT ... TYPE SOURCE OPTIONS
     if (!own || fields.size() < 10) continue;
@@ -62,11 +58,11 @@ std::optional<CgroupLocation> locate_cgroup(const std::string& self, std::string
 // NOLINTNEXTLINE(misc-no-recursion): it ends at the top of the hierarchy.
 bool enable_for_children(const std::string& parent, const std::string& controller) {
   const std::string control = parent + "/cgroup.subtree_control";
-  if (lists(text_of(control), ' ', controller)) return true;
+  if (lists(read_or_empty(control), ' ', controller)) return true;
   if (!is_writable(control)) return false;
   enable_for_children(split_path(parent).parent, controller);
   succeeds([&] { write_setting(control, "+" + controller); });
-  return lists(text_of(control), ' ', controller);
+  return lists(read_or_empty(control), ' ', controller);
 }
 
 std::vector<std::string> controllers_of(const Cgroup& cgroup) {
@@ -160,7 +156,7 @@ void restore_cgroup_limits(const Cgroup& cgroup) {
   bool has_lapsed = false;
   for (const std::string& controller : controllers_of(cgroup)) {
     // Turning a controller off removes its file, and turning it on again leaves no limit.
-    const std::string limit = text_of(cgroup.path + "/" + controller + ".max");
+    const std::string limit = read_or_empty(cgroup.path + "/" + controller + ".max");
     if (!limit.empty() && !limit.starts_with("max")) continue;
     if (!enable_for_children(split_path(cgroup.path).parent, controller)) {
       fail(ErrorCode::unsupported,
@@ -179,7 +175,7 @@ void join_cgroup(const Cgroup& cgroup) {
 
 std::uint64_t memory_kills(const Cgroup& cgroup) {
   const std::string events =
-      text_of(cgroup.path + (cgroup.is_v2 ? "/memory.events" : "/memory.oom_control"));
+      read_or_empty(cgroup.path + (cgroup.is_v2 ? "/memory.events" : "/memory.oom_control"));
   return parse_number<std::uint64_t>(value_of(events, "oom_kill")).value_or(0);
 }
 

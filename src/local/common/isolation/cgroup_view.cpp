@@ -72,7 +72,7 @@ bool has_controller(std::string_view hierarchy, std::string_view controller) {
 std::vector<std::string> find_v1_hierarchies() {
   std::vector<std::string> found;
   bool is_in_use = false;
-  const std::string memberships = read_file(AT_FDCWD, "proc/self/cgroup").value_or("");
+  const std::string memberships = read_or_empty("proc/self/cgroup");
   for (const std::string_view line : split(memberships, '\n')) {
     const auto fields = split(line, ':');  // NUMBER:CONTROLLERS:PATH
     if (fields.size() < 3) continue;

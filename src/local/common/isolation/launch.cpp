@@ -21,8 +21,6 @@
 namespace sandfork::isolation {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr auto kStartLimit = 60s;
 
 /// As in Docker, loopback is up, anyone may bind a low port, and `ping` needs no raw socket.

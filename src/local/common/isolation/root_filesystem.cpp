@@ -40,8 +40,7 @@ int bind_mount(const std::string& source, const std::string& target) {
 void ensure_mount_point(const std::string& path) {
   if (const auto status = stat_at(AT_FDCWD, path)) {
     if (S_ISDIR(status->st_mode)) return;
-    fail(ErrorCode::invalid_input,
-         "/" + path + " in the image is not a directory; remove it from the image");
+    fail_input("/" + path + " in the image is not a directory; remove it from the image");
   }
   make_dirs(AT_FDCWD, path, {.owner = kSandboxRoot});
 }

@@ -6,9 +6,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
-#include <string_view>
 
 #include "base/sys/files.hpp"
 #include "base/sys/subordinate_ids.hpp"

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <type_traits>
 
 #include "base/errors.hpp"
 #include "base/ids.hpp"

@@ -28,8 +28,7 @@ std::string with_default_tag(const std::string& name) {
   if (!is_default_image(name)) return name;
   const auto chosen = environment_variable("SANDFORK_IMAGE_TAG");
   const std::string tag = name == kDefaultImage && chosen ? *chosen : tag_of(name);
-  if (!is_alphanumeric(tag, "_.-"))
-    fail(ErrorCode::invalid_input, quote(tag) + " is not a valid tag");
+  if (!is_alphanumeric(tag, "_.-")) fail_input(quote(tag) + " is not a valid tag");
   return std::string(kDefaultImage) + (tag == kTags[0] || tag == "latest" ? "" : ":" + tag);
 }
 

@@ -2,7 +2,6 @@
 #include "local/common/store/disk_reserve.hpp"
 
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"

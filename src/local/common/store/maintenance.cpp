@@ -8,7 +8,6 @@
 #include "base/log.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/remove_tree.hpp"
-#include "base/wait.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/disk_reserve.hpp"
 #include "local/common/store/durability.hpp"
@@ -20,15 +19,10 @@
 namespace sandfork::store {
 namespace {
 
-bool has_ended(const ProcessIdentity& owner) {
-  const Fd process = open_process(owner);
-  return !process || is_ready(process.get(), POLLIN);
-}
-
 bool is_abandoned(const Store& store, const std::string& temporary_snapshot) {
   try {
     const auto snapshot = Snapshots(store).find(temporary_snapshot);
-    return snapshot && snapshot->owner && has_ended(*snapshot->owner);
+    return snapshot && snapshot->owner && !is_running(*snapshot->owner);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::damaged) throw;
     return true;  // A power cut damaged the record, so its owner has ended too.
@@ -38,7 +32,7 @@ bool is_abandoned(const Store& store, const std::string& temporary_snapshot) {
 bool is_abandoned(const Store& store, const records::SandboxRecord& sandbox) {
   const Time now = std::chrono::system_clock::now();
   const Timeout& ttl = sandbox.settings.limits.ttl;
-  if ((ttl && sandbox.created + *ttl <= now) || (sandbox.owner && has_ended(*sandbox.owner)))
+  if ((ttl && sandbox.created + *ttl <= now) || (sandbox.owner && !is_running(*sandbox.owner)))
     return true;
   const auto expiry = read_expiry(store, sandbox.id);
   return expiry && expiry->action == Expiry::Action::destroy && expiry->time <= now;

@@ -5,10 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "base/errors.hpp"
 #include "base/text/strings.hpp"
 #include "local/common/store/catalog.hpp"
-#include "local/common/store/layers.hpp"
 #include "local/common/store/view.hpp"
 
 namespace sandfork::store {

@@ -93,8 +93,7 @@ Store Store::open(const std::string& home, const std::function<IdRange()>& choos
          quote(path) + " belongs to another user; set SANDFORK_HOME to a folder of your own");
   }
   if (!stat_at(dir.get(), kStoreRecord)) {
-    fail(ErrorCode::invalid_input,
-         quote(path) + " is not a sandfork store; set SANDFORK_HOME to another folder");
+    fail_input(quote(path) + " is not a sandfork store; set SANDFORK_HOME to another folder");
   }
   log_to_store(home);
   return Store(std::move(dir), home);

@@ -5,7 +5,6 @@
 
 #include "base/errors.hpp"
 #include "base/hash/base64.hpp"
-#include "base/http/headers.hpp"
 #include "base/text/strings.hpp"
 #include "remote/core/api_client.hpp"
 #include "remote/core/hosted_service.hpp"
@@ -102,8 +101,8 @@ class Box final : public HostedService {
 
   State state(const std::string& remote_id) override { return state_of(describe(remote_id)); }
 
-  std::vector<ListedSandbox> list() override {
-    std::vector<ListedSandbox> all;
+  std::vector<ServiceSandbox> list() override {
+    std::vector<ServiceSandbox> all;
     for_each_page([&](const std::string& cursor) {
       const Json page =
           api().json({.path = "/sandboxes", .query = {{"limit", "200"}, {"cursor", cursor}}});

@@ -106,8 +106,8 @@ class Daytona final : public HostedService {
 
   State state(const std::string& remote_id) override { return state_of(describe(remote_id)); }
 
-  std::vector<ListedSandbox> list() override {
-    std::vector<ListedSandbox> all;
+  std::vector<ServiceSandbox> list() override {
+    std::vector<ServiceSandbox> all;
     for_each_page([&](const std::string& cursor) {
       const Json page = api().json(
           {.path = "/sandbox",

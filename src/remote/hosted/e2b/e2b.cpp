@@ -102,8 +102,8 @@ class E2b final : public HostedService {
     return state_of(api().json_if_found({.path = path_of(remote_id)}));
   }
 
-  std::vector<ListedSandbox> list() override {
-    std::vector<ListedSandbox> all;
+  std::vector<ServiceSandbox> list() override {
+    std::vector<ServiceSandbox> all;
     for_each_page([&](const std::string& cursor) {
       Headers headers;
       const Json page = api().json(

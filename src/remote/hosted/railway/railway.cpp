@@ -22,8 +22,6 @@
 namespace sandfork::remote {
 namespace {
 
-using namespace std::chrono_literals;
-
 /// Railway keeps no labels, so the tag is a variable in the sandbox.
 constexpr const char* kTagVariable = "SANDFORK_TAG";
 /// No plan allows a longer idle time.
@@ -227,8 +225,8 @@ class Railway final : public HostedService {
     return state_of(ask_if_found(kGet, {{"id", remote_id}}));
   }
 
-  std::vector<ListedSandbox> list() override {
-    std::vector<ListedSandbox> all;
+  std::vector<ServiceSandbox> list() override {
+    std::vector<ServiceSandbox> all;
     for (const Json& each : sandboxes()) all.push_back({each["id"].text(), "", state_of(each)});
     return all;
   }

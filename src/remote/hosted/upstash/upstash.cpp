@@ -5,7 +5,6 @@
 #include "api/values/destination.hpp"
 #include "base/errors.hpp"
 #include "base/http/body.hpp"
-#include "base/http/headers.hpp"
 #include "base/text/strings.hpp"
 #include "remote/core/api_client.hpp"
 #include "remote/core/hosted_service.hpp"
@@ -157,8 +156,8 @@ class Upstash final : public HostedService {
 
   State state(const std::string& remote_id) override { return state_of(describe(remote_id)); }
 
-  std::vector<ListedSandbox> list() override {
-    std::vector<ListedSandbox> all;
+  std::vector<ServiceSandbox> list() override {
+    std::vector<ServiceSandbox> all;
     for (const Json& box : api().json({.path = "/v2/box"}).items())
       all.push_back({box["id"].text(), box["name"].text(), state_of(box)});
     return all;

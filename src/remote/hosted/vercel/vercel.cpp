@@ -7,7 +7,6 @@
 #include "base/archive/archive_writer.hpp"
 #include "base/errors.hpp"
 #include "base/hash/base64.hpp"
-#include "base/http/headers.hpp"
 #include "base/text/strings.hpp"
 #include "remote/core/api_client.hpp"
 #include "remote/core/hosted_service.hpp"
@@ -32,17 +31,8 @@ constexpr Milliseconds kNoExpiry{0};
 constexpr int kSessionHasEnded = 410;
 constexpr int kSessionIsEnding = 422;
 
-/// Returns the claims of a JWT, or null for another kind of token.
-Json claims_of(const std::string& token) {
-  const auto parts = split(token, '.');
-  if (parts.size() != 3) return {};
-  std::string text = replace_all(replace_all(std::string(parts[1]), "-", "+"), "_", "/");
-  while (text.size() % 4 != 0) text += '=';
-  return Json::parse(from_base64(text).value_or(""));
-}
-
 std::string account_id(const Variables& variables, const char* claim, const std::string& variable) {
-  std::string id = claims_of(variables["VERCEL_TOKEN"])[claim].text();
+  std::string id = Json::parse(jwt_claims(variables["VERCEL_TOKEN"]))[claim].text();
   if (id.empty()) id = variables[variable];
   if (id.empty()) {
     fail(ErrorCode::authentication,
@@ -155,8 +145,8 @@ class Vercel final : public HostedService {
     return state_of(look_up(remote_id)["session"]);
   }
 
-  std::vector<ListedSandbox> list() override {
-    std::vector<ListedSandbox> all;
+  std::vector<ServiceSandbox> list() override {
+    std::vector<ServiceSandbox> all;
     for (const Json& each : list_all("/v2/sandboxes", "sandboxes"))
       all.push_back({each["name"].text(), each["tags"][kTagKey].text(), state_of(each)});
     return all;

@@ -7,8 +7,6 @@
 
 #include <fmt/format.h>
 
-#include <sandfork/evals.hpp>
-
 #include "agents/adapters/agent_table.hpp"
 #include "apps/cli/commands.hpp"
 #include "apps/cli/create_options.hpp"

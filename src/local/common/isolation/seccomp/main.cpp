@@ -2,7 +2,6 @@
 //
 // libseccomp supplies only the numbers of the calls. Our search among ranges of numbers is under
 // half the size of its filter, and loads in under half the time. benchmarks/seccomp.cpp shows that.
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -145,7 +144,7 @@ int main(int argc, char** argv) {
   using namespace sandfork;
   using namespace sandfork::isolation;
   try {
-    if (argc != 2) fail(ErrorCode::invalid_input, "usage: compile_seccomp OUTPUT");
+    if (argc != 2) fail_input("usage: compile_seccomp OUTPUT");
     const Fd output = open_at(AT_FDCWD, argv[1], {O_WRONLY | O_CREAT | O_TRUNC, 0644});
     const std::string text =
         as_array("kAllowList", filter(allow_list())) +
