@@ -5,6 +5,7 @@
 #include <sandfork/error.hpp>
 
 #include "apps/e2b_server/http_error.hpp"
+#include "apps/e2b_server/limits.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
 

@@ -9,6 +9,7 @@
 #include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
 #include "diff/patch.hpp"
+#include "diff/workspace.hpp"
 
 namespace sandfork::evals {
 namespace {

@@ -16,6 +16,7 @@
 #include "local/image_helper/pack.hpp"
 #include "local/image_helper/requests.hpp"
 #include "local/image_helper/tool.hpp"
+#include "local/image_helper/unpack.hpp"
 
 namespace sandfork::images {
 namespace {
