@@ -2,6 +2,7 @@
 //
 // libseccomp supplies only the numbers of the calls. Our search among ranges of numbers is under
 // half the size of its filter, and loads in under half the time. benchmarks/seccomp.cpp shows that.
+#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
