@@ -6,7 +6,7 @@
 
 #include <sandfork/sandfork.hpp>
 
-#include "agents/conversation/access.hpp"
+#include "agents/conversation/turn_access.hpp"
 #include "apps/bench/statistics.hpp"
 #include "apps/bench/stopwatch.hpp"
 #include "base/errors.hpp"

@@ -6,9 +6,9 @@
 
 #include "base/errors.hpp"
 #include "base/json/json.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/process.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::benchmarks {

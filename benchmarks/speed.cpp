@@ -15,7 +15,7 @@
 #include <sandfork/sandfork.hpp>
 
 #include "api/home.hpp"
-#include "apps/bench/method.hpp"
+#include "apps/bench/standard_procedures.hpp"
 #include "apps/bench/statistics.hpp"
 #include "apps/bench/stopwatch.hpp"
 #include "base/errors.hpp"

@@ -1,8 +1,8 @@
 // Implements `Network` and `Ports`: each call checks its arguments, and passes them to the driver.
 #include <sandfork/network.hpp>
 
+#include "api/capability_checks.hpp"
 #include "api/state.hpp"
-#include "api/supported.hpp"
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
 

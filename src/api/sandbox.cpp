@@ -9,9 +9,9 @@
 
 #include <sandfork/sandbox.hpp>
 
+#include "api/capability_checks.hpp"
 #include "api/session_index.hpp"
 #include "api/state.hpp"
-#include "api/supported.hpp"
 #include "api/values/network_values.hpp"
 #include "api/values/validate.hpp"
 #include "api/values/variables.hpp"

@@ -9,8 +9,8 @@
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/json/json.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/files.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork {

@@ -7,8 +7,8 @@
 #include <mutex>
 
 #include "base/errors.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/files.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/quantities.hpp"
 #include "base/text/strings.hpp"
 

@@ -7,7 +7,7 @@
 #include <climits>
 
 #include "base/errors.hpp"
-#include "base/sys/content.hpp"
+#include "base/sys/file_content.hpp"
 
 namespace sandfork::diff {
 namespace {

@@ -10,8 +10,8 @@
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/remove_tree.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 #include "base/wait.hpp"
 

@@ -1,8 +1,8 @@
 // Implements `Environment`. Templates and sessions have their own files in this folder.
 #include "environments/environment.hpp"
 
+#include "api/capability_checks.hpp"
 #include "api/state.hpp"
-#include "api/supported.hpp"
 #include "api/values/network_values.hpp"
 #include "api/values/validate.hpp"
 #include "api/values/variables.hpp"

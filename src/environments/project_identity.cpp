@@ -8,8 +8,8 @@
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/json/json.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/files.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::environments {

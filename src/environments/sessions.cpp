@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "api/capability_checks.hpp"
 #include "api/state.hpp"
-#include "api/supported.hpp"
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"

@@ -1,6 +1,6 @@
 #include "environments/template.hpp"
 
-#include "api/supported.hpp"
+#include "api/capability_checks.hpp"
 #include "api/values/network_values.hpp"
 #include "api/values/validate.hpp"
 #include "api/values/variables.hpp"
@@ -10,8 +10,8 @@
 #include "base/net/certificates.hpp"
 #include "base/sys/files.hpp"
 #include "base/text/lines.hpp"
+#include "base/text/step_output.hpp"
 #include "base/text/strings.hpp"
-#include "base/text/transcript.hpp"
 #include "environments/base_image.hpp"
 #include "environments/shell_script.hpp"
 
@@ -332,6 +332,12 @@ class TemplateBuilder {
     tell_refusals(sandbox);
     std::string message =
         "step " + which + " of `prepare`, " + quote(step.text()) + ", " + *failure;
+    const std::vector<std::string> lines(transcript.tail().begin(), transcript.tail().end());
+    const std::string output = join(lines, "\n");
+    const bool trusts_host = environment_->trust_host_ca || trusts_host_ca_everywhere();
+    if (!trusts_host && lower_case(output).find("certificate") != std::string::npos)
+      message +=
+          "; if your network has its own certificate authority, set SANDFORK_TRUST_HOST_CA=1";
     best_effort([&] {
       if (!provider_.capabilities().supports(Capability::snapshot)) return;
       const std::string name = failure_name(key);
@@ -340,8 +346,7 @@ class TemplateBuilder {
       const std::string id = sandbox.snapshot({.name = name}).id;
       message += "; to look around, run: sandfork shell " + id;
     });
-    const std::vector<std::string> lines(transcript.tail().begin(), transcript.tail().end());
-    throw StepFailure(message, join(lines, "\n"));
+    throw StepFailure(message, output);
   }
 
   const EnvironmentOptions* environment_;

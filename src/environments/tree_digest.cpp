@@ -5,7 +5,7 @@
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/ipc/tree_stream.hpp"
-#include "base/sys/content.hpp"
+#include "base/sys/file_content.hpp"
 #include "base/text/strings.hpp"
 #include "environments/cache.hpp"
 

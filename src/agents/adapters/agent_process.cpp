@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "agents/core/ending.hpp"
 #include "agents/core/stop_timer.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "base/errors.hpp"
 
 namespace sandfork::agents {

@@ -1,7 +1,7 @@
 // Implements the agent that is a shell command: the prompt is its input, and its output the reply.
 #include "agents/adapters/agent_table.hpp"
-#include "agents/core/ending.hpp"
 #include "agents/core/program_output.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
 #include "base/text/lines.hpp"

@@ -3,8 +3,8 @@
 
 #include "agents/adapters/claude_code/claude_code.hpp"
 #include "agents/adapters/codex/codex.hpp"
-#include "agents/core/ending.hpp"
 #include "agents/core/events.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "base/wait.hpp"
 
 namespace sandfork {

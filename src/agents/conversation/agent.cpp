@@ -1,5 +1,5 @@
 // Implements the public `Agent`: defining one, checking it and installing it.
-#include "agents/conversation/access.hpp"
+#include "agents/conversation/turn_access.hpp"
 #include "agents/install/extensions.hpp"
 #include "agents/install/installation.hpp"
 #include "api/state.hpp"

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "agents/conversation/access.hpp"
+#include "agents/conversation/turn_access.hpp"
 #include "agents/core/events.hpp"
 #include "agents/core/program_output.hpp"
 #include "agents/core/stop_timer.hpp"

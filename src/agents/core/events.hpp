@@ -6,7 +6,7 @@
 
 #include <sandfork/events.hpp>
 
-#include "agents/core/ending.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "base/errors.hpp"
 #include "base/json/json.hpp"
 

@@ -14,7 +14,7 @@
 #include "base/sys/files.hpp"
 #include "base/sys/process.hpp"
 #include "base/text/lines.hpp"
-#include "base/text/transcript.hpp"
+#include "base/text/step_output.hpp"
 
 namespace sandfork::agents {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "agents/core/install_target.hpp"
 #include "base/errors.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/files.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::agents {

@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-#include "agents/core/ending.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "base/ids.hpp"
 #include "base/text/strings.hpp"
 

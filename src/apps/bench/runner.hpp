@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/bench/method.hpp"
+#include "apps/bench/standard_procedures.hpp"
 #include "apps/bench/statistics.hpp"
 #include "base/json/json.hpp"
 

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "apps/e2b_server/accounts.hpp"
-#include "apps/e2b_server/registry.hpp"
 #include "apps/e2b_server/rpc.hpp"
+#include "apps/e2b_server/served_sandboxes.hpp"
 
 namespace sandfork::e2b_server {
 

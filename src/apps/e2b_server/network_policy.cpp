@@ -11,7 +11,7 @@
 #include "apps/e2b_server/http_error.hpp"
 #include "base/errors.hpp"
 #include "base/net/address.hpp"
-#include "base/net/zone.hpp"
+#include "base/net/address_zone.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::e2b_server {

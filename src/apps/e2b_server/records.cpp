@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/errors.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/files.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::e2b_server {

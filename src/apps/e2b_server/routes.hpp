@@ -11,7 +11,7 @@
 
 #include "apps/e2b_server/builds.hpp"
 #include "apps/e2b_server/exchange.hpp"
-#include "apps/e2b_server/registry.hpp"
+#include "apps/e2b_server/served_sandboxes.hpp"
 #include "base/net/trusted_peers.hpp"
 
 namespace sandfork::e2b_server {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "base/sys/replacement.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork {

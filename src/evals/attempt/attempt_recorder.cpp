@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "agents/core/definition.hpp"
-#include "agents/core/ending.hpp"
-#include "api/supported.hpp"
+#include "agents/core/turn_ending.hpp"
+#include "api/capability_checks.hpp"
 #include "api/values/network_values.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"

@@ -1,7 +1,7 @@
 // Runs an agent on one prompt and records the attempt, for `run_agent` and `sandfork continue`.
 #include <algorithm>
 
-#include "agents/core/ending.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "agents/install/installation.hpp"
 #include "api/values/network_values.hpp"
 #include "api/values/validate.hpp"

@@ -1,7 +1,7 @@
 // The `run` check, which runs a command in the grading sandbox and judges its status and output.
 #include <re2/re2.h>
 
-#include "agents/core/ending.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "api/values/validate.hpp"
 #include "base/text/quantities.hpp"
 #include "base/text/strings.hpp"

@@ -1,7 +1,7 @@
 #include "evals/core/fault_attribution.hpp"
 
 #include "agents/adapters/agent_table.hpp"
-#include "agents/core/ending.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "base/errors.hpp"
 #include "evals/core/download_failure.hpp"
 #include "evals/core/verdict.hpp"

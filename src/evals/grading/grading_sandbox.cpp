@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "agents/core/ending.hpp"
 #include "agents/core/program_output.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"

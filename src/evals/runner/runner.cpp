@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/errors.hpp"
-#include "base/sys/replacement.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/text/strings.hpp"
 #include "base/wait.hpp"
 #include "evals/attempt/attempt_record.hpp"

@@ -14,10 +14,10 @@
 
 #include "base/errors.hpp"
 #include "base/ipc/tree_stream.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/attributes.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/remove_tree.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 #include "exec/workers/account.hpp"
 #include "exec/workers/move_directory.hpp"

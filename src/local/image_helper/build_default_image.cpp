@@ -6,8 +6,8 @@
 #include "local/common/isolation/user_namespace.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/default_image.hpp"
+#include "local/image_helper/external_program.hpp"
 #include "local/image_helper/requests.hpp"
-#include "local/image_helper/tool.hpp"
 
 namespace sandfork::images {
 namespace {

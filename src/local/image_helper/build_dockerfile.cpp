@@ -11,15 +11,15 @@
 #include "base/ids.hpp"
 #include "base/net/certificates.hpp"
 #include "base/sys/remove_tree.hpp"
+#include "base/text/step_output.hpp"
 #include "base/text/strings.hpp"
-#include "base/text/transcript.hpp"
 #include "local/common/isolation/user_namespace.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/layers.hpp"
+#include "local/image_helper/external_program.hpp"
 #include "local/image_helper/image_draft.hpp"
 #include "local/image_helper/pack.hpp"
 #include "local/image_helper/requests.hpp"
-#include "local/image_helper/tool.hpp"
 
 namespace sandfork::images {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "local/common/store/view.hpp"
+#include "local/common/store/layer_view.hpp"
 
 namespace sandfork::images {
 

@@ -7,7 +7,7 @@
 #include "base/errors.hpp"
 #include "base/hash/sha256.hpp"
 #include "base/sys/attributes.hpp"
-#include "base/sys/content.hpp"
+#include "base/sys/file_content.hpp"
 #include "base/text/strings.hpp"
 #include "local/common/isolation/user_namespace.hpp"
 #include "local/image_helper/layer_format.hpp"

@@ -10,8 +10,8 @@
 #include "api/records/records.hpp"
 #include "base/archive/archive_writer.hpp"
 #include "local/common/store/helper.hpp"
+#include "local/common/store/layer_view.hpp"
 #include "local/common/store/layers.hpp"
-#include "local/common/store/view.hpp"
 #include "local/image_helper/oci.hpp"
 
 namespace sandfork::images {

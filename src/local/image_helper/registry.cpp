@@ -12,10 +12,10 @@
 #include "local/common/isolation/user_namespace.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/layers.hpp"
+#include "local/image_helper/external_program.hpp"
 #include "local/image_helper/image_draft.hpp"
 #include "local/image_helper/pack.hpp"
 #include "local/image_helper/requests.hpp"
-#include "local/image_helper/tool.hpp"
 #include "local/image_helper/unpack.hpp"
 
 namespace sandfork::images {

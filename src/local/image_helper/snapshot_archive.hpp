@@ -4,7 +4,7 @@
 #include <sandfork/types.hpp>
 
 #include "api/records/records.hpp"
-#include "local/common/store/view.hpp"
+#include "local/common/store/layer_view.hpp"
 
 namespace sandfork::images {
 

@@ -8,11 +8,11 @@
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/durability.hpp"
 #include "local/common/store/layers.hpp"
+#include "local/image_helper/external_program.hpp"
 #include "local/image_helper/image_draft.hpp"
 #include "local/image_helper/pack.hpp"
 #include "local/image_helper/registry.hpp"
 #include "local/image_helper/requests.hpp"
-#include "local/image_helper/tool.hpp"
 
 namespace sandfork::images {
 namespace {

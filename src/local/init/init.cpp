@@ -14,11 +14,11 @@
 #include "base/sys/files.hpp"
 #include "exec/workers/children.hpp"
 #include "exec/workers/file_worker.hpp"
-#include "exec/workers/prepare.hpp"
+#include "exec/workers/initial_files.hpp"
 #include "exec/workers/protocol.hpp"
 #include "exec/workers/supervisor.hpp"
 #include "local/init/freezer.hpp"
-#include "local/init/rebuild.hpp"
+#include "local/init/rebuild_directory.hpp"
 #include "local/init/rename_assist.hpp"
 
 namespace sandfork::init {

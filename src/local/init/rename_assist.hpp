@@ -5,7 +5,7 @@
 
 #include "base/sys/fd.hpp"
 #include "exec/workers/file_worker.hpp"
-#include "local/init/rebuild.hpp"
+#include "local/init/rebuild_directory.hpp"
 
 namespace sandfork::init {
 

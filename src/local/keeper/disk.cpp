@@ -11,10 +11,10 @@
 #include "base/sys/remove_tree.hpp"
 #include "local/common/store/disk_reserve.hpp"
 #include "local/common/store/helper.hpp"
+#include "local/common/store/layer_view.hpp"
 #include "local/common/store/maintenance.hpp"
 #include "local/common/store/merge.hpp"
 #include "local/common/store/sizes.hpp"
-#include "local/common/store/view.hpp"
 
 namespace sandfork::keeper {
 namespace {

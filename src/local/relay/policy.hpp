@@ -9,7 +9,7 @@
 #include <sandfork/network.hpp>
 
 #include "api/values/destination.hpp"
-#include "base/net/zone.hpp"
+#include "base/net/address_zone.hpp"
 
 namespace sandfork::relay {
 

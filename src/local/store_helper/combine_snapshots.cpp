@@ -8,8 +8,8 @@
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/copier.hpp"
 #include "local/common/store/durability.hpp"
+#include "local/common/store/layer_view.hpp"
 #include "local/common/store/layers.hpp"
-#include "local/common/store/view.hpp"
 #include "local/store_helper/requests.hpp"
 
 namespace sandfork::store {

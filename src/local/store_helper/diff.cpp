@@ -1,7 +1,7 @@
 // Compares the files of two stacks for `sandfork diff`. The layers that they share cost nothing.
 #include "diff/paths.hpp"
 #include "diff/workspace.hpp"
-#include "local/common/store/view.hpp"
+#include "local/common/store/layer_view.hpp"
 #include "local/store_helper/requests.hpp"
 
 namespace sandfork::store {

@@ -16,9 +16,9 @@
 
 #include "base/errors.hpp"
 #include "base/net/socket.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/process.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 #include "remote/guest/protocol.hpp"
 #include "remote/guest/sockets.hpp"

@@ -13,7 +13,7 @@
 #include "base/text/strings.hpp"
 #include "exec/processes/job.hpp"
 #include "exec/workers/account.hpp"
-#include "exec/workers/prepare.hpp"
+#include "exec/workers/initial_files.hpp"
 #include "exec/workers/supervisor.hpp"
 #include "remote/guest/sockets.hpp"
 

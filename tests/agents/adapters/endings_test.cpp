@@ -1,6 +1,6 @@
 // When and how a turn of the real claude-code, codex and bub ends, under deny-all and with a
 // script.
-#include "agents/core/ending.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "agents/real_program.hpp"
 
 namespace sandfork::test {

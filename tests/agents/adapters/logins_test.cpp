@@ -1,5 +1,5 @@
 // Tests which key goes to which URL. Every key is made up, and every request goes to loopback.
-#include "agents/conversation/access.hpp"
+#include "agents/conversation/turn_access.hpp"
 #include "agents/real_program.hpp"
 #include "api/values/destination.hpp"
 #include "base/hash/base64.hpp"

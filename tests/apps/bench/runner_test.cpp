@@ -1,7 +1,7 @@
 // The rules for trials, with a procedure that does what its variant spells out.
 #include "apps/bench/runner.hpp"
 
-#include "apps/bench/method.hpp"
+#include "apps/bench/standard_procedures.hpp"
 #include "base/hash/sha256.hpp"
 #include "support/support.hpp"
 

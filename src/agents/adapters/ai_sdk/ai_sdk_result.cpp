@@ -4,8 +4,8 @@
 
 #include <sandfork/remote_agents.hpp>
 
-#include "agents/core/ending.hpp"
 #include "agents/core/events.hpp"
+#include "agents/core/turn_ending.hpp"
 
 namespace sandfork {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "agents/adapters/agent_table.hpp"
 #include "agents/adapters/ai_sdk/ui_message.hpp"
-#include "agents/core/ending.hpp"
 #include "agents/core/events.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "api/values/destination.hpp"
 #include "api/values/validate.hpp"
 #include "base/http/fetch.hpp"

@@ -4,8 +4,8 @@
 
 #include "agents/adapters/agent_process.hpp"
 #include "agents/adapters/agent_table.hpp"
-#include "agents/core/ending.hpp"
 #include "agents/core/events.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "agents/install/extensions.hpp"
 #include "agents/install/packages.hpp"
 #include "agents/install/repository.hpp"

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "agents/adapters/claude_code/claude_code.hpp"
-#include "agents/core/ending.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "agents/mock_model/model_wire.hpp"
 #include "base/text/strings.hpp"
 

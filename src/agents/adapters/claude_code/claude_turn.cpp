@@ -3,8 +3,8 @@
 
 #include "agents/adapters/agent_process.hpp"
 #include "agents/adapters/claude_code/claude_code.hpp"
-#include "agents/core/ending.hpp"
 #include "agents/core/event_json.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "agents/install/extensions.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"

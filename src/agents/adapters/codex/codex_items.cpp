@@ -2,7 +2,7 @@
 #include <map>
 
 #include "agents/adapters/codex/codex.hpp"
-#include "agents/core/ending.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::agents {

@@ -4,8 +4,8 @@
 
 #include "agents/adapters/agent_process.hpp"
 #include "agents/adapters/codex/codex.hpp"
-#include "agents/conversation/access.hpp"
-#include "agents/core/ending.hpp"
+#include "agents/conversation/turn_access.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "agents/install/extensions.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"

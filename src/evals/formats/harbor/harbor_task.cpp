@@ -3,9 +3,9 @@
 #include <map>
 #include <ranges>
 
-#include "agents/core/ending.hpp"
 #include "agents/core/stop_timer.hpp"
-#include "api/supported.hpp"
+#include "agents/core/turn_ending.hpp"
+#include "api/capability_checks.hpp"
 #include "api/values/variables.hpp"
 #include "base/errors.hpp"
 #include "base/text/quantities.hpp"

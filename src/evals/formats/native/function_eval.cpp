@@ -1,7 +1,7 @@
 // Implements `Eval` for an eval that is a function in the user's program.
 #include <set>
 
-#include "agents/core/ending.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "api/values/validate.hpp"
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"

@@ -173,7 +173,9 @@ class ProgramSearch {
                               words[2] == "pytest" && words[0].find('/') == std::string::npos &&
                               !may_gain_programs_ && carried_.size() == 1;
     if (needs_pytest && !script_passes(R"("$0" -c 'import pytest')", words[0]))
-      return quote(words[0]) + " has no pytest in the prepared sandbox; install it in `prepare`";
+      return quote(words[0]) +
+             " has no pytest in the prepared sandbox; install it in `prepare` (an eval's own "
+             "`prepare` replaces the project's)";
     return "";
   }
 

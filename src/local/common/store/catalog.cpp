@@ -10,9 +10,9 @@
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/net/certificates.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/lock.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork::store {

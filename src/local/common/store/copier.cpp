@@ -6,9 +6,9 @@
 
 #include "base/errors.hpp"
 #include "base/sys/attributes.hpp"
-#include "base/sys/content.hpp"
+#include "base/sys/file_content.hpp"
 #include "base/sys/remove_tree.hpp"
-#include "local/common/store/view.hpp"
+#include "local/common/store/layer_view.hpp"
 
 namespace sandfork::store {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "base/errors.hpp"
 #include "base/ids.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/attributes.hpp"
 #include "base/sys/files.hpp"
-#include "base/sys/replacement.hpp"
 #include "local/common/store/sizes.hpp"
 
 namespace sandfork::store {

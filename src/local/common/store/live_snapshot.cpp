@@ -8,8 +8,8 @@
 
 #include "base/errors.hpp"
 #include "base/sys/attributes.hpp"
-#include "base/sys/content.hpp"
-#include "local/common/store/view.hpp"
+#include "base/sys/file_content.hpp"
+#include "local/common/store/layer_view.hpp"
 
 namespace sandfork::store {
 namespace {

@@ -11,9 +11,9 @@
 #include "base/sys/attributes.hpp"
 #include "local/common/store/copier.hpp"
 #include "local/common/store/durability.hpp"
+#include "local/common/store/layer_view.hpp"
 #include "local/common/store/layers.hpp"
 #include "local/common/store/sizes.hpp"
-#include "local/common/store/view.hpp"
 
 namespace sandfork::store {
 namespace {

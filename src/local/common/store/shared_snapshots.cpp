@@ -3,9 +3,9 @@
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/json/json.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/remove_tree.hpp"
-#include "base/sys/replacement.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/layers.hpp"
 

@@ -7,7 +7,7 @@
 
 #include "base/text/strings.hpp"
 #include "local/common/store/catalog.hpp"
-#include "local/common/store/view.hpp"
+#include "local/common/store/layer_view.hpp"
 
 namespace sandfork::store {
 namespace {

@@ -12,9 +12,9 @@
 #include "base/errors.hpp"
 #include "base/ids.hpp"
 #include "base/log.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/remove_tree.hpp"
-#include "base/sys/replacement.hpp"
 #include "base/text/strings.hpp"
 #include "local/common/store/disk_reserve.hpp"
 

@@ -48,7 +48,7 @@ std::string titled_lines(const std::string& title, std::string_view text) {
   return trimmed(text).empty() ? "" : "  " + title + ":\n" + quoted_lines(text);
 }
 
-/// Returns the output that is most likely to explain why an attempt did not pass.
+/// Returns the output that best explains why an attempt did not pass, and how to reopen it.
 std::string evidence_of(const Attempt& attempt) {
   std::string text = titled_lines("The output of the set-up command", attempt.setup_output);
   if (!attempt.turns.empty() && attempt.turns.back().status != TurnStatus::completed)
@@ -59,6 +59,8 @@ std::string evidence_of(const Attempt& attempt) {
   if (check != attempt.checks.end())
     text += titled_lines("The check's stdout", check->out) +
             titled_lines("The check's stderr", check->err);
+  if (!attempt.turns.empty() && !attempt.turns.back().snapshot.empty())
+    text += line("  To look around, run: sandfork shell " + attempt.turns.back().snapshot);
   return text;
 }
 

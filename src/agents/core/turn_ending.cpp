@@ -1,4 +1,4 @@
-#include "agents/core/ending.hpp"
+#include "agents/core/turn_ending.hpp"
 
 #include <algorithm>
 

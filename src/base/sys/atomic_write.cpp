@@ -1,4 +1,4 @@
-#include "base/sys/replacement.hpp"
+#include "base/sys/atomic_write.hpp"
 
 #include <unistd.h>
 

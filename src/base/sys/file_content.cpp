@@ -1,4 +1,4 @@
-#include "base/sys/content.hpp"
+#include "base/sys/file_content.hpp"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "apps/e2b_server/registry.hpp"
+#include "apps/e2b_server/served_sandboxes.hpp"
 
 #include <algorithm>
 

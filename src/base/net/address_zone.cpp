@@ -1,4 +1,4 @@
-#include "base/net/zone.hpp"
+#include "base/net/address_zone.hpp"
 
 #include <linux/rtnetlink.h>
 

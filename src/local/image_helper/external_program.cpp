@@ -1,4 +1,4 @@
-#include "local/image_helper/tool.hpp"
+#include "local/image_helper/external_program.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "local/common/store/check.hpp"
+#include "local/common/store/integrity.hpp"
 
 #include <set>
 

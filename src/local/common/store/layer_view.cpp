@@ -1,4 +1,4 @@
-#include "local/common/store/view.hpp"
+#include "local/common/store/layer_view.hpp"
 
 #include <sys/xattr.h>
 

@@ -1,9 +1,9 @@
-#include "exec/workers/prepare.hpp"
+#include "exec/workers/initial_files.hpp"
 
 #include "base/errors.hpp"
 #include "base/net/certificates.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/files.hpp"
-#include "base/sys/replacement.hpp"
 #include "exec/workers/account.hpp"
 
 namespace sandfork::exec {

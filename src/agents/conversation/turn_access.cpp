@@ -1,8 +1,8 @@
-#include "agents/conversation/access.hpp"
+#include "agents/conversation/turn_access.hpp"
 
 #include <algorithm>
 
-#include "agents/core/ending.hpp"
+#include "agents/core/turn_ending.hpp"
 #include "agents/install/extensions.hpp"
 #include "agents/mock_model/model_wire.hpp"
 #include "api/values/destination.hpp"

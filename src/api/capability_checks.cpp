@@ -1,4 +1,4 @@
-#include "api/supported.hpp"
+#include "api/capability_checks.hpp"
 
 #include "base/errors.hpp"
 

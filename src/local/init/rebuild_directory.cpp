@@ -1,4 +1,4 @@
-#include "local/init/rebuild.hpp"
+#include "local/init/rebuild_directory.hpp"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -7,10 +7,10 @@
 #include <set>
 
 #include "base/errors.hpp"
+#include "base/sys/atomic_write.hpp"
 #include "base/sys/attributes.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/procfs.hpp"
-#include "base/sys/replacement.hpp"
 #include "exec/workers/move_directory.hpp"
 #include "exec/workers/protocol.hpp"
 

@@ -2,7 +2,7 @@
 // show: large states, long chains, running processes, a cold cache and deferred work.
 #include <algorithm>
 
-#include "apps/bench/method.hpp"
+#include "apps/bench/standard_procedures.hpp"
 #include "apps/bench/stopwatch.hpp"
 #include "base/text/strings.hpp"
 

@@ -1,6 +1,6 @@
-// The benchmark procedures, which docs/reference/benchmarks.md describes. method.cpp has those of
-// BoxRouter, Inc.: Common Methodology 1.0.18 and Snapshot and Restore 1.1.14 ("the method"), whose
-// parameters are under CC BY 4.0. Commands and paths are theirs, byte for byte.
+// The benchmark procedures, which docs/reference/benchmarks.md describes. standard_procedures.cpp
+// has those of BoxRouter, Inc.: Common Methodology 1.0.18 and Snapshot and Restore 1.1.14 ("the
+// method"), whose parameters are under CC BY 4.0. Commands and paths are theirs, byte for byte.
 #pragma once
 
 #include <string>
@@ -37,7 +37,7 @@ inline constexpr std::string_view kLoadRuntimes =
     "&& git --version";
 
 std::vector<Procedure> method_procedures();
-/// Returns our own procedures, which are in hidden_costs.cpp.
+/// Returns our own procedures, which are in additional_procedures.cpp.
 std::vector<Procedure> hidden_cost_procedures();
 
 /// Returns the 4 KiB that `files` writes and reads.

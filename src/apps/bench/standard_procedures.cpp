@@ -1,4 +1,4 @@
-#include "apps/bench/method.hpp"
+#include "apps/bench/standard_procedures.hpp"
 
 #include <nettle/sha3.h>
 
