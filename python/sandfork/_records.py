@@ -343,6 +343,8 @@ class Refusal:
     """How many attempts were refused."""
     last: datetime
     """When the latest was refused."""
+    is_outage: bool = False
+    """Whether the policy allowed them, but the host's resolver, proxy or network failed."""
 
 
 @dataclass(frozen=True, kw_only=True)

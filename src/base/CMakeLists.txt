@@ -1,5 +1,6 @@
 # General-purpose code that knows nothing about sandboxes.
 sandfork_library(base HOT FOLDERS . ipc net sys text)
+set_source_files_properties(sys/user_name.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Each of these needs a third-party library, which a program loads only if it links the target.
 sandfork_library(archive HOT FOLDERS archive USES sandfork_base LibArchive::LibArchive)

@@ -1,6 +1,5 @@
 #include "base/sys/subordinate_ids.hpp"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -57,14 +56,6 @@ std::uint64_t end_of_subordinate_ranges(const std::string& path) {
   for (const Grant& grant : parse_grants(text))
     end = std::max(end, std::uint64_t{grant.first} + grant.count);
   return end;
-}
-
-std::string own_user_name() {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::vector<char> strings(std::size_t{16} << 10U);
-  ::getpwuid_r(::geteuid(), &entry, strings.data(), strings.size(), &found);
-  return found != nullptr ? found->pw_name : std::to_string(::geteuid());
 }
 
 }  // namespace sandfork

@@ -10,6 +10,7 @@
 #include "base/wait.hpp"
 #include "evals/attempt/attempt_record.hpp"
 #include "evals/core/fault_attribution.hpp"
+#include "evals/results/result_text.hpp"
 #include "evals/results/run_folder.hpp"
 #include "evals/runner/budget.hpp"
 #include "evals/runner/job_pool.hpp"
@@ -284,7 +285,7 @@ Run evals::run(EvalOptions options, RemoteExecutor* executor) {
   if (options.on_progress)
     options.on_progress(
         {Progress::Kind::notice,
-         "the run " + id + " has " + std::to_string(plan.attempts()) + " attempts to make"});
+         "the run " + id + " has " + count_of(plan.attempts(), "attempt") + " to make"});
   runner.run(id);
   return Runs(options.project).read(id);
 }
