@@ -95,7 +95,7 @@ class Conversation {
 
  private:
   friend class Agent;
-  explicit Conversation(std::unique_ptr<agents::ConversationState> dialogue);
+  explicit Conversation(std::unique_ptr<agents::ConversationState> state);
 
   std::unique_ptr<agents::ConversationState> state_;
 };

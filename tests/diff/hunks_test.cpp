@@ -3,7 +3,6 @@
 
 #include <random>
 
-#include "diff/hunks.hpp"
 #include "support/support.hpp"
 
 namespace sandfork::test {

@@ -36,8 +36,8 @@ void require_owned_or_adoptable(const std::string& resolved, const std::string& 
   if (!info || !info->labels.contains(kSessionLabel) ||
       !environments::project_folder_of(provider, *info).empty())
     return;
-  EnvironmentOptions project =
-      environment_for_sessions([&](const std::string&) { return provider; });
+  const EnvironmentOptions project =
+      environment_for_sessions([&](const std::string&) -> const Provider& { return provider; });
   if (environment(project).find(info->labels.at(kSessionLabel))) return;
   fail(ErrorCode::not_found,
        "this project has no session " + quote(name) + "; " + info->id +
