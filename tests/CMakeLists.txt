@@ -115,7 +115,7 @@ endforeach()
 if(SANDFORK_SANITIZE)
   target_sources(fuzz-text PRIVATE ../src/apps/cli/env_options.cpp ../src/apps/cli/values.cpp)
   foreach(name IN ITEMS adapters/claude_code/claude_frames adapters/codex/codex_items
-                         core/ending core/events mock_model/model_wire
+                         core/turn_ending core/events mock_model/model_wire
                          tracing/otlp)
     target_sources(fuzz-agents PRIVATE ../src/agents/${name}.cpp)
   endforeach()
