@@ -115,8 +115,8 @@ endforeach()
 if(SANDFORK_SANITIZE)
   target_sources(fuzz-text PRIVATE ../src/apps/cli/env_options.cpp ../src/apps/cli/values.cpp)
   foreach(name IN ITEMS adapters/claude_code/claude_frames adapters/codex/codex_items
-                         core/turn_ending core/events mock_model/model_wire
-                         tracing/otlp)
+                         core/events core/front_matter core/turn_ending
+                         mock_model/model_wire tracing/otlp)
     target_sources(fuzz-agents PRIVATE ../src/agents/${name}.cpp)
   endforeach()
 endif()
