@@ -32,7 +32,7 @@ struct NetworkRule {
   bool covers_port(std::uint16_t number) const { return !port || *port == number; }
   bool covers_name(std::string_view normal_name) const;
   bool covers_address(const IpAddress& address) const;
-  /// People write `0.0.0.0/0` for the internet, not for their own network.
+  /// Such a rule covers only the public internet, since users who write it do not mean their LAN.
   bool is_catch_all() const {
     return kind == Kind::anything || (kind == Kind::subnet && subnet.prefix_bits == 0);
   }

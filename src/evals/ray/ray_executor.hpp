@@ -9,7 +9,7 @@
 
 namespace sandfork::ray {
 
-/// The runner has a thread waiting for each attempt.
+/// The most attempts that run at once. It is capped because each occupies a thread on this machine.
 inline constexpr std::size_t kMostAtOnce = 16'384;
 
 struct RayOptions {

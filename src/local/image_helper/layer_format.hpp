@@ -15,7 +15,8 @@ namespace sandfork::images {
 std::optional<std::string> attribute_for_layer(std::string_view name, std::string value);
 std::string attribute_for_archive(std::string_view name, std::string value);
 
-/// An OCI layer deletes a name with the prefix, and a directory's earlier content with the mark.
+/// In an OCI layer, a file `.wh.NAME` deletes NAME, and a file `.wh..wh..opq` hides all that lower
+/// layers have in its directory.
 inline constexpr std::string_view kWhiteoutPrefix = ".wh.";
 inline constexpr std::string_view kOpaqueMark = ".wh..wh..opq";
 

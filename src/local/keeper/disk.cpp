@@ -112,7 +112,7 @@ std::string Disk::live_snapshot(std::set<ino_t> untimed, std::set<std::string> u
 void Disk::undo_snapshot() {
   const std::string layer = std::exchange(undoable_, {});
   if (layer == store::linked_layer(*store_, path_, kLiveSnapshot)) forget_live_snapshots();
-  // A half-made snapshot takes space, and holds the layer, until the trash is emptied.
+  // A failed snapshot uses disk space, and keeps its layer alive, until the trash is emptied.
   store::empty_trash(*store_);
   if (layer == top()) store::unseal_if_unshared(*store_, layer, path_);
 }
@@ -151,7 +151,7 @@ void become_maintenance_process(const store::Store& store, const std::string& se
   ::prctl(PR_SET_NAME, "sandfork-maint");
   reset_signals();
   store::run_maintenance(store);
-  // The layer may be deleted by now, and a merge that fails is tried again at the next snapshot.
+  // A merge may fail because the layer was deleted meanwhile. The next snapshot retries any other.
   if (sealed.empty()) return;
   best_effort([&] { store::merge_deep_layers(store, sealed, store::IfBusy::skip); });
   store::run_maintenance(store);

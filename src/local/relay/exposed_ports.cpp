@@ -16,8 +16,8 @@ PortExposer::PortExposer(int network, TrustedPeers peers, PolicyEnforcer& enforc
       peers_(std::move(peers)),
       enforcer_(&enforcer),
       pool_(most_connections()) {
-  // The thread stays in the sandbox's namespace, so those that it starts connect there
-  // unprivileged.
+  // The accepting thread stays in the sandbox's network namespace. Its worker threads inherit that,
+  // so they can connect to the sandbox's ports after the relay has dropped its privileges.
   network::in_namespace(network, [this] { std::thread([this] { accept_for_ever(); }).detach(); });
 }
 

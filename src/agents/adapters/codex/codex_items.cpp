@@ -97,7 +97,8 @@ Ending ending_of_codex_error(const Json& error) {
     if (known.contains(info.text())) return ending;
   }
   const std::string text = error["message"].text() + " " + error["additionalDetails"].text();
-  // An error whose kind is an object is a failed connection, which may have an HTTP status.
+  // codex gives most kinds of error as a string, but a failed connection as an object, which may
+  // hold `httpStatusCode`.
   for (const auto& [kind, details] : info.members()) {
     if (!details["httpStatusCode"].is_number()) continue;
     return ending_of_api_failure(static_cast<int>(details["httpStatusCode"].count()), text);

@@ -1,4 +1,4 @@
-// What the full heavy program adds to heavy/evals: the remote providers, Ray, and the commands
+// Declares the heavy program's parts other than evals: the remote providers, Ray, and the commands
 // `bench`, `providers` and `serve`. A build with SANDFORK_ALL_COMMANDS off leaves this folder out.
 #pragma once
 

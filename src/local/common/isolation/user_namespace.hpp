@@ -17,7 +17,8 @@ inline constexpr std::uint32_t kIdCount = kSubordinateIdCount;
 
 /// Returns the outer namespace's number for a sandbox's user or group id.
 constexpr std::uint32_t outer_id(std::uint32_t inner) { return inner + 1; }
-/// The inverse of `outer_id`. The caller owns the mount points that we make, and counts as root.
+/// The inverse of `outer_id`. The user who runs sandfork has no id in the sandbox. That user owns
+/// the mount points that sandfork makes, and so is reported as root.
 constexpr std::uint32_t inner_id(std::uint32_t outer) { return outer > 0 ? outer - 1 : 0; }
 
 inline constexpr Owner kSandboxRoot{outer_id(0), outer_id(0)};
