@@ -9,9 +9,18 @@
 #include "base/text/strings.hpp"
 
 namespace sandfork {
+namespace {
+
+/// After a fatal error, `archive_write_free` does not close the archive, and so leaks its buffer.
+int close_and_free(archive* out) {
+  archive_write_close(out);
+  return archive_write_free(out);
+}
+
+}  // namespace
 
 ArchiveWriter::ArchiveWriter(Sink sink, Format format)
-    : sink_(std::move(sink)), archive_(archive_write_new(), archive_write_free) {
+    : sink_(std::move(sink)), archive_(archive_write_new(), close_and_free) {
   set_format(format);
   const auto push = [](archive*, void* data, const void* bytes, std::size_t size) -> la_ssize_t {
     auto* self = static_cast<ArchiveWriter*>(data);
