@@ -49,8 +49,8 @@ void run_recipe(const std::string& script, const std::string& name, NodeSource s
 
 records::ImageRecord build_default(const store::Store& store, const std::string& own_path,
                                    const std::string& name, store::ProgressReporter& reporter) {
-  const Lock lock = store::lock_folder(
-      store, "images", "Waiting for the default image to be built", reporter);
+  const Lock lock =
+      store::lock_folder(store, "images", "Waiting for the default image to be built", reporter);
   const auto existing = store::Images(store).find(name);
   if (existing && !needs_building(existing)) return *existing;
 
