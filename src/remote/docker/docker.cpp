@@ -128,7 +128,7 @@ const remote::Declaration& declaration() {
        {Capability::ports, loopback}},
       {{{"DOCKER_HOST"}, Role::address, "unix:///var/run/docker.sock"},
        {{"DOCKER_TLS_VERIFY"}, Role::option}},
-      "a real daemon, Docker 20.10",
+      "a real daemon, Docker 26.1",
       [](const remote::Variables& variables) {
         if (!variables["DOCKER_TLS_VERIFY"].empty() && variables["DOCKER_HOST"].starts_with("tcp:"))
           fail(ErrorCode::unsupported,
