@@ -51,6 +51,7 @@ std::optional<inet_diag_msg> describe_socket(int kernel, const Endpoint& near,
     nlmsghdr header;
     inet_diag_msg body;
   } answer{};
+  // NOLINTBEGIN(clang-analyzer-unix.BlockInCriticalSection): the socket never blocks.
   // A process that had the socket before us may have died with an answer unread.
   while (::recv(kernel, &answer, sizeof answer, 0) >= 0) {
   }
@@ -59,6 +60,7 @@ std::optional<inet_diag_msg> describe_socket(int kernel, const Endpoint& near,
       ::recv(kernel, &answer, sizeof answer, 0) != sizeof answer ||
       answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
     return std::nullopt;
+  // NOLINTEND(clang-analyzer-unix.BlockInCriticalSection)
   return answer.body;
 }
 

@@ -12,6 +12,7 @@
 
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
+#include "evals/checks/check.hpp"
 
 namespace sandfork::evals {
 namespace {
