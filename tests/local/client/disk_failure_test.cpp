@@ -27,6 +27,8 @@ class SmallDisk : public testing::Test {
       put() { echo $2 | sandfork cp - $1:file; }
       save() { sandfork snapshot create "$@" > /dev/null; }
       restored() { sandfork run --from $1 -- /probe cat file 2>&1 || true; }
+      # This writes one block at a time, because a larger write can fail while many blocks are free.
+      grow() { dd if=/dev/zero bs=4k >> $1 2> /dev/null; }
       )sh" + script);
     const HostResult result =
         run_on_host("cd " + dir_.path().string() + "; PATH=" + built_program("") +
@@ -71,7 +73,7 @@ TEST_F(SmallDisk, AFullDiskFailsCallsAndLosesNothing) {
     create box; create spare; put box first; save box --name first --sync; sandfork stop spare
     sandfork exec -d box -- /probe sleep > /dev/null; put box second; head -c 2M /dev/urandom | sandfork cp - box:big
     # A little more room each time, so that each call fails at one step after another.
-    cat /dev/zero > first/filler 2> /dev/null || true; sync first/filler; failures=0
+    grow first/filler || true; sync first/filler; failures=0
     for blocks in $(seq 40); do
       for call in "snapshot create box" "create --from first" "fork spare" "start spare" "stop spare"; do
         sandfork $call > /dev/null 2> error || { grep -q 'No space' error || cat error; failures=$((failures + 1)); }
@@ -79,7 +81,7 @@ TEST_F(SmallDisk, AFullDiskFailsCallsAndLosesNothing) {
       truncate -s -4096 first/filler; sync first/filler
     done
     [ $failures -gt 40 ]
-    cat /dev/zero >> first/filler 2> /dev/null || true
+    grow first/filler || true
     sandfork rm spare; sandfork gc > /dev/null; sandfork check 2>&1; rm first/filler
     save box --name second; restored first; restored second; sandfork ps box | grep -c running)sh"),
               "sandfork: nothing in the store is damaged\nfirst\nsecond\n1\n");
@@ -94,7 +96,7 @@ class FullDisk : public SmallDisk, public testing::WithParamInterface<const char
       edit() { printf '%s\n' "${@:2}" | sandfork exec -i $1 -- /editor | sort -u; }
       fill() {
         while find first/store/{trash,unflushed} -mindepth 1 | grep -q .; do sleep 0.01; done
-        if [ $kind = blocks ]; then for pass in 1 2; do cat /dev/zero >> first/filler/0 || sync -f first; done
+        if [ $kind = blocks ]; then for pass in 1 2; do grow first/filler/0 || sync -f first; done
         else while true > first/filler/$((++count)); do :; done; fi 2> /dev/null
       }
       fails() { ! sandfork "$@" > /dev/null 2> error && grep -q 'No space left' error || { echo "$@"; cat error; }; }
