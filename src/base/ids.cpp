@@ -26,4 +26,10 @@ bool is_id(std::string_view text) {
          digits.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
+std::uint64_t stable_hash(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return hash;
+}
+
 }  // namespace sandfork

@@ -24,8 +24,10 @@ target_include_directories(sandfork_isolation PRIVATE ${CMAKE_CURRENT_BINARY_DIR
 sandfork_library(store HOT FOLDERS common/store USES sandfork_isolation sandfork_records)
 sandfork_library(network FOLDERS common/network USES sandfork_api)
 
+# snapshotter/ runs in a fork of the keeper.
+sandfork_library(snapshotter HOT FOLDERS snapshotter USES sandfork_store)
 sandfork_library(keeper HOT FOLDERS keeper
-  USES sandfork_network sandfork_processes sandfork_store)
+  USES sandfork_network sandfork_processes sandfork_snapshotter)
 sandfork_program(sandfork-keeper STATIC FOLDER ${SANDFORK_HELPER_FOLDER}
   SOURCES keeper/main.cpp USES sandfork_keeper)
 

@@ -17,7 +17,7 @@ void try_input(std::string_view input) {
   create_file(dir.get(), "2/stat",
               "2 (" + std::string(input) + ") S 1 2 2 0 0 0 0 0 0 0 0 0 0 0 0 0 7 0 0 0 0 0\n");
   const Procfs proc(scratch.open());
-  require(keeper::find_untimed_files(proc, dir.get()).contains(5));
+  require(std::ranges::count(keeper::find_open_files(proc, 0, dir.get()).mapped, ino_t{5}) == 1);
   require(keeper::count_processes(proc).pids == 7);
 
   for (const char* table : {"passwd", "group"}) create_file(dir.get(), table, input);

@@ -1,63 +1,230 @@
 // A static program that changes the files under its working directory. Each line of stdin is one
 // operation, and gets one line of output: `ok`, or the error. `describe` prints the whole tree.
 #include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
+#include <functional>
 #include <iostream>
+#include <map>
 #include <set>
 #include <sstream>
+#include <utility>
+#include <vector>
 
 namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t kBlock = 4096;
+/// Live snapshots keep a file of this size as block deltas.
+constexpr std::size_t kLarge = std::size_t{5} << 20U;
+
+struct File {
+  File(const char* path, int flags) : fd(::open(path, flags | O_NOFOLLOW, 0644)) {}
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File() {
+    if (fd >= 0) ::close(fd);
+  }
+
+  int fd;
+};
+
+int result_of(long returned) { return returned < 0 ? -1 : 0; }
+
 /// The file's time depends on the text alone, so that two runs agree.
 int write_text(const char* path, const std::string& text, int flag) {
-  const int file = ::open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | flag, 0644);
-  if (file < 0 || ::write(file, text.data(), text.size()) < 0) return -1;
+  const File file(path, O_WRONLY | O_CREAT | flag);
+  if (file.fd < 0 || ::write(file.fd, text.data(), text.size()) < 0) return -1;
   const timespec time{1000, static_cast<long>(std::hash<std::string>()(text) % 1000)};
   const std::array times{time, time};
-  return ::futimens(file, times.data()) | ::close(file);
+  return ::futimens(file.fd, times.data());
 }
 
-int describe() {
+/// Returns a short text for the data of a file, and for where its holes are.
+std::string describe_content(const fs::path& path) {
+  const File file(path.c_str(), O_RDONLY);
+  std::string text;
+  for (off_t end = 0, start = 0; (start = ::lseek(file.fd, end, SEEK_DATA)) >= 0;) {
+    end = ::lseek(file.fd, start, SEEK_HOLE);
+    std::string data(static_cast<std::size_t>(end - start), '\0');
+    if (::pread(file.fd, data.data(), data.size(), start) != end - start) return "unreadable";
+    text += std::to_string(start) + ":" +
+            (data.size() < 100 ? data : std::to_string(std::hash<std::string>()(data))) + " ";
+  }
+  return text;
+}
+
+int describe(bool with_times) {
   std::set<fs::path> paths;
   for (const auto& entry : fs::recursive_directory_iterator(".")) paths.insert(entry.path());
   for (const fs::path& path : paths) {
     struct stat status{};
     if (::lstat(path.c_str(), &status) < 0) return -1;
+    std::array<char, 32> attribute{};
+    ::lgetxattr(path.c_str(), "user.note", attribute.data(), attribute.size() - 1);
     std::ostringstream line;
-    line << path << ' ' << std::oct << status.st_mode << ' ';
+    line << path << ' ' << std::oct << status.st_mode << std::dec << ' ' << attribute.data() << ' ';
+    if (with_times || S_ISREG(status.st_mode)) line << status.st_mtim.tv_nsec << ' ';
     if (S_ISLNK(status.st_mode)) line << fs::read_symlink(path);
     if (S_ISREG(status.st_mode))
-      line << status.st_mtim.tv_nsec << ' ' << status.st_nlink << ' '
-           << std::ifstream(path).rdbuf();
+      line << status.st_nlink << ' ' << status.st_size << ' ' << describe_content(path);
     std::cout << line.str() << '\n';
   }
   return 0;
 }
 
-int apply(const std::string& operation, const char* path, const std::string& other) {
-  if (operation == "write") return write_text(path, other, O_TRUNC);
-  if (operation == "append") return write_text(path, other, O_APPEND);
-  if (operation == "mkdir") return ::mkdir(path, 0755);
-  if (operation == "link") return ::link(path, other.c_str());
-  if (operation == "symlink") return ::symlink(other.c_str(), path);
-  if (operation == "chmod") return ::chmod(path, 0700 | (std::stoul(other) % 0100));
-  if (operation == "rename") return ::rename(path, other.c_str());
-  if (operation == "exchange")
-    return ::renameat2(AT_FDCWD, path, AT_FDCWD, other.c_str(), RENAME_EXCHANGE);
-  if (operation == "describe") return describe();
+/// Returns a block's offset in a large file. The number chooses it.
+off_t offset_for(std::size_t number) {
+  return static_cast<off_t>(number % (kLarge / kBlock) * kBlock);
+}
+
+/// Returns memory that suits a direct write, filled with a byte that the number chooses.
+char* filled(std::size_t number, std::size_t size) {
+  alignas(kBlock) static std::array<char, kLarge> buffer;
+  std::memset(buffer.data(), static_cast<int>('a' + (number % 26)), size);
+  return buffer.data();
+}
+
+/// The descriptors, mappings and asynchronous writes that outlast an operation.
+struct Held {
+  std::vector<int> files;
+  std::vector<char*> mappings;
+  aio_context_t context = 0;
+  long in_flight = 0;
+
+  int open(const char* path) {
+    const int fd = ::open(path, O_RDWR | O_NOFOLLOW);
+    if (fd >= 0) files.push_back(fd);
+    return result_of(fd);
+  }
+
+  int map(const char* path) {
+    const File file(path, O_RDWR);
+    void* mapped = ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd, 0);
+    if (mapped == MAP_FAILED) return -1;
+    mappings.push_back(static_cast<char*>(mapped));
+    return 0;
+  }
+
+  /// Writes in the ways of which the kernel reports nothing.
+  int write_silently(std::size_t number) const {
+    std::array<int, 2> ends{};
+    if (::pipe(ends.data()) < 0) return -1;
+    // A `read` into the mapping of a file that has become empty fails, and raises no SIGBUS.
+    for (char* mapping : mappings) {
+      if (::write(ends[1], filled(number, 1), 1) == 1) std::ignore = ::read(ends[0], mapping, 1);
+    }
+    for (const int fd : files) {
+      off_t offset = 1;
+      if (::write(ends[1], filled(number, 1), 1) == 1)
+        ::splice(ends[0], nullptr, fd, &offset, 1, 0);
+    }
+    return ::close(ends[0]) | ::close(ends[1]);
+  }
+
+  /// Starts to overwrite this many blocks of a large file, and closes the file meanwhile.
+  int submit(const char* path, std::size_t number, std::size_t count) {
+    const File file(path, O_WRONLY | O_DIRECT);
+    if (file.fd < 0 || await() < 0) return -1;
+    if (context == 0 && ::syscall(SYS_io_setup, kLarge / kBlock, &context) < 0) return -1;
+    const char* bytes = filled(number, kBlock);
+    for (std::size_t index = 0; index < count; ++index) {
+      iocb request{};
+      request.aio_lio_opcode = IOCB_CMD_PWRITE;
+      request.aio_fildes = static_cast<std::uint32_t>(file.fd);
+      request.aio_buf = reinterpret_cast<std::uintptr_t>(bytes);
+      request.aio_nbytes = kBlock;
+      request.aio_offset = offset_for(number + (index * 7));
+      iocb* pointer = &request;
+      if (::syscall(SYS_io_submit, context, 1, &pointer) < 0) return -1;
+      ++in_flight;
+    }
+    return 0;
+  }
+
+  int await() {
+    for (io_event event{}; in_flight > 0;) {
+      const long count = ::syscall(SYS_io_getevents, context, 1, 1, &event, nullptr);
+      if (count < 0 && errno != EINTR) return -1;
+      if (count > 0) --in_flight;
+    }
+    return 0;
+  }
+
+  int release() {
+    for (const int fd : std::exchange(files, {})) ::close(fd);
+    for (char* mapping : std::exchange(mappings, {})) ::munmap(mapping, 1);
+    return 0;
+  }
+};
+
+/// Makes and removes this many links, each of which is an event of its own.
+int flood(const char* path, std::size_t count) {
+  if (write_text(path, "", O_TRUNC) < 0) return -1;
+  for (std::size_t index = 0; index < count; ++index) {
+    const std::string name = path + std::to_string(index);
+    if (::link(path, name.c_str()) < 0 || ::unlink(name.c_str()) < 0) return -1;
+  }
+  return 0;
+}
+
+int remove_all(const char* path) {
   std::error_code error;
   fs::remove_all(path, error);
   errno = error.value();
   return error ? -1 : 0;
+}
+
+int apply(const std::string& operation, const char* path, const std::string& text) {
+  static Held held;
+  const char* other = text.c_str();
+  const std::size_t number = std::strtoul(other, nullptr, 10);
+  const auto write_at = [&](int flags, std::size_t size, off_t offset) {
+    const File file(path, O_WRONLY | flags);
+    return result_of(file.fd < 0 ? -1 : ::pwrite(file.fd, filled(number, size), size, offset));
+  };
+  const std::array times{timespec{0, UTIME_OMIT}, timespec{1000, static_cast<long>(number)}};
+  constexpr int kPunch = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
+  const std::map<std::string, std::function<int()>> operations{
+      {"write", [&] { return write_text(path, text, O_TRUNC); }},
+      {"append", [&] { return write_text(path, text, O_APPEND); }},
+      {"mkdir", [&] { return ::mkdir(path, 0755); }},
+      {"link", [&] { return ::link(path, other); }},
+      {"symlink", [&] { return ::symlink(other, path); }},
+      {"chmod", [&] { return ::chmod(path, 0700 | (number % 0100)); }},
+      {"touch", [&] { return ::utimensat(AT_FDCWD, path, times.data(), AT_SYMLINK_NOFOLLOW); }},
+      {"note", [&] { return ::lsetxattr(path, "user.note", other, text.size(), 0); }},
+      {"unnote", [&] { return ::lremovexattr(path, "user.note"); }},
+      {"rename", [&] { return ::rename(path, other); }},
+      {"exchange", [&] { return ::renameat2(AT_FDCWD, path, AT_FDCWD, other, RENAME_EXCHANGE); }},
+      {"remove", [&] { return remove_all(path); }},
+      {"access", [&] { return ::access(path, F_OK); }},
+      {"fill", [&] { return write_at(O_CREAT, kLarge, 0); }},
+      {"patch", [&] { return write_at(0, number % (3 * kBlock), offset_for(number) + 5); }},
+      {"direct", [&] { return write_at(O_DIRECT, kBlock, offset_for(number)); }},
+      {"resize", [&] { return ::truncate(path, static_cast<off_t>(kLarge + number - 50'000)); }},
+      {"punch",
+       [&] { return ::fallocate(File(path, O_WRONLY).fd, kPunch, offset_for(number), 9000); }},
+      {"open", [&] { return held.open(path); }},
+      {"map", [&] { return held.map(path); }},
+      {"poke", [&] { return held.write_silently(number); }},
+      {"release", [&] { return held.release(); }},
+      {"submit", [&] { return held.submit(path, number, 1 + (number % 1000)); }},
+      {"await", [&] { return held.await(); }},
+      {"flood", [&] { return flood(path, number); }},
+      {"sleep", [&] { return ::usleep(static_cast<useconds_t>(number)); }},
+      {"describe", [&] { return describe(std::string(path) == "times"); }}};
+  return operations.at(operation)();
 }
 
 }  // namespace

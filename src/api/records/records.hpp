@@ -15,7 +15,7 @@
 namespace sandfork::records {
 
 /// The version in every record. Raise it when an older release would misread a newer one's records.
-inline constexpr int kFormat = 2;
+inline constexpr int kFormat = 3;
 
 /// Where the store keeps one kind of record, and what messages and ids call that kind.
 struct Kind {

@@ -1,9 +1,12 @@
 #include "base/sys/attributes.hpp"
 
+#include <linux/limits.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <array>
+#include <memory>
+#include <tuple>
 
 #include "base/errors.hpp"
 #include "base/text/strings.hpp"
@@ -19,22 +22,20 @@ bool is_overlay_attribute(std::string_view name) {
 std::map<std::string, std::string> read_extended_attributes(int file, std::string_view subject) {
   const ssize_t needed = ::flistxattr(file, nullptr, 0);
   if (!check_unless(ENOTSUP, needed, "list the attributes of", subject) || needed == 0) return {};
-  std::string names(static_cast<std::size_t>(needed), '\0');
-  check(::flistxattr(file, names.data(), names.size()), "list the attributes of", subject);
+  // Another process may be changing the attributes, so the buffers have the kernel's largest size.
+  const auto names = std::make_unique_for_overwrite<std::array<char, XATTR_LIST_MAX>>();
+  const auto value = std::make_unique_for_overwrite<std::array<char, XATTR_SIZE_MAX>>();
+  const ssize_t length =
+      check(::flistxattr(file, names->data(), names->size()), "list the attributes of", subject);
 
   std::map<std::string, std::string> attributes;
-  for (const std::string_view name : split(names, '\0')) {
+  for (const std::string_view name : split({names->data(), names->data() + length}, '\0')) {
     const bool is_label = name.starts_with("security.") && name != "security.capability";
     if (name.empty() || is_label || is_overlay_attribute(name)) continue;
     const std::string key(name);
-    const auto read = [&](std::string& value) {
-      return static_cast<std::size_t>(
-          check(::fgetxattr(file, key.c_str(), value.data(), value.size()), "read an attribute of",
-                subject));
-    };
-    std::string& value = attributes[key];
-    value.resize(read(value));
-    value.resize(read(value));
+    const ssize_t size = ::fgetxattr(file, key.c_str(), value->data(), value->size());
+    if (check_unless(ENODATA, size, "read an attribute of", subject))
+      attributes[key].assign(value->data(), value->data() + size);
   }
   return attributes;
 }
@@ -68,17 +69,37 @@ void drop_inherited_acls(int file) {
     ::fremovexattr(file, acl);
 }
 
-void copy_attributes(int from, int to, std::string_view subject) {
-  const Stat status = stat_of(from);
+FileAttributes FileAttributes::of(int file, std::string_view subject) {
+  return {stat_of(file), read_extended_attributes(file, subject)};
+}
+
+void FileAttributes::apply_to(int file, std::string_view subject) const {
   // Set the owner first, since changing it clears setuid bits and capabilities.
-  check(::fchown(to, status.st_uid, status.st_gid), "set the owner of", subject);
-  for (const auto& [name, value] : read_extended_attributes(from, subject)) {
-    check(::fsetxattr(to, name.c_str(), value.data(), value.size(), 0), "set an attribute of",
+  check(::fchown(file, status.st_uid, status.st_gid), "set the owner of", subject);
+  for (const auto& [name, value] : extended) {
+    check(::fsetxattr(file, name.c_str(), value.data(), value.size(), 0), "set an attribute of",
           subject);
   }
-  check(::fchmod(to, status.st_mode & ALLPERMS), "set the mode of", subject);
+  check(::fchmod(file, status.st_mode & ALLPERMS), "set the mode of", subject);
   const std::array times{status.st_atim, status.st_mtim};
-  check(::futimens(to, times.data()), "set the times of", subject);
+  check(::futimens(file, times.data()), "set the times of", subject);
+}
+
+bool FileAttributes::operator==(const FileAttributes& other) const {
+  const auto fields = [](const Stat& of) {
+    return std::tie(of.st_uid, of.st_gid, of.st_mode, of.st_mtim.tv_sec, of.st_mtim.tv_nsec);
+  };
+  return fields(status) == fields(other.status) && extended == other.extended;
+}
+
+void copy_attributes(int from, int to, std::string_view subject) {
+  FileAttributes::of(from, subject).apply_to(to, subject);
+}
+
+void replace_attributes(int from, int to, std::string_view subject) {
+  for (const auto& [name, value] : read_extended_attributes(to, subject))
+    check(::fremovexattr(to, name.c_str()), "remove an attribute of", subject);
+  copy_attributes(from, to, subject);
 }
 
 void set_times(const Fd& dir, const Stat& status) {

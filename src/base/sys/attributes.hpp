@@ -26,8 +26,22 @@ void set_user_attributes(int file, const Attributes& attributes, std::string_vie
 /// Removes the ACLs that a new file inherited from its directory, so that it can get its own.
 void drop_inherited_acls(int file);
 
-/// Copies the owner, mode, extended attributes and times of one open file or directory to another.
+/// All that a sandbox can see of a file or directory besides its content.
+struct FileAttributes {
+  Stat status{};
+  std::map<std::string, std::string> extended{};
+
+  static FileAttributes of(int file, std::string_view subject);
+  /// Sets the owner, mode, extended attributes and times. It removes no extended attribute.
+  void apply_to(int file, std::string_view subject) const;
+  /// Compares what `apply_to` sets, except the access time.
+  bool operator==(const FileAttributes& other) const;
+};
+
+/// Copies the attributes of one open file or directory to a new one.
 void copy_attributes(int from, int to, std::string_view subject);
+/// Does the same for a file that may have extended attributes of its own.
+void replace_attributes(int from, int to, std::string_view subject);
 
 /// Gives a directory the access and modification times in `status`.
 void set_times(const Fd& dir, const Stat& status);

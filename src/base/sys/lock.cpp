@@ -16,7 +16,8 @@ Lock Lock::acquire(int dir, const std::string& path) {
 
 std::optional<Lock> Lock::attempt(int dir, const std::string& path, int kind) {
   Fd file = open_if_exists(dir, path);
-  if (!file || !check_unless(EWOULDBLOCK, ::flock(file.get(), kind | LOCK_NB), "lock", path)) {
+  if (!file ||
+      !check_unless(EWOULDBLOCK, TEMP_FAILURE_RETRY(::flock(file.get(), kind)), "lock", path)) {
     return std::nullopt;
   }
   Lock lock(std::move(file));
@@ -24,12 +25,16 @@ std::optional<Lock> Lock::attempt(int dir, const std::string& path, int kind) {
   return lock;
 }
 
+std::optional<Lock> Lock::share(int dir, const std::string& path) {
+  return attempt(dir, path, LOCK_SH);
+}
+
 std::optional<Lock> Lock::try_acquire(int dir, const std::string& path) {
-  return attempt(dir, path, LOCK_EX);
+  return attempt(dir, path, LOCK_EX | LOCK_NB);
 }
 
 std::optional<Lock> Lock::try_share(int dir, const std::string& path) {
-  return attempt(dir, path, LOCK_SH);
+  return attempt(dir, path, LOCK_SH | LOCK_NB);
 }
 
 bool Lock::is_at(int dir, const std::string& path) const {

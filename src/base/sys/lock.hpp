@@ -13,6 +13,8 @@ namespace sandfork {
 class Lock {
  public:
   static Lock acquire(int dir, const std::string& path);
+  /// Waits for a shared lock. Returns nothing if the path is missing or has moved.
+  static std::optional<Lock> share(int dir, const std::string& path);
   /// The `try_` calls return nothing if they would wait, or if the path is missing or has moved.
   static std::optional<Lock> try_acquire(int dir, const std::string& path);
   static std::optional<Lock> try_share(int dir, const std::string& path);

@@ -23,6 +23,7 @@
 #include "local/client/local_network.hpp"
 #include "local/client/provider.hpp"
 #include "local/common/network/relay_secrets.hpp"
+#include "local/common/store/block_deltas.hpp"
 #include "local/common/store/durability.hpp"
 #include "local/keeper/protocol.hpp"
 
@@ -251,7 +252,10 @@ class LocalSandboxDriver final : public SandboxDriver,
   }
 
   void rollback(const std::string& snapshot) override {
-    ask_keeper(keeper_, keeper::RollBack{open_snapshot(keeper_.store(), snapshot).layer});
+    const keeper::RollBack request{open_snapshot(keeper_.store(), snapshot).layer};
+    store::has_deltas(keeper_.store(), request.layer)
+        ? ask_keeper(keeper_, keeper::RollBackToDeltas{request})
+        : ask_keeper(keeper_, request);
   }
 
   Usage usage() override { return ask_keeper<keeper::Used>(keeper_, keeper::AskUsage{}); }

@@ -11,6 +11,7 @@
 #include "local/client/provider.hpp"
 #include "local/common/store/durability.hpp"
 #include "local/common/store/layers.hpp"
+#include "local/common/store/maintenance.hpp"
 #include "local/common/store/protocol.hpp"
 #include "local/common/store/shared_snapshots.hpp"
 #include "local/image_helper/protocol.hpp"
@@ -188,6 +189,9 @@ void LocalProvider::export_snapshot(const std::string& id, const std::filesystem
       open_snapshot(store(), id, {.stop = options.stop}, options.on_progress).record.id;
   const std::string since =
       options.since ? open_snapshot(store(), options.since->id_or_name).layer : "";
+  const ScopeGuard clean_up([&] {
+    if (store::may_keep_files_for_readers(store())) start_maintenance(store());
+  });
   const auto write_to = [&](const Fd& file) {
     HelperProcess helper = HelperProcess::start_image_helper(store());
     helper.channel().send(images::ExportSnapshot{snapshot, path, since, options.with_env},

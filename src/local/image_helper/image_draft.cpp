@@ -109,7 +109,7 @@ void ImageDraft::add_layer(const Source& source, const std::string& digest,
   if (!is_as_configured || (!digest.empty() && blobs.back() != digest))
     fail_input("its layer " + std::to_string(present_ + 1) + " does not match its digest");
 
-  const store::Stack below = base ? store::pin_stack(*store_, *base) : store::Stack();
+  const store::Stack below = base ? store::pin_trees(*store_, *base) : store::Stack();
   convert_to_overlay(layer.tree(), store::View(below), described);
   create_file(layer.folder(), kBlobsFile, join(blobs, "\n"));
   layer.publish(draft_.path(), store::kNext);
@@ -132,7 +132,7 @@ std::string ImageDraft::share_layers(const store::ProgressReporter& reporter) {
 records::ImageRecord ImageDraft::publish(const store::ProgressReporter& reporter) {
   if (diff_ids_.empty()) fail_input("it has no files");
   const store::Stack stack =
-      store::pin_stack(*store_, store::require_layer(*store_, draft_.path()));
+      store::pin_trees(*store_, store::require_layer(*store_, draft_.path()));
   const store::View root(stack);
   for (const std::string mount_point : {"dev", "proc", "sys"}) {
     const auto entry = root.find(mount_point);

@@ -6,6 +6,7 @@
 #include "base/text/strings.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/durability.hpp"
+#include "local/common/store/full_copies.hpp"
 #include "local/common/store/layers.hpp"
 #include "local/common/store/maintenance.hpp"
 #include "local/image_helper/image_draft.hpp"
@@ -125,7 +126,7 @@ records::SnapshotRecord import_snapshot(const store::Store& store, int archive,
 
   const std::string below =
       onto.empty() ? "" : store::require_layer(store, store::Snapshots::path_of(onto));
-  const store::Stack earlier = onto.empty() ? store::Stack() : store::pin_stack(store, below);
+  const store::Stack earlier = onto.empty() ? store::Stack() : store::pin_trees(store, below);
   const store::View base(earlier);
   records::SnapshotRecord snapshot =
       read_snapshot_archive(read_with_progress(archive, path, "the snapshot", reporter),

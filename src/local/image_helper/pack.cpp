@@ -1,7 +1,5 @@
 #include "local/image_helper/pack.hpp"
 
-#include <ranges>
-
 #include <climits>
 
 #include "base/errors.hpp"
@@ -10,6 +8,7 @@
 #include "base/sys/file_content.hpp"
 #include "base/text/strings.hpp"
 #include "local/common/isolation/user_namespace.hpp"
+#include "local/common/store/full_copies.hpp"
 #include "local/image_helper/layer_format.hpp"
 #include "local/image_helper/unpack.hpp"
 
@@ -101,7 +100,7 @@ void Packer::add_directory(const store::View& dir, const std::string& path) {
   const auto path_of = [&](std::string_view name) {
     return std::string(path).append("/").append(name);
   };
-  if (is_layer && store::is_opaque(dir.top())) add_text(path_of(kOpaqueMark), "");
+  if (is_layer && dir.is_opaque()) add_text(path_of(kOpaqueMark), "");
   for (const auto& [name, level] : dir.names()) {
     const std::string inner = path_of(name);
     const auto found = dir.find(name, level);
@@ -167,7 +166,7 @@ BlobWriter::BlobWriter(int layout, std::string subject, store::ProgressReporter&
   make_dirs(layout, "blobs/sha256");
 }
 
-std::string BlobWriter::pack(const store::Pin& layer, const Sink& sink) {
+std::string BlobWriter::pack(Trees layer, const Sink& sink) {
   Sha256 hash;
   Packer packer(
       [&](std::string_view bytes) {
@@ -178,7 +177,7 @@ std::string BlobWriter::pack(const store::Pin& layer, const Sink& sink) {
                                 " MiB");
       },
       Packer::Kind::layer);
-  packer.add_tree(store::View(std::span(&layer, 1)));
+  packer.add_tree(store::View(layer));
   packer.finish();
   return hash.finish();
 }
@@ -188,13 +187,13 @@ OciBlob BlobWriter::keep(const Fd& file, const std::string& digest) const {
   return {blob_path(digest), digest, static_cast<std::uint64_t>(stat_of(file.get()).st_size)};
 }
 
-OciBlob BlobWriter::write_plain(const store::Pin& layer) {
+OciBlob BlobWriter::write_plain(Trees layer) {
   const Fd file = open_at(layout_, kUnfinished, {O_WRONLY | O_CREAT | O_EXCL, 0600});
   return keep(
       file, pack(layer, [&](std::string_view bytes) { write_all(file.get(), bytes, "a layer"); }));
 }
 
-OciBlob BlobWriter::write_compressed(const store::Pin& layer) {
+OciBlob BlobWriter::write_compressed(Trees layer) {
   const Fd file = open_at(layout_, kUnfinished, {O_WRONLY | O_CREAT | O_EXCL, 0600});
   Sha256 hash;
   const auto save = [&](std::string_view bytes) {
@@ -209,14 +208,29 @@ OciBlob BlobWriter::write_compressed(const store::Pin& layer) {
   return blob;
 }
 
+std::vector<Trees> split_into_blobs(const store::Store& store, Trees stack) {
+  std::vector<Trees> blobs;
+  for (; !stack.empty(); stack = stack.first(stack.size() - 1)) {
+    const store::Pin& lowest = stack.back();
+    if (store::is_pruned(store, lowest.layer) || !store::list_deltas(store, lowest.layer).empty() ||
+        !store::is_current(store, stack.last(1))) {
+      blobs.emplace_back(stack);
+      break;
+    }
+    blobs.emplace_back(stack.last(1));
+  }
+  return blobs;
+}
+
 std::vector<std::string> write_layout(int dir, const records::ImageRecord& image,
-                                      const store::Stack& stack,
+                                      const std::vector<Trees>& blobs,
                                       store::ProgressReporter& reporter) {
   BlobWriter writer(dir, image.name, reporter);
   std::vector<OciBlob> layers;
   std::vector<std::string> digests;
-  for (const store::Pin& layer : std::views::reverse(stack))
-    digests.push_back(layers.emplace_back(writer.write_plain(layer)).digest);
+  digests.reserve(blobs.size());
+  for (const Trees trees : blobs)
+    digests.push_back(layers.emplace_back(writer.write_plain(trees)).digest);
   write_manifest(dir, image, layers);
   return digests;
 }

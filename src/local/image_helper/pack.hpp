@@ -48,6 +48,14 @@ class Packer {
   std::uint64_t bytes_ = 0;
 };
 
+/// The trees of a stack that make one OCI layer, with the topmost first.
+using Trees = std::span<const store::Pin>;
+
+/// Divides the top of a stack from `pin_stack` into OCI layers, and returns the lowest first. Each
+/// tree gives one layer. But a pruned layer, or one with block deltas, is incomplete on its own,
+/// and so is packed together with all that lie above it.
+std::vector<Trees> split_into_blobs(const store::Store& store, Trees stack);
+
 /// Adds blobs to an OCI layout. The same layer gives the same blob, so a registry stores it once.
 /// It needs the outer namespace.
 class BlobWriter {
@@ -55,12 +63,12 @@ class BlobWriter {
   /// `subject` names what is being packed in progress reports.
   BlobWriter(int layout, std::string subject, store::ProgressReporter& reporter);
 
-  OciBlob write_plain(const store::Pin& layer);
-  OciBlob write_compressed(const store::Pin& layer);
+  OciBlob write_plain(Trees layer);
+  OciBlob write_compressed(Trees layer);
 
  private:
   /// Writes the layer's tar to `sink`, and returns the tar's digest.
-  std::string pack(const store::Pin& layer, const Sink& sink);
+  std::string pack(Trees layer, const Sink& sink);
   OciBlob keep(const Fd& file, const std::string& digest) const;
 
   int layout_;
@@ -69,9 +77,9 @@ class BlobWriter {
   std::uint64_t total_ = 0;
 };
 
-/// Writes a whole layout into an empty folder, with a plain layer for each of the stack's. Returns
-/// their digests, the lowest first.
+/// Writes a whole layout into an empty folder, with plain layers. Returns their digests.
 std::vector<std::string> write_layout(int dir, const records::ImageRecord& image,
-                                      const store::Stack& stack, store::ProgressReporter& reporter);
+                                      const std::vector<Trees>& blobs,
+                                      store::ProgressReporter& reporter);
 
 }  // namespace sandfork::images

@@ -11,6 +11,7 @@
 #include "base/text/strings.hpp"
 #include "local/common/isolation/user_namespace.hpp"
 #include "local/common/store/catalog.hpp"
+#include "local/common/store/full_copies.hpp"
 #include "local/common/store/layers.hpp"
 #include "local/image_helper/external_program.hpp"
 #include "local/image_helper/image_draft.hpp"
@@ -74,8 +75,9 @@ void write_layout_for(const store::Store& store, const Push& request, const stor
   isolation::run_in_outer_namespace(store.ids(), [&] {
     const std::string item = request.is_snapshot ? store::Snapshots::path_of(request.id)
                                                  : store::Images::path_of(request.id);
+    const store::Stack stack = store::pin_stack(store, store::require_layer(store, item));
     write_layout(layout.fd(), image_record_for(store, request, reporter),
-                 store::pin_stack(store, store::require_layer(store, item)), reporter);
+                 split_into_blobs(store, stack), reporter);
   });
 }
 

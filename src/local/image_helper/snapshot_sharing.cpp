@@ -7,6 +7,7 @@
 #include "local/common/isolation/user_namespace.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/durability.hpp"
+#include "local/common/store/full_copies.hpp"
 #include "local/common/store/layers.hpp"
 #include "local/image_helper/external_program.hpp"
 #include "local/image_helper/image_draft.hpp"
@@ -106,12 +107,28 @@ class LayerPush {
     }
     BlobWriter writer(layout_.fd(), request_->id, *reporter_);
     const Fd packed = make_dirs(layout_.fd(), kPacked);
-    while (unpushed > 0) {
-      const store::Pin& pin = stack[--unpushed];
-      const OciBlob blob = writer.write_compressed(pin);
-      layers.push_back({blob.diff_id, blob.digest, blob.size});
-      store::write_pushed_layers(make_dirs(packed.get(), pin.layer).get(), ".", layers);
+    const auto pack_trees = [&](Trees trees) {
+      for (const Trees each : split_into_blobs(*store_, trees)) {
+        const OciBlob blob = writer.write_compressed(each);
+        layers.push_back({blob.diff_id, blob.digest, blob.size});
+        store::write_pushed_layers(make_dirs(packed.get(), each.front().layer).get(), ".", layers);
+      }
+    };
+    // The origin must end a blob, so that the receiver can compare the snapshot with it.
+    const std::string origin = store::origin_of(*store_, item_);
+    const auto above = static_cast<std::size_t>(
+        std::ranges::find(stack, origin, &store::Pin::layer) - stack.begin());
+    if (above < unpushed) {
+      // The origin's own stack has full copies of the files that later layers hide.
+      const store::Stack below = store::pin_stack(*store_, origin);
+      const auto pushed = unpushed == stack.size()
+                              ? below.end()
+                              : std::ranges::find(below, stack[unpushed].layer, &store::Pin::layer);
+      if (pushed == below.end()) layers.clear();
+      pack_trees({below.begin(), pushed});
+      unpushed = above;
     }
+    pack_trees(std::span(stack).first(unpushed));
     store::write_pushed_layers(layout_.fd(), ".", layers);
   }
 

@@ -10,10 +10,12 @@
 #include "base/sys/process.hpp"
 #include "base/sys/remove_tree.hpp"
 #include "local/common/store/disk_reserve.hpp"
+#include "local/common/store/full_copies.hpp"
 #include "local/common/store/helper.hpp"
 #include "local/common/store/layer_view.hpp"
 #include "local/common/store/maintenance.hpp"
 #include "local/common/store/merge.hpp"
+#include "local/common/store/prune.hpp"
 #include "local/common/store/sizes.hpp"
 
 namespace sandfork::keeper {
@@ -45,19 +47,20 @@ isolation::Overlay Disk::prepare_overlay(const char* link) {
     store::promote_next(*store_, path_, link);
   }
   const std::string top = store::require_layer(*store_, path_, link);
-  mounted_ = store::pin_stack(*store_, top);
+  const auto pin = [&] { mounted_ = store::pin_stack(*store_, top, {.is_for_mount = true}); };
+  pin();
   if (mounted_.size() > kTooDeep) {
     const auto merge = [&] {
       store::merge_deep_layers(*store_, mounted_[1].layer, store::IfBusy::wait);
     };
     mounted_.size() > isolation::kMaxLayers + 1 ? merge() : best_effort(merge);
-    mounted_ = store::pin_stack(*store_, top);
+    pin();
   }
   depth_ = mounted_.size();
 
   isolation::Overlay overlay{.upper = store::tree_path(top), .work = path_ + "/" + kWorkFolder};
-  for (const store::Pin& pin : std::span(mounted_).subspan(1))
-    overlay.lower.push_back(store::tree_path(pin.layer));
+  for (const store::Pin& lower : std::span(mounted_).subspan(1))
+    overlay.lower.push_back(lower.path);
   const Fd folder = open_dir(store_->fd(), path_);
   remove_tree(folder.get(), kWorkFolder);  // A volatile mount cannot reuse a work directory.
   check(::mkdirat(folder.get(), kWorkFolder, 0700), "write to the store");
@@ -71,7 +74,8 @@ void Disk::release() {
 }
 
 void Disk::forget_live_snapshots() {
-  manifest_ = {};
+  snapshotter_.reset();
+  failed_pass_.reset();
   best_effort([&] { store::drop_link(*store_, path_, kLiveSnapshot); });
 }
 
@@ -87,32 +91,64 @@ std::string Disk::seal() {
   std::string layer = top();
   if (store::is_sealed(*store_, layer)) return layer;
   store::seal_layer(*store_, layer);
+  store::allow_pruning(*store_, layer);
   return undoable_ = layer;
 }
 
-std::string Disk::live_snapshot(std::set<ino_t> untimed, std::set<std::string> unfinished) {
-  std::string base = has_live_snapshot()
-                         ? store::require_layer(*store_, path_, kLiveSnapshot)
-                         : store::require_layer(*store_, store::layer_path(mounted_.at(0).layer));
-  store::LiveSnapshot copy(upper(), manifest_, std::move(untimed), std::move(unfinished));
-  if (copy.found_changes()) {
-    store::LayerDraft layer(*store_);
-    layer.set_base(base);
-    copy.write(layer);
-    store::drop_link(*store_, path_, kNext);
-    layer.publish(path_, kNext);
-    store::seal_layer(*store_, layer.id());
-    store::promote_next(*store_, path_, kLiveSnapshot);
-    undoable_ = base = layer.id();
+void Disk::with_snapshotter(const std::function<void(SnapshotterClient&)>& action) {
+  ScopeGuard unless_done([&] { forget_live_snapshots(); });
+  try {
+    action(snapshotter_.value());  // NOLINT(*-unchecked-optional-access)
+  } catch (const Hangup&) {
+    fail(ErrorCode::unavailable, "the process that was copying the files was killed; try again");
   }
-  manifest_ = copy.take_manifest();
-  return base;
+  unless_done.dismiss();
+}
+
+bool Disk::copy_changes(snapshotter::OpenFiles open_files,
+                        const exec::ReservedNames& reserved_names, int root, int folder) {
+  if (auto error = std::exchange(failed_pass_, {})) throw Error(*error);
+  if (!snapshotter_) {
+    const std::string base = store::require_layer(*store_, store::layer_path(mounted_.at(0).layer));
+    snapshotter_.emplace(*store_, snapshotter::Source{upper(), base, path_, reserved_names},
+                         folder);
+  }
+  bool is_done = false;
+  with_snapshotter(
+      [&](SnapshotterClient& client) { is_done = client.make_pass(std::move(open_files), root); });
+  return is_done;
+}
+
+std::string Disk::commit_live_snapshot() {
+  snapshotter::Committed committed;
+  with_snapshotter([&](SnapshotterClient& client) { committed = client.commit(); });
+  if (committed.is_new) undoable_ = committed.layer;
+  return committed.layer;
+}
+
+bool Disk::has_live_snapshot() const {
+  return store::linked_layer(*store_, path_, kLiveSnapshot).has_value();
+}
+
+void Disk::read_snapshotter_messages() {
+  if (!snapshotter_) return;
+  const bool is_awaited = snapshotter_->has_draft();
+  try {
+    with_snapshotter(&SnapshotterClient::read_messages);
+  } catch (const Error& error) {
+    if (is_awaited) {
+      failed_pass_ = error;
+    } else {
+      log_current_error();
+    }
+  }
 }
 
 void Disk::undo_snapshot() {
   const std::string layer = std::exchange(undoable_, {});
   if (layer == store::linked_layer(*store_, path_, kLiveSnapshot)) forget_live_snapshots();
   // A failed snapshot uses disk space, and keeps its layer alive, until the trash is emptied.
+  store::sweep_drafts(*store_);
   store::empty_trash(*store_);
   if (layer == top()) store::unseal_if_unshared(*store_, layer, path_);
 }
@@ -141,7 +177,7 @@ void Disk::remove_files(const std::function<bool(const std::string&)>& is_wanted
 
 std::uint64_t Disk::bytes_changed() const {
   const auto stack = [&](const char* link) {
-    return store::pin_stack(*store_, store::require_layer(*store_, path_, link));
+    return store::pin_trees(*store_, store::require_layer(*store_, path_, link));
   };
   return store::size_of_changes(*store_, stack(store::kOrigin), stack(kBase));
 }
@@ -150,8 +186,9 @@ void become_maintenance_process(const store::Store& store, const std::string& se
   store::lower_priority();
   ::prctl(PR_SET_NAME, "sandfork-maint");
   reset_signals();
+  // The layer may have been deleted meanwhile. The next snapshot retries after any other failure.
+  if (!sealed.empty()) succeeds([&] { store::prune_layers(store, sealed); });
   store::run_maintenance(store);
-  // A merge may fail because the layer was deleted meanwhile. The next snapshot retries any other.
   if (sealed.empty()) return;
   best_effort([&] { store::merge_deep_layers(store, sealed, store::IfBusy::skip); });
   store::run_maintenance(store);

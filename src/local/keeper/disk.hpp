@@ -3,12 +3,12 @@
 #pragma once
 
 #include <functional>
-#include <set>
+#include <optional>
 #include <string>
 
 #include "local/common/isolation/root_filesystem.hpp"
 #include "local/common/store/layers.hpp"
-#include "local/common/store/live_snapshot.hpp"
+#include "local/keeper/snapshotter_client.hpp"
 
 namespace sandfork::keeper {
 
@@ -33,10 +33,21 @@ class Disk {
 
   /// Seals the writable layer and returns it. No process may be left that could write to it.
   std::string seal();
-  /// Copies what has changed into a sealed layer, and returns it. The processes must be frozen.
-  /// `untimed` comes from `find_untimed_files`, and `unfinished` has file names to leave out.
-  std::string live_snapshot(std::set<ino_t> untimed, std::set<std::string> unfinished);
-  bool has_live_snapshot() const { return manifest_.type != 0; }
+  /// Makes one pass of a live snapshot, as `SnapshotterClient::make_pass` does. `folder` is the
+  /// keeper's lock.
+  bool copy_changes(snapshotter::OpenFiles open_files, const exec::ReservedNames& reserved_names,
+                    int root, int folder);
+  /// Returns a sealed layer with the files of the last pass, which must have finished in its
+  /// freeze.
+  std::string commit_live_snapshot();
+  bool has_live_snapshot() const;
+  /// Returns the snapshotter, from the first live snapshot until `forget_live_snapshots`.
+  const SnapshotterClient* snapshotter() const { return snapshotter_ ? &*snapshotter_ : nullptr; }
+  bool is_copying() const { return snapshotter_ && snapshotter_->is_copying(); }
+  /// If a pass has failed, the next `copy_changes` throws its error.
+  void read_snapshotter_messages();
+  /// Ends the snapshotter, so that the next live snapshot copies the whole writable layer.
+  void forget_live_snapshots();
   /// Fails if the disk is full, or if one more layer could not be mounted.
   void require_room() const;
   /// Makes the latest seal or live snapshot permanent, once a listed snapshot uses its layer.
@@ -62,16 +73,17 @@ class Disk {
   std::string path_;
   store::Stack mounted_;
   std::size_t depth_ = 0;
-  /// The state of the writable layer at the latest live snapshot.
-  store::FileManifest manifest_;
+  std::optional<SnapshotterClient> snapshotter_;
+  std::optional<Error> failed_pass_;
   /// The layer of the latest seal or live snapshot, while `undo_snapshot` may take it back.
   std::string undoable_;
 
-  void forget_live_snapshots();
+  /// Runs `action`, and ends the snapshotter if that fails.
+  void with_snapshotter(const std::function<void(SnapshotterClient&)>& action);
 };
 
 /// Maintains the store at a low priority, which this process then keeps. If `sealed` is given, it
-/// also merges the layers from there down when they have grown deep.
+/// also prunes the layers from there down, and merges them when they have grown deep.
 void become_maintenance_process(const store::Store& store, const std::string& sealed = {});
 
 /// Runs `become_maintenance_process` in a child.

@@ -6,6 +6,7 @@
 
 #include "api/values/network_layout.hpp"
 #include "base/errors.hpp"
+#include "base/ids.hpp"
 #include "base/log.hpp"
 #include "base/sys/files.hpp"
 #include "exec/workers/protocol.hpp"
@@ -23,12 +24,8 @@ using namespace std::chrono_literals;
 constexpr auto kTerminateGrace = 2s;
 
 /// Returns the token in the names of temporary files. Every keeper of a sandbox needs the same one,
-/// so it comes from the id. It is a hash (FNV-1a), since programs inside can see it.
-std::string token_of(const std::string& id) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char byte : id) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return std::to_string(hash);
-}
+/// so it comes from the id. It is a hash, since programs inside can see it.
+std::string token_of(const std::string& id) { return std::to_string(stable_hash(id)); }
 
 }  // namespace
 
@@ -244,6 +241,7 @@ void Instance::on_init_died() {
 void Instance::end_init() {
   if (!running_.process) return;
   isolation::kill_and_wait(running_.process);
+  if (disk_.snapshotter() != nullptr) disk_.forget_live_snapshots();
   running_.process.reset();
   running_.init = {};
   is_frozen_ = false;
@@ -338,14 +336,21 @@ std::string Instance::seal() {
   return disk_.seal();
 }
 
-std::string Instance::live_snapshot() {
+std::optional<std::string> Instance::live_snapshot() {
   disk_.require_room();
-  const ScopeGuard carry_on([this, was_frozen = is_frozen_] {
-    if (!was_frozen) thaw();
-  });
-  quiesce();
-  const auto proc = procfs();
-  return proc ? disk_.live_snapshot(find_untimed_files(*proc, disk_.upper()), unfinished_) : seal();
+  {
+    const ScopeGuard carry_on([this, was_frozen = is_frozen_] {
+      if (!was_frozen) thaw();
+    });
+    quiesce();
+    const auto proc = procfs();
+    if (!proc) return seal();
+    const int root = running_.root.get();
+    if (!disk_.copy_changes(find_open_files(*proc, stat_of(root).st_dev, disk_.upper()),
+                            reserved_names_, root, folder()))
+      return std::nullopt;
+  }
+  return disk_.commit_live_snapshot();
 }
 
 store::FilesHeld Instance::hold_files() {

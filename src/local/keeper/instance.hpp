@@ -91,9 +91,10 @@ class Instance {
   void thaw();
 
   /// `seal` ends init, and `live_snapshot` copies. Each returns a sealed layer with the current
-  /// files.
+  /// files. `live_snapshot` returns nothing if the copy goes on in the background. It must then be
+  /// called again, once the disk is no longer copying.
   std::string seal();
-  std::string live_snapshot();
+  std::optional<std::string> live_snapshot();
   /// Freezes the sandbox until `thaw`, so that another process can read its files where they are.
   store::FilesHeld hold_files();
   /// Ends init and replaces the files with that layer's. If it fails, the files stay as they were.

@@ -121,6 +121,16 @@ struct RollBack {
   static auto fields(auto& m) { return std::tie(m.layer); }
 };
 
+/// Takes the place of `RollBack` if the layer's stack has block deltas, which a keeper from before
+/// those would overlook.
+struct RollBackToDeltas : RollBack {
+  static constexpr std::uint32_t kType = 243;
+};
+
+/// Answer: `store::ProgressReport`, about the live snapshot that is being copied. Its text may be
+/// empty.
+using AskProgress = wire::Empty<244>;
+
 /// Answer: `Used`.
 using AskUsage = wire::Empty<219>;
 

@@ -1,7 +1,8 @@
 #include "local/keeper/sandbox_procfs.hpp"
 
-#include <cstdlib>
+#include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
@@ -19,53 +20,73 @@ std::string read_from_a_live_thread(const Procfs& proc, pid_t pid, const std::st
   return text;
 }
 
-/// Returns the descriptors that a process has open for direct writes, as paths relative to /proc.
-std::vector<std::string> direct_descriptors(const Procfs& proc, pid_t pid) {
-  std::vector<std::string> paths;
+/// The link in /proc to an open or mapped file has the mode with which the file was opened.
+bool is_open_for_writing(const Procfs& proc, const std::string& link) {
+  Stat status{};
+  return ::fstatat(proc.fd(), link.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+         (status.st_mode & S_IWUSR) != 0;
+}
+
+void add_descriptors(const Procfs& proc, pid_t pid, dev_t device, snapshotter::OpenFiles& found) {
   for (const pid_t thread : proc.threads(pid)) {
     const std::vector<std::string> fds = proc.list(thread, "fd");
     for (const std::string& fd : fds) {
+      const std::string link = std::to_string(thread) + "/fd/" + fd;
+      Stat file{};
+      if (::fstatat(proc.fd(), link.c_str(), &file, 0) < 0) continue;
+      if (S_ISREG(file.st_mode) && file.st_dev == device && is_open_for_writing(proc, link))
+        found.writable.push_back(file.st_ino);
+      if (!S_ISSOCK(file.st_mode)) continue;
       const std::string info = proc.read(thread, "fdinfo/" + fd);
-      const long flags = std::strtol(std::string(value_of(info, "flags:")).c_str(), nullptr, 8);
-      if ((flags & O_DIRECT) != 0 && (flags & O_ACCMODE) != O_RDONLY)
-        paths.push_back(std::to_string(thread) + "/fd/" + fd);
+      if (parse_number<int>(value_of(info, "scm_fds:")) > 0) found.is_complete = false;
     }
     if (!fds.empty()) break;  // Threads share their descriptors, but one that has ended shows none.
   }
-  return paths;
+}
+
+/// Adds the inodes of a process's writable shared mappings to `inodes`, and their paths to `paths`.
+void add_mappings(const Procfs& proc, pid_t pid, std::string_view maps, std::set<ino_t>& inodes,
+                  std::set<std::string>& paths) {
+  for (const std::string_view line : split(maps, '\n')) {
+    // A line is `RANGE rw-s OFFSET DEVICE INODE PATH`.
+    const std::size_t mode = line.find(' ') + 1;
+    const std::size_t path = line.find('/');
+    if (path == std::string_view::npos || line[mode + 3] != 's') continue;
+    // A read-only mapping may have been writable before an `mprotect`, if its file allows that.
+    const std::string range(line.substr(0, mode - 1));
+    if (line[mode + 1] != 'w' &&
+        !is_open_for_writing(proc, std::to_string(pid) + "/map_files/" + range))
+      continue;
+    inodes.insert(parse_number<ino_t>(split(line, ' ').at(4)).value_or(0));
+    paths.emplace(line.substr(path + 1));
+  }
 }
 
 }  // namespace
 
-std::set<ino_t> find_untimed_files(const Procfs& proc, int upper) {
-  std::set<ino_t> inodes;
+snapshotter::OpenFiles find_open_files(const Procfs& proc, dev_t device, int upper) {
+  snapshotter::OpenFiles found;
+  std::set<ino_t> mapped;
   std::set<std::string> paths;
   for (const pid_t pid : proc.pids()) {
+    if (pid == 1) continue;
+    add_descriptors(proc, pid, device, found);
     const std::string maps = read_from_a_live_thread(proc, pid, "maps");
-    for (const std::string_view line : split(maps, '\n')) {
-      // A line is `RANGE rw-s OFFSET DEVICE INODE PATH`. A read-only shared mapping counts too,
-      // since it may have been writable before an `mprotect`.
-      const std::size_t mode = line.find(' ') + 1;
-      const std::size_t path = line.find('/');
-      if (path == std::string_view::npos || line[mode + 3] != 's') continue;
-      inodes.insert(parse_number<ino_t>(split(line, ' ').at(4)).value_or(0));
-      paths.emplace(line.substr(path + 1));
-    }
+    add_mappings(proc, pid, maps, mapped, paths);
     // Only a process that has mapped the kernel's ring can have asynchronous writes in flight.
-    if (maps.find("/[aio]") == std::string::npos) continue;
-    for (const std::string& link : direct_descriptors(proc, pid)) {
-      succeeds([&] { paths.insert(read_link(proc.fd(), link).value_or("/").substr(1)); });
-    }
+    if (maps.find("/[aio]") != std::string::npos) found.has_async_io = true;
   }
   // For a file that was copied up, overlayfs goes on showing the inode of the original.
   for (const std::string& path : paths) {
     for (const std::string& spelling : {path, replace_all(path, "\\012", "\n")}) {
       const Fd file = try_open(upper, spelling, {O_PATH, 0, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS});
-      if (file) inodes.insert(stat_of(file.get()).st_ino);
+      if (file) mapped.insert(stat_of(file.get()).st_ino);
     }
   }
-  inodes.erase(0);
-  return inodes;
+  found.mapped.assign(mapped.begin(), mapped.end());
+  std::ranges::sort(found.writable);
+  found.writable.erase(std::ranges::unique(found.writable).begin(), found.writable.end());
+  return found;
 }
 
 Usage count_processes(const Procfs& proc) {

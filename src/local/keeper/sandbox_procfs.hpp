@@ -1,19 +1,16 @@
-// Reads a sandbox's own /proc, to measure its processes and to find files that a live snapshot must
-// hash. The sandbox controls part of that text, so none of it is trusted.
+// Reads a sandbox's own /proc, to measure its processes and to find the files that they can write
+// to. The sandbox controls part of that text, so none of it is trusted.
 #pragma once
-
-#include <set>
 
 #include <sandfork/limits.hpp>
 
 #include "base/sys/procfs.hpp"
+#include "local/snapshotter/protocol.hpp"
 
 namespace sandfork::keeper {
 
-/// Returns the inodes in `upper` of the files whose content can change while their times do not. A
-/// write through a shared mapping need not set a time. An asynchronous direct write sets it when it
-/// is submitted, and a freeze does not wait for its data to land.
-std::set<ino_t> find_untimed_files(const Procfs& proc, int upper);
+/// The sandbox must be frozen. `device` is that of its overlay, and `upper` is its writable layer.
+snapshotter::OpenFiles find_open_files(const Procfs& proc, dev_t device, int upper);
 
 /// Fills in the CPU time and the count of processes.
 Usage count_processes(const Procfs& proc);

@@ -66,6 +66,8 @@ void KeeperServer::poll_once() {
   set.watch(instance_->init_channel(), POLLIN, [this] { instance_->read_init_messages(); });
   set.watch(instance_->init_process(), POLLIN, [this] { instance_->on_init_died(); });
   set.watch(reader_.fd(), POLLIN, [] {});
+  if (const SnapshotterClient* snapshotter = instance_->disk().snapshotter())
+    set.watch(snapshotter->fd(), POLLIN, [this] { instance_->disk().read_snapshotter_messages(); });
   if (auto& manager = instance_->network_manager()) manager->watch(set);
   watch_lifetime(set);
   set.watch(terminate_signal_.get(), POLLIN, [this] {
@@ -96,7 +98,7 @@ void KeeperServer::poll_once() {
 // A network connection needs a process at its end, so only processes count as activity.
 void KeeperServer::stop_if_idle() {
   const Timeout& idle = instance_->record().idle;
-  if (!idle || status_ != running || !activity_.is_idle()) {
+  if (!idle || status_ != running || !activity_.is_idle() || instance_->disk().is_copying()) {
     idle_stop_.reset();
   } else if (!idle_stop_) {
     idle_stop_ = deadline_after(idle);
@@ -174,12 +176,11 @@ void KeeperServer::serve_call(ClientCall& call) {
       const bool is_open = call.waiting || caller.fill();
       const auto request = call.waiting ? std::exchange(call.waiting, {}) : caller.take();
       if (!request && is_open) return;
-      if (request && must_wait(*request)) {
+      if (request && (must_wait(*request) || !dispatch(*request, caller))) {
         call.waiting = request;
         return;
       }
       call.answered = true;
-      if (request) dispatch(*request, caller);
     } catch (const std::exception&) {
       call.answered = true;
       caller ? caller.queue(Failure::of(current_error())) : log_current_error();
@@ -191,29 +192,33 @@ void KeeperServer::serve_call(ClientCall& call) {
 bool KeeperServer::must_wait(const Frame& request) const {
   const bool freezes =
       request.is<TakeSnapshot>() || request.is<store::HoldFiles>() || request.is<Pause>();
+  const bool ends_processes =
+      request.is<Stop>() || request.is<RollBack>() || request.is<RollBackToDeltas>();
   const bool may_change_files = request.is<exec::StartProcess>() || request.is<OpenFileWorker>() ||
-                                request.is<Start>() || request.is<Stop>() || request.is<Resume>() ||
-                                request.is<RollBack>();
+                                request.is<Start>() || request.is<Resume>() || ends_processes;
   if (!status_) return false;
   if (request.is<SetExpiry>()) {
     const Expiry expiry = request.as<SetExpiry>().expiry();
     return expiry.time <= std::chrono::system_clock::now() && must_wait(expiry.action);
   }
   if (reader_) return freezes || may_change_files;
+  // Commands and file calls go on while a snapshot is being copied, but nothing may undo it.
+  if (instance_->disk().is_copying() && (freezes || ends_processes || request.is<UndoSnapshot>()))
+    return true;
   // A freeze is put off during a rebuild, since blocking on init would delay timeouts and kills.
   return freezes && instance_->rebuilding_for().has_value();
 }
 
-void KeeperServer::dispatch(const Frame& request, Channel& caller) {
+bool KeeperServer::dispatch(const Frame& request, Channel& caller) {
   if (!status_ && !request.is<Destroy>()) throw destroyed_error(instance_->record().id);
+  if (request.is<TakeSnapshot>()) return snapshot(request.as<TakeSnapshot>(), caller);
+  if (request.is<store::HoldFiles>()) return hold_files(request.as<store::HoldFiles>(), caller);
+  if (serve_network(request, caller)) return true;
   if (serve_action(request, caller)) {
     caller.queue(Done{});
-  } else if (serve_network(request, caller)) {
-    return;
-  } else if (request.is<TakeSnapshot>()) {
-    caller.queue(SnapshotTaken{records::to_text(snapshot(request.as<TakeSnapshot>()))});
-  } else if (request.is<store::HoldFiles>()) {
-    hold_files(request.as<store::HoldFiles>(), caller);
+  } else if (request.is<AskProgress>()) {
+    const SnapshotterClient* snapshotter = instance_->disk().snapshotter();
+    caller.queue(store::ProgressReport{snapshotter != nullptr ? snapshotter->progress() : ""});
   } else if (request.is<AskUsage>()) {
     caller.queue(Used{instance_->usage()});
   } else if (request.is<AskTimelines>()) {
@@ -238,6 +243,7 @@ void KeeperServer::dispatch(const Frame& request, Channel& caller) {
     fail(ErrorCode::unsupported,
          "the sandbox was started by an older sandfork, which cannot do this; stop and start it");
   }
+  return true;
 }
 
 bool KeeperServer::serve_network(const Frame& request, Channel& caller) {
@@ -290,6 +296,8 @@ bool KeeperServer::serve_action(const Frame& request, Channel& caller) {
     resume();
   } else if (request.is<RollBack>()) {
     roll_back(request.as<RollBack>().layer);
+  } else if (request.is<RollBackToDeltas>()) {
+    roll_back(request.as<RollBackToDeltas>().layer);
   } else if (request.is<UndoSnapshot>()) {
     instance_->disk().undo_snapshot();
   } else if (request.is<Destroy>()) {
@@ -385,7 +393,7 @@ void KeeperServer::roll_back(const std::string& layer) {
   }
 }
 
-records::SnapshotRecord KeeperServer::snapshot(const TakeSnapshot& request) {
+bool KeeperServer::snapshot(const TakeSnapshot& request, Channel& caller) {
   const records::SandboxRecord& source = instance_->record();
   records::SnapshotRecord snapshot{
       .id = request.owner ? random_id(records::kTemporaryPrefix) : store::Snapshots::new_id(),
@@ -395,17 +403,21 @@ records::SnapshotRecord KeeperServer::snapshot(const TakeSnapshot& request) {
   if (request.owner) snapshot.owner = identify(*request.owner);
   store::Snapshots(*store_).require_free_name(snapshot.name);
 
-  pending_maintenance_.emplace();
   activity_.suspend();
   const ScopeGuard carry_on([&] { thaw_unless_paused(); });
   ScopeGuard undo([&] {
     pending_maintenance_.emplace();
     instance_->disk().undo_snapshot();
   });
-  pending_maintenance_ = activity_.is_idle() ? instance_->seal() : instance_->live_snapshot();
+  const auto layer = activity_.is_idle() ? instance_->seal() : instance_->live_snapshot();
+  if (!layer) {
+    undo.dismiss();
+    return false;
+  }
+  pending_maintenance_ = layer;
   snapshot.created = std::chrono::system_clock::now();
   store::publish_snapshot(
-      *store_, snapshot, *pending_maintenance_,
+      *store_, snapshot, *layer,
       store::require_layer(*store_, store::Sandboxes::path_of(source.id), store::kOrigin));
   undo.dismiss();
   if (!request.owner) instance_->disk().keep_snapshot();
@@ -413,10 +425,11 @@ records::SnapshotRecord KeeperServer::snapshot(const TakeSnapshot& request) {
   ScopeGuard unless_flushed([&] { store::Snapshots(*store_).remove(snapshot.id); });
   if (request.sync) store::flush_queued(*store_);
   unless_flushed.dismiss();
-  return snapshot;
+  caller.queue(SnapshotTaken{records::to_text(snapshot)});
+  return true;
 }
 
-void KeeperServer::hold_files(const store::HoldFiles& request, Channel& caller) {
+bool KeeperServer::hold_files(const store::HoldFiles& request, Channel& caller) {
   activity_.suspend();
   ScopeGuard unless_held([&] { thaw_unless_paused(); });
   const bool is_busy = !activity_.is_idle();
@@ -426,13 +439,17 @@ void KeeperServer::hold_files(const store::HoldFiles& request, Channel& caller) 
   if (is_busy && request.since_snapshot && instance_->disk().has_live_snapshot()) {
     best_effort([&] {
       pending_maintenance_.emplace();
-      pending_maintenance_ = held.layer = instance_->live_snapshot();
+      const auto layer = instance_->live_snapshot();
+      if (!layer) return;
+      pending_maintenance_ = held.layer = *layer;
       thaw_unless_paused();
     });
+    if (instance_->disk().is_copying()) return false;
   }
   caller.send(held);
   reader_ = std::exchange(caller, {});
   unless_held.dismiss();
+  return true;
 }
 
 void KeeperServer::release_files_if_read() {

@@ -40,7 +40,9 @@ class KeeperServer {
   void accept_callers();
   void serve_call(ClientCall& call);
   bool must_wait(const Frame& request) const;
-  void dispatch(const Frame& request, Channel& caller);
+  /// Returns false if the sandbox's files are being copied for the request, which has to be served
+  /// again afterwards. So do `snapshot` and `hold_files`.
+  bool dispatch(const Frame& request, Channel& caller);
   /// Serves a request whose answer is `Done`. Returns false for any other.
   bool serve_action(const Frame& request, Channel& caller);
   /// Serves a request about the network that has an answer of its own. Returns false for any other.
@@ -56,8 +58,8 @@ class KeeperServer {
   void resume();
   void destroy();
   void roll_back(const std::string& layer);
-  records::SnapshotRecord snapshot(const TakeSnapshot& request);
-  void hold_files(const store::HoldFiles& request, Channel& caller);
+  bool snapshot(const TakeSnapshot& request, Channel& caller);
+  bool hold_files(const store::HoldFiles& request, Channel& caller);
   void release_files_if_read();
   void thaw_unless_paused();
 

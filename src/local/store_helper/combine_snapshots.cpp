@@ -8,6 +8,7 @@
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/copier.hpp"
 #include "local/common/store/durability.hpp"
+#include "local/common/store/full_copies.hpp"
 #include "local/common/store/layer_view.hpp"
 #include "local/common/store/layers.hpp"
 #include "local/store_helper/requests.hpp"

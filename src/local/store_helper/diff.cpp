@@ -1,6 +1,7 @@
 // Compares the files of two stacks for `sandfork diff`. The layers that they share cost nothing.
 #include "diff/paths.hpp"
 #include "diff/workspace.hpp"
+#include "local/common/store/full_copies.hpp"
 #include "local/common/store/layer_view.hpp"
 #include "local/store_helper/requests.hpp"
 
@@ -15,7 +16,7 @@ constexpr std::uint64_t kLargestBinary = std::uint64_t{1} << 30U;
 class DiffSide {
  public:
   DiffSide(const Store& store, const std::string& layer, const std::string& folder)
-      : stack_(pin_stack(store, layer)) {
+      : stack_(pin_stack(store, layer, {.within = folder})) {
     open_parents_.emplace_back("", View(stack_).enter_path(folder));
   }
 

@@ -88,8 +88,7 @@ void serve(Channel& client, const Store& store) {
   }
   client.send(Done{});
   client = {};
-  // Maintenance retires a deleted tree that is still being read, and its last reader deletes it.
-  if (!request.is<Maintain>() && list_folder(store, "retired").empty()) return;
+  if (!request.is<Maintain>() && !may_keep_files_for_readers(store)) return;
   lower_priority();
   run_maintenance(store);
 }

@@ -37,7 +37,7 @@ class Model : public OwnStore {
   std::string random_edit() {
     constexpr std::array kOperations{"write",  "write",  "append",   "mkdir",   "mkdir",
                                      "mkdir",  "mkdir",  "mkdir",    "symlink", "chmod",
-                                     "rename", "rename", "exchange", "remove"};
+                                     "rename", "rename", "exchange", "remove",  "note"};
     const std::string operation = kOperations.at(below(kOperations.size()));
     const std::string path = random_path();
     const bool takes_path = operation == "rename" || operation == "exchange";

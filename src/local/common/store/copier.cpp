@@ -6,7 +6,6 @@
 
 #include "base/errors.hpp"
 #include "base/sys/attributes.hpp"
-#include "base/sys/file_content.hpp"
 #include "base/sys/remove_tree.hpp"
 #include "local/common/store/layer_view.hpp"
 
@@ -15,14 +14,14 @@ namespace {
 
 constexpr const char* kLinksFolder = "links";
 
-void copy_file(int from_dir, const std::string& name, int to_dir) {
-  const Fd from = open_entry(from_dir, name);
+}  // namespace
+
+void copy_file(int from, const std::string& name, int to_dir, const OnCopied& on_copied) {
   const Fd to = open_at(to_dir, name, {O_WRONLY | O_CREAT | O_EXCL, 0600});
-  copy_content(from.get(), to.get(), name);
-  copy_attributes(from.get(), to.get(), name);
+  copy_content(from, to.get(), name, on_copied);
+  copy_attributes(from, to.get(), name);
 }
 
-/// Copies a symlink, a FIFO or a socket.
 void copy_node(int from_dir, const std::string& name, const Stat& status, int to_dir) {
   const bool is_symlink = S_ISLNK(status.st_mode);
   check(is_symlink
@@ -37,8 +36,6 @@ void copy_node(int from_dir, const std::string& name, const Stat& status, int to
   check(::utimensat(to_dir, name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW), "set the times of",
         name);
 }
-
-}  // namespace
 
 Fd make_directory(int dir, const std::string& name) {
   check(::mkdirat(dir, name.c_str(), 0700), "copy the directory", name);
@@ -63,7 +60,7 @@ void Copier::copy(int from_dir, const std::string& name, const Stat& status, int
                    name)) {
     return;
   }
-  S_ISREG(status.st_mode) ? copy_file(from_dir, name, to_dir)
+  S_ISREG(status.st_mode) ? copy_file(open_entry(from_dir, name).get(), name, to_dir)
                           : copy_node(from_dir, name, status, to_dir);
   if (is_linked) check(::linkat(to_dir, name.c_str(), links_.get(), key.c_str(), 0), "link", name);
 }

@@ -4,11 +4,17 @@
 
 #include <string>
 
+#include "base/sys/file_content.hpp"
 #include "base/sys/files.hpp"
 
 namespace sandfork::store {
 
-/// Each copy keeps everything that a sandbox can see of the original.
+/// Copies an open regular file, with all that a sandbox can see of it.
+void copy_file(int from, const std::string& name, int to_dir, const OnCopied& on_copied = {});
+/// Does the same for a symlink, a FIFO or a socket.
+void copy_node(int from_dir, const std::string& name, const Stat& status, int to_dir);
+
+/// Copies entries from layers that do not change.
 class Copier {
  public:
   /// Makes a temporary folder in `scratch`, which must be on the new layer's filesystem.

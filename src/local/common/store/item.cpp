@@ -17,13 +17,19 @@ std::optional<std::string> linked_layer(const Store& store, const std::string& i
   return read_link(store.fd(), item + "/" + link);
 }
 
+bool is_pruned(const Store& store, const std::string& layer) {
+  return stat_at(store.fd(), "layers/" + layer + "/" + kPrunedMark).has_value();
+}
+
 bool add_link(const Store& store, const std::string& item, const char* link,
-              const std::string& layer) {
+              const std::string& layer, IfPruned policy) {
   check(::symlinkat(layer.c_str(), store.fd(), (item + "/" + link).c_str()), "write to the store");
   const std::string holder = "layers/" + layer + "/holders/" + split_path(item).leaf;
   const int result = ::mknodat(store.fd(), holder.c_str(), S_IFREG | 0600, 0);
-  if (result < 0 && errno == EEXIST) return true;
-  return check_unless(ENOENT, result, "write to the store");
+  const bool is_held =
+      (result < 0 && errno == EEXIST) || check_unless(ENOENT, result, "write to the store");
+  // Pruning sets its mark before it counts the holders, so one of the two sees the other.
+  return is_held && (policy == IfPruned::accept || !is_pruned(store, layer));
 }
 
 void drop_link(const Store& store, const std::string& item, const char* link) {
@@ -81,9 +87,8 @@ Draft::~Draft() {
   if (!published_) best_effort([&] { discard(*store_, path()); });
 }
 
-void Draft::publish(const std::string& folder) {
-  check(::renameat(store_->fd(), path().c_str(), store_->fd(), (folder + "/" + id_).c_str()),
-        "publish", id_);
+void Draft::publish_as(const std::string& target) {
+  check(::renameat(store_->fd(), path().c_str(), store_->fd(), target.c_str()), "publish", id_);
   published_ = true;
 }
 

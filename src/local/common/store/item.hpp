@@ -30,9 +30,16 @@ inline constexpr std::array kLinks{kBase, kOrigin, kLiveSnapshot, kNext};
 
 std::optional<std::string> linked_layer(const Store& store, const std::string& item,
                                         const char* link = kBase);
-/// Links the item to a layer and makes it a holder. Returns false if the layer has been deleted.
+/// A layer that has this file has lost files which the layer above it hides. See prune.hpp.
+inline constexpr const char* kPrunedMark = "pruned";
+bool is_pruned(const Store& store, const std::string& layer);
+/// Only a new layer that hides what the layer above did may link to a pruned layer.
+enum class IfPruned { refuse, accept };
+
+/// Links the item to a layer and makes it a holder. Returns false if the layer has been deleted. A
+/// pruned layer counts as deleted.
 [[nodiscard]] bool add_link(const Store& store, const std::string& item, const char* link,
-                            const std::string& layer);
+                            const std::string& layer, IfPruned policy = IfPruned::refuse);
 /// Removes a link, if it exists, and moves its layer to the trash if nothing else holds it.
 void drop_link(const Store& store, const std::string& item, const char* link);
 /// Replaces `link` with the link `next` in one step, and drops the old link.
@@ -59,7 +66,8 @@ class Draft {
 
   /// Hands over the lock, because a sandbox's folder stays locked after it is published.
   Lock take_lock() { return std::move(lock_.value()); }  // NOLINT(*-unchecked-optional-access)
-  void publish(const std::string& folder);
+  void publish(const std::string& folder) { publish_as(folder + "/" + id_); }
+  void publish_as(const std::string& target);
 
  private:
   const Store* store_;

@@ -44,6 +44,10 @@ void make_opaque(int dir) { check(::fsetxattr(dir, kOpaque, "y", 1, 0), "write a
 
 Fd open_entry(int dir, const std::string& name) { return open_at(dir, name, {.flags = kToRead}); }
 
+Fd try_open_entry(int dir, const std::string& name, int more_flags) {
+  return try_open(dir, name, {.flags = kToRead | more_flags});
+}
+
 View::View(std::span<const Pin> stack) {
   for (const Pin& pin : stack) {
     parts_.push_back(
@@ -75,13 +79,15 @@ View View::enter(const std::string& name) const {
   View inner;
   inner.depth_ = depth_ + 1;
   for (const Part& part : parts_) {
-    Fd dir = try_open(part.dir.get(), name, {.flags = kToRead | O_DIRECTORY});
+    Fd dir = try_open_entry(part.dir.get(), name, O_DIRECTORY);
     if (!dir && errno == ENOENT) continue;
     // A file of that name hides the directories in lower layers.
-    if (!check_unless(ENOTDIR, dir.get(), "open", name)) break;
+    inner.is_opaque_ = !check_unless(ENOTDIR, dir.get(), "open", name);
+    if (inner.is_opaque_) break;
     require_depth(inner.depth_, dir.get());
     inner.parts_.push_back({std::move(dir), part.level, part.tree});
-    if (is_opaque(inner.parts_.back().dir.get())) break;
+    inner.is_opaque_ = store::is_opaque(inner.parts_.back().dir.get());
+    if (inner.is_opaque_) break;
   }
   return inner;
 }

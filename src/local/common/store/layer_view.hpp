@@ -26,6 +26,8 @@ void make_opaque(int dir);
 
 /// Opens an entry for reading, without changing its access time.
 Fd open_entry(int dir, const std::string& name);
+/// Does the same, but on failure returns no descriptor and leaves `errno` set.
+Fd try_open_entry(int dir, const std::string& name, int more_flags = 0);
 
 /// One directory of a stack. Each layer that has the directory contributes a part of it.
 class View {
@@ -48,6 +50,8 @@ class View {
   std::size_t depth() const { return depth_; }
   /// Whether a layer at this level or below has a part of the directory.
   bool reaches(std::size_t level) const { return !parts_.empty() && parts_.back().level >= level; }
+  /// Whether the directory would hide those of its name in any layers below the stack.
+  bool is_opaque() const { return is_opaque_; }
 
   /// Lists the names in the layers above `level`, whiteouts included, each with its topmost level.
   std::map<std::string, std::size_t> names(std::size_t level = SIZE_MAX) const;
@@ -70,6 +74,7 @@ class View {
 
   std::vector<Part> parts_;
   std::size_t depth_ = 0;
+  bool is_opaque_ = false;
 };
 
 inline bool is_directory(const std::optional<View::Entry>& entry) {

@@ -27,8 +27,8 @@ LayerDraft::LayerDraft(const Store& store) : store_(&store), draft_(store, rando
   tree_ = open_dir(folder(), "tree");
 }
 
-void LayerDraft::set_base(const std::string& base) const {
-  if (!add_link(*store_, path(), kBase, base)) {
+void LayerDraft::set_base(const std::string& base, IfPruned policy) const {
+  if (!add_link(*store_, path(), kBase, base, policy)) {
     fail(ErrorCode::not_found, "the layer " + base +
                                    " is missing, so its image or snapshot was just deleted or is "
                                    "damaged; run `sandfork check`");
@@ -91,7 +91,7 @@ Pin pin_tree(const Store& store, const std::string& layer) {
   fail_missing_layer(layer);
 }
 
-Stack pin_stack(const Store& store, const std::string& top) {
+Stack pin_trees(const Store& store, const std::string& top) {
   for (int attempt = 1;; ++attempt) {
     Stack stack;
     std::optional<std::string> layer = top;
@@ -109,9 +109,9 @@ Stack pin_stack(const Store& store, const std::string& top) {
   }
 }
 
-bool is_current(const Store& store, const Stack& stack) {
-  return std::ranges::all_of(
-      stack, [&](const Pin& pin) { return pin.lock.is_at(store.fd(), tree_path(pin.layer)); });
+bool is_current(const Store& store, std::span<const Pin> stack) {
+  return std::ranges::all_of(stack,
+                             [&](const Pin& pin) { return pin.lock.is_at(store.fd(), pin.path); });
 }
 
 std::optional<std::string> find_chain(const Store& store, const std::string& digits) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,7 @@ class LayerDraft {
   int tree() const { return tree_.get(); }
 
   /// Puts this layer on top of `base`. Fails with `not_found` if `base` has been deleted.
-  void set_base(const std::string& base) const;
+  void set_base(const std::string& base, IfPruned policy = IfPruned::refuse) const;
   /// Gives the root directory the attributes of the one below, as a writable layer needs.
   void inherit_root() const;
   /// Publishes the layer, and makes it the target of the item's `link`.
@@ -57,6 +58,11 @@ void unseal_if_unshared(const Store& store, const std::string& layer, const std:
 struct Pin {
   std::string layer;
   Lock lock;
+  /// The tree's path in the store. In a stack from `pin_stack`, the tree may be a full copy that
+  /// lies just below the layer's own tree.
+  std::string path = tree_path(layer);
+  /// A lock that keeps the layer from being pruned.
+  std::optional<Lock> kept_whole{};
 };
 
 /// The layers of a sandbox or snapshot at one moment, with the topmost first.
@@ -65,10 +71,12 @@ using Stack = std::vector<Pin>;
 // Some item must hold the layer that is passed to these two functions.
 
 Pin pin_tree(const Store& store, const std::string& layer);
-Stack pin_stack(const Store& store, const std::string& top);
+/// The trees show an older version of each file that has a block delta. To read the content of
+/// files, use `pin_stack` in full_copies.hpp.
+Stack pin_trees(const Store& store, const std::string& top);
 
-/// Whether each tree is still at its layer's path, so that no merge has replaced it.
-bool is_current(const Store& store, const Stack& stack);
+/// Whether each tree is still at its path, so that no merge has replaced it.
+bool is_current(const Store& store, std::span<const Pin> stack);
 
 /// Returns the layer that shows the OCI layers with this chain id. The index of chain ids holds no
 /// layer, so that layer may have been deleted.

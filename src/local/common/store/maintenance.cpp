@@ -12,9 +12,11 @@
 #include "local/common/store/disk_reserve.hpp"
 #include "local/common/store/durability.hpp"
 #include "local/common/store/expiry.hpp"
+#include "local/common/store/full_copies.hpp"
 #include "local/common/store/item.hpp"
 #include "local/common/store/layers.hpp"
 #include "local/common/store/leaked_resources.hpp"
+#include "local/common/store/prune.hpp"
 
 namespace sandfork::store {
 namespace {
@@ -55,9 +57,10 @@ std::vector<Finding> discard_abandoned(const Store& store) {
 
 class Trash {
  public:
-  /// Moves retired layers, which were in use when they were deleted, back if they are free.
+  /// Adds what was in use until now: retired layers, and the full copies of older versions.
   explicit Trash(const Store& store) : store_(&store) {
     for (const std::string& id : list_folder(store, "retired")) take_back_if_free(id);
+    best_effort([&] { sweep_full_copies(store); });
   }
 
   std::vector<std::string> pending() const {
@@ -68,6 +71,7 @@ class Trash {
     return ids;
   }
 
+  /// Deletes all that is in the trash, and the full copies that were of layers in it.
   void empty() {
     for (auto ids = pending(); !ids.empty(); ids = pending()) {
       for (const std::string& id : ids) {
@@ -79,6 +83,7 @@ class Trash {
           write_log("cannot delete " + id + " from the store's trash: " + error.what());
         }
       }
+      best_effort([&] { sweep_full_copies(*store_); });
     }
   }
 
@@ -156,6 +161,20 @@ void sweep_layers(const Store& store, std::vector<Finding>& removed) {
   }
 }
 
+void prune_all(const Store& store) {
+  const auto prune = [&](std::optional<std::string> top) {
+    if (top && !is_sealed(store, *top)) top = linked_layer(store, layer_path(*top));
+    // Another process may delete the item meanwhile, and `check` reports one that is damaged.
+    if (top) succeeds([&] { prune_layers(store, *top); });
+  };
+  for (const std::string& id : Snapshots(store).ids())
+    prune(linked_layer(store, Snapshots::path_of(id)));
+  for (const std::string& id : Sandboxes(store).ids()) {
+    for (const char* link : {kBase, kLiveSnapshot})
+      prune(linked_layer(store, Sandboxes::path_of(id), link));
+  }
+}
+
 /// Flushes all snapshots, including those that a crash kept from being queued.
 void flush_snapshots(const Store& store) {
   const std::vector<std::string> ids = Snapshots(store).ids();
@@ -210,6 +229,10 @@ bool needs_maintenance(const Store& store) {
       });
 }
 
+bool may_keep_files_for_readers(const Store& store) {
+  return !list_folder(store, "retired").empty() || !list_full_copies(store).empty();
+}
+
 void clear_after_keeper(const Store& store, const std::string& id) {
   const std::string path = Sandboxes::path_of(id);
   clear_leaked_resources(open_dir(store.fd(), path).get());
@@ -231,6 +254,8 @@ std::vector<Finding> collect_garbage(const Store& store,
     flush_item(store, path);
   }
   sweep_layers(store, removed);
+  on_step("Deleting files that only deleted snapshots had");
+  prune_all(store);
   if (const auto unused = Lock::try_acquire(store.fd(), kBuildsFolder)) {
     check(rename_directly(store.fd(), kBuildsFolder, store.fd(), "trash/" + random_id("builds")),
           "delete", kBuildsFolder);

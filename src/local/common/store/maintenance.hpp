@@ -28,6 +28,10 @@ void run_maintenance(const Store& store);
 /// Whether maintenance was left undone, as after a crash. This is quick and needs no namespace.
 bool needs_maintenance(const Store& store);
 
+/// Whether the store has retired layers or full copies. Those stay while they are being read, so
+/// each reader runs maintenance when it has finished.
+bool may_keep_files_for_readers(const Store& store);
+
 /// Does all the maintenance and waits for it, and also searches the whole store for what crashes
 /// left. Returns what it removed.
 std::vector<Finding> collect_garbage(const Store& store,

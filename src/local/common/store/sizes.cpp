@@ -7,6 +7,7 @@
 
 #include "base/text/strings.hpp"
 #include "local/common/store/catalog.hpp"
+#include "local/common/store/full_copies.hpp"
 #include "local/common/store/layer_view.hpp"
 
 namespace sandfork::store {
@@ -66,6 +67,13 @@ class UsageCounter {
     return usage;
   }
 
+  std::uint64_t measure_full_copies() const {
+    std::uint64_t bytes = 0;
+    for (const std::string& name : list_full_copies(*store_))
+      bytes += measure(kCopiesFolder + ("/" + name), name);
+    return bytes;
+  }
+
   /// Measures the trash, the drafts, and the layers that no image, snapshot or sandbox has counted.
   DiskUsage measure_trash() {
     DiskUsage usage{.kind = "trash"};
@@ -108,7 +116,11 @@ std::uint64_t sealed_size(const Store& store, const Pin& layer) {
   const std::string path = size_path(layer.layer);
   if (const auto size = parse_number<std::uint64_t>(read_link(store.fd(), path).value_or("")))
     return *size;
-  const std::uint64_t size = tree_size(layer);
+  SizeCounter deltas;
+  const std::string folder = layer_path(layer.layer) + "/" + kDeltasFolder + "/";
+  for (const std::string& name : list_deltas(store, layer.layer))
+    deltas.add(stat_at(store.fd(), folder + name).value_or(Stat{}));
+  const std::uint64_t size = tree_size(layer) + deltas.bytes();
   // If the size cannot be cached, it is measured again next time.
   std::ignore = ::symlinkat(std::to_string(size).c_str(), store.fd(), path.c_str());
   return size;
@@ -135,9 +147,11 @@ std::uint64_t size_of_changes(const Store& store, const Stack& origin, const Sta
 
 std::vector<DiskUsage> measure_store(const Store& store, const std::function<void()>& on_layer) {
   UsageCounter counter(store, on_layer);
-  return {counter.measure_kind<records::ImageRecord>(),
-          counter.measure_kind<records::SnapshotRecord>(),
-          counter.measure_kind<records::SandboxRecord>(), counter.measure_trash()};
+  const DiskUsage images = counter.measure_kind<records::ImageRecord>();
+  DiskUsage snapshots = counter.measure_kind<records::SnapshotRecord>();
+  DiskUsage sandboxes = counter.measure_kind<records::SandboxRecord>();
+  (snapshots.count > 0 ? snapshots : sandboxes).bytes += counter.measure_full_copies();
+  return {images, snapshots, sandboxes, counter.measure_trash()};
 }
 
 }  // namespace sandfork::store

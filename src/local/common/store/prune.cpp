@@ -1,0 +1,110 @@
+#include "local/common/store/prune.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "local/common/store/block_deltas.hpp"
+#include "local/common/store/layer_view.hpp"
+#include "local/common/store/sizes.hpp"
+
+namespace sandfork::store {
+namespace {
+
+std::string prunable_mark_of(const std::string& layer) { return layer_path(layer) + "/prunable"; }
+std::string holders_of(const Pin& pin) { return layer_path(pin.layer) + "/holders"; }
+
+/// Deletes the files of `lower` that `upper` hides, or all of them if `upper` is -1. It keeps files
+/// with several names, whose link count a sandbox can see.
+// NOLINTNEXTLINE(misc-no-recursion): bounded by `kMaxDepth`.
+void remove_hidden(int upper, int lower, std::size_t depth) {
+  for (const std::string& name : list_dir(upper < 0 ? lower : upper)) {
+    const auto below = stat_at(lower, name);
+    if (!below) continue;
+    const auto above = upper < 0 ? std::nullopt : stat_at(upper, name);
+    const Fd dir = above && S_ISDIR(above->st_mode) ? open_entry(upper, name) : Fd();
+    const bool is_hidden = !dir || is_opaque(dir.get());
+    if (S_ISDIR(below->st_mode) && depth < kMaxDepth) {
+      remove_hidden(is_hidden ? -1 : dir.get(), open_entry(lower, name).get(), depth + 1);
+    } else if (is_hidden && S_ISREG(below->st_mode) && below->st_nlink == 1) {
+      remove_if_there(lower, name);
+    }
+  }
+}
+
+bool is_held_only_by(const Store& store, const Pin& layer, const Pin& holder) {
+  const Fd holders = open_if_exists(store.fd(), holders_of(layer));
+  return holders && std::ranges::all_of(list_dir(holders.get()), [&](const std::string& id) {
+           return id == holder.layer || stat_at(store.fd(), "trash/" + id);
+         });
+}
+
+/// Sets the mark that keeps new holders away. Returns false if one has come first.
+bool claim(const Store& store, const Pin& layer, const Pin& holder) {
+  const std::string mark = layer_path(layer.layer) + "/" + kPrunedMark;
+  check(::mknodat(store.fd(), mark.c_str(), S_IFREG | 0600, 0), "prune", layer.layer);
+  if (is_held_only_by(store, layer, holder)) return true;
+  remove_if_there(store.fd(), mark);
+  return false;
+}
+
+/// Deletes from the layer at `level` what the first `hiding` layers hide.
+void prune_layer(const Store& store, std::span<const Pin> trees, std::size_t level,
+                 std::size_t hiding) {
+  const Pin& layer = trees[level];
+  for (const Pin& above : trees.first(hiding)) remove_hidden(above.lock.fd(), layer.lock.fd(), 0);
+  for (const std::string& name : list_deltas(store, layer.layer)) {
+    const auto delta = open_delta(store, layer.layer, name);
+    if (!delta) continue;
+    const auto stored = find_stored_file(store, trees, delta->header.path, 0);
+    if (!stored || stored->level <= level)
+      remove_if_there(store.fd(), layer_path(layer.layer) + "/" + kDeltasFolder + "/" + name);
+  }
+  forget_size(store, layer.layer);
+}
+
+}  // namespace
+
+void allow_pruning(const Store& store, const std::string& layer) {
+  // Without the mark, the layer's old files stay until it is merged.
+  std::ignore = ::linkat(store.fd(), (layer_path(layer) + "/sealed").c_str(), store.fd(),
+                         prunable_mark_of(layer).c_str(), 0);
+}
+
+void forbid_pruning(const Store& store, const std::string& layer) {
+  remove_if_there(store.fd(), prunable_mark_of(layer));
+}
+
+void keep_whole(const Store& store, Pin& pin) {
+  if (auto lock = Lock::share(store.fd(), holders_of(pin)))
+    pin.kept_whole.emplace(std::move(*lock));
+}
+
+void prune_layers(const Store& store, const std::string& top) {
+  if (!is_sealed(store, top)) return;
+  const Stack trees = pin_trees(store, top);
+  const auto is_prunable = [&](std::size_t level) {
+    return stat_at(store.fd(), prunable_mark_of(trees[level].layer)) &&
+           is_held_only_by(store, trees[level], trees[level - 1]);
+  };
+  // Each layer after `first` is held only by the one above it. The layers above `newest` may hide
+  // files that were needed until now.
+  std::size_t first = 0;
+  std::size_t newest = 0;
+  for (std::size_t level = 1; level < trees.size(); ++level) {
+    const Pin& layer = trees[level];
+    const bool is_new = !is_pruned(store, layer.layer);
+    if (!is_new && newest == first && is_prunable(level)) continue;
+    const auto unread =
+        is_prunable(level) ? Lock::try_acquire(store.fd(), holders_of(layer)) : std::nullopt;
+    if (!unread || !is_prunable(level) || (is_new && !claim(store, layer, trees[level - 1]))) {
+      first = newest = level;
+      continue;
+    }
+    if (is_new) newest = level;
+    prune_layer(store, std::span(trees).subspan(first), level - first, newest - first);
+  }
+}
+
+}  // namespace sandfork::store

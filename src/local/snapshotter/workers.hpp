@@ -1,0 +1,33 @@
+// Spreads the work of a pass over the machine's cores.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "local/snapshotter/manifest.hpp"
+
+namespace sandfork::snapshotter {
+
+class Workers {
+ public:
+  /// `meanwhile` is called every few milliseconds on the caller's thread, while tasks are running.
+  explicit Workers(std::function<void()> meanwhile) : meanwhile_(std::move(meanwhile)) {}
+
+  /// Calls `task` with each index below `count`, and throws the first failure. `cost` is the whole
+  /// work, counted in small files. Work that costs little is done on the caller's thread.
+  void run(std::size_t count, std::size_t cost, const std::function<void(std::size_t)>& task) const;
+
+  /// Calls `task` with a few of the files at a time. Their first names are in the same directory.
+  void run_on_files(
+      std::span<File* const> files,
+      const std::function<void(const Directory&, std::span<File* const>)>& task) const;
+
+ private:
+  std::function<void()> meanwhile_;
+};
+
+/// Returns how many small files cost as much as these bytes.
+inline std::size_t cost_of(off_t bytes) { return static_cast<std::size_t>(bytes) >> 16U; }
+
+}  // namespace sandfork::snapshotter

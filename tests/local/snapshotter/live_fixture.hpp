@@ -1,0 +1,79 @@
+// A fixture with a busy sandbox, in which one process makes all the changes.
+#pragma once
+
+#include <algorithm>
+
+#include "base/sys/procfs.hpp"
+#include "support/own_store.hpp"
+
+namespace sandfork::test {
+
+class BusySandbox : public OwnStore {
+ protected:
+  void SetUp() override {
+    OwnStore::SetUp();
+    start({});
+  }
+
+  void start(const CreateOptions& options) {
+    editor_.reset();
+    source_ = create(options);
+    editor_ = source().processes().start({"/editor"}, {.open_stdin = true});
+  }
+
+  const Sandbox& source() const { return source_.value(); }  // NOLINT(*-unchecked-optional-access)
+  Process& editor() { return editor_.value(); }              // NOLINT(*-unchecked-optional-access)
+
+  /// Has the editor run these lines, and returns its output.
+  std::string edit(const std::string& lines) {
+    editor().write(lines + "rename /editor /editor/end\n" + "mkdir /editor\nlink / /end\n");
+    constexpr std::string_view kEnd = "ENOTDIR\nEEXIST\nEPERM\n";
+    std::string output;
+    while (!output.ends_with(kEnd)) output += editor().read({.timeout = 60s}).value().bytes;
+    return output.substr(0, output.size() - kEnd.size());
+  }
+
+  /// Does the same, and expects each line to succeed.
+  void must_edit(const std::string& lines) {
+    const std::string output = edit(lines);
+    EXPECT_EQ(std::ranges::count(lines, '\n') * 3, std::ssize(output)) << lines << output;
+  }
+
+  static std::string describe(const Sandbox& sandbox) {
+    return output_of(sandbox, {"/editor"}, {.input = "describe times\n"});
+  }
+  std::string describe(const Snapshot& snapshot) const {
+    return describe(create({.from = snapshot}));
+  }
+
+  /// Takes a snapshot, and expects it to equal the source.
+  Snapshot expect_exact_snapshot() const {
+    Snapshot snapshot = source().snapshot();
+    EXPECT_EQ(describe(snapshot), describe(source()));
+    return snapshot;
+  }
+
+  pid_t keeper_pid() const { return source().raw<LocalSandbox>().keeper_pid().value_or(0); }
+  pid_t snapshotter_pid() const {
+    for (const auto& [pid, status] : Procfs().all()) {
+      if (status.parent == keeper_pid() && Procfs().read(pid, "comm") == "sandfork-snap\n")
+        return pid;
+    }
+    return 0;
+  }
+
+  /// Lowers a quota in the keeper's own user namespace. Call it before the first snapshot.
+  void set_quota(const std::string& name, int value) const {
+    ASSERT_EQ(run_on_host("nsenter --user --preserve-credentials --target " +
+                          std::to_string(keeper_pid()) + " sh -c 'echo " + std::to_string(value) +
+                          " > /proc/sys/user/" + name + "'")
+                  .status,
+              0);
+  }
+
+ private:
+  std::optional<Sandbox> source_;
+  std::optional<Process> editor_;
+};
+
+}  // namespace sandfork::test
