@@ -24,38 +24,47 @@ std::vector<double> values_of(const std::vector<TrialRecord>& trials, const std:
   return values;
 }
 
-template <class Figures>
-Json object_of(const Figures& figures, const std::string& suffix = "") {
+template <class Figures, class Key = std::identity>
+Json object_of(const Figures& figures, const Key& key = {}) {
   std::vector<Json::Member> members;
   members.reserve(figures.size());
-  for (const auto& [name, value] : figures) members.emplace_back(name + suffix, value);
+  for (const auto& [name, value] : figures) members.emplace_back(key(name), value);
   return Json::object(members);
+}
+
+std::string key_with_unit(const std::string& name, const std::string& unit) {
+  return name + "_" + lower_case(unit);
 }
 
 Json to_json(const TrialRecord& trial) {
   constexpr std::array kOutcomes{"success", "provider_error", "benchmark_error", "excluded"};
   constexpr std::array kDeletions{"confirmed", "not_checkable", "unconfirmed"};
+  const auto stage_key = [&](const std::string& name) {
+    return key_with_unit(name, trial.unit_of(name));
+  };
   return Json::object({{"round", trial.round},
                        {"outcome", kOutcomes.at(static_cast<std::size_t>(trial.outcome))},
                        {"remark", or_null(trial.remark)},
                        {"deletion", kDeletions.at(static_cast<std::size_t>(trial.deletion))},
-                       {"stages", object_of(trial.stages, "_ms")},
+                       {"stages", object_of(trial.stages, stage_key)},
                        {"readings", object_of(trial.readings)},
                        {"machine", trial.machine}});
 }
 
-Json to_json(const Summary& summary) {
+Json to_json(const Summary& summary, const std::string& unit) {
+  const auto key = [&](const char* name) { return key_with_unit(name, unit); };
   const auto& interval = summary.ci95;
   return Json::object(
       {{"n", summary.count},
-       {"median_ms", summary.median},
-       {"ci95_ms", interval ? Json::array({(*interval)[0], (*interval)[1]}) : Json()},
-       {"mean_ms", summary.mean},
-       {"min_ms", summary.min},
-       {"p25_ms", summary.p25},
-       {"p75_ms", summary.p75},
-       {"p95_ms", summary.count < kSuccessesForTail ? summary.max : summary.p95},
-       {"max_ms", summary.max}});
+       {"unit", unit},
+       {key("median"), summary.median},
+       {key("ci95"), interval ? Json::array({(*interval)[0], (*interval)[1]}) : Json()},
+       {key("mean"), summary.mean},
+       {key("min"), summary.min},
+       {key("p25"), summary.p25},
+       {key("p75"), summary.p75},
+       {key("p95"), summary.count < kSuccessesForTail ? summary.max : summary.p95},
+       {key("max"), summary.max}});
 }
 
 /// Remarks on isolated values, and excludes the fast ones that nothing explains.
@@ -81,7 +90,8 @@ void judge_outliers(const Procedure& procedure, std::vector<TrialRecord>& trials
 Json to_json(const Procedure& procedure, const BenchResult& result) {
   std::vector<Json::Member> stages;
   stages.reserve(result.stages.size());
-  for (const auto& [name, summary] : result.stages) stages.emplace_back(name, to_json(summary));
+  for (const auto& [name, summary] : result.stages)
+    stages.emplace_back(name, to_json(summary, result.unit_of(name)));
   const Summary* headline = result.stage(procedure.headline);
   return Json::object(
       {{"provider", result.provider},
@@ -226,6 +236,11 @@ std::size_t BenchResult::successes() const {
 const Summary* BenchResult::stage(const std::string& name) const {
   const auto found = std::ranges::find(stages, name, &decltype(stages)::value_type::first);
   return found == stages.end() ? nullptr : &found->second;
+}
+
+std::string BenchResult::unit_of(const std::string& stage) const {
+  const auto first = std::ranges::find_if(trials, is_success);
+  return first == trials.end() ? kMilliseconds : first->unit_of(stage);
 }
 
 void conclude(const Procedure& procedure, std::vector<BenchResult>& results) {

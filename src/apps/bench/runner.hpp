@@ -35,6 +35,7 @@ struct BenchResult {
 
   std::size_t successes() const;
   const Summary* stage(const std::string& name) const;
+  std::string unit_of(const std::string& stage) const;
 };
 
 struct BenchPlan {

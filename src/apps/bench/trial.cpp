@@ -45,6 +45,11 @@ double TrialRecord::stage(const std::string& name) const {
   return found->second;
 }
 
+std::string TrialRecord::unit_of(const std::string& stage) const {
+  const auto found = units.find(stage);
+  return found == units.end() ? kMilliseconds : found->second;
+}
+
 TrialRecord BenchTrial::run(CreateOptions options, const std::function<void(BenchTrial&)>& body) {
   BenchTrial trial(std::move(options));
   try {
@@ -95,8 +100,9 @@ double BenchTrial::step(const std::string& name, Limit limit, const std::functio
   return taken;
 }
 
-void BenchTrial::record(const std::string& stage, double milliseconds) {
-  record_.stages.emplace_back(stage, milliseconds);
+void BenchTrial::record(const std::string& stage, double value, const std::string& unit) {
+  record_.stages.emplace_back(stage, value);
+  record_.units[stage] = unit;
 }
 
 void BenchTrial::await(const std::function<bool()>& condition) const {

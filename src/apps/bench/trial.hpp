@@ -18,14 +18,19 @@ enum class TrialOutcome { success, provider_error, benchmark_error, excluded };
 /// Whether a deletion was verified, from best to worst. A trial records the worst of its deletions.
 enum class Deletion { confirmed, not_checkable, unconfirmed };
 
+/// The unit of a stage that names no other.
+inline constexpr const char* kMilliseconds = "ms";
+
 struct TrialRecord {
   /// The round of the trial. Rounds after the planned ones are top-ups, which replace failures.
   std::size_t round = 0;
   TrialOutcome outcome = TrialOutcome::success;
   /// The first step that failed and why, or what stands out about a success.
   std::string remark{};
-  /// The milliseconds of each stage, in the order in which they are shown.
+  /// The value of each stage, in the order in which they are shown.
   std::vector<std::pair<std::string, double>> stages{};
+  /// The unit of each stage. A stage that is missing here is in milliseconds.
+  std::map<std::string, std::string> units{};
   /// Figures that help to explain the stages, and get no statistics.
   std::map<std::string, double> readings{};
   /// Facts about the machine, as the sandbox sees it.
@@ -33,6 +38,7 @@ struct TrialRecord {
   Deletion deletion = Deletion::confirmed;
 
   double stage(const std::string& name) const;
+  std::string unit_of(const std::string& stage) const;
 };
 
 class BenchTrial {
@@ -44,7 +50,7 @@ class BenchTrial {
 
   /// Returns the milliseconds that `action` took. Past the limit, the trial fails.
   double step(const std::string& name, Limit limit, const std::function<void()>& action);
-  void record(const std::string& stage, double milliseconds);
+  void record(const std::string& stage, double value, const std::string& unit = kMilliseconds);
   void note(const std::string& reading, double value) { record_.readings[reading] = value; }
   /// Discards the trial for a reason that is not the provider's fault.
   void exclude(const std::string& reason) { record_failure(TrialOutcome::excluded, reason); }

@@ -47,11 +47,12 @@ std::string table_of(const Procedure& procedure, const Results& results) {
     if (stages.empty()) table.push_back(row);
     for (const auto& [name, summary] : stages) {
       const auto& interval = summary.ci95;
+      const std::string unit = " " + result.unit_of(name);
       row.insert(row.end(),
-                 {name, figure(summary.median) + " ms",
+                 {name, figure(summary.median) + unit,
                   interval ? figure((*interval)[0]) + " to " + figure((*interval)[1]) : "-",
-                  summary.count < bench::kSuccessesForTail ? figure(summary.max) + " ms (worst)"
-                                                           : figure(summary.p95) + " ms"});
+                  summary.count < bench::kSuccessesForTail ? figure(summary.max) + unit + " (worst)"
+                                                           : figure(summary.p95) + unit});
       table.push_back(std::exchange(row, {"", "", ""}));
     }
   }
