@@ -47,6 +47,13 @@ TEST_F(Docker, ADockerfileBuildsOnOurDefaultImageWithoutWhatIsIgnored) {
   EXPECT_FAILS(not_found, "never", provider.resolve_image(name, PullPolicy::never));
 }
 
+TEST_F(Docker, TheBenchmarkStopsAtFourCopiesOfAFileSinceItCannotSeeTheDisk) {
+  EXPECT_EQ(project.output(R"sh(
+    sandfork bench live-history --provider docker --variant 5x2M --trials 1 --json |
+      jq -c '.results[].stages | [.taken.median_snapshots == 4, .disk]')sh"),
+            "[true,null]\n");
+}
+
 TEST_F(Docker, AnImageIsImportedAndGoesThroughARegistryWithTheUsersLogin) {
   EXPECT_EQ(project.output(R"sh(export DOCKER_CONFIG=$PWD/config
     tar -chf base.tar --owner 0 --group 0 /bin/sh $(ldd /bin/sh | grep -o '/[^ :]* ')

@@ -142,18 +142,30 @@ void cycles(BenchTrial& trial, const std::string& variant) {
       trial.remove(snapshot);
     }
     trial.destroy("Destroy source", source);
-    trial.note("emptying_trash_ms", trial.step("Wait for an empty trash", 5min, [&] {
-      trial.await([&] { return !has_trash(trial.provider()); });
-    }));
+    trial.note("emptying_trash_ms", await_empty_trash(trial));
   });
   trial.record("cycle", total / static_cast<double>(count));
 }
 
 }  // namespace
 
+double await_empty_trash(BenchTrial& trial) {
+  return trial.step("Wait for an empty trash", 5min,
+                    [&] { trial.await([&] { return !has_trash(trial.provider()); }); });
+}
+
+std::vector<Procedure> as_additional(std::vector<Procedure> procedures) {
+  for (Procedure& procedure : procedures) {
+    procedure.parallel = 1;
+    procedure.ranked_from = 3;
+    procedure.lifetime = 45min;
+  }
+  return procedures;
+}
+
 std::vector<Procedure> hidden_cost_procedures() {
   const std::vector<std::string> both{"snapshot", "restore"};
-  std::vector<Procedure> all{
+  return as_additional({
       {.name = "size",
        .about = "A snapshot and a restore, by the amount of data in the sandbox",
        .run = size,
@@ -196,13 +208,7 @@ std::vector<Procedure> hidden_cost_procedures() {
        .headline = "cycle",
        .trials = 3,
        .is_rate = true},
-  };
-  for (Procedure& procedure : all) {
-    procedure.parallel = 1;
-    procedure.ranked_from = 3;
-    procedure.lifetime = 45min;
-  }
-  return all;
+  });
 }
 
 }  // namespace sandfork::bench

@@ -217,6 +217,7 @@ class Series {
 std::vector<Procedure> all_procedures() {
   std::vector<Procedure> all = method_procedures();
   std::ranges::move(hidden_cost_procedures(), std::back_inserter(all));
+  std::ranges::move(live_procedures(), std::back_inserter(all));
   return all;
 }
 

@@ -15,6 +15,8 @@ struct Procedure {
   std::string about{};
   void (*run)(BenchTrial& trial, const std::string& variant) = nullptr;
   std::vector<std::string> variants{""};
+  /// More variants, which are so heavy that they run only if the user names them.
+  std::vector<std::string> on_request{};
   std::vector<Capability> needs{Capability::snapshot};
   /// The stage by which providers are ranked, and outliers found.
   std::string headline = "total";
@@ -39,6 +41,12 @@ inline constexpr std::string_view kLoadRuntimes =
 std::vector<Procedure> method_procedures();
 /// Returns our own procedures, which are in additional_procedures.cpp.
 std::vector<Procedure> hidden_cost_procedures();
+/// Returns our procedures for busy sandboxes, which are in live_procedures.cpp.
+std::vector<Procedure> live_procedures();
+/// Gives procedures the settings that all of our own share, such as one trial at a time.
+std::vector<Procedure> as_additional(std::vector<Procedure> procedures);
+/// Waits until the provider has deleted its trash, if it can tell. Returns the milliseconds.
+double await_empty_trash(BenchTrial& trial);
 
 /// Returns the 4 KiB that `files` writes and reads.
 std::string files_payload();

@@ -297,7 +297,8 @@ TEST_F(Cli, BenchRunsEveryProcedureItLists) {
         jq -j '.procedure, " ", (.results[] | .successes, .trials[].remark // ""), "; "'
     done)sh"),
             "snapshot-restore 1; fork 1; interactive 1; burst 1; exec 1; files 1; size 1; depth 1; "
-            "live 1; sync 1; cold 1; carry-on 1; cycles 1; ");
+            "live 1; sync 1; cold 1; carry-on 1; cycles 1; live-changes 1; live-copy 1; "
+            "live-writer 1; live-rename 1; live-history 1; live-churn 1; live-work 1; ");
 }
 
 TEST_F(Cli, BenchPrintsARankingAndAChartAndKeepsTheTrials) {
@@ -308,6 +309,22 @@ TEST_F(Cli, BenchPrintsARankingAndAChartAndKeepsTheTrials) {
     EXPECT_THAT(text, HasSubstr(part));
   EXPECT_THAT(shell("sandfork bench sped").err, HasSubstr("only snapshot-restore, fork"));
   EXPECT_THAT(shell("sandfork bench burst --variant 7").err, HasSubstr("only 5, 10, 20, 50"));
+}
+
+TEST_F(Cli, BenchShowsEachFigureWithItsUnit) {
+  const std::string text =
+      out(R"sh(sandfork bench live-churn --variant 5x2M-rewritten --trials 1 --out raw.json
+    jq -c '.results[] | [.stages.disk_peak | .unit, has("median_mib", "median_ms")] +
+      [.trials[0].stages | has("disk_peak_mib", "freeze_ms")]' raw.json)sh");
+  EXPECT_THAT(text, testing::ContainsRegex("disk_peak +[0-9.]+ MiB +- +[0-9.]+ MiB"));
+  EXPECT_THAT(text, HasSubstr(R"(["MiB",true,false,true,true])"));
+}
+
+TEST_F(Cli, BenchListsAMillionFilesOnlyOnRequest) {
+  EXPECT_EQ(out(R"sh(sandfork bench --json |
+    jq -c '.[] | select(.id == "live-changes") | .variants, .on_request')sh"),
+            "[\"200-files\",\"100000-files\"]\n[\"1000000-files\"]\n");
+  EXPECT_THAT(shell("sandfork bench live-changes --variant 7").err, HasSubstr(", 1000000-files"));
 }
 
 TEST_F(Cli, DoctorPassesHereAndNamesWhatIsMissing) {

@@ -155,13 +155,16 @@ int list_procedures(const Arguments& arguments) {
   std::vector<Json> all;
   for (bench::Procedure each : bench::all_procedures()) {
     std::erase(each.variants, "");
+    std::string variants = or_dash(join(each.variants, " "));
+    if (!each.on_request.empty()) variants += ", and on request " + join(each.on_request, " ");
     table.push_back({each.name, std::to_string(each.trials), std::to_string(each.parallel),
-                     each.about, or_dash(join(each.variants, " "))});
+                     each.about, variants});
     all.push_back(Json::object({{"id", each.name},
                                 {"about", each.about},
                                 {"trials", each.trials},
                                 {"parallel", each.parallel},
-                                {"variants", each.variants}}));
+                                {"variants", each.variants},
+                                {"on_request", each.on_request}}));
   }
   print(arguments.has("--json") ? Json(all).pretty() : align(table));
   return 0;
@@ -174,6 +177,8 @@ bench::Procedure chosen_procedure(const Arguments& arguments) {
   if (const auto text = arguments.find("--parallel"))
     procedure.parallel = parse_count("--parallel", *text, kMaxParallel);
   const std::vector<std::string>& wanted = arguments.all("--variant");
+  if (!wanted.empty())
+    std::ranges::copy(procedure.on_request, std::back_inserter(procedure.variants));
   for (const std::string& variant : wanted) {
     if (std::ranges::count(procedure.variants, variant) > 0) continue;
     const std::string known = join(procedure.variants, ", ");
