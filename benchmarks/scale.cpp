@@ -1,7 +1,7 @@
 // Measures how the local provider holds up as things grow. It makes hundreds of sandboxes and
 // thousands of snapshots, so it is run by hand, and in steps.
 //
-// usage: sandfork-scale live|renames|chain|idle|crowd COUNT
+// usage: sandfork-scale renames|chain|idle|crowd COUNT
 #include <unistd.h>
 
 #include <map>
@@ -25,7 +25,7 @@ using namespace std::chrono_literals;
 using bench::milliseconds_of;
 using Samples = std::vector<double>;
 
-constexpr int kRounds = 40;
+constexpr int kRounds = 200;
 
 double median(const Samples& samples) { return bench::summarize(samples).median; }
 
@@ -45,27 +45,6 @@ class Scale {
       for (const Snapshot& snapshot : snapshots_) provider_.delete_snapshot(snapshot);
       provider_.collect_garbage();
     });
-  }
-
-  /// Times a whole live snapshot, which is longer than its freeze, and `find` in the same sandbox.
-  void live(std::size_t files) {
-    const Sandbox sandbox = create();
-    sandbox.processes().start({"sleep", "1000"});
-    run(sandbox, fmt::format("for d in $(seq {}); do mkdir $d; seq 100 | split -l 1 - $d/; done",
-                             files / 100));
-    const double first = milliseconds_of([&] { snapshot(sandbox); });
-    Samples ours;
-    Samples find;
-    for (int round = 0; round < kRounds; ++round) {
-      provider_.collect_garbage();
-      find.push_back(milliseconds_of([&] { run(sandbox, {"find", ".", "-size", "+1G"}); }));
-      run(sandbox, "for d in $(seq 10); do echo changed >> $d/aa; done");
-      ours.push_back(milliseconds_of([&] { snapshot(sandbox); }));
-    }
-    fmt::print(
-        "10 changed among {}: snapshot {:.1f} ms, find {:.1f} ms, ratio {:.2f}; the first, of all "
-        "of them, {:.0f} ms\n",
-        files, median(ours), median(find), median(ours) / median(find), first);
   }
 
   void renames(std::size_t count) const {
@@ -157,7 +136,7 @@ class Scale {
     provider_.collect_garbage();
     Samples creates;
     Samples destroys;
-    for (int round = 0; round < 5 * kRounds; ++round) {
+    for (int round = 0; round < kRounds; ++round) {
       std::this_thread::sleep_for(30ms);
       std::vector<Sandbox> made;
       creates.push_back(milliseconds_of([&] { made.push_back(create()); }));
@@ -173,13 +152,12 @@ class Scale {
 
 void run(const std::string& name, std::size_t count) {
   const std::map<std::string, std::function<void(Scale&, std::size_t)>> parts{
-      {"live", &Scale::live},
       {"renames", &Scale::renames},
       {"chain", &Scale::chain},
       {"idle", &Scale::idle},
       {"crowd", &Scale::crowd}};
   if (!parts.contains(name) || count < 10)
-    fail(ErrorCode::invalid_input, "usage: sandfork-scale live|renames|chain|idle|crowd COUNT");
+    fail(ErrorCode::invalid_input, "usage: sandfork-scale renames|chain|idle|crowd COUNT");
   Scale scale;
   parts.at(name)(scale, count);
 }

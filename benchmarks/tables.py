@@ -2,7 +2,7 @@
 
 Each table replaces what stands between `<!-- NAME -->` and `<!-- end -->`.
 
-usage: tables.py RESULTS PAGE floor|procedures|headline
+usage: tables.py RESULTS PAGE floor|procedures|live|headline
 """
 
 import json
@@ -90,12 +90,16 @@ def steps(root: dict[str, float]) -> list[Row]:
     return rows
 
 
+def results_in(who: str, name: str, provider: str, variant: str | None) -> list[Any]:
+    results = load(who, name)["results"]
+    return [each for each in results if (each["provider"], each["variant"]) == (provider, variant)]
+
+
 def median_in(who: str, name: str, provider: str, variant: str | None, stages: str) -> float | None:
     """Returns the median of the sum of those stages, or None if the provider took no part."""
     sums = [
         sum(trial["stages"][f"{stage}_ms"] for stage in stages.split())
-        for result in load(who, name)["results"]
-        if (result["provider"], result["variant"]) == (provider, variant)
+        for result in results_in(who, name, provider, variant)
         for trial in result["trials"]
         if trial["outcome"] == "success"
     ]
@@ -160,6 +164,74 @@ def procedure_tables() -> dict[str, str]:
     }
 
 
+def live_rows(case: str, name: str, variant: str, labels: dict[str, str]) -> list[Row]:
+    """Returns a row for each stage that `labels` names. Only the first row names the case."""
+
+    def cell(who: str, provider: str, stage: str) -> str:
+        for result in results_in(who, name, provider, variant):
+            if summary := result["stages"].get(stage):
+                unit = summary["unit"]
+                value = summary[f"median_{unit.lower()}"]
+                return f"{value:.0f}" if unit == "snapshots" else f"{figure(value)} {unit}"
+        return ""
+
+    rows: list[Row] = []
+    for stage, label in labels.items():
+        ours, docker = (cell("root", each, stage) for each in ("local", "docker"))
+        is_time = ours.endswith(" ms")
+        times = against_docker(label, name, stage, variant)[3] if is_time else ""
+        rows.append(
+            ["" if rows else case, label, ours, docker, times, cell("user", "local", stage)]
+        )
+    return rows
+
+
+def live_tables() -> dict[str, str]:
+    call = {"snapshot": "Snapshot", "freeze": "Freeze"}
+    idle = "Snapshot, against an idle one"
+    unchanged = {
+        "unchanged_snapshot": "Snapshot",
+        "unchanged_snapshot_ratio": idle,
+        "unchanged_disk": "More disk",
+    }
+    changed = call | {"snapshot_ratio": idle}
+    copy = call | {"snapshot_ratio": "Snapshot, against a plain copy"}
+    writer = {"first_freeze": "Freeze of the first snapshot", "freeze": "Freeze of a later one"}
+    rename = {"rename": "Rename", "rename_freeze": "Freeze of the rename"} | call
+    history = {
+        "taken": "Snapshots taken",
+        "disk": "More disk",
+        "restore": "Restore of the newest",
+        "restore_ratio": "That restore, against one of a small file",
+        "middle_restore": "Restore of the middle one",
+        "oldest_restore": "Restore of the oldest",
+    }
+    churn = {"disk": "Disk at the end", "disk_peak": "Disk at the peak"}
+    work = {
+        "files_ratio": "Work on 20,000 files, against no snapshot",
+        "writes_ratio": "Small writes to one file, against no snapshot",
+    }
+    replaced = "100 snapshots that replace each other, after"
+    cases = [
+        ("None of 100,000 files changed", "live-changes", "100000-files", unchanged),
+        ("10 of 100,000 files changed", "live-changes", "100000-files", changed),
+        ("10 of 1,000,000 files changed", "million", "1000000-files", changed),
+        ("20,000 new files", "live-copy", "20000-files", copy),
+        ("A new 1 GiB file", "live-copy", "1G", copy),
+        ("A steady writer in 20,000 new files", "live-writer", "20000-files", writer),
+        ("A steady writer in a new 1 GiB file", "live-writer", "1G", writer),
+        ("A directory of 20,000 files renamed", "live-rename", "20000-files", rename),
+        ("Up to 50 snapshots, after small writes to 1 GiB", "live-history", "50x1G", history),
+        (f"{replaced} small writes to 50 MB", "live-churn", "100x50MB", churn),
+        (f"{replaced} rewrites of 50 MB", "live-churn", "100x50MB-rewritten", churn),
+        ("Work after a snapshot", "live-work", "20000-files", work),
+    ]
+    if not (RESULTS / "root" / "million.json").exists():
+        cases = [case for case in cases if case[1] != "million"]
+    head = ["Busy sandbox", *docker_head("Figure"), "As an ordinary user"]
+    return {"live": table(head, [row for case in cases for row in live_rows(*case)])}
+
+
 def headline_tables() -> dict[str, str]:
     def row(label: str, name: str, stages: str = "total", variant: str | None = None) -> Row:
         return against_docker(label, name, stages, variant)[:-1]
@@ -176,7 +248,12 @@ def headline_tables() -> dict[str, str]:
     return {"headline": table(docker_head("Operation"), rows)}
 
 
-PARTS = {"floor": floor_tables, "procedures": procedure_tables, "headline": headline_tables}
+PARTS = {
+    "floor": floor_tables,
+    "procedures": procedure_tables,
+    "live": live_tables,
+    "headline": headline_tables,
+}
 page = PAGE.read_text()
 for mark, text in PARTS[sys.argv[3]]().items():
     page, count = re.subn(f"(?s)(?<=<!-- {mark} -->\n).*?(?=<!-- end -->)", text, page, count=1)
