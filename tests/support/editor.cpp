@@ -222,7 +222,7 @@ int apply(const std::string& operation, const char* path, const std::string& tex
       {"submit", [&] { return held.submit(path, number, 1 + (number % 1000)); }},
       {"await", [&] { return held.await(); }},
       {"flood", [&] { return flood(path, number); }},
-      {"sleep", [&] { return ::usleep(static_cast<useconds_t>(number)); }},
+      {"print", [&] { return std::cout << path << '\n' ? 0 : -1; }},
       {"describe", [&] { return describe(std::string(path) == "times"); }}};
   return operations.at(operation)();
 }

@@ -26,8 +26,8 @@ class BusySandbox : public OwnStore {
 
   /// Has the editor run these lines, and returns its output.
   std::string edit(const std::string& lines) {
-    editor().write(lines + "rename /editor /editor/end\n" + "mkdir /editor\nlink / /end\n");
-    constexpr std::string_view kEnd = "ENOTDIR\nEEXIST\nEPERM\n";
+    editor().write(lines + "print end\n");
+    constexpr std::string_view kEnd = "end\nok\n";
     std::string output;
     while (!output.ends_with(kEnd)) output += editor().read({.timeout = 60s}).value().bytes;
     return output.substr(0, output.size() - kEnd.size());
