@@ -24,14 +24,18 @@ inline constexpr std::string_view kHostname = "sandbox";
 
 // The keeper sends these messages to init, which says `Done` once it has started.
 
-/// The first message. Init undoes a rebuild that an earlier init left unfinished, and does not
-/// answer.
-struct BeginInit {
+/// Comes with the sandbox's root directory, before any request that needs files. Init makes that
+/// its root, undoes a rebuild that an earlier init left unfinished, and does not answer.
+struct EnterRoot {
   static constexpr std::uint32_t kType = 106;
   /// The sandbox's token for `ReservedNames`.
   std::string token{};
   static auto fields(auto& m) { return std::tie(m.token); }
 };
+
+/// Asks init to kill all other processes, and to let go of the sandbox's root. Answer: `Done`,
+/// after which nothing can write to the sandbox's files.
+using LeaveRoot = wire::Empty<109>;
 
 /// Asks init to make a new sandbox ready for use. Answer: `Done`.
 struct Prepare {

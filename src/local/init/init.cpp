@@ -55,6 +55,11 @@ void confine_worker(const exec::WorkerLimits& limits) {
   }
 }
 
+void change_root(const Fd& dir) {
+  check(::fchdir(dir.get()), "change the root");
+  check(::chroot("."), "change the root");
+}
+
 class Init {
  public:
   Init(Channel& keeper, Fd renames) : keeper_(&keeper), renames_(std::move(renames)) {
@@ -78,11 +83,14 @@ class Init {
 
  private:
   void handle(const Frame& frame) {
-    if (frame.is<exec::BeginInit>()) {
-      reserved_names_ = exec::ReservedNames(frame.as<exec::BeginInit>().token);
+    if (frame.is<exec::EnterRoot>()) {
+      change_root(keeper_->take_fd());
+      reserved_names_ = exec::ReservedNames(frame.as<exec::EnterRoot>().token);
       // Start even if an undo fails, since every file is still in one of two directories.
       best_effort([&] { undo_unfinished_rebuild(reserved_names_); });
       best_effort(undo_rebuild_of_old_version);
+    } else if (frame.is<exec::LeaveRoot>()) {
+      leave_root();
     } else if (frame.is<exec::Freeze>()) {
       stay_frozen();  // Each thread that it stopped has sent a SIGCHLD, so `reap` is next.
     } else if (frame.is<exec::ForkSupervisor>()) {
@@ -108,6 +116,14 @@ class Init {
       exec::prepare(frame.as<exec::Prepare>());
       keeper_->send(Done{});
     }
+  }
+
+  void leave_root() {
+    for (::kill(-1, SIGKILL); reap(); ::kill(-1, SIGKILL)) wait_for(workers_.fd(), POLLIN);
+    // An earlier undo may have failed on a full disk. The keeper checks the outcome.
+    best_effort([&] { undo_unfinished_rebuild(reserved_names_); });
+    change_root(staging_area_);
+    keeper_->send(Done{});
   }
 
   void stay_frozen() {
@@ -139,6 +155,8 @@ class Init {
 
   Channel* keeper_;
   Fd renames_;
+  /// The root with which init starts. It holds nothing but /dev, /proc and /sys.
+  Fd staging_area_ = open_at(AT_FDCWD, "/", {.flags = O_PATH});
   exec::ReservedNames reserved_names_;
   exec::WorkerProcesses workers_;
   Tracees tracees_;

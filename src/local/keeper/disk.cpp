@@ -33,6 +33,10 @@ constexpr std::size_t kTooDeep = isolation::kMaxLayers / 2;
 
 void Disk::add_layer(const std::string& base, const char* link) const {
   store::LayerDraft layer(*store_);
+  add_layer(layer, base, link);
+}
+
+void Disk::add_layer(store::LayerDraft& layer, const std::string& base, const char* link) const {
   layer.set_base(base);
   layer.inherit_root();
   store::drop_link(*store_, path_, kNext);

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "local/common/isolation/root_filesystem.hpp"
+#include "local/common/isolation/overlay.hpp"
 #include "local/common/store/layers.hpp"
 #include "local/keeper/snapshotter_client.hpp"
 
@@ -23,6 +23,8 @@ class Disk {
 
   /// Makes a writable layer on top of `base`, and points the sandbox's link `link` at it.
   void add_layer(const std::string& base, const char* link) const;
+  /// Does the same with an empty draft that was made earlier.
+  void add_layer(store::LayerDraft& layer, const std::string& base, const char* link) const;
 
   /// Returns the overlay whose top layer `link` points at. Its layers stay on disk until `release`.
   isolation::Overlay prepare_overlay(const char* link);

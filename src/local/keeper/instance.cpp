@@ -38,37 +38,50 @@ Instance::Instance(const store::Store& store, Programs programs, records::Sandbo
       disk_(store, std::move(path)),
       reserved_names_(token_of(record_.id)) {}
 
-Instance Instance::create(const store::Store& store, Programs programs, const Create& request,
-                          Fd secrets_fd, const std::function<void(int)>& on_folder) {
-  auto record = records::from_text<records::SandboxRecord>(request.record, "the new sandbox");
+Instance Instance::create(const store::Store& store, Programs programs,
+                          records::SandboxRecord record, const CreateSteps& steps) {
   set_log_subject(record.id);
   isolation::Launch launch(programs.init.get(), -1);
-  const std::string& base_layer = request.base_layer;
   store::Draft draft(store, record.id);
   Instance instance(store, std::move(programs), std::move(record), draft.path(), draft.take_lock());
-  const records::SandboxRecord& made = instance.record_;
-  instance.disk_.add_layer(base_layer, store::kBase);
-  launch.finished("make a layer");
-  instance.limiter_.emplace(made.settings.limits, made.id, instance.folder());
-  launch.finished("make cgroups");
-
+  records::SandboxRecord& made = instance.record_;
   // Init must end before the draft and the cgroups, which it uses, are removed.
   ScopeGuard undo([&] {
     launch.abandon();
     instance.end_init();
   });
-  instance.launch_init(launch, store::kBase, [&] {
-    on_folder(instance.folder());
-    if (!store::add_link(store, draft.path(), store::kOrigin, base_layer))
-      store::fail_missing_layer(base_layer);
-    if (!made.durable) store::mark_unflushed(store, draft.path());
-    launch.finished("make the socket and links");
-  });
+  instance.limiter_.emplace(made.settings.limits, made.id, instance.folder());
+  instance.begin_launch(launch);
+  launch.finished("make cgroups");
+  std::optional<store::LayerDraft> layer(std::in_place, store);
+  steps.on_folder(instance.folder());
+  launch.finished("make a layer and the socket");
+  if (steps.is_ahead) {
+    instance.finish_launch(launch);
+    instance.await_init();
+  }
+
+  auto [request, secrets_fd] = steps.take_request();
+  if (steps.is_ahead) made = records::from_text<records::SandboxRecord>(request.record, made.id);
+  instance.disk_.add_layer(*layer, request.base_layer, store::kBase);
+  layer.reset();
+  isolation::Overlay overlay = instance.disk_.prepare_overlay(store::kBase);
+  if (!steps.is_ahead) {
+    launch.finished("find the layers");
+    instance.finish_launch(launch);
+  }
   isolation::Timeline& timeline = instance.running_.timelines.keeper;
+  instance.mount_root(std::move(overlay), store::kBase);
+  timeline.finished("mount the overlay");
   instance.send_prepare(made.from.empty(), request.certificates);
+  if (!store::add_link(store, draft.path(), store::kOrigin, request.base_layer))
+    store::fail_missing_layer(request.base_layer);
+  if (!made.durable) store::mark_unflushed(store, draft.path());
   instance.attach_network(std::move(secrets_fd));
+  timeline.finished("make the links and the network");
+  instance.await_init();
   instance.running_.init.expect<Done>(wait_context());
-  timeline.finished("prepare the files and the network");
+  timeline.finished("wait for init to prepare the files");
 
   store::Sandboxes(store).publish(draft, made);
   timeline.finished("publish");
@@ -138,8 +151,7 @@ void Instance::stop() {
   }
   network_.reset();
   running_.network.reset();
-  ipc_namespace_.reset();
-  unmount_if_ended();
+  unmount_if_unused();
   limiter_.reset();
   store::clear_leaked_resources(folder());
   best_effort([&] {  // Otherwise the next keeper finds the note, and tries again.
@@ -161,49 +173,69 @@ void Instance::destroy() {
 }
 
 void Instance::ensure_init() {
-  if (running_.process && !is_ready(init_process(), POLLIN)) return;
-  end_init();
-  launch_init(store::kBase);
+  if (running_.process && is_ready(init_process(), POLLIN)) end_init();
+  if (!is_occupied_) occupy(store::kBase);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
-void Instance::launch_init(const char* link) {
-  unmount_if_ended();  // Otherwise the new init would hold the old mount and its layers too.
+void Instance::occupy(const char* link) {
+  ScopeGuard undo([&] { end_init(); });
+  unmount_if_unused();  // Otherwise a new init would hold the old mount and its layers too.
   best_effort([&] { remove_unfinished_files(); });
   store::ensure_free_space(*store_);
-  isolation::Launch launch(programs_.init.get(), running_.network.get(), ipc_namespace_.get());
-  launch_init(launch, link, [] {});
-  ipc_namespace_.reset();
+  std::optional<isolation::Launch> launch;
+  if (!running_.process) begin_launch(launch.emplace(programs_.init.get(), running_.network.get()));
+  isolation::Overlay overlay = disk_.prepare_overlay(link);
+  if (launch) finish_launch(*launch);
+  mount_root(std::move(overlay), link);
+  await_init();
+  undo.dismiss();
   if (!disk_.has_in_root(reserved_names_.journal())) return;
   // A freeze waits for init to undo a rename, so that this time does not count against a command.
   freeze();
   thaw();
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): only when the layers have just been merged.
-void Instance::launch_init(isolation::Launch& launch, const char* link,
-                           const std::function<void()>& meanwhile) {
+void Instance::begin_launch(isolation::Launch& launch) {
+  launch.proceed({limiter().resources(), record_.settings.rename_assist});
   store::note_init(folder(), launch.pid());
-  isolation::LaunchPlan plan{disk_.prepare_overlay(link), limiter().resources(),
-                             record_.settings.rename_assist};
-  plan.overlay.durable = record_.durable;
-  launch.finished("find the layers");
-  launch.proceed(plan);
-  meanwhile();
-  has_unflushed_links_ = record_.durable;
-  try {
-    running_ = launch.finish();
-    // This is sent along with the next message.
-    running_.init.queue(exec::BeginInit{token_of(record_.id)});
-    limiter().show_memory_usage_in(std::move(running_.memory_usage));
-    if (disk_.is_current()) return;
-    end_init();
-  } catch (const Error&) {
-    end_init();
-    launch.abandon();
-    if (disk_.is_current()) throw;
+}
+
+void Instance::finish_launch(isolation::Launch& launch) {
+  running_ = launch.finish();
+  is_init_starting_ = true;
+  limiter().show_memory_usage_in(std::move(running_.memory_usage));
+}
+
+void Instance::await_init() {
+  if (!std::exchange(is_init_starting_, false)) return;
+  running_.init.expect<Done>(wait_context());
+  running_.timelines.init.finished("load seccomp, and run init's program");
+}
+
+void Instance::mount_root(isolation::Overlay overlay, const char* link) {
+  // A merge can move a layer between the moment that it is pinned and the mount.
+  for (;; overlay = disk_.prepare_overlay(link)) {
+    overlay.durable = record_.durable;
+    try {
+      overlay_ = isolation::attach_overlay(running_.mounts.get(), overlay);
+    } catch (const Error&) {
+      if (disk_.is_current()) throw;
+    }
+    if (overlay_.root && disk_.is_current()) break;
+    unmount_if_unused();
   }
-  launch_init(link);
+  is_occupied_ = true;
+  has_unflushed_links_ = record_.durable;
+  // This is sent along with the next message.
+  running_.init.queue(exec::EnterRoot{token_of(record_.id)}, {overlay_.root.get()});
+}
+
+void Instance::vacate() {
+  if (!is_occupied_) return;
+  thaw();
+  if (disk_.snapshotter() != nullptr) disk_.forget_live_snapshots();
+  ask_init(exec::LeaveRoot{});
+  is_occupied_ = false;
 }
 
 void Instance::flush_links() {
@@ -244,13 +276,21 @@ void Instance::end_init() {
   if (disk_.snapshotter() != nullptr) disk_.forget_live_snapshots();
   running_.process.reset();
   running_.init = {};
-  is_frozen_ = false;
+  is_frozen_ = is_occupied_ = is_init_starting_ = false;
   rebuilding_for_.reset();
 }
 
-void Instance::unmount_if_ended() {
-  if (running_.process) return;
-  running_.root.reset();
+void Instance::unmount_if_unused() {
+  overlay_.scratch_namespace.reset();
+  if (is_occupied_) return;
+  if (running_.process && overlay_.root &&
+      !succeeds([&] { isolation::detach_overlay(running_.mounts.get()); }))
+    end_init();
+  if (!running_.process) {
+    running_.mounts.reset();
+    running_.proc.reset();
+  }
+  overlay_.root.reset();
   disk_.release();
 }
 
@@ -263,7 +303,7 @@ void Instance::end_transfer(const std::string& temporary, bool has_cleaned_up) {
   best_effort([&] {
     if (!has_cleaned_up) {
       disk_.remove_files([&](const std::string& name) { return name == temporary; },
-                         running_.process ? running_.root.get() : -1);
+                         is_occupied_ ? overlay_.root.get() : -1);
     }
     unfinished_.erase(temporary);
   });
@@ -276,18 +316,23 @@ void Instance::remove_unfinished_files() {
   follows_crash_ = false;
 }
 
-void Instance::freeze() {
-  if (!running_.process || is_frozen_) return;
+template <wire::Message M>
+void Instance::ask_init(const M& request) {
   try {
-    running_.init.send(exec::Freeze{});
+    running_.init.send(request);
     // Init may first have to finish rebuilding a large directory.
     Frame answer = running_.init.receive();
     while (handle_notification(answer)) answer = running_.init.receive();
     answer.as<Done>();
-    is_frozen_ = true;
   } catch (const Hangup&) {
     on_init_died();
   }
+}
+
+void Instance::freeze() {
+  if (!is_occupied_ || is_frozen_) return;
+  ask_init(exec::Freeze{});
+  is_frozen_ = is_occupied_;
 }
 
 void Instance::thaw() {
@@ -308,14 +353,14 @@ void Instance::undo_unfinished_rename() {
     limiter_.reset();
     store::flush_item(*store_, disk_.path());
   });
-  launch_init(store::kBase);
+  occupy(store::kBase);
 }
 
 void Instance::quiesce() {
   freeze();
-  if (!running_.process) remove_unfinished_files();
+  if (!is_occupied_) remove_unfinished_files();
   if (!disk_.has_in_root(reserved_names_.journal())) return;
-  if (!running_.process) undo_unfinished_rename();
+  if (!is_occupied_) undo_unfinished_rename();
   if (!disk_.has_in_root(reserved_names_.journal())) return;
   fail(ErrorCode::exhausted,
        "the rename of a directory was cut short, and its files cannot be put back yet; free some "
@@ -324,15 +369,9 @@ void Instance::quiesce() {
 
 std::string Instance::seal() {
   disk_.require_room();
+  // No descriptor of a file is ever handed out, so with no process left, nothing can write.
+  vacate();
   quiesce();
-  if (const auto proc = procfs()) {
-    past_cpu_time_ += count_processes(*proc).cpu_time;
-    ipc_namespace_ = try_open(AT_FDCWD, "/proc/" + std::to_string(running_.pid) + "/ns/ipc");
-  }
-  // Ending init ends every process, and no descriptor of a file is handed out, so nothing can
-  // write.
-  end_init();
-  remove_unfinished_files();
   return disk_.seal();
 }
 
@@ -344,8 +383,8 @@ std::optional<std::string> Instance::live_snapshot() {
     });
     quiesce();
     const auto proc = procfs();
-    if (!proc) return seal();
-    const int root = running_.root.get();
+    if (!proc || !is_occupied_) return seal();
+    const int root = overlay_.root.get();
     if (!disk_.copy_changes(find_open_files(*proc, stat_of(root).st_dev, disk_.upper()),
                             reserved_names_, root, folder()))
       return std::nullopt;
@@ -366,7 +405,6 @@ void Instance::roll_back(const std::string& layer) {
   disk_.add_layer(layer, store::kNext);
   if (const auto proc = procfs()) past_cpu_time_ += count_processes(*proc).cpu_time;
   end_init();
-  ipc_namespace_.reset();
 
   // The snapshot may be another sandbox's, and lack this one's working directory or even its user.
   const bool is_stopped = !limiter_;
@@ -375,7 +413,7 @@ void Instance::roll_back(const std::string& layer) {
     end_init();
     if (is_stopped) limiter_.reset();
   });
-  launch_init(store::kNext);
+  occupy(store::kNext);
   send_prepare(false);
   running_.init.expect<Done>(wait_context());
 
@@ -388,18 +426,13 @@ void Instance::roll_back(const std::string& layer) {
 }
 
 std::optional<Procfs> Instance::procfs() const {
-  Fd dir = running_.process ? try_open(running_.root.get(), "proc",
-                                       {O_RDONLY | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS})
-                            : Fd();
-  // Once init has died, what is at that path is a folder of the sandbox's own making.
-  if (!dir || stat_of(dir.get()).st_dev == stat_of(running_.root.get()).st_dev) return std::nullopt;
-  return Procfs(std::move(dir));
+  return running_.process ? std::optional(Procfs(duplicate(running_.proc.get()))) : std::nullopt;
 }
 
 std::uint64_t Instance::disk_used() const {
-  const auto proc = procfs();
+  const auto proc = is_occupied_ ? procfs() : std::nullopt;
   return disk_.bytes_changed() +
-         (proc ? bytes_in_deleted_files(*proc, stat_of(running_.root.get()).st_dev) : 0);
+         (proc ? bytes_in_deleted_files(*proc, stat_of(overlay_.root.get()).st_dev) : 0);
 }
 
 Usage Instance::usage() const {

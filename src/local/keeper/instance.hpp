@@ -26,13 +26,25 @@ struct Programs {
   TrustedPeers peers;
 };
 
-/// Init comes and goes: a snapshot of an idle sandbox ends it, and the next command or file call
-/// starts another.
+/// What a new keeper does besides making its sandbox.
+struct CreateSteps {
+  /// Is called with the sandbox's folder, before that is published.
+  std::function<void(int)> on_folder;
+  /// Returns the request and its secrets descriptor. It is called once all has been done that needs
+  /// neither.
+  std::function<std::pair<Create, Fd>()> take_request;
+  /// Whether `take_request` may have to wait, because the keeper was started ahead.
+  bool is_ahead = false;
+};
+
+/// The overlay comes and goes: a snapshot of an idle sandbox takes it away from init, and the next
+/// command or file call mounts another.
 class Instance {
  public:
-  /// Publishes the sandbox once its first init is ready. `on_folder` is called before that.
-  static Instance create(const store::Store& store, Programs programs, const Create& request,
-                         Fd secrets_fd, const std::function<void(int)>& on_folder);
+  /// Publishes the sandbox once it is ready. Only the id, the limits and the setting for rename
+  /// assist are taken from `record`, and the request's record must have the same.
+  static Instance create(const store::Store& store, Programs programs,
+                         records::SandboxRecord record, const CreateSteps& steps);
   /// Takes over an existing sandbox. Returns nothing if it already has a keeper.
   static std::optional<Instance> adopt(const store::Store& store, Programs programs,
                                        const std::string& id);
@@ -58,6 +70,7 @@ class Instance {
   records::PortRecord expose(std::uint16_t port, const ExposeOptions& options);
   void close_port(std::uint16_t port);
 
+  /// Makes sure that there is an init, and that it has the sandbox's files.
   void ensure_init();
   template <wire::Message M>
   void tell_init(const M& message, std::initializer_list<int> fds = {}) {
@@ -79,7 +92,7 @@ class Instance {
   void end_init();
   void on_init_died();
   /// Unmounting takes time for each cached file, so the keeper does it after it has answered.
-  void unmount_if_ended();
+  void unmount_if_unused();
 
   /// Returns the name under which a new file worker is to write. Snapshots leave that name out.
   std::string begin_transfer();
@@ -90,9 +103,9 @@ class Instance {
   void freeze();
   void thaw();
 
-  /// `seal` ends init, and `live_snapshot` copies. Each returns a sealed layer with the current
-  /// files. `live_snapshot` returns nothing if the copy goes on in the background. It must then be
-  /// called again, once the disk is no longer copying.
+  /// `seal` ends all processes but init, and `live_snapshot` copies. Each returns a sealed layer
+  /// with the current files. `live_snapshot` returns nothing if the copy goes on in the background.
+  /// It must then be called again, once the disk is no longer copying.
   std::string seal();
   std::optional<std::string> live_snapshot();
   /// Freezes the sandbox until `thaw`, so that another process can read its files where they are.
@@ -114,14 +127,23 @@ class Instance {
   static WaitContext wait_context();
   /// Handles a message that init sent on its own. Returns false for an answer to a request.
   bool handle_notification(const Frame& frame);
+  /// Waits for the answer, or for the end of init.
+  template <wire::Message M>
+  void ask_init(const M& request);
   /// Freezes the processes, and clears away what a killed rename or file call has left.
   void quiesce();
   void undo_unfinished_rename();
-  /// Removes the temporary files of killed file workers. Init must not be running.
+  /// Removes the temporary files of killed file workers. The overlay must not be in use.
   void remove_unfinished_files();
-  void launch_init(const char* link);
-  void launch_init(isolation::Launch& launch, const char* link,
-                   const std::function<void()>& meanwhile);
+  /// Starts init if there is none, and gives it the overlay whose top layer `link` points at.
+  void occupy(const char* link);
+  void begin_launch(isolation::Launch& launch);
+  void finish_launch(isolation::Launch& launch);
+  void await_init();
+  /// `overlay` must have come from `Disk::prepare_overlay` with this link.
+  void mount_root(isolation::Overlay overlay, const char* link);
+  /// Takes the overlay away from init, so that nothing can write to it.
+  void vacate();
   void send_prepare(bool from_image, const std::string& certificates = {});
   void attach_network(Fd secrets_fd);
   /// Changes the record in the store and in memory, or in neither if it fails.
@@ -138,11 +160,14 @@ class Instance {
   std::set<std::string> unfinished_;
   /// Whether an earlier keeper was killed, whose workers may have left temporary files.
   bool follows_crash_ = false;
-  /// From a seal until the next init starts, this keeps the sandbox's IPC objects.
-  Fd ipc_namespace_;
   std::optional<pid_t> rebuilding_for_;
   std::optional<Limiter> limiter_;
   isolation::Launched running_;
+  /// Whether init has yet to say that it has started.
+  bool is_init_starting_ = false;
+  isolation::AttachedOverlay overlay_;
+  /// Whether init's root is the overlay.
+  bool is_occupied_ = false;
   std::optional<NetworkManager> network_;
   bool is_frozen_ = false;
   bool has_unflushed_links_ = false;

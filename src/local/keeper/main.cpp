@@ -43,17 +43,36 @@ Fd open_init_program(const std::string& path) {
   return copy;
 }
 
-void create_and_serve(const Create& request, Programs programs, Channel& client,
-                      const store::Store& store) {
+/// Waits for the request of a client that has started this keeper ahead.
+Create await_request(Channel& client) {
+  if (!wait_for(client.fd(), POLLIN, {.deadline = deadline_after(2 * StartAhead::kShelfLife)}) ||
+      !client.fill())
+    fail(ErrorCode::cancelled, "cancelled");
+  return client.expect<Create>();
+}
+
+/// Returns the layer that background maintenance should start from, as `KeeperServer::run` does.
+std::string create_and_serve(const Frame& first, Programs programs, Channel& client,
+                             const store::Store& store) {
+  const bool is_ahead = first.is<StartAhead>();
+  Create request = is_ahead ? Create{first.as<StartAhead>().record} : first.as<Create>();
   Fd listener;
+  const CreateSteps steps{
+      .on_folder = [&](int folder) { listener = listen_at(folder, kSocketName); },
+      .take_request =
+          [&] {
+            if (is_ahead) request = await_request(client);
+            return std::pair(std::move(request), client.take_fd());
+          },
+      .is_ahead = is_ahead};
   ScopeGuard leave_nothing([&] { store::empty_trash(store); });
-  Instance instance =
-      Instance::create(store, std::move(programs), request, client.take_fd(),
-                       [&](int folder) { listener = listen_at(folder, kSocketName); });
+  Instance instance = Instance::create(
+      store, std::move(programs),
+      records::from_text<records::SandboxRecord>(request.record, "the new sandbox"), steps);
 
   ScopeGuard unless_delivered([&] {
     instance.destroy();
-    instance.unmount_if_ended();
+    instance.unmount_if_unused();
   });
   for (const std::string& notice : instance.limiter().notices())
     store::ProgressReporter(client).notice(notice);
@@ -66,16 +85,16 @@ void create_and_serve(const Create& request, Programs programs, Channel& client,
   client = {};
   // If this fails, the first command retries and gets the error.
   best_effort([&] { instance.flush_links(); });
-  server.run();
+  return server.run();
 }
 
-void adopt_and_serve(const Adopt& request, Programs programs, Channel& client,
-                     const store::Store& store) {
+std::string adopt_and_serve(const Adopt& request, Programs programs, Channel& client,
+                            const store::Store& store) {
   set_log_subject(request.id);
   auto instance = Instance::adopt(store, std::move(programs), request.id);
   if (!instance) {
     client.send(Adopted{false});
-    return;
+    return "";
   }
   instance->mark_status(SandboxStatus::stopped);
   ::unlinkat(instance->folder(), kSocketName, 0);  // A keeper that crashed leaves its socket.
@@ -83,7 +102,7 @@ void adopt_and_serve(const Adopt& request, Programs programs, Channel& client,
                       SandboxStatus::stopped);
   client.send(Adopted{true});
   server.add_caller(std::exchange(client, {}));
-  server.run();
+  return server.run();
 }
 
 void keep(const std::string& own_path, Channel& client, const store::Store& store) {
@@ -95,13 +114,11 @@ void keep(const std::string& own_path, Channel& client, const store::Store& stor
   std::signal(SIGCHLD, SIG_IGN);  // Children are watched by descriptor, and reaped by the kernel.
 
   const Frame first = client.receive();
-  if (first.is<Create>()) {
-    create_and_serve(first.as<Create>(), std::move(programs), client, store);
-  } else {
-    adopt_and_serve(first.as<Adopt>(), std::move(programs), client, store);
-  }
+  const std::string sealed =
+      first.is<Adopt>() ? adopt_and_serve(first.as<Adopt>(), std::move(programs), client, store)
+                        : create_and_serve(first, std::move(programs), client, store);
   client = {};
-  become_maintenance_process(store);
+  become_maintenance_process(store, sealed);
 }
 
 }  // namespace

@@ -25,7 +25,18 @@ inline constexpr const char* kSocketName = "keeper.sock";
 /// status without asking a busy keeper. A sandbox with no keeper is stopped, whatever the mark.
 inline constexpr std::array kMarkedStatuses{SandboxStatus::stopped, SandboxStatus::paused};
 
-// A new keeper's first message is `Create` or `Adopt`.
+// A new keeper's first message is `Create`, `StartAhead` or `Adopt`.
+
+/// Has the keeper do all that needs no snapshot or image, and then wait for `Create`. There is no
+/// answer, unless it fails.
+struct StartAhead {
+  static constexpr std::uint32_t kType = 203;
+  /// The client must send `Create` within this time. The keeper waits for twice as long.
+  static constexpr std::chrono::seconds kShelfLife{30};
+  /// The text of a `SandboxRecord` with the sandbox's id, limits and setting for rename assist.
+  std::string record{};
+  static auto fields(auto& m) { return std::tie(m.record); }
+};
 
 /// Comes with the secrets descriptor. Answer: any `store::ProgressReport`, then `Done` once it is
 /// ready.

@@ -21,6 +21,10 @@ namespace {
 
 using enum SandboxStatus;
 
+/// Maintenance starts this long after a snapshot. It then does not compete with a restore that
+/// follows at once, and one process serves a burst of snapshots.
+constexpr std::chrono::milliseconds kMaintenanceDelay{10};
+
 Fd catch_terminate_signal() {
   sigset_t signals;
   ::sigemptyset(&signals);
@@ -55,9 +59,10 @@ bool KeeperServer::is_needed() const {
   return status_ && (status_ != stopped || (lifetime_.is_limited() && !is_leaving_));
 }
 
-void KeeperServer::run() {
+std::string KeeperServer::run() {
   for (stop_if_idle(); is_needed(); stop_if_idle()) poll_once();
   if (status_) ::unlinkat(instance_->folder(), kSocketName, 0);
+  return pending_maintenance_.value_or("");
 }
 
 void KeeperServer::poll_once() {
@@ -82,6 +87,7 @@ void KeeperServer::poll_once() {
   }
   set.watch(listener_.get(), POLLIN, [this] { accept_callers(); });
   if (!reader_) set.wake_at(idle_stop_);
+  set.wake_at(maintenance_due_);
   set.dispatch();
 
   release_files_if_read();
@@ -90,9 +96,21 @@ void KeeperServer::poll_once() {
   }
   activity_.advance();
   calls_.remove_if([](const ClientCall& call) { return !call.caller; });
-  instance_->unmount_if_ended();
-  if (const auto layer = std::exchange(pending_maintenance_, {}))
-    fork_maintenance_process(*store_, *layer);
+  instance_->unmount_if_unused();
+  start_maintenance_if_due();
+}
+
+void KeeperServer::start_maintenance_if_due() {
+  if (!pending_maintenance_) return;
+  if (!maintenance_due_) maintenance_due_ = deadline_after(kMaintenanceDelay);
+  if (!has_passed(maintenance_due_)) return;
+  fork_maintenance_process(*store_, *pending_maintenance_);
+  pending_maintenance_.reset();
+  maintenance_due_.reset();
+}
+
+void KeeperServer::request_maintenance() {
+  if (!pending_maintenance_) pending_maintenance_.emplace();
 }
 
 // A network connection needs a process at its end, so only processes count as activity.
@@ -378,7 +396,7 @@ void KeeperServer::destroy() {
 }
 
 void KeeperServer::roll_back(const std::string& layer) {
-  pending_maintenance_.emplace();
+  request_maintenance();
   // The sandbox's processes may be gone even if the rollback fails.
   const ScopeGuard tell_callers([&, init = instance_->init_pid()] {
     if (instance_->init_pid() == init) return;
@@ -406,7 +424,7 @@ bool KeeperServer::snapshot(const TakeSnapshot& request, Channel& caller) {
   activity_.suspend();
   const ScopeGuard carry_on([&] { thaw_unless_paused(); });
   ScopeGuard undo([&] {
-    pending_maintenance_.emplace();
+    request_maintenance();
     instance_->disk().undo_snapshot();
   });
   const auto layer = activity_.is_idle() ? instance_->seal() : instance_->live_snapshot();
@@ -438,7 +456,7 @@ bool KeeperServer::hold_files(const store::HoldFiles& request, Channel& caller) 
   // One more live snapshot shares its layers instead, and lets the processes continue sooner.
   if (is_busy && request.since_snapshot && instance_->disk().has_live_snapshot()) {
     best_effort([&] {
-      pending_maintenance_.emplace();
+      request_maintenance();
       const auto layer = instance_->live_snapshot();
       if (!layer) return;
       pending_maintenance_ = held.layer = *layer;

@@ -15,8 +15,9 @@ class KeeperServer {
   KeeperServer(const store::Store& store, Instance& instance, Fd listener, SandboxStatus status);
 
   void add_caller(Channel caller) { calls_.push_back({std::move(caller)}); }
-  /// Returns once the sandbox is destroyed, or is stopped with nothing that will destroy it.
-  void run();
+  /// Returns once the sandbox is destroyed, or is stopped with nothing that will destroy it. The
+  /// result is the layer of a snapshot that background maintenance has not seen, or else is empty.
+  std::string run();
 
  private:
   struct ClientCall {
@@ -28,6 +29,8 @@ class KeeperServer {
 
   bool is_needed() const;
   void poll_once();
+  void request_maintenance();
+  void start_maintenance_if_due();
   void stop_if_idle();
   void watch_lifetime(exec::PollSet& set);
   /// Whether an expiry action has to wait, as a client's request for the same action would.
@@ -81,6 +84,7 @@ class KeeperServer {
   Channel reader_;
   /// Set if background maintenance is needed: the layer that it may merge, or an empty string.
   std::optional<std::string> pending_maintenance_;
+  Deadline maintenance_due_;
 };
 
 }  // namespace sandfork::keeper

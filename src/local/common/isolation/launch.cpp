@@ -16,6 +16,7 @@
 #include "base/sys/process.hpp"
 #include "exec/workers/protocol.hpp"
 #include "local/common/isolation/confinement.hpp"
+#include "local/common/isolation/staging_area.hpp"
 #include "local/common/isolation/user_namespace.hpp"
 
 namespace sandfork::isolation {
@@ -35,8 +36,8 @@ void set_up_network() {
                 std::to_string(outer_id(0)) + " " + std::to_string(outer_id(kIdCount - 1)));
 }
 
-/// Tells the keeper that init is isolated. It comes with descriptors of the sandbox's root and
-/// network namespace. The answer is `Done`, once the ids are mapped.
+/// Tells the keeper that init is isolated. It comes with descriptors of the sandbox's /proc, and of
+/// its mount and network namespaces.
 struct Isolated {
   static constexpr std::uint32_t kType = 151;
   Timeline timeline{};
@@ -48,15 +49,16 @@ struct Isolated {
 /// The user namespace is made last, so that it owns none of the other namespaces. Its root
 /// therefore cannot undo a mount or a route.
 void enter_user_namespace(Channel& keeper, Timeline timeline, const Fd& memory_usage) {
-  const Fd root = open_at(AT_FDCWD, "/", {.flags = O_PATH});
+  const Fd proc = open_dir(AT_FDCWD, "/proc");
+  const Fd mounts = open_at(AT_FDCWD, "/proc/self/ns/mnt");
   const Fd network = open_at(AT_FDCWD, "/proc/self/ns/net");
   check(::unshare(CLONE_NEWUSER), "make the sandbox's user namespace");
   timeline.finished("make the user namespace");
   if (memory_usage) {
     keeper.send(Isolated{std::move(timeline), true},
-                {root.get(), network.get(), memory_usage.get()});
+                {proc.get(), mounts.get(), network.get(), memory_usage.get()});
   } else {
-    keeper.send(Isolated{std::move(timeline)}, {root.get(), network.get()});
+    keeper.send(Isolated{std::move(timeline)}, {proc.get(), mounts.get(), network.get()});
   }
 }
 
@@ -86,12 +88,10 @@ void detach_from_keeper() {
   fail_errno("start", argv[0]);
 }
 
-void enter_namespaces(int network, int ipc) {
-  check(::unshare(CLONE_NEWNS | CLONE_NEWUTS | (ipc < 0 ? CLONE_NEWIPC : 0) |
-                  (network < 0 ? CLONE_NEWNET : 0)),
+void enter_namespaces(int network) {
+  check(::unshare(CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | (network < 0 ? CLONE_NEWNET : 0)),
         "make the sandbox's namespaces");
   if (network >= 0) check(::setns(network, CLONE_NEWNET), "join the network namespace");
-  if (ipc >= 0) check(::setns(ipc, CLONE_NEWIPC), "join the IPC namespace");
   check(::sethostname(exec::kHostname.data(), exec::kHostname.size()), "set the host name");
 }
 
@@ -102,13 +102,14 @@ void apply_limits(const Resources& resources) {
   if (!resources.cpus.empty()) pin_to_cpus(resources.cpus);
 }
 
-[[noreturn]] void become_init(int program, int network, int ipc, Channel& keeper) noexcept {
+[[noreturn]] void become_init(int program, int network, Channel& keeper,
+                              const Fd& mapped) noexcept {
   try {
     Timeline timeline;
     timeline.finished("start");
-    enter_namespaces(network, ipc);
+    enter_namespaces(network);
     timeline.finished("make namespaces");
-    const StagingArea staging = enter_staging_area();
+    enter_staging_area();
     mount_dev();
     timeline.finished("mount /dev");
     mount_proc_and_sys();
@@ -121,14 +122,12 @@ void apply_limits(const Resources& resources) {
     apply_limits(plan.resources);
     const Fd memory_usage = mount_cgroup_view(plan.resources.view);
     timeline.finished("join cgroups");
-    enter_overlay(staging, plan.overlay);
-    timeline.finished("mount the overlay");
-    move_mounts_from(staging);
-    pivot_to_overlay();
+    pivot_to_staging_area();
     timeline.finished("change the root");
     enter_user_namespace(keeper, std::move(timeline), memory_usage);
     const Fd renames = load_seccomp_filter(plan.rename_assist);  // The keeper maps ids meanwhile.
-    keeper.expect<Done>();
+    // The channel is not read here, since what follows on it is for init's program.
+    if (read_all(mapped.get(), 1, "a pipe").empty()) throw Hangup();
     become_sandbox_root();
     detach_from_keeper();
     execute_init(program, keeper, renames);
@@ -146,16 +145,19 @@ void map_sandbox_ids(pid_t pid) {
 
 }  // namespace
 
-Launch::Launch(int program, int network, int ipc) {
+Launch::Launch(int program, int network) {
   finished("start");
   auto [ours, theirs] = make_socket_pair();
+  Pipe mapped = make_pipe();
   launched_.pid = fork_with(CLONE_NEWPID, "make the sandbox's namespaces", &launched_.process);
   if (launched_.pid == 0) {
     ours.reset();
+    mapped.write.reset();
     Channel keeper(std::move(theirs));
-    become_init(program, network, ipc, keeper);
+    become_init(program, network, keeper, mapped.read);
   }
   launched_.init = Channel(std::move(ours));
+  mapped_ = std::move(mapped.write);
   finished("fork init");
 }
 
@@ -173,15 +175,12 @@ Launched Launch::finish() {
   launched_.timelines.init = std::move(isolated.timeline);
   finished("wait for init");
   map_sandbox_ids(launched_.pid);
-  launched_.init.queue(Done{});
-  launched_.init.flush();
-  launched_.root = launched_.init.take_fd();
+  write_all(std::exchange(mapped_, {}).get(), "!", "a pipe");
+  launched_.proc = launched_.init.take_fd();
+  launched_.mounts = launched_.init.take_fd();
   launched_.network = launched_.init.take_fd();
   if (isolated.has_memory_usage) launched_.memory_usage = launched_.init.take_fd();
   finished("map ids");
-  launched_.init.expect<Done>(wait);
-  launched_.timelines.init.finished("load seccomp, and run init's program");
-  finished("wait for init's program");
   return std::move(launched_);
 }
 

@@ -1,4 +1,5 @@
-// Starts a sandbox's init in new namespaces, with its mounts, limits and seccomp filter in place.
+// Starts a sandbox's init in new namespaces, with its limits and seccomp filter in place. Its root
+// is the staging area, until the keeper gives it an overlay.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,6 @@
 #include "base/wait.hpp"
 #include "local/common/isolation/cgroup.hpp"
 #include "local/common/isolation/cgroup_view.hpp"
-#include "local/common/isolation/root_filesystem.hpp"
 
 namespace sandfork::isolation {
 
@@ -46,10 +46,9 @@ struct Resources {
 
 struct LaunchPlan {
   static constexpr std::uint32_t kType = 150;
-  Overlay overlay{};
   Resources resources{};
   bool rename_assist = true;
-  static auto fields(auto& m) { return std::tie(m.overlay, m.resources, m.rename_assist); }
+  static auto fields(auto& m) { return std::tie(m.resources, m.rename_assist); }
 };
 
 struct Launched {
@@ -57,8 +56,9 @@ struct Launched {
   Fd process;
   pid_t pid = 0;
   Channel init;
-  /// The sandbox's root, which keeps the overlay mounted until the holder has time to unmount it.
-  Fd root;
+  /// The sandbox's own /proc, and its mount and network namespaces.
+  Fd proc;
+  Fd mounts;
   Fd network;
   /// The file that `mount_cgroup_view` returned, if any.
   Fd memory_usage;
@@ -70,9 +70,9 @@ struct Launched {
 /// have no other threads, and ignore SIGCHLD.
 class Launch {
  public:
-  /// `program` is a descriptor of init's executable. `network` and `ipc` are the namespaces of an
-  /// earlier init of this sandbox, or -1 for new ones.
-  Launch(int program, int network, int ipc = -1);
+  /// `program` is a descriptor of init's executable. `network` is the namespace of an earlier init
+  /// of this sandbox, or -1 for a new one.
+  Launch(int program, int network);
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;
   ~Launch() { abandon(); }
@@ -83,13 +83,16 @@ class Launch {
 
   /// Sends the plan to the new process, without waiting for it to be carried out.
   void proceed(const LaunchPlan& plan);
-  /// Returns when init is ready, with all isolation in place.
+  /// Returns when the process has all its namespaces. It goes on to load its seccomp filter and to
+  /// run init's program, and then says `Done`.
   Launched finish();
   /// Ends the process, unless `finish` has handed it over.
   void abandon() noexcept;
 
  private:
   Launched launched_;
+  /// A pipe on which the process hears that its ids are mapped.
+  Fd mapped_;
 };
 
 /// Kills init, if it still runs, and waits until all of the sandbox's processes are gone.

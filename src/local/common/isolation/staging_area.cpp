@@ -1,24 +1,20 @@
-#include "local/common/isolation/root_filesystem.hpp"
+#include "local/common/isolation/staging_area.hpp"
 
 #include <sys/mount.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
-#include <system_error>
 #include <utility>
 
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
-#include "base/text/strings.hpp"
 #include "local/common/isolation/user_namespace.hpp"
 
 namespace sandfork::isolation {
 namespace {
 
 constexpr unsigned long kInert = MS_NOSUID | MS_NODEV | MS_NOEXEC;
-constexpr std::array kStaged{"dev", "proc", "sys"};
 
 void mount_new(const char* type, const char* target, unsigned long flags,
                const std::string& options = {}) {
@@ -28,21 +24,8 @@ void mount_new(const char* type, const char* target, unsigned long flags,
   }
 }
 
-void attach(const Fd& mount, const char* target) {
-  check(::move_mount(mount.get(), "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH), "mount", target);
-}
-
 int bind_mount(const std::string& source, const std::string& target) {
   return ::mount(source.c_str(), target.c_str(), nullptr, MS_BIND, nullptr);
-}
-
-/// Nothing runs in the sandbox yet, so a path that passes this check stays a directory.
-void ensure_mount_point(const std::string& path) {
-  if (const auto status = stat_at(AT_FDCWD, path)) {
-    if (S_ISDIR(status->st_mode)) return;
-    fail_input("/" + path + " in the image is not a directory; remove it from the image");
-  }
-  make_dirs(AT_FDCWD, path, {.owner = kSandboxRoot});
 }
 
 void hide(const std::string& path) {
@@ -65,17 +48,20 @@ void bind_read_only(const std::string& path) {
 
 }  // namespace
 
-StagingArea enter_staging_area() {
+void attach_mount(const Fd& mount, const char* target, int dir) {
+  check(::move_mount(mount.get(), "", dir, target, MOVE_MOUNT_F_EMPTY_PATH), "mount", target);
+}
+
+void enter_staging_area() {
   check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the mounts private");
-  StagingArea staging{.mounts = Fd(), .start = open_dir(AT_FDCWD, ".")};
   const Fd tmpfs = own(::fsopen("tmpfs", FSOPEN_CLOEXEC), "make a tmpfs");
+  check(::fsconfig(tmpfs.get(), FSCONFIG_SET_STRING, "mode", "755", 0), "make a tmpfs");
   check(::fsconfig(tmpfs.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "make a tmpfs");
-  staging.mounts = own(::fsmount(tmpfs.get(), FSMOUNT_CLOEXEC, 0), "make a tmpfs");
-  // Mounts can go only on an attached mount. The folder that it covers is still open as `start`.
-  attach(staging.mounts, ".");
-  check(::fchdir(staging.mounts.get()), "enter a tmpfs");
+  const Fd staging = own(::fsmount(tmpfs.get(), FSMOUNT_CLOEXEC, 0), "make a tmpfs");
+  // Mounts can go only on an attached mount.
+  attach_mount(staging, ".");
+  check(::fchdir(staging.get()), "enter a tmpfs");
   for (const char* name : kStaged) check(::mkdir(name, 0755), "make", name);
-  return staging;
 }
 
 void mount_dev() {
@@ -131,47 +117,7 @@ void mask_kernel_files() {
   }
 }
 
-void enter_overlay(const StagingArea& staging, const Overlay& overlay) {
-  // Layers are named by descriptor, from /proc/self/fd. Then 500 of them fit the one page that the
-  // options may take, and no host path shows in the sandbox's mount table.
-  std::vector<Fd> layers;
-  const auto name_of = [&](const std::string& path) {
-    layers.push_back(open_at(staging.start.get(), path, {.flags = O_PATH | O_DIRECTORY}));
-    return std::to_string(layers.back().get());
-  };
-  std::vector<std::string> lower;
-  lower.reserve(overlay.lower.size());
-  for (const std::string& path : overlay.lower) lower.push_back(name_of(path));
-  const std::string work = name_of(overlay.work);
-  std::string options = "userxattr,index=off,lowerdir=" + join(lower, ":");
-  options += ",upperdir=" + name_of(overlay.upper) + ",workdir=" + work;
-  if (!overlay.durable) options += ",volatile";
-
-  check(::chdir("/proc/self/fd"), "enter", "/proc/self/fd");
-  if (::mount("overlay", work.c_str(), "overlay", MS_NODEV, options.c_str()) < 0) {
-    if (errno == ENOSPC || errno == EDQUOT) fail_errno("mount the sandbox's overlay");
-    const std::string reason = std::generic_category().message(errno);
-    fail(ErrorCode::unsupported,
-         "cannot mount the sandbox's overlay: " + reason + "; `sandfork doctor` shows the fix");
-  }
-  check(::fchdir(open_dir(staging.start.get(), overlay.work).get()), "enter the overlay");
-  // Overlayfs mounts read-only, and reports no error, if it cannot fill its work folder.
-  struct statvfs status{};
-  check(::statvfs(".", &status), "inspect the sandbox's overlay");
-  if ((status.f_flag & ST_RDONLY) != 0) fail_errno("mount the sandbox's overlay", {}, ENOSPC);
-}
-
-void move_mounts_from(const StagingArea& staging) {
-  for (const char* path : {"dev", "dev/shm", "proc", "sys"}) ensure_mount_point(path);
-  // /dev/shm stays a folder of the overlay, so that snapshots hold it.
-  const Fd shm = own(::open_tree(AT_FDCWD, "dev/shm", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC), "open",
-                     "/dev/shm");
-  for (const char* name : kStaged)
-    check(::move_mount(staging.mounts.get(), name, AT_FDCWD, name, 0), "mount", name);
-  attach(shm, "dev/shm");
-}
-
-void pivot_to_overlay() {
+void pivot_to_staging_area() {
   check(::syscall(SYS_pivot_root, ".", "."), "change the root");
   check(::umount2(".", MNT_DETACH), "detach the host's root");
   check(::chdir("/"), "enter the new root");
