@@ -84,6 +84,7 @@ class Speed {
     });
     made.clear();
     provider_.delete_snapshot(snapshot);
+    measure_trusting_restore();
     settle();
     time("create without limits", [&] { made.push_back(create()); });
     made.clear();
@@ -157,6 +158,18 @@ class Speed {
     options.provider = provider_;
     if (!options.network) options.network = NetworkPolicy{NetworkMode::deny_all};
     return create_sandbox(options);
+  }
+
+  /// Restores a snapshot that has the host's certificates, with and without asking for them.
+  void measure_trusting_restore() {
+    const Snapshot snapshot = create({.trust_host_ca = true}).snapshot();
+    for (const bool trusts : {false, true}) {
+      std::optional<Sandbox> made;
+      settle();
+      time(trusts ? "restore with trust-host-ca" : "restore without trust-host-ca",
+           [&] { made = create({.from = snapshot, .trust_host_ca = trusts}); });
+    }
+    provider_.delete_snapshot(snapshot);
   }
 
   template <class Action>

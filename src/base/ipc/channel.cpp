@@ -87,7 +87,9 @@ void Channel::end_frame(std::size_t start, std::initializer_list<int> fds) {
   }
   const auto length = static_cast<std::uint32_t>(size);
   std::memcpy(&outgoing_[start + offsetof(Header, length)], &length, sizeof length);
-  for (const int fd : fds) outgoing_fds_.push_back(duplicate(fd));
+  for (const int fd : fds) {
+    if (fd >= 0) outgoing_fds_.push_back(duplicate(fd));
+  }
 }
 
 bool Channel::flush() {

@@ -102,6 +102,7 @@ class Channel {
   explicit operator bool() const { return socket_ || transport_; }
 
   /// Waits until the message is written. If the peer has gone, throws the `Failure` it left behind.
+  /// A descriptor of -1 is left out.
   template <wire::Message M>
   void send(const M& message, std::initializer_list<int> fds = {},
             const WaitContext& wait_context = {}) {

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/sys/fd.hpp"
 
 namespace sandfork {
 
@@ -28,6 +31,12 @@ std::vector<std::string> host_certificate_files();
 std::string read_certificates(const std::vector<std::string>& files);
 /// Returns the certificates of all `host_certificate_files`, and fails if there are none.
 std::string host_certificates();
+
+/// Returns a hash of each certificate in the text. The hash need not resist forgery, since a
+/// sandbox could only deprive itself of a certificate.
+std::vector<std::uint64_t> certificate_hashes(std::string_view pem);
+/// Returns whether the PEM file has a certificate for each of these hashes.
+bool has_certificates(Fd file, const std::vector<std::uint64_t>& hashes);
 
 /// In a sandbox's bundle, the host's certificates lie between these two lines, so that they can be
 /// taken out again. Programs that read PEM skip the lines.

@@ -1,5 +1,7 @@
 #include "exec/workers/initial_files.hpp"
 
+#include <algorithm>
+
 #include "base/errors.hpp"
 #include "base/net/certificates.hpp"
 #include "base/sys/atomic_write.hpp"
@@ -63,13 +65,42 @@ std::string add_certificates(const std::string& path, const std::string& certifi
   return missing;
 }
 
-void trust(const std::string& certificates) {
+/// Returns the bundles that must have the host's certificates.
+std::vector<std::string> bundles_in_use() {
   // The environment variables name the first bundle, so it is created if it is missing.
-  const std::string added = add_certificates(kCertificateBundles[0], certificates);
+  std::vector<std::string> bundles{kCertificateBundles[0]};
   for (const char* bundle : std::span(kCertificateBundles).subspan(1)) {
-    if (stat_at(AT_FDCWD, bundle)) add_certificates(bundle, certificates);
+    if (stat_at(AT_FDCWD, bundle)) bundles.emplace_back(bundle);
   }
-  add_certificates(kHostCertificatesFile, added);
+  return bundles;
+}
+
+bool bundles_have(const std::vector<std::uint64_t>& hashes) {
+  std::optional<Stat> last;
+  return std::ranges::all_of(bundles_in_use(), [&](const std::string& bundle) {
+    Fd file =
+        try_open(AT_FDCWD, bundle, {O_RDONLY | O_NONBLOCK | O_NOCTTY, 0, RESOLVE_NO_MAGICLINKS});
+    if (!file) return false;
+    // The other bundles are often symlinks to the first.
+    const auto before = std::exchange(last, stat_of(file.get()));
+    if (before && same_file(*before, *last)) return true;
+    return S_ISREG(last->st_mode) && has_certificates(std::move(file), hashes);
+  });
+}
+
+void add_to_bundles(const std::string& certificates) {
+  for (const std::string& bundle : bundles_in_use()) {
+    const std::string added = add_certificates(bundle, certificates);
+    if (bundle == kCertificateBundles[0]) add_certificates(kHostCertificatesFile, added);
+  }
+}
+
+void trust(const Prepare& request, const Fd& file) {
+  if (!file) {
+    add_to_bundles(request.certificates);
+  } else if (!bundles_have(request.certificate_hashes)) {
+    add_to_bundles(read_all(file.get(), SIZE_MAX, "the host's certificates"));
+  }
   if (!stat_at(AT_FDCWD, "/etc/sudoers.d")) return;
   std::string rules;
   for (const std::string name : kCertificateVariables)
@@ -79,7 +110,7 @@ void trust(const std::string& certificates) {
 
 }  // namespace
 
-void prepare(const Prepare& request) {
+void prepare(const Prepare& request, const Fd& certificates) {
   const Account account = find_account(request.user);
   if (request.from_image) {
     ensure_shared_directory("/tmp");
@@ -87,7 +118,7 @@ void prepare(const Prepare& request) {
     ensure_host_names();
     ensure_file("/etc/resolv.conf", "nameserver " + request.resolver + "\n");
   }
-  if (!request.certificates.empty()) trust(request.certificates);
+  if (certificates || !request.certificates.empty()) trust(request, certificates);
   make_dirs(AT_FDCWD, request.cwd, {.owner = account.ids, .resolve = RESOLVE_NO_MAGICLINKS});
 }
 

@@ -6,6 +6,7 @@
 namespace sandfork::exec {
 
 /// Checks the sandbox's user, and adds what programs expect of a machine and the image lacks.
-void prepare(const Prepare& request);
+/// `certificates` is the file that came with the request, if one did.
+void prepare(const Prepare& request, const Fd& certificates = {});
 
 }  // namespace sandfork::exec

@@ -47,9 +47,13 @@ struct Prepare {
   std::string resolver{};
   /// PEM certificates that the sandbox is to trust beside its own.
   std::string certificates{};
+  /// If there are any, the certificates come instead in a file, from its position on, and these are
+  /// their `certificate_hashes`.
+  std::vector<std::uint64_t> certificate_hashes{};
   static auto fields(auto& m) {
     return std::tie(m.from_image, m.cwd, m.user, m.resolver, m.certificates);
   }
+  static auto added_fields(auto& m) { return std::tie(m.certificate_hashes); }
 };
 
 /// The limits of a worker and of all that it starts.

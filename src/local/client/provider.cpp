@@ -7,7 +7,7 @@
 #include "api/home.hpp"
 #include "api/values/network_layout.hpp"
 #include "base/errors.hpp"
-#include "base/net/certificates.hpp"
+#include "local/client/shared_certificates.hpp"
 #include "local/common/network/relay_secrets.hpp"
 #include "local/common/store/default_image.hpp"
 #include "local/common/store/integrity.hpp"
@@ -86,7 +86,8 @@ std::unique_ptr<SandboxDriver> LocalProvider::create(const CreateOptions& option
   if (options.secrets) network::read_relay_secrets(*options.secrets);
   // The keeper's program loads while this process reads the store.
   HelperProcess keeper = HelperProcess::start_keeper(store());
-  const std::string certificates = options.trust_host_ca ? host_certificates() : "";
+  const auto certificates =
+      options.trust_host_ca ? share_host_certificates(home_) : SharedCertificates();
   StartingPoint start = find_starting_point(store(), options, wait_context);
   records::SandboxRecord record = records::new_sandbox_record(
       store::Sandboxes::new_id(), start.snapshot, std::move(start.settings), options);
@@ -95,8 +96,9 @@ std::unique_ptr<SandboxDriver> LocalProvider::create(const CreateOptions& option
     network::require_usable_proxies();
   const Fd secrets_fd = network::make_secrets_fd(network::read_relay_secrets(settings.secrets));
   if (!options.detached) record.owner = identify(::getpid());
-  keeper.channel().send(keeper::Create{records::to_text(record), start.layer, certificates},
-                        {secrets_fd.get()});
+  keeper.channel().send(
+      keeper::Create{records::to_text(record), start.layer, "", certificates.hashes},
+      {secrets_fd.get(), certificates.file.get()});
   try {
     keeper.await<Done>(wait_context, options.on_progress);
   } catch (const Error&) {

@@ -113,7 +113,8 @@ class Init {
       terminating_ = true;
       ::kill(-1, SIGTERM);
     } else {
-      exec::prepare(frame.as<exec::Prepare>());
+      const auto request = frame.as<exec::Prepare>();
+      exec::prepare(request, request.certificate_hashes.empty() ? Fd() : keeper_->take_fd());
       keeper_->send(Done{});
     }
   }

@@ -61,9 +61,11 @@ Instance Instance::create(const store::Store& store, Programs programs,
     instance.await_init();
   }
 
-  auto [request, secrets_fd] = steps.take_request();
-  if (steps.is_ahead) made = records::from_text<records::SandboxRecord>(request.record, made.id);
-  instance.disk_.add_layer(*layer, request.base_layer, store::kBase);
+  CreateRequest request = steps.take_request();
+  const std::string& base_layer = request.message.base_layer;
+  if (steps.is_ahead)
+    made = records::from_text<records::SandboxRecord>(request.message.record, made.id);
+  instance.disk_.add_layer(*layer, base_layer, store::kBase);
   layer.reset();
   isolation::Overlay overlay = instance.disk_.prepare_overlay(store::kBase);
   if (!steps.is_ahead) {
@@ -73,11 +75,11 @@ Instance Instance::create(const store::Store& store, Programs programs,
   isolation::Timeline& timeline = instance.running_.timelines.keeper;
   instance.mount_root(std::move(overlay), store::kBase);
   timeline.finished("mount the overlay");
-  instance.send_prepare(made.from.empty(), request.certificates);
-  if (!store::add_link(store, draft.path(), store::kOrigin, request.base_layer))
-    store::fail_missing_layer(request.base_layer);
+  instance.send_prepare(made.from.empty(), request);
+  if (!store::add_link(store, draft.path(), store::kOrigin, base_layer))
+    store::fail_missing_layer(base_layer);
   if (!made.durable) store::mark_unflushed(store, draft.path());
-  instance.attach_network(std::move(secrets_fd));
+  instance.attach_network(std::move(request.secrets));
   timeline.finished("make the links and the network");
   instance.await_init();
   instance.running_.init.expect<Done>(wait_context());
@@ -246,10 +248,11 @@ void Instance::flush_links() {
   has_unflushed_links_ = false;
 }
 
-void Instance::send_prepare(bool from_image, const std::string& certificates) {
+void Instance::send_prepare(bool from_image, const CreateRequest& request) {
   running_.init.send(exec::Prepare{from_image, record_.settings.cwd, record_.settings.user,
-                                   network::resolver().address.text(), certificates},
-                     {}, wait_context());
+                                   network::resolver().address.text(), request.message.certificates,
+                                   request.message.certificate_hashes},
+                     {request.certificates.get()}, wait_context());
 }
 
 bool Instance::handle_notification(const Frame& frame) {

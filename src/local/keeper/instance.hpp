@@ -26,13 +26,19 @@ struct Programs {
   TrustedPeers peers;
 };
 
+/// `Create`, with the descriptors that come with it.
+struct CreateRequest {
+  Create message{};
+  Fd secrets{};
+  Fd certificates{};
+};
+
 /// What a new keeper does besides making its sandbox.
 struct CreateSteps {
   /// Is called with the sandbox's folder, before that is published.
   std::function<void(int)> on_folder;
-  /// Returns the request and its secrets descriptor. It is called once all has been done that needs
-  /// neither.
-  std::function<std::pair<Create, Fd>()> take_request;
+  /// Is called once all has been done that does not depend on the request.
+  std::function<CreateRequest()> take_request;
   /// Whether `take_request` may have to wait, because the keeper was started ahead.
   bool is_ahead = false;
 };
@@ -144,7 +150,7 @@ class Instance {
   void mount_root(isolation::Overlay overlay, const char* link);
   /// Takes the overlay away from init, so that nothing can write to it.
   void vacate();
-  void send_prepare(bool from_image, const std::string& certificates = {});
+  void send_prepare(bool from_image, const CreateRequest& request = {});
   void attach_network(Fd secrets_fd);
   /// Changes the record in the store and in memory, or in neither if it fails.
   void change_record(const std::function<void(records::SandboxRecord&)>& change);

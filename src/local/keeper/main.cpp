@@ -62,7 +62,9 @@ std::string create_and_serve(const Frame& first, Programs programs, Channel& cli
       .take_request =
           [&] {
             if (is_ahead) request = await_request(client);
-            return std::pair(std::move(request), client.take_fd());
+            const bool has_certificates = !request.certificate_hashes.empty();
+            return CreateRequest{std::move(request), client.take_fd(),
+                                 has_certificates ? client.take_fd() : Fd()};
           },
       .is_ahead = is_ahead};
   ScopeGuard leave_nothing([&] { store::empty_trash(store); });

@@ -45,9 +45,12 @@ struct Create {
   /// The text of the `SandboxRecord`, which carries every option of the sandbox.
   std::string record{};
   std::string base_layer{};
-  /// The host's certificates, if the sandbox is to trust them.
+  /// The host's certificates, if the sandbox is to trust them, as in `exec::Prepare`. Their file
+  /// follows the secrets descriptor.
   std::string certificates{};
+  std::vector<std::uint64_t> certificate_hashes{};
   static auto fields(auto& m) { return std::tie(m.record, m.base_layer, m.certificates); }
+  static auto added_fields(auto& m) { return std::tie(m.certificate_hashes); }
 };
 
 /// Takes over a sandbox that has no keeper. Answer: `Adopted`. After success, a request follows.
