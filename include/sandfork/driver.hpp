@@ -49,6 +49,24 @@ class WatchDriver : public Driver {
   virtual std::vector<FileEvent> next(const ReadOptions& options) = 0;
 };
 
+/// How one entry of a directory has changed since the directory was uploaded.
+struct TreeChange {
+  enum class Kind : std::uint8_t {
+    /// The entry is removed, with all that is in it.
+    remove,
+    /// The entry is uploaded, with all that is in it.
+    upload,
+    /// The directory gets the changes in `entries`.
+    enter,
+    /// The directory gets the changes in `entries`, and then the mode and time of the host's.
+    update,
+  };
+
+  Kind kind = Kind::upload;
+  std::string name{};
+  std::vector<TreeChange> entries{};
+};
+
 class FilesDriver : public Driver {
  public:
   /// Fails with `exhausted` if the file is longer than `limit`.
@@ -67,6 +85,10 @@ class FilesDriver : public Driver {
   virtual std::unique_ptr<WatchDriver> watch(const std::string& path, const WatchOptions& options);
   /// Returns a driver whose new files belong to `user`. It is used only while this driver lives.
   virtual std::unique_ptr<FilesDriver> owned_by(const std::string& user);
+  /// Applies the changes, in order, to an earlier upload of the directory `from`. Without this
+  /// function, each template gets a full copy of its project's workspace.
+  virtual void upload_changes(const std::filesystem::path& from, const std::string& to,
+                              const std::vector<TreeChange>& changes);
 };
 
 class ObservationDriver : public Driver {

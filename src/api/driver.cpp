@@ -19,6 +19,10 @@ std::unique_ptr<WatchDriver> FilesDriver::watch(const std::string&, const WatchO
 std::unique_ptr<FilesDriver> FilesDriver::owned_by(const std::string&) {
   unsupported("choosing the owner of files");
 }
+void FilesDriver::upload_changes(const std::filesystem::path&, const std::string&,
+                                 const std::vector<TreeChange>&) {
+  unsupported("uploading only the changes to a directory");
+}
 
 std::vector<Output> ProcessDriver::logs() { unsupported("reading a process's past output"); }
 void ProcessDriver::write(std::string_view, const std::stop_token&) {

@@ -135,6 +135,20 @@ TEST_F(Channels, AHostileTreeCannotNameAnythingOutside) {
   }
 }
 
+TEST_F(Channels, ADownloadRemovesNothingAndChangesNoDirectoryThatWasThere) {
+  using enum TreeEntry::Kind;
+  const TempDir host;
+  write_host_file(host / "dir/kept", "");
+  for (const TreeEntry::Kind kind : {removal, updated_directory}) {
+    SetUp();
+    sender.send(TreeEntry{.kind = directory, .mode = 0755});
+    sender.send(TreeEntry{.kind = kind, .name = "dir", .mode = 0700});
+    for (int ends = 0; ends < 2; ++ends) sender.send(TreeEnd{});
+    EXPECT_FAILS(internal, "malformed", receive_tree(receiver, host.path(), {}));
+  }
+  EXPECT_TRUE(fs::exists(host / "dir/kept"));
+}
+
 TEST(RemoveTree, GoesDeeperThanAnyPathOrDescriptorLimit) {
   const TempDir host;
   Fd dir = open_dir(AT_FDCWD, host.path());

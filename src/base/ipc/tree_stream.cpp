@@ -7,8 +7,11 @@
 #include <map>
 #include <utility>
 
+#include <sandfork/driver.hpp>
+
 #include "base/errors.hpp"
 #include "base/sys/atomic_write.hpp"
+#include "base/sys/remove_tree.hpp"
 #include "base/text/strings.hpp"
 
 namespace sandfork {
@@ -28,6 +31,29 @@ class TreeSender {
     }
   }
 
+  // NOLINTNEXTLINE(misc-no-recursion): bounded by the depth of the changes.
+  void send_changes(const Fd& dir, const std::string& name, TreeEntry::Kind kind,
+                    const std::vector<TreeChange>& changes, const std::string& path,
+                    std::size_t depth) {
+    TreeEntry entry = entry_for(name, stat_of(dir.get()));
+    entry.kind = kind;
+    channel_->send(entry);
+    for (const TreeChange& change : changes) {
+      const std::string inner = path + "/" + change.name;
+      if (change.kind == TreeChange::Kind::remove) {
+        channel_->send(TreeEntry{.kind = TreeEntry::Kind::removal, .name = change.name});
+      } else if (change.kind == TreeChange::Kind::upload) {
+        send_child(dir.get(), change.name, inner, depth + 1);
+      } else {
+        send_changes(open_dir(dir.get(), change.name, RESOLVE_NO_SYMLINKS), change.name,
+                     change.kind == TreeChange::Kind::update ? TreeEntry::Kind::updated_directory
+                                                             : TreeEntry::Kind::directory,
+                     change.entries, inner, depth + 1);
+      }
+    }
+    channel_->send(TreeEnd{});
+  }
+
  private:
   static TreeEntry entry_for(const std::string& name, const Stat& status) {
     return {.name = name,
@@ -41,7 +67,7 @@ class TreeSender {
 
   // NOLINTBEGIN(misc-no-recursion): bounded by kMaxTreeDepth.
   void send_directory(const Fd& dir, TreeEntry entry, const std::string& path, std::size_t depth) {
-    if (depth == kMaxTreeDepth) {
+    if (depth >= kMaxTreeDepth) {
       fail(ErrorCode::exhausted,
            quote(top_) + " is more than " + std::to_string(kMaxTreeDepth) + " directories deep");
     }
@@ -159,7 +185,14 @@ class TreeReceiver {
   // NOLINTBEGIN(misc-no-recursion): bounded by kMaxTreeDepth.
   void receive(const TreeEntry& entry, EntryPath where, std::size_t depth) {
     where.owner = rules_.owner;
-    if (entry.kind == TreeEntry::Kind::directory) {
+    if (entry.kind > TreeEntry::Kind::fifo && (!rules_.trusted || depth == 0))
+      wire::fail_malformed();
+    if (entry.kind == TreeEntry::Kind::removal) {
+      remove_tree(where.dir, where.name);
+      return;
+    }
+    if (entry.kind == TreeEntry::Kind::directory ||
+        entry.kind == TreeEntry::Kind::updated_directory) {
       receive_directory(entry, where, depth);
       return;
     }
@@ -199,7 +232,7 @@ class TreeReceiver {
       receive(child, {dir.get(), child.name, where.shown + "/" + child.name}, depth + 1);
     }
     // A directory that was there keeps its owner and mode: it may be `/tmp`, or a home.
-    if (is_new) finish(dir, entry, where);
+    if (is_new || entry.kind == TreeEntry::Kind::updated_directory) finish(dir, entry, where);
   }
   // NOLINTEND(misc-no-recursion)
 
@@ -264,6 +297,12 @@ class TreeReceiver {
 
 void send_tree(Channel& channel, const std::string& path, std::uint64_t resolve) {
   TreeSender(channel, path).send_top(resolve);
+}
+
+void send_tree_changes(Channel& channel, const std::string& path,
+                       const std::vector<TreeChange>& changes) {
+  TreeSender(channel, path)
+      .send_changes(open_dir(AT_FDCWD, path), "", TreeEntry::Kind::directory, changes, "", 0);
 }
 
 void receive_tree(Channel& channel, const std::string& path, const TreeRules& rules) {

@@ -5,16 +5,28 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/ipc/channel.hpp"
 #include "base/sys/files.hpp"
 
 namespace sandfork {
 
+struct TreeChange;
+
 inline constexpr std::size_t kMaxTreeDepth = 256;
 
 struct TreeEntry {
-  enum class Kind : std::uint8_t { directory, file, symlink, hard_link, fifo };
+  enum class Kind : std::uint8_t {
+    directory,
+    file,
+    symlink,
+    hard_link,
+    fifo,
+    // Only an upload may have the last two kinds.
+    updated_directory,  // It gets this mode and time even if it was there.
+    removal,
+  };
 
   static constexpr std::uint32_t kType = 10;
   Kind kind = Kind::file;
@@ -45,12 +57,15 @@ using TreeEnd = wire::Empty<12>;
 /// Sends the file or tree at `path`, opened with the openat2 flags in `resolve`. Symlinks below it
 /// stay symlinks.
 void send_tree(Channel& channel, const std::string& path, std::uint64_t resolve);
+/// Sends only these changes to the directory at `path`, for a receiver that has the rest.
+void send_tree_changes(Channel& channel, const std::string& path,
+                       const std::vector<TreeChange>& changes);
 
 struct TreeRules {
   /// The owner of new entries, by default this process's user. A replaced file keeps its owner.
   std::optional<Owner> owner{};
   /// Whether the tree is an upload into a sandbox. An upload may merge into a symlink to a
-  /// directory, keeps setuid and setgid bits, and ignores the umask.
+  /// directory, may remove entries, keeps setuid and setgid bits, and ignores the umask.
   bool trusted = false;
   /// The name that each file has until it is complete. Default: a random one.
   std::string temporary{};

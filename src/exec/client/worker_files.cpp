@@ -146,6 +146,14 @@ void WorkerFiles::upload(const std::filesystem::path& from, const std::string& t
   });
 }
 
+void WorkerFiles::upload_changes(const std::filesystem::path& from, const std::string& to,
+                                 const std::vector<TreeChange>& changes) {
+  call({.operation = Operation::upload, .path = to}, [&](Channel& worker) {
+    send_tree_changes(worker, from, changes);
+    worker.expect<Done>();
+  });
+}
+
 void WorkerFiles::download(const std::string& from, const std::filesystem::path& to) {
   call({.operation = Operation::download, .path = from}, [&](Channel& worker) {
     receive_tree(worker, to, {});

@@ -18,6 +18,8 @@ class WorkerFiles : public FilesDriver {
   void move(const std::string& from, const std::string& to) override;
   void remove(const std::string& path, const RemoveOptions& options) override;
   void upload(const std::filesystem::path& from, const std::string& to) override;
+  void upload_changes(const std::filesystem::path& from, const std::string& to,
+                      const std::vector<TreeChange>& changes) override;
   void download(const std::string& from, const std::filesystem::path& to) override;
   std::unique_ptr<WatchDriver> watch(const std::string& path, const WatchOptions& options) override;
   std::unique_ptr<FilesDriver> owned_by(const std::string& user) override;
