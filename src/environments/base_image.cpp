@@ -62,8 +62,10 @@ TemplateBase find_base(const EnvironmentOptions& environment, bool ignores_docke
   } else {
     key.add_field(*base.image);
   }
-  for (const char* name : {"workspace", "skills"})
-    key.add_field(has_files ? tree_digest(folder / name, cache, options) : "");
+  base.image_key = Sha256(key).finish();
+  if (has_files) base.workspace = list_tree(folder / "workspace", cache, options);
+  key.add_field(base.workspace ? base.workspace->digest : "");
+  key.add_field(has_files ? tree_digest(folder / "skills", cache, options) : "");
   base.key = key.finish();
   return base;
 }

@@ -8,6 +8,7 @@
 #include <sandfork/environment.hpp>
 
 #include "environments/cache.hpp"
+#include "environments/tree_listing.hpp"
 
 namespace sandfork::environments {
 
@@ -18,6 +19,10 @@ struct TemplateBase {
   std::vector<std::string> images{};
   /// The image to start from. It is unset for a Dockerfile, which is built only on a cache miss.
   std::optional<std::string> image{};
+  /// The part of the key that covers `image`, and the workspace as the key covers it. Both are
+  /// unset for a Dockerfile, whose image changes with the workspace.
+  std::string image_key{};
+  std::optional<TreeListing> workspace{};
 };
 
 /// Resolves the environment's base, and pulls images as `policy` asks.

@@ -23,6 +23,8 @@ constexpr const char* kFolder = "cache-1";
 constexpr std::size_t kKeyDigits = 40;
 constexpr std::string_view kBuilt = "sandfork-build:";
 constexpr std::string_view kNeeds = "needs-";
+constexpr std::string_view kMemo = "memo-";
+constexpr std::string_view kKept = "kept-";
 
 std::string with_key(std::string_view prefix, const std::string& key) {
   return std::string(prefix) + digits_of(key).substr(0, kKeyDigits);
@@ -110,25 +112,53 @@ Lock Cache::lock_key(const std::string& key, const TaskOptions& options) const {
   return await(attempt, "Waiting for the same template to be prepared", options);
 }
 
-void Cache::write(const std::string& name, const std::string& content) const {
-  if (read_file(folder_.get(), name) == content) {
-    check(::utimensat(folder_.get(), name.c_str(), nullptr, 0), "touch", name);
-    return;
-  }
-  replace_file(folder_.get(), name, content);
+// The file has a line with a digest of the memo, a line with the heading, and then the value.
+void Cache::write_memo(const std::string& name, const std::string& heading,
+                       const std::string& value) const {
+  const std::string digest = Sha256().add_field(heading).add_field(value).finish();
+  replace_file(folder_.get(), name, digest + "\n" + heading + "\n" + value);
+}
+
+std::optional<Cache::Memo> Cache::read_memo(const std::string& name) const {
+  const Fd file = open_if_exists(folder_.get(), name);
+  std::string text = file ? read_all(file.get(), SIZE_MAX, name) : "";
+  const auto take_line = [&] {
+    std::string line = text.substr(0, text.find('\n'));
+    text.erase(0, line.size() + 1);
+    return line;
+  };
+  const std::string digest = take_line();
+  std::string heading = take_line();
+  if (Sha256().add_field(heading).add_field(text).finish() != digest) return std::nullopt;
+  return Memo{std::move(heading), std::move(text)};
 }
 
 // The record is one line of names, followed by the project's path.
 void Cache::note_needs(const std::string& project, const std::string& purpose,
                        const std::vector<std::string>& names) const {
   const std::string line = join(names, " ");
-  write(with_key(kNeeds, digest_of(project.empty() ? line : purpose + project)),
-        line + "\n" + project);
+  const std::string name = with_key(kNeeds, digest_of(project.empty() ? line : purpose + project));
+  const std::string content = line + "\n" + project;
+  if (read_file(folder_.get(), name) == content) {
+    check(::utimensat(folder_.get(), name.c_str(), nullptr, 0), "touch", name);
+  } else {
+    replace_file(folder_.get(), name, content);
+  }
 }
 
 std::set<std::string> Cache::sweep() const {
   std::set<std::string> needed;
-  for (const std::string& name : list_dir(folder_.get())) {
+  std::vector<std::string> names = list_dir(folder_.get());
+  // What is kept depends on what is needed, so it comes last.
+  std::ranges::partition(names, [](const std::string& name) { return !has_key(kKept, name); });
+  for (const std::string& name : names) {
+    if (const auto memo = has_key(kKept, name) ? read_memo(name) : std::nullopt) {
+      const auto words = split(memo->heading, ' ');
+      if (needed.contains(std::string(words[0]))) {
+        for (const std::string_view each : words) needed.emplace(each);
+        continue;
+      }
+    }
     if (has_key(kNeeds, name) && !is_stale(stat_at(folder_.get(), name).value_or(Stat{}))) {
       const std::string text = read_file(folder_.get(), name).value_or("");
       const std::string_view line = split(text, '\n')[0];
@@ -145,17 +175,23 @@ std::set<std::string> Cache::sweep() const {
 
 std::optional<std::string> Cache::recall(const std::string& subject,
                                          const std::string& signature) const {
-  const std::string text =
-      read_file(folder_.get(), with_key("memo-", digest_of(subject))).value_or("");
-  const auto lines = split(text, '\n');
-  // A complete file ends with a line end, so it splits into three pieces.
-  return lines.size() == 3 && lines[0] == signature ? std::optional(std::string(lines[1]))
-                                                    : std::nullopt;
+  auto memo = read_memo(with_key(kMemo, digest_of(subject)));
+  return memo && memo->heading == signature ? std::optional(std::move(memo->value)) : std::nullopt;
 }
 
 void Cache::remember(const std::string& subject, const std::string& signature,
                      const std::string& value) const {
-  write(with_key("memo-", digest_of(subject)), signature + "\n" + value + "\n");
+  write_memo(with_key(kMemo, digest_of(subject)), signature, value);
+}
+
+void Cache::keep(const std::string& subject, const std::string& owner,
+                 const std::vector<std::string>& snapshots, const std::string& value) const {
+  write_memo(with_key(kKept, digest_of(subject)), owner + " " + join(snapshots, " "), value);
+}
+
+std::optional<std::string> Cache::kept(const std::string& subject) const {
+  auto memo = read_memo(with_key(kKept, digest_of(subject)));
+  return memo ? std::optional(std::move(memo->value)) : std::nullopt;
 }
 
 Downloads::Downloads(const Provider& provider)

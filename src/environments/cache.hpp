@@ -49,9 +49,23 @@ class Cache {
   std::optional<std::string> recall(const std::string& subject, const std::string& signature) const;
   void remember(const std::string& subject, const std::string& signature,
                 const std::string& value) const;
+  /// Remembers a value that outlasts `gc` for as long as the template `owner` is needed. Until
+  /// then, the snapshots with these ids are needed too.
+  void keep(const std::string& subject, const std::string& owner,
+            const std::vector<std::string>& snapshots, const std::string& value) const;
+  std::optional<std::string> kept(const std::string& subject) const;
 
  private:
-  void write(const std::string& name, const std::string& content) const;
+  /// A line of text, and a value of any bytes.
+  struct Memo {
+    std::string heading;
+    std::string value;
+  };
+
+  /// Returns nothing if the file is missing, or if a power cut has damaged it.
+  std::optional<Memo> read_memo(const std::string& name) const;
+  void write_memo(const std::string& name, const std::string& heading,
+                  const std::string& value) const;
 
   Fd folder_;
 };
@@ -87,7 +101,7 @@ class Downloads {
 };
 
 /// Hashes the names, types, modes, contents and link targets in a folder, but no times or owners.
-/// Returns "" if it is missing. Files are read only if one has changed since the last call.
+/// Returns "" if it is missing. Only the files that have changed since the last call are read.
 std::string tree_digest(const std::filesystem::path& folder, const Cache& cache,
                         const TaskOptions& options);
 

@@ -14,6 +14,7 @@
 #include "base/text/strings.hpp"
 #include "environments/base_image.hpp"
 #include "environments/shell_script.hpp"
+#include "environments/workspace_copier.hpp"
 
 namespace sandfork::environments {
 namespace {
@@ -95,11 +96,7 @@ class TemplateBuilder {
         base_(extension.from ? TemplateBase{digest_of(extension.from->id_or_name)}
                              : find_base(environment, extension.ignores_dockerfile,
                                          environment.pull_policy, cache, options)) {
-    Sha256 first;
-    first.add_field(kKeyVersion).add_field(base_.key);
-    first.add_field(extension.cwd.value_or("")).add_field(extension.user);
-    first.add_field(Json::array({env_, environment.host_env}).dump());
-    keys_.push_back(first.finish());
+    keys_.push_back(with_settings(base_.key));
     for (const Stage& stage : extension.early_stages) add_key("stage", stage.key, stage.nonce);
     for (const PrepareStep& step : environment.prepare)
       add_key(step.callback() ? "callback" : "command", step.text(), step.nonce());
@@ -119,6 +116,7 @@ class TemplateBuilder {
       require_capability(provider_, Capability::snapshot, "secrets that are only for preparing");
     Sandbox sandbox = create_from_base(std::move(options));
     ScopeGuard unless_whole([&] { sandbox.destroy(); });
+    copy_files(sandbox);
     for (std::size_t index = 1; index + 1 < keys_.size(); ++index) run_at(index, sandbox);
     if (changes_policy) sandbox.network().set_policy(last);
     unless_whole.dismiss();
@@ -143,6 +141,14 @@ class TemplateBuilder {
   }
 
  private:
+  /// Adds to a key the settings that the first snapshot is made with.
+  std::string with_settings(const std::string& key) const {
+    Sha256 hash;
+    hash.add_field(kKeyVersion).add_field(key);
+    hash.add_field(extension_->cwd.value_or("")).add_field(extension_->user);
+    return hash.add_field(Json::array({env_, environment_->host_env}).dump()).finish();
+  }
+
   void add_key(std::string_view kind, std::string_view text, std::string_view nonce = "") {
     Sha256 hash;
     hash.add_field(keys_.back())
@@ -191,7 +197,7 @@ class TemplateBuilder {
   Snapshot make(std::size_t index, const std::optional<Snapshot>& before) const {
     const SnapshotOptions as{.name = template_name(keys_[index]),
                              .sync = index + 1 == keys_.size()};
-    if (!before) return save(create_from_base({}), as);
+    if (!before) return make_first(as);
     if (as.sync) return save(create({.from = *before}, environment_->network, {}), as);
     const Sandbox sandbox = create({.from = *before,
                                     .trust_host_ca = environment_->trust_host_ca,
@@ -199,6 +205,49 @@ class TemplateBuilder {
                                    environment_->prepare_network, environment_->prepare_secrets);
     run_at(index, sandbox);
     return save(sandbox, as);
+  }
+
+  /// Makes the snapshot of the image and the project's files.
+  Snapshot make_first(const SnapshotOptions& as) const {
+    if (!base_.workspace || !WorkspaceCopier::is_worth_using(*base_.workspace)) {
+      const Sandbox sandbox = create_from_base({});
+      copy_files(sandbox);
+      return save(sandbox, as);
+    }
+    WorkspaceCopier copier(*environment_, with_settings(base_.image_key), *base_.workspace,
+                           *cache_);
+    const Sandbox sandbox = copy_workspace_with(copier);
+    // The skills may lie over files of the workspace, so the next copy must start without them.
+    std::optional<Snapshot> without_skills;
+    if (std::filesystem::exists(host_folder("skills")))
+      without_skills = save(sandbox, {.name = template_name(digest_of(sandbox.id()))});
+    copy_skills(sandbox);
+    const TemplateBase now = require_unchanged();
+    Snapshot first = save(sandbox, as);
+    // The copy may hold a file that came and went meanwhile, and that the listing lacks.
+    if (now.workspace && now.workspace->signature == base_.workspace->signature)
+      copier.record(without_skills.value_or(first), as.name);
+    return first;
+  }
+
+  /// Returns a sandbox that has the image and the workspace.
+  Sandbox copy_workspace_with(WorkspaceCopier& copier) const {
+    if (const auto earlier = copier.choose_earlier_copy()) {
+      Sandbox sandbox = create({.from = earlier}, environment_->prepare_network, {});
+      tell(Progress::Kind::step, "Copying the changes to sandbox/workspace");
+      try {
+        copier.copy_changes(sandbox);
+        mention_links_that_leave(host_folder("workspace"));
+        return sandbox;
+      } catch (const Error& error) {
+        require_unchanged();  // An entry may have gone, or changed its type, since it was listed.
+        if (error.code() != ErrorCode::unsupported) throw;
+      }
+    }
+    Sandbox sandbox = create_from_base({});
+    copier.start_from_image(sandbox);
+    copy_workspace(sandbox);
+    return sandbox;
   }
 
   Snapshot save(const Sandbox& sandbox, const SnapshotOptions& as) const {
@@ -219,11 +268,16 @@ class TemplateBuilder {
     }
   }
 
-  void require_unchanged() const {
-    if (find_base(*environment_, extension_->ignores_dockerfile, PullPolicy::if_not_present,
-                  *cache_, *options_)
-            .key != base_.key)
-      throw FilesChanged();
+  /// Returns the base as it is now.
+  TemplateBase require_unchanged() const {
+    TemplateBase now = find_base(*environment_, extension_->ignores_dockerfile,
+                                 PullPolicy::if_not_present, *cache_, *options_);
+    if (now.key != base_.key) throw FilesChanged();
+    return now;
+  }
+
+  std::filesystem::path host_folder(const char* name) const {
+    return environment_->project / "sandbox" / name;
   }
 
   std::string build_dockerfile() const {
@@ -254,29 +308,36 @@ class TemplateBuilder {
     if (!options.from) options.image = base_.image ? *base_.image : build_dockerfile();
     if (!options.cwd) options.cwd = extension_->cwd;
     if (options.user.empty()) options.user = extension_->user;
-    Sandbox sandbox = create(options, environment_->prepare_network,
-                             options.secrets.value_or(std::vector<Secret>()));
-    ScopeGuard unless_whole([&] { sandbox.destroy(); });
-    if (!environment_->project.empty()) copy_files(sandbox);
-    unless_whole.dismiss();
-    return sandbox;
+    return create(options, environment_->prepare_network,
+                  options.secrets.value_or(std::vector<Secret>()));
   }
 
   void copy_files(const Sandbox& sandbox) const {
-    const std::filesystem::path folder = environment_->project / "sandbox";
-    if (std::filesystem::exists(folder / "workspace")) {
+    if (environment_->project.empty()) return;
+    copy_workspace(sandbox);
+    copy_skills(sandbox);
+    require_unchanged();
+  }
+
+  void copy_workspace(const Sandbox& sandbox) const {
+    const std::filesystem::path folder = host_folder("workspace");
+    if (std::filesystem::exists(folder)) {
       tell(Progress::Kind::step, "Copying sandbox/workspace");
-      sandbox.files().upload(folder / "workspace", sandbox.cwd());
+      sandbox.files().upload(folder, sandbox.cwd());
     }
-    if (std::filesystem::exists(folder / "skills")) {
+    mention_links_that_leave(folder);
+  }
+
+  void copy_skills(const Sandbox& sandbox) const {
+    const std::filesystem::path folder = host_folder("skills");
+    if (std::filesystem::exists(folder)) {
       const RunResult home = sandbox.run("printf %s \"$HOME\"", {.stop = options_->stop});
       if (!home.ok())
         fail(ErrorCode::step_failed,
              "cannot find the home folder for skills: " + printable(trimmed(home.err)));
-      sandbox.files().upload(folder / "skills", std::filesystem::path(home.out) / ".agents/skills");
+      sandbox.files().upload(folder, std::filesystem::path(home.out) / ".agents/skills");
     }
-    for (const char* name : {"workspace", "skills"}) mention_links_that_leave(folder / name);
-    require_unchanged();
+    mention_links_that_leave(folder);
   }
 
   /// Runs a step, and returns why it failed, or nothing if it succeeded.

@@ -50,6 +50,19 @@ TEST_P(Everywhere, ASessionComesFromTheTemplateAndKeepsItsFiles) {
             GetParam() + "\nseeded\n");
 }
 
+TEST_P(Everywhere, ATemplateGetsTheChangesToTheWorkspaceAndTheSkills) {
+  project.write("sandfork.toml", "[environment]\nprovider = '" + GetParam() + "'");
+  project.write("sandbox/workspace/ballast", std::string(std::size_t{600} << 10U, 'b'));
+  project.write("sandbox/workspace/old/file", "");
+  project.write("sandbox/skills/old/SKILL.md", "");
+  EXPECT_EQ(project.output(R"sh(sleep 0.1; sandfork prepare >&2
+    mv sandbox/workspace/old sandbox/workspace/new; mv sandbox/skills/old sandbox/skills/new
+    sandfork prepare 2>&1 | grep -c 'Copying the changes'
+    a=$(sandfork open a-$$); trap 'sandfork rm $a' EXIT
+    sandfork exec $a -- sh -c 'echo b* old* new/*; ls ~/.agents/skills')sh"),
+            "1\nballast old* new/file\nnew\n");
+}
+
 TEST_P(Everywhere, AnEvalRunsAndItsTurnsCanBeReopened) {
   project.write("experiments/sh.toml", "[agent]\nkind = 'command'\nrun = 'sh'");
   project.write("evals/fix/workspace/answer", "41\n");
