@@ -1,4 +1,4 @@
-"""Compares `sandfork open` with `sandfork create`, and an import with `docker load`.
+"""Compares `open` with `create`, `prepare` with `cp`, and an import with `docker load`.
 
 Each round measures all of them in turn, as whole commands.
 
@@ -17,6 +17,8 @@ from pathlib import Path
 ROUNDS = 40
 IMPORT_ROUNDS = 3
 FILES = 5000
+PREPARE_ROUNDS = 3
+PREPARE_FILES = (10_000, 100_000)
 SANDFORK = sys.argv[1]
 IMAGE = "127.0.0.1:5000/measured"
 
@@ -35,18 +37,19 @@ def timed(name: str, *command: str | Path, cwd: Path | None = None) -> str:
     return printed
 
 
-def make_project(folder: Path, files: int) -> Path:
+def make_project(folder: Path, files: int, per_folder: int = 50) -> Path:
     for number in range(files):
-        path = folder / "sandbox/workspace" / str(number // 50) / f"{number}.py"
+        path = folder / "sandbox/workspace" / str(number // per_folder) / f"{number}.py"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"print({number})\n" * 100)
     (folder / "sandfork.toml").write_text('[environment]\nprepare = ["echo prepared > marker"]\n')
-    output(SANDFORK, "prepare", cwd=folder)
     return folder
 
 
 def measure_opening(scratch: Path) -> None:
     small, large = make_project(scratch / "small", 1), make_project(scratch / "large", FILES)
+    for project in (small, large):
+        output(SANDFORK, "prepare", cwd=project)
     for _ in range(ROUNDS):
         for name, words, project in [
             ("create", ["create"], small),
@@ -58,6 +61,32 @@ def measure_opening(scratch: Path) -> None:
             timed(f"the first exec after {name}", SANDFORK, "exec", made, "--", "true")
             output(SANDFORK, "rm", made)
         timed(f"find on {FILES} files", "find", large, "-newer", large, "-size", "+1G")
+
+
+def measure_preparing(scratch: Path, files: int, shape: str) -> None:
+    what = f"{files} files, {shape}"
+    project = make_project(scratch / what, files, files if shape == "flat" else 50)
+    workspace = project / "sandbox/workspace"
+
+    def prepare(name: str, folder: Path) -> None:
+        os.sync()
+        time.sleep(0.1)  # A file that has only just changed is read and copied again the next time.
+        timed(f"{name}, {what}", SANDFORK, "prepare", cwd=folder)
+
+    # Nothing is deleted meanwhile, since ext4 is slow to use an inode again.
+    for number in range(PREPARE_ROUNDS):
+        # A project at a new path, with new content, finds nothing in the cache.
+        copy = scratch / f"{what}, {number}"
+        (workspace / "round").write_text(copy.name)
+        os.sync()
+        timed(f"cp -a and sync, {what}", "sh", "-c", 'cp -a "$0" "$1" && sync', project, copy)
+        prepare("the first prepare", copy)
+        (copy / "sandbox/workspace/0/1.py").write_text("changed\n")
+        prepare("prepare after a file is changed", copy)
+        (copy / "sandbox/workspace/0/added.py").write_text("added\n")
+        prepare("prepare after a file is added", copy)
+        (copy / "sandbox/workspace/0/2.py").unlink()
+        prepare("prepare after a file is removed", copy)
 
 
 def measure_importing(scratch: Path) -> None:
@@ -81,6 +110,9 @@ def measure_importing(scratch: Path) -> None:
 with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
     measure_opening(Path(folder))
     measure_importing(Path(folder))
+    for count in PREPARE_FILES:
+        for layout in ("flat", "nested"):
+            measure_preparing(Path(folder), count, layout)
 output(SANDFORK, "gc")
 print("| | Median |\n|---|---|")
 for name, values in samples.items():
