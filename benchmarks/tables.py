@@ -57,6 +57,12 @@ def floor_tables() -> dict[str, str]:
         row("Create from a snapshot, with `allow-all`", "restore with allow-all", *create),
         row("Create from an image", "create", *create),
         row("Create from an image, with no limits", "create without limits", *create),
+        row(
+            "Create from a snapshot, with `--trust-host-ca`",
+            "restore with trust-host-ca",
+            "The same without it",
+            "restore without trust-host-ca",
+        ),
         row("Snapshot of an idle sandbox", "snapshot", *create),
         row(
             "Snapshot, restore and Load Runtimes", "total", "Load Runtimes in a `chroot`", "chroot"
@@ -155,11 +161,22 @@ def procedure_tables() -> dict[str, str]:
         row("What a call adds to a command's own time", "exec", "latency"),
         row("List, write and read a file", "files"),
         row("One cycle, in a loop of 50", "cycles", "cycle", "50"),
-        row("One cycle, in a loop of 500", "many-cycles", "cycle", "500"),
+    ]
+
+    def rate(who: str, variant: str) -> str:
+        cycle = median_in(who, "many-cycles", "local", variant, "cycle")
+        return figure(1000 / cycle) if cycle else ""
+
+    ahead = [
+        [*row(label, name, "snapshot restore"), rate("root", variant), rate("user", variant)]
+        for label, name, variant in (("None", "one", "500"), ("Two", "ahead", "500-ahead"))
     ]
     user = "As an ordinary user"
     return {
         "snapshots": table([*docker_head("Snapshot and restore"), user], snapshots),
+        "ahead": table(
+            [*docker_head("Started ahead"), user, "Cycles a second", "As an ordinary user"], ahead
+        ),
         "operations": table([*docker_head("Operation"), user], operations),
     }
 
@@ -240,6 +257,7 @@ def headline_tables() -> dict[str, str]:
     rows = [
         row("Snapshot and restore an idle sandbox", "one", "snapshot restore"),
         row("Snapshot and restore a busy sandbox", "live", variant="marker"),
+        row("Idle, with sandboxes started ahead", "ahead"),
         row("Idle, with 20,000 new files", "size", variant="20000-files"),
         row("Busy, with 20,000 new files", "live", variant="20000-files"),
         row("Snapshot, restore, and start Python, Node.js and git", "one"),

@@ -118,7 +118,9 @@ class SandboxDriver : public Driver {
   virtual std::vector<ProcessInfo> list_processes();
   virtual Snapshot snapshot(const SnapshotOptions& options);
   /// Takes a snapshot that the caller is about to use and delete. Default: an ordinary snapshot.
-  virtual Snapshot temporary_snapshot() { return snapshot({}); }
+  virtual Snapshot temporary_snapshot(const OnProgress& on_progress) {
+    return snapshot({.on_progress = on_progress});
+  }
   /// Takes back what a temporary snapshot did to this sandbox. It is called after a fork has
   /// failed, once the snapshot and the sandboxes that were made from it are deleted.
   virtual void undo_temporary_snapshot() {}
@@ -201,6 +203,8 @@ class ProviderDriver : public Driver {
   virtual std::vector<DiskUsage> disk_usage(const TaskOptions& options);
   virtual std::vector<Finding> check(const TaskOptions& options);
   virtual std::vector<Finding> collect_garbage(const TaskOptions& options);
+  /// Default: does nothing, since this changes only how soon `create` returns.
+  virtual void start_ahead(std::size_t /*count*/) {}
 };
 
 }  // namespace sandfork

@@ -135,6 +135,11 @@ class Provider {
   /// Removes what crashes left behind, and returns what that was. Safe at any time.
   std::vector<Finding> collect_garbage(const TaskOptions& options = {}) const;
 
+  /// From the next creation on, keeps up to 64 sandboxes started ahead, with all done that does not
+  /// depend on their files. Later sandboxes with the same limits are then created sooner. 0 ends
+  /// them. Only the local provider gains from this, and the others ignore it.
+  void start_ahead(std::size_t count) const;
+
  private:
   friend struct Internals;
   friend Sandbox create_sandbox(const CreateOptions& options);

@@ -81,6 +81,8 @@ struct ForkOptions {
   /// `detached` and `stop` are as in `CreateOptions`.
   bool detached = false;
   std::stop_token stop{};
+  /// This is as in `SnapshotOptions`.
+  OnProgress on_progress{};
 };
 
 /// A handle on a sandbox, safe to use from several threads. Unless it is detached, the sandbox is

@@ -39,6 +39,8 @@ struct SnapshotOptions {
   std::string name{};
   /// Waits until the snapshot would survive a power cut. Otherwise that flush only starts.
   bool sync = false;
+  /// Hears how far the copy has come, if the snapshot takes more than a second.
+  OnProgress on_progress{};
 };
 
 struct ExportOptions {

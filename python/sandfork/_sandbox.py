@@ -121,16 +121,21 @@ class Sandbox(SandboxBase):
         """The provider on which it runs."""
         return _native.Sandbox_provider(self)
 
-    def snapshot(self, name: str | None = None, *, sync: bool = False) -> Snapshot:
+    def snapshot(
+        self, name: str | None = None, *, sync: bool = False, on_progress: OnProgress | None = None
+    ) -> Snapshot:
         """Saves the sandbox's files as they are at one instant.
 
         Args:
             name: A name for the snapshot.
             sync: Waits until the snapshot would survive a power cut.
+            on_progress: Receives steps and notices. Default: they go to the log of the client.
         """
         return _native.Sandbox_snapshot(self, locals())
 
-    def fork_many(self, count: int, *, detached: bool = False) -> list[Sandbox]:
+    def fork_many(
+        self, count: int, *, detached: bool = False, on_progress: OnProgress | None = None
+    ) -> list[Sandbox]:
         """Makes several forks of one instant.
 
         Either all of them are made, or none.
@@ -138,6 +143,7 @@ class Sandbox(SandboxBase):
         Args:
             count: How many forks to make.
             detached: Lets the forks outlive their handles and this process.
+            on_progress: Receives steps and notices. Default: they go to the log of the client.
         """
         return _native.Sandbox_fork_many(self, locals())
 
@@ -410,6 +416,14 @@ class Provider:
             on_progress: Receives steps and notices. Default: they go to the log of the client.
         """
         return _native.Provider_collect_garbage(self, locals())
+
+    def start_ahead(self, count: int) -> None:
+        """From the next creation on, keeps up to 64 local sandboxes started ahead, so that later
+        ones with the same limits are created sooner.
+
+        0 ends them.
+        """
+        _native.Provider_start_ahead(self, count)
 
     # End of generated code.
 

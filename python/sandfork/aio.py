@@ -320,6 +320,7 @@ class Provider(_Wrapper[_sandbox.Provider]):
     disk_usage = _awaiting(_sandbox.Provider.disk_usage)
     check = _awaiting(_sandbox.Provider.check)
     collect_garbage = _awaiting(_sandbox.Provider.collect_garbage)
+    start_ahead = _awaiting(_sandbox.Provider.start_ahead)
 
     @property
     def name(self) -> str:

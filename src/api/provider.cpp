@@ -186,6 +186,13 @@ std::vector<Finding> Provider::check(const TaskOptions& options) const {
   return call(driver_, "check", [&](ProviderDriver& driver) { return driver.check(options); });
 }
 
+void Provider::start_ahead(std::size_t count) const {
+  call(driver_, "start_ahead", [&](ProviderDriver& driver) {
+    if (count > 64) fail_input("at most 64 sandboxes can be started ahead");
+    driver.start_ahead(count);
+  });
+}
+
 std::vector<Finding> Provider::collect_garbage(const TaskOptions& options) const {
   return call(driver_, "collect_garbage", [&](ProviderDriver& driver) {
     std::vector<Finding> removed = driver.collect_garbage(options);

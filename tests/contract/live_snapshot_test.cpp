@@ -36,7 +36,7 @@ TEST_P(Contract, ADatabaseUnderConstantWritesIsWholeInEveryRestore) {
   for (int writers = 0; writers < 2; ++writers)
     start_until_ready(source, {"python3", "-c", kSqliteWriter});
   std::vector<int> commits;
-  for (int round = 0; round < 25; ++round) {
+  for (int round = count_from_environment("SANDFORK_DATABASE_SNAPSHOTS", 25); round > 0; --round) {
     const std::string found =
         output_of(create({.from = snapshot_of(source)}), {"python3", "-c", kSqliteChecker});
     ASSERT_THAT(found, testing::EndsWith(" ok 0.0\n"));

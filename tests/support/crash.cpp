@@ -18,10 +18,11 @@ namespace {
 bool is_step(std::uint64_t call) {
   static const std::set<std::uint64_t> steps{
 #ifdef SYS_mkdir
-      SYS_mkdir,   SYS_rmdir,     SYS_renameat,
+      SYS_mkdir,           SYS_rmdir,     SYS_renameat,
 #endif
-      SYS_mkdirat, SYS_renameat2, SYS_symlinkat, SYS_mknodat,   SYS_unlinkat,       SYS_linkat,
-      SYS_syncfs,  SYS_write,     SYS_sendmsg,   SYS_fsetxattr, SYS_copy_file_range};
+      SYS_mkdirat,         SYS_renameat2, SYS_symlinkat, SYS_mknodat, SYS_unlinkat,
+      SYS_linkat,          SYS_syncfs,    SYS_write,     SYS_sendmsg, SYS_fsetxattr,
+      SYS_copy_file_range, SYS_fallocate, SYS_ftruncate};
   return steps.contains(call);
 }
 

@@ -178,6 +178,17 @@ int flood(const char* path, std::size_t count) {
   return 0;
 }
 
+/// Writes the text into the block of a large file that its length chooses.
+int mark(const char* path, const std::string& text) {
+  const File file(path, O_WRONLY);
+  return result_of(::pwrite(file.fd, text.data(), text.size(), offset_for(text.size())));
+}
+
+int drop_from_cache(const char* path) {
+  const File file(path, O_RDONLY);
+  return -::posix_fadvise(file.fd, 0, 0, POSIX_FADV_DONTNEED);
+}
+
 int remove_all(const char* path) {
   std::error_code error;
   fs::remove_all(path, error);
@@ -211,10 +222,12 @@ int apply(const std::string& operation, const char* path, const std::string& tex
       {"access", [&] { return ::access(path, F_OK); }},
       {"fill", [&] { return write_at(O_CREAT, kLarge, 0); }},
       {"patch", [&] { return write_at(0, number % (3 * kBlock), offset_for(number) + 5); }},
+      {"mark", [&] { return mark(path, text); }},
       {"direct", [&] { return write_at(O_DIRECT, kBlock, offset_for(number)); }},
       {"resize", [&] { return ::truncate(path, static_cast<off_t>(kLarge + number - 50'000)); }},
       {"punch",
        [&] { return ::fallocate(File(path, O_WRONLY).fd, kPunch, offset_for(number), 9000); }},
+      {"uncache", [&] { return drop_from_cache(path); }},
       {"open", [&] { return held.open(path); }},
       {"map", [&] { return held.map(path); }},
       {"poke", [&] { return held.write_silently(number); }},

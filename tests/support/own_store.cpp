@@ -63,6 +63,7 @@ bool OwnStore::holds_only_images() const {
                                          "names/sandboxes", "names/snapshots"};
   return eventually([&] {
     return std::ranges::all_of(folders, [&](const auto& name) { return listing(name).empty(); }) &&
+           (!fs::exists(in_store("copies")) || listing("copies").empty()) &&
            listing("layers").size() == listing("images").size();
   });
 }

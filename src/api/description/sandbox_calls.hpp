@@ -62,6 +62,10 @@ void describe_provider_calls(const CallList<Visit>& call) {
        "Returns what in the store is damaged, or may be. It changes nothing.");
   call("Provider.collect_garbage", &Provider::collect_garbage, kWaits, {"self", "options"},
        "Removes what crashes left behind, and returns what that was. It is safe at any time.");
+  call(
+      "Provider.start_ahead", &Provider::start_ahead, kWaits | kHost, {"self", "count"},
+      "From the next creation on, keeps up to 64 local sandboxes started ahead, so that later ones "
+      "with the same limits are created sooner. 0 ends them.");
 }
 
 template <class Visit>

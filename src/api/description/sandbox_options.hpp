@@ -175,11 +175,13 @@ SANDFORK_RECORD(ExposeOptions, "ExposeOptions", options, "How a port is exposed.
 SANDFORK_RECORD(SnapshotOptions, "SnapshotOptions", options, "How a snapshot is taken.") {
   MEMBER(name, "A name for the snapshot.", kPositional);
   MEMBER(sync, "Waits until the snapshot would survive a power cut.");
+  MEMBER(on_progress, kOnProgressDoc);
 }
 
 SANDFORK_RECORD(ForkOptions, "ForkOptions", options, "How a sandbox is forked.") {
   MEMBER(count, "How many forks to make.", kRequired | kPositional);
   MEMBER(detached, "Lets the forks outlive their handles and this process.");
+  MEMBER(on_progress, kOnProgressDoc);
   field.omit(&T::stop);
 }
 

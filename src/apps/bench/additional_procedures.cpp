@@ -4,7 +4,9 @@
 
 #include "apps/bench/standard_procedures.hpp"
 #include "apps/bench/stopwatch.hpp"
+#include "base/errors.hpp"
 #include "base/text/strings.hpp"
+#include "base/wait.hpp"
 
 namespace sandfork::bench {
 namespace {
@@ -82,6 +84,16 @@ void live(BenchTrial& trial, const std::string& state) {
   restore_and_check(trial, source, saved, state);
 }
 
+constexpr std::size_t kStartedAhead = 2;
+
+void ahead(BenchTrial& trial, const std::string&) {
+  trial.provider().start_ahead(kStartedAhead);
+  const ScopeGuard end_spares([&] { trial.provider().start_ahead(0); });
+  const Sandbox& source = source_with(trial, "marker");
+  trial.step("Let the spares start", 30s, [] { sleep_for(20ms); });
+  restore_and_check(trial, source, save(trial, source), "marker");
+}
+
 /// Builds a chain in which each sandbox starts from the previous snapshot, and adds a file.
 void depth(BenchTrial& trial, const std::string& variant) {
   const Sandbox* source = &trial.create_ready("Create source");
@@ -128,6 +140,9 @@ bool has_trash(const Provider& provider) {
 /// The clock runs until all is deleted, so that work which was put off is counted.
 void cycles(BenchTrial& trial, const std::string& variant) {
   const std::size_t count = std::stoul(variant);
+  if (variant.ends_with("-ahead")) trial.provider().start_ahead(kStartedAhead);
+  const auto end_spares = [&] { trial.provider().start_ahead(0); };
+  const ScopeGuard after_a_failure(end_spares);
   const Sandbox& source = trial.create_ready("Create source");
   trial.probe_machine(source);
   const double total = milliseconds_of([&] {
@@ -142,6 +157,7 @@ void cycles(BenchTrial& trial, const std::string& variant) {
       trial.remove(snapshot);
     }
     trial.destroy("Destroy source", source);
+    end_spares();
     trial.note("emptying_trash_ms", await_empty_trash(trial));
   });
   trial.record("cycle", total / static_cast<double>(count));
@@ -185,6 +201,11 @@ std::vector<Procedure> hidden_cost_procedures() {
        .needs = {Capability::snapshot, Capability::live_snapshot, Capability::processes},
        .parts = both,
        .trials = 10},
+      {.name = "ahead",
+       .about = "A snapshot and a restore, with two sandboxes started ahead",
+       .run = ahead,
+       .parts = both,
+       .trials = 20},
       {.name = "sync",
        .about = "A snapshot that would survive a power cut, and a restore",
        .run = sync,
@@ -203,7 +224,7 @@ std::vector<Procedure> hidden_cost_procedures() {
       {.name = "cycles",
        .about = "N cycles of snapshot, restore, run and destroy, until all is deleted",
        .run = cycles,
-       .variants = {"50", "500"},
+       .variants = {"50", "500", "500-ahead"},
        .needs = {Capability::snapshot, Capability::files},
        .headline = "cycle",
        .trials = 3,

@@ -46,7 +46,12 @@ int fork(const Arguments& arguments) {
   const std::size_t count = parse_count("-n", arguments.find("--count").value_or("1"), kMaxForks);
   const Sandbox source = connect(arguments.get("ID"));
   const Interruption interruption;
-  const auto forks = source.fork({.count = count, .detached = true, .stop = interruption.token()});
+  ProgressLine progress;
+  const auto forks = source.fork({.count = count,
+                                  .detached = true,
+                                  .stop = interruption.token(),
+                                  .on_progress = progress.callback()});
+  progress.clear();
   print_ids_or_destroy(forks);
   return 0;
 }

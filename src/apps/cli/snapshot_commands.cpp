@@ -15,9 +15,11 @@ namespace sandfork::cli {
 namespace {
 
 int create_snapshot(const Arguments& arguments) {
-  const SnapshotOptions options{.name = arguments.text("--name"), .sync = arguments.has("--sync")};
-  print(connect(arguments.get("ID")).snapshot(options).id + "\n");
-  return 0;
+  ProgressLine progress;
+  const SnapshotOptions options{.name = arguments.text("--name"),
+                                .sync = arguments.has("--sync"),
+                                .on_progress = progress.callback()};
+  return progress.finish(connect(arguments.get("ID")).snapshot(options).id);
 }
 
 int list_snapshots(const Arguments& arguments) {

@@ -162,6 +162,7 @@ Registry::Registry(Provider provider, int state, std::size_t max_live, NetworkBo
       records_(state, "sandboxes"),
       max_live_(max_live),
       project_network_(std::move(project_network)) {
+  provider_.start_ahead(2);
   const std::vector<Json> records = records_.load(log);
   std::map<std::string, SandboxInfo> present;
   for (const SandboxInfo& info : provider_.list()) present[info.id] = present[info.name] = info;

@@ -1,11 +1,10 @@
 #include "base/sys/attributes.hpp"
 
-#include <linux/limits.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <array>
-#include <memory>
+#include <optional>
 #include <tuple>
 
 #include "base/errors.hpp"
@@ -20,22 +19,33 @@ bool is_overlay_attribute(std::string_view name) {
 }
 
 std::map<std::string, std::string> read_extended_attributes(int file, std::string_view subject) {
-  const ssize_t needed = ::flistxattr(file, nullptr, 0);
-  if (!check_unless(ENOTSUP, needed, "list the attributes of", subject) || needed == 0) return {};
-  // Another process may be changing the attributes, so the buffers have the kernel's largest size.
-  const auto names = std::make_unique_for_overwrite<std::array<char, XATTR_LIST_MAX>>();
-  const auto value = std::make_unique_for_overwrite<std::array<char, XATTR_SIZE_MAX>>();
-  const ssize_t length =
-      check(::flistxattr(file, names->data(), names->size()), "list the attributes of", subject);
+  // Another process may make a value longer between the two calls that read it.
+  const auto read = [&](int if_missing, const auto& call) -> std::optional<std::string> {
+    for (std::string bytes;;) {
+      const ssize_t size = call(bytes);
+      if (size < 0 && errno == ERANGE) {
+        bytes.clear();
+        continue;
+      }
+      if (!check_unless(if_missing, size, "read the attributes of", subject)) return std::nullopt;
+      const bool is_read = size == 0 || !bytes.empty();
+      bytes.resize(static_cast<std::size_t>(size));
+      if (is_read) return bytes;
+    }
+  };
+  const std::string names = read(ENOTSUP, [&](std::string& into) {
+                              return ::flistxattr(file, into.data(), into.size());
+                            }).value_or("");
 
   std::map<std::string, std::string> attributes;
-  for (const std::string_view name : split({names->data(), names->data() + length}, '\0')) {
+  for (const std::string_view name : split(names, '\0')) {
     const bool is_label = name.starts_with("security.") && name != "security.capability";
     if (name.empty() || is_label || is_overlay_attribute(name)) continue;
     const std::string key(name);
-    const ssize_t size = ::fgetxattr(file, key.c_str(), value->data(), value->size());
-    if (check_unless(ENODATA, size, "read an attribute of", subject))
-      attributes[key].assign(value->data(), value->data() + size);
+    auto value = read(ENODATA, [&](std::string& into) {
+      return ::fgetxattr(file, key.c_str(), into.data(), into.size());
+    });
+    if (value) attributes[key] = std::move(*value);
   }
   return attributes;
 }

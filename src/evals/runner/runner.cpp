@@ -74,6 +74,17 @@ class Runner {
 
   void run(const std::string& id) {
     run_ = id;
+    std::vector<Provider> providers;
+    for (const RunJob& job : jobs_) {
+      if (executor_ == nullptr && jobs_.size() > 1)
+        providers.push_back(job.pairing->candidate->experiment.environment.provider);
+    }
+    const auto start_ahead = [&](std::size_t count) {
+      // If a provider cannot be used, the attempts report that.
+      for (const Provider& provider : providers) succeeds([&] { provider.start_ahead(count); });
+    };
+    start_ahead(2);
+    const ScopeGuard end_spares([&] { start_ahead(0); });
     try {
       pool_.run(jobs_.size(), "attempts done",
                 [this](std::size_t i, const std::stop_token& stop) { work_on(jobs_[i], stop); });

@@ -19,6 +19,10 @@ class HelperProcess {
   static HelperProcess start_store_helper(const store::Store& store);
 
   Channel& channel() { return channel_; }
+  /// Waits for the first of the helper's two processes, so that it leaves no zombie.
+  void reap() {
+    succeeds([this] { child_.wait(); });
+  }
 
   /// Passes each message to `handle` until that returns true; progress reports go to `on_progress`.
   /// After a timeout, a cancellation or an error, it lets the helper undo its work before throwing.

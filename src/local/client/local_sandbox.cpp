@@ -25,6 +25,7 @@
 #include "local/common/network/relay_secrets.hpp"
 #include "local/common/store/block_deltas.hpp"
 #include "local/common/store/durability.hpp"
+#include "local/common/store/protocol.hpp"
 #include "local/keeper/protocol.hpp"
 
 namespace sandfork::local_provider {
@@ -55,8 +56,32 @@ void request_with_secrets(const KeeperClient& keeper, const std::vector<Secret>&
   secrets_fd ? ask_keeper(keeper, request, {secrets_fd.get()}) : ask_keeper(keeper, request);
 }
 
-Snapshot take_snapshot(const KeeperClient& keeper, const keeper::TakeSnapshot& request) {
-  const std::string record = ask_keeper<keeper::SnapshotTaken>(keeper, request).record;
+/// Tells `on_progress` how far a snapshot has come, until the keeper's answer is on `channel`.
+void follow_snapshot(const KeeperClient& keeper, const Channel& channel,
+                     const OnProgress& on_progress) {
+  std::string last;
+  for (auto pause = 1000ms; !wait_for(channel.fd(), POLLIN, {.deadline = deadline_after(pause)});
+       pause = 500ms) {
+    std::string text;
+    // The keeper does not answer while the sandbox is frozen, and an older one cannot answer.
+    succeeds([&] {
+      Channel asking = keeper.connect();
+      asking.send(keeper::AskProgress{});
+      text = asking.expect<store::ProgressReport>({.deadline = deadline_after(100ms)}).text;
+    });
+    if (text.empty()) text = last.empty() ? "Taking the snapshot" : last;
+    if (text != last) on_progress({Progress::Kind::step, last = text});
+  }
+}
+
+Snapshot take_snapshot(const KeeperClient& keeper, const keeper::TakeSnapshot& request,
+                       const OnProgress& on_progress) {
+  std::string record;
+  keeper.with_keeper([&](Channel& channel) {
+    channel.send(request);
+    if (on_progress) follow_snapshot(keeper, channel, on_progress);
+    record = channel.expect<keeper::SnapshotTaken>().record;
+  });
   return to_snapshot(keeper.store(),
                      records::from_text<records::SnapshotRecord>(record, "the new snapshot"));
 }
@@ -240,10 +265,12 @@ class LocalSandboxDriver final : public SandboxDriver,
   std::vector<ProcessInfo> list_processes() override { return exec::list_processes(keeper_); }
 
   Snapshot snapshot(const SnapshotOptions& options) override {
-    return take_snapshot(keeper_, {options.name, options.sync});
+    return take_snapshot(keeper_, {options.name, options.sync}, options.on_progress);
   }
 
-  Snapshot temporary_snapshot() override { return take_snapshot(keeper_, {.owner = ::getpid()}); }
+  Snapshot temporary_snapshot(const OnProgress& on_progress) override {
+    return take_snapshot(keeper_, {.owner = ::getpid()}, on_progress);
+  }
 
   void undo_temporary_snapshot() override { ask_keeper(keeper_, keeper::UndoSnapshot{}); }
 

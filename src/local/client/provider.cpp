@@ -85,7 +85,9 @@ std::unique_ptr<SandboxDriver> LocalProvider::create(const CreateOptions& option
   // A missing key is reported now, and not after a long wait for an image to be built.
   if (options.secrets) network::read_relay_secrets(*options.secrets);
   // The keeper's program loads while this process reads the store.
-  HelperProcess keeper = HelperProcess::start_keeper(store());
+  const std::shared_ptr<SpareKeepers> pool = spares();
+  std::optional<HelperProcess> started;
+  if (!pool) started.emplace(HelperProcess::start_keeper(store()));
   const auto certificates =
       options.trust_host_ca ? share_host_certificates(home_) : SharedCertificates();
   StartingPoint start = find_starting_point(store(), options, wait_context);
@@ -96,6 +98,12 @@ std::unique_ptr<SandboxDriver> LocalProvider::create(const CreateOptions& option
     network::require_usable_proxies();
   const Fd secrets_fd = network::make_secrets_fd(network::read_relay_secrets(settings.secrets));
   if (!options.detached) record.owner = identify(::getpid());
+  if (auto spare = pool ? pool->take(settings) : std::nullopt) {
+    record.id = spare->record.id;
+    started.emplace(std::move(spare->keeper));
+  }
+  HelperProcess& keeper =
+      started ? *started : started.emplace(HelperProcess::start_keeper(store()));
   keeper.channel().send(
       keeper::Create{records::to_text(record), start.layer, "", certificates.hashes},
       {secrets_fd.get(), certificates.file.get()});
@@ -106,7 +114,27 @@ std::unique_ptr<SandboxDriver> LocalProvider::create(const CreateOptions& option
     const bool gave_up = has_passed(wait_context.deadline) || options.stop.stop_requested();
     if (!gave_up || !store::Sandboxes(store()).resolve(record.id)) throw;
   }
+  if (pool) pool->refill(settings);
   return make_sandbox_driver(shared_store(), std::move(record));
+}
+
+void LocalProvider::start_ahead(std::size_t count) {
+  // The old spares end when the last creation that uses them does, and not under the lock.
+  const auto old = spares();
+  if (old && old->count() == count) return;
+  auto next = count == 0 ? nullptr : std::make_shared<SpareKeepers>(shared_store(), count);
+  const std::scoped_lock lock(mutex_);
+  spares_ = std::move(next);
+}
+
+std::shared_ptr<SpareKeepers> LocalProvider::spares() {
+  const std::scoped_lock lock(mutex_);
+  if (spares_ && spares_->is_inherited()) {
+    // The spares and their thread are the parent's, so this copy must never be destroyed.
+    static auto* const inherited = new std::vector<std::shared_ptr<SpareKeepers>>;
+    inherited->push_back(std::exchange(spares_, nullptr));
+  }
+  return spares_;
 }
 
 std::unique_ptr<SandboxDriver> LocalProvider::connect(const std::string& id) {

@@ -11,6 +11,7 @@
 #include "local/client/doctor.hpp"
 #include "local/client/helper_process.hpp"
 #include "local/client/keeper_client.hpp"
+#include "local/client/spare_keepers.hpp"
 #include "local/common/store/catalog.hpp"
 
 namespace sandfork::local_provider {
@@ -18,6 +19,9 @@ namespace sandfork::local_provider {
 class LocalProvider final : public ProviderDriver, public WorkspaceDiffDriver {
  public:
   explicit LocalProvider(std::string home) : home_(std::move(home)) {}
+  LocalProvider(const LocalProvider&) = delete;
+  LocalProvider& operator=(const LocalProvider&) = delete;
+  ~LocalProvider() override { spares(); }
 
   std::string name() const override { return "local"; }
   Capabilities capabilities() const override;
@@ -25,6 +29,7 @@ class LocalProvider final : public ProviderDriver, public WorkspaceDiffDriver {
   std::vector<Diagnosis> diagnose() override { return diagnose_host(home_); }
 
   std::unique_ptr<SandboxDriver> create(const CreateOptions& options) override;
+  void start_ahead(std::size_t count) override;
   std::unique_ptr<SandboxDriver> connect(const std::string& id) override;
   std::vector<SandboxInfo> list() override;
   bool destroy(const std::string& id) override;
@@ -72,6 +77,8 @@ class LocalProvider final : public ProviderDriver, public WorkspaceDiffDriver {
   /// Opens the store on first use, so that a call with bad arguments creates nothing.
   std::shared_ptr<const store::Store> shared_store();
   const store::Store& store() { return *shared_store(); }
+  /// Returns null unless this process has called `start_ahead`.
+  std::shared_ptr<SpareKeepers> spares();
   bool remove_if_abandoned(const records::SandboxRecord& sandbox);
   std::string push(const std::string& id, const std::string& reference, bool with_env,
                    const TaskOptions& options);
@@ -88,6 +95,7 @@ class LocalProvider final : public ProviderDriver, public WorkspaceDiffDriver {
   std::string home_;
   std::mutex mutex_;
   std::shared_ptr<const store::Store> store_;
+  std::shared_ptr<SpareKeepers> spares_;
 };
 
 std::unique_ptr<SandboxDriver> make_sandbox_driver(std::shared_ptr<const store::Store> store,

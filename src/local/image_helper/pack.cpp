@@ -8,7 +8,8 @@
 #include "base/sys/file_content.hpp"
 #include "base/text/strings.hpp"
 #include "local/common/isolation/user_namespace.hpp"
-#include "local/common/store/full_copies.hpp"
+#include "local/common/store/block_deltas.hpp"
+#include "local/common/store/prune.hpp"
 #include "local/image_helper/layer_format.hpp"
 #include "local/image_helper/unpack.hpp"
 
@@ -209,15 +210,25 @@ OciBlob BlobWriter::write_compressed(Trees layer) {
 }
 
 std::vector<Trees> split_into_blobs(const store::Store& store, Trees stack) {
+  // Returns the index of the topmost tree that has to be in the same blob as this one.
+  const auto top_for = [&](std::size_t index) -> std::size_t {
+    const store::Pin& tree = stack[index];
+    const std::string path = store::layer_path(tree.layer);
+    if (store::is_pruned(store, tree.layer) || !store::list_deltas(store, tree.layer).empty() ||
+        !store::is_current(store, {&tree, 1}))
+      return 0;
+    if (!store::linked_layer(store, path) || stat_at(store.fd(), path + "/" + store::kBlobsFile))
+      return index;
+    const Trees above = stack.first(index);
+    const auto hides = [&](const store::Pin& upper) { return store::hides_a_file(upper, tree); };
+    return static_cast<std::size_t>(std::ranges::find_if(above, hides) - above.begin());
+  };
   std::vector<Trees> blobs;
-  for (; !stack.empty(); stack = stack.first(stack.size() - 1)) {
-    const store::Pin& lowest = stack.back();
-    if (store::is_pruned(store, lowest.layer) || !store::list_deltas(store, lowest.layer).empty() ||
-        !store::is_current(store, stack.last(1))) {
-      blobs.emplace_back(stack);
-      break;
-    }
-    blobs.emplace_back(stack.last(1));
+  for (std::size_t end = stack.size(), start = 0; end > 0; end = start) {
+    start = end - 1;
+    for (std::size_t index = end; start > 0 && index > start;)
+      start = std::min(start, top_for(--index));
+    blobs.push_back(stack.subspan(start, end - start));
   }
   return blobs;
 }

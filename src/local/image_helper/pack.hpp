@@ -52,8 +52,12 @@ class Packer {
 using Trees = std::span<const store::Pin>;
 
 /// Divides the top of a stack from `pin_stack` into OCI layers, and returns the lowest first. Each
-/// tree gives one layer. But a pruned layer, or one with block deltas, is incomplete on its own,
-/// and so is packed together with all that lie above it.
+/// tree gives one layer, with two exceptions:
+///
+/// - A sandbox's tree is packed together with those that replace or delete its files, so that no
+///   deleted file leaves the machine.
+/// - A pruned layer, or one with block deltas, is incomplete on its own. It is packed together with
+///   all that lie above it.
 std::vector<Trees> split_into_blobs(const store::Store& store, Trees stack);
 
 /// Adds blobs to an OCI layout. The same layer gives the same blob, so a registry stores it once.

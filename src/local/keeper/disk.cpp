@@ -43,7 +43,7 @@ void Disk::add_layer(store::LayerDraft& layer, const std::string& base, const ch
   layer.publish(path_, link);
 }
 
-isolation::Overlay Disk::prepare_overlay(const char* link) {
+isolation::Overlay Disk::prepare_overlay(const char* link, const OnCopied& on_copied) {
   release();
   if (const std::string top = store::require_layer(*store_, path_, link);
       store::is_sealed(*store_, top)) {
@@ -51,7 +51,9 @@ isolation::Overlay Disk::prepare_overlay(const char* link) {
     store::promote_next(*store_, path_, link);
   }
   const std::string top = store::require_layer(*store_, path_, link);
-  const auto pin = [&] { mounted_ = store::pin_stack(*store_, top, {.is_for_mount = true}); };
+  const auto pin = [&] {
+    mounted_ = store::pin_stack(*store_, top, {.is_for_mount = true, .on_copied = on_copied});
+  };
   pin();
   if (mounted_.size() > kTooDeep) {
     const auto merge = [&] {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/sys/file_content.hpp"
 #include "local/common/isolation/overlay.hpp"
 #include "local/common/store/layers.hpp"
 #include "local/keeper/snapshotter_client.hpp"
@@ -27,7 +28,8 @@ class Disk {
   void add_layer(store::LayerDraft& layer, const std::string& base, const char* link) const;
 
   /// Returns the overlay whose top layer `link` points at. Its layers stay on disk until `release`.
-  isolation::Overlay prepare_overlay(const char* link);
+  /// `on_copied` follows the rebuilding of large files from their deltas.
+  isolation::Overlay prepare_overlay(const char* link, const OnCopied& on_copied = {});
   /// Returns false if a merge has moved a layer since `prepare_overlay`, so that its paths are
   /// stale.
   bool is_current() const { return store::is_current(*store_, mounted_); }

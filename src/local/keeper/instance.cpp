@@ -67,7 +67,7 @@ Instance Instance::create(const store::Store& store, Programs programs,
     made = records::from_text<records::SandboxRecord>(request.message.record, made.id);
   instance.disk_.add_layer(*layer, base_layer, store::kBase);
   layer.reset();
-  isolation::Overlay overlay = instance.disk_.prepare_overlay(store::kBase);
+  isolation::Overlay overlay = instance.disk_.prepare_overlay(store::kBase, steps.on_copied);
   if (!steps.is_ahead) {
     launch.finished("find the layers");
     instance.finish_launch(launch);
@@ -243,8 +243,7 @@ void Instance::vacate() {
 void Instance::flush_links() {
   if (!has_unflushed_links_) return;
   // The snapshot that the sandbox was created from may still be queued for a flush.
-  store::list_folder(*store_, "unflushed").empty() ? store::sync_filesystem(*store_)
-                                                   : store::flush_queued(*store_);
+  store::flush_queued(*store_, store::SyncFilesystem::always);
   has_unflushed_links_ = false;
 }
 

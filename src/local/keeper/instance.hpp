@@ -39,6 +39,8 @@ struct CreateSteps {
   std::function<void(int)> on_folder;
   /// Is called once all has been done that does not depend on the request.
   std::function<CreateRequest()> take_request;
+  /// Follows the rebuilding of large files from their deltas.
+  OnCopied on_copied;
   /// Whether `take_request` may have to wait, because the keeper was started ahead.
   bool is_ahead = false;
 };

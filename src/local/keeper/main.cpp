@@ -1,6 +1,7 @@
 // The keeper: one process for each sandbox, outside it. It owns the socket, the lifetime, the
 // output of processes and the network namespace, and starts an init whenever one is needed.
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -45,10 +46,11 @@ Fd open_init_program(const std::string& path) {
 
 /// Waits for the request of a client that has started this keeper ahead.
 Create await_request(Channel& client) {
-  if (!wait_for(client.fd(), POLLIN, {.deadline = deadline_after(2 * StartAhead::kShelfLife)}) ||
-      !client.fill())
+  try {
+    return client.expect<Create>({.deadline = deadline_after(2 * StartAhead::kShelfLife)});
+  } catch (const Error&) {
     fail(ErrorCode::cancelled, "cancelled");
-  return client.expect<Create>();
+  }
 }
 
 /// Returns the layer that background maintenance should start from, as `KeeperServer::run` does.
@@ -57,6 +59,7 @@ std::string create_and_serve(const Frame& first, Programs programs, Channel& cli
   const bool is_ahead = first.is<StartAhead>();
   Create request = is_ahead ? Create{first.as<StartAhead>().record} : first.as<Create>();
   Fd listener;
+  store::ProgressReporter reporter(client);
   const CreateSteps steps{
       .on_folder = [&](int folder) { listener = listen_at(folder, kSocketName); },
       .take_request =
@@ -65,6 +68,13 @@ std::string create_and_serve(const Frame& first, Programs programs, Channel& cli
             const bool has_certificates = !request.certificate_hashes.empty();
             return CreateRequest{std::move(request), client.take_fd(),
                                  has_certificates ? client.take_fd() : Fd()};
+          },
+      .on_copied =
+          [&, total = off_t{0}](off_t bytes) mutable {
+            if (total == 0) reporter = store::ProgressReporter(client);
+            total += bytes;
+            reporter.step_if_slow("Rebuilding large files: " + std::to_string(total >> 20U) +
+                                  " MiB");
           },
       .is_ahead = is_ahead};
   ScopeGuard leave_nothing([&] { store::empty_trash(store); });
@@ -76,8 +86,7 @@ std::string create_and_serve(const Frame& first, Programs programs, Channel& cli
     instance.destroy();
     instance.unmount_if_unused();
   });
-  for (const std::string& notice : instance.limiter().notices())
-    store::ProgressReporter(client).notice(notice);
+  for (const std::string& notice : instance.limiter().notices()) reporter.notice(notice);
   KeeperServer server(store, instance, std::move(listener), SandboxStatus::running);
   // The client gave up.
   if (is_ready(client.fd(), POLLIN)) fail(ErrorCode::cancelled, "cancelled");
@@ -108,6 +117,8 @@ std::string adopt_and_serve(const Adopt& request, Programs programs, Channel& cl
 }
 
 void keep(const std::string& own_path, Channel& client, const store::Store& store) {
+  // Threads here allocate little, and a heap of their own would take longer to make.
+  ::mallopt(M_ARENA_MAX, 1);
   const std::string folder = split_path(own_path).parent + "/";
   Programs programs{open_init_program(folder + exec::kProgramName),
                     open_at(AT_FDCWD, folder + network::kRelayProgram, {.flags = O_PATH}),

@@ -3,8 +3,10 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 
 #include "base/errors.hpp"
 #include "base/sys/process.hpp"
@@ -15,9 +17,14 @@
 namespace sandfork::keeper {
 namespace {
 
-/// A pass that takes longer goes on while the sandbox runs. This is at least one tick of the
-/// kernel's clock, so a write after such a freeze gets a later ctime than any before it.
-constexpr auto kLongestFreeze = 10ms;
+/// A pass that takes longer than this goes on while the sandbox runs. Later passes get 5 ms more.
+/// It is more than one tick of the kernel's clock, so that a write after such a freeze gets a later
+/// ctime than any before it.
+Clock::duration longest_first_freeze() {
+  timespec tick{};
+  check(::clock_getres(CLOCK_REALTIME_COARSE, &tick), "read the clock");
+  return std::max<Clock::duration>(5ms, std::chrono::nanoseconds(tick.tv_nsec) + 1ms);
+}
 
 constexpr auto kUnchanged = static_cast<uid_t>(-1);
 
@@ -59,9 +66,10 @@ SnapshotterClient::~SnapshotterClient() {
 
 bool SnapshotterClient::make_pass(snapshotter::OpenFiles open_files, int root) {
   const bool is_last = !is_catching_up_;
+  const Clock::duration limit = longest_first_freeze() + (has_draft_ ? 5ms : 0ms);
   is_copying_ = has_draft_ = true;
   channel_.send(snapshotter::StartPass{std::move(open_files), previous_thaw_, is_last}, {root});
-  const Deadline deadline = is_last ? Deadline() : deadline_after(kLongestFreeze);
+  const Deadline deadline = is_last ? Deadline() : Clock::now() + limit;
   while (is_copying_ && wait_for(fd(), POLLIN, {.deadline = deadline})) read_messages();
   previous_thaw_ = snapshotter::file_clock();
   return !is_copying_;

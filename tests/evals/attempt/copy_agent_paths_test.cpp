@@ -35,7 +35,7 @@ class CopyAgentPaths : public testing::TestWithParam<bool> {
   static std::vector<std::string> differences(const Sandbox& sandbox, const Snapshot& from) {
     std::vector<std::string> paths;
     for (const Change& change :
-         local().diff(Internals::state_of(sandbox).driver->temporary_snapshot(), {.since = from}))
+         local().diff(Internals::state_of(sandbox).driver->temporary_snapshot({}), {.since = from}))
       paths.push_back(change.path);
     return paths;
   }

@@ -35,8 +35,10 @@ class Crash : public OwnStore {
   void save(const Sandbox& sandbox, const std::string& name) const {
     fill(sandbox, name);
     sandbox.snapshot({.name = name});
-    write_host_file(promised_ / name, "");
+    promise(name);
   }
+
+  void promise(const std::string& name) const { write_host_file(promised_ / name, ""); }
 
   void forget(const std::string& name) const {
     fs::remove(promised_ / name);
@@ -62,7 +64,12 @@ class Crash : public OwnStore {
       EXPECT_TRUE(provider.find_snapshot(entry.path().filename().string())) << entry.path();
     }
     for (const Snapshot& snapshot : provider.list_snapshots()) {
-      EXPECT_EQ(create({.from = snapshot}).files().read("dir/file"), snapshot.name);
+      const Sandbox copy = create({.from = snapshot});
+      EXPECT_EQ(copy.files().read("dir/file"), snapshot.name);
+      if (!copy.files().exists("large")) continue;
+      std::string large(std::size_t{5} << 20U, 'a');
+      EXPECT_TRUE(copy.files().read("large") ==
+                  large.replace(snapshot.name.size() * 4096, snapshot.name.size(), snapshot.name));
     }
   }
 
@@ -91,6 +98,7 @@ class Crash : public OwnStore {
       EXPECT_THAT(listing(folder), IsEmpty()) << folder;
     }
     EXPECT_EQ(listing("layers").size(), 1U);
+    EXPECT_TRUE(!fs::exists(in_store("copies")) || listing("copies").empty());
     EXPECT_TRUE(eventually([&] { return std::ranges::includes(empty_before_, empty_cgroups()); }))
         << testing::PrintToString(empty_cgroups());
     EXPECT_THAT(read_host_file("/proc/self/mountinfo"), Not(HasSubstr(home.string())));
@@ -149,6 +157,28 @@ TEST_F(Crash, AtEveryStepOfBothKindsOfSnapshot) {
     save(sandbox, "idle");
     sandbox.processes().start({"/probe", "sleep"});
     save(sandbox, "running");
+    sandbox.stop();
+  });
+}
+
+TEST_F(Crash, AtEveryStepOfStoringPruningAndRebuildingALargeFile) {
+  const auto change = [](const Sandbox& sandbox, const std::string& name) {
+    output_of(sandbox, {"/editor"}, {.input = "fill large 0\nmark large " + name + "\n"});
+  };
+  at_every_step(nothing, [&] {
+    const Sandbox sandbox = create({.detached = true});
+    sandbox.processes().start({"/probe", "sleep"});
+    for (const std::string name : {"base", "delta", "taken-over"}) {
+      change(sandbox, name);
+      fill(sandbox, name);
+      if (name == "taken-over") {
+        forget("base");
+        begin_counting();
+      }
+      sandbox.snapshot({.name = name});
+      promise(name);
+    }
+    create({.from = "delta"});
     sandbox.stop();
   });
 }

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <set>
+
 #include "base/errors.hpp"
 #include "base/sys/files.hpp"
 #include "local/common/store/catalog.hpp"
@@ -17,9 +19,30 @@ bool has_old_mark(const Store& store, const std::string& item) {
   return read_link(store.fd(), unflushed_mark_of(item)).value_or(boot_id()) != boot_id();
 }
 
-}  // namespace
+/// A sealed layer with this mark is on disk, and so are the layers below it.
+std::string flushed_mark_of(const std::string& layer) { return layer_path(layer) + "/flushed"; }
 
-void sync_filesystem(const Store& store) { check(::syncfs(store.fd()), "flush the store to disk"); }
+/// Adds a snapshot and its layers to `flush`, and to `layers` those that had not been flushed.
+void add_snapshot(const Store& store, const std::string& item, Flush& flush,
+                  std::set<std::string>& layers) {
+  if (!stat_at(store.fd(), item)) return;
+  flush.add_tree(item);
+  for (const char* link : {kBase, kOrigin}) {
+    for (auto layer = linked_layer(store, item, link); layer && !layers.contains(*layer);) {
+      const std::string path = layer_path(*layer);
+      if (stat_at(store.fd(), flushed_mark_of(*layer))) {
+        flush.add_names(path + "/holders");
+        break;
+      }
+      layers.insert(*layer);
+      // The link is read first, so that `add_tree` notices if a merge has taken the layer away.
+      layer = linked_layer(store, path);
+      flush.add_tree(path);
+    }
+  }
+}
+
+}  // namespace
 
 void mark_unflushed(const Store& store, const std::string& item) {
   if (has_old_mark(store, item)) {
@@ -79,14 +102,29 @@ void publish_snapshot(const Store& store, const records::SnapshotRecord& snapsho
     best_effort([&] { flush_item(store, Snapshots::path_of(snapshot.id)); });
 }
 
-void flush_queued(const Store& store) {
+bool flush_queued(const Store& store, SyncFilesystem policy) {
   const std::vector<std::string> snapshots = list_folder(store, "unflushed");
-  sync_filesystem(store);
+  Flush files(store);
+  if (policy == SyncFilesystem::always) files.add_everything();
+  std::set<std::string> layers;
+  for (const std::string& id : snapshots)
+    add_snapshot(store, Snapshots::path_of(id), files, layers);
+  for (const char* folder : {"layers", "snapshots", "names/snapshots"}) files.add_names(folder);
+  if (files.needs_syncfs() && policy == SyncFilesystem::not_yet) return false;
+  files.run();
+
+  // Without its mark, a layer is only flushed again.
+  for (const std::string& layer : layers)
+    ::mknodat(store.fd(), flushed_mark_of(layer).c_str(), S_IFREG | 0600, 0);
+  Flush marks(store);
   for (const std::string& id : snapshots) {
     mark_flushed(store, Snapshots::path_of(id));
     remove_if_there(store.fd(), "unflushed/" + id);
+    marks.add_names(Snapshots::path_of(id));
   }
-  sync_filesystem(store);
+  marks.add_names("unflushed");
+  marks.run();
+  return true;
 }
 
 }  // namespace sandfork::store

@@ -7,11 +7,9 @@
 #include <string>
 
 #include "api/records/records.hpp"
-#include "local/common/store/store.hpp"
+#include "local/common/store/flush.hpp"
 
 namespace sandfork::store {
-
-void sync_filesystem(const Store& store);
 
 // Each `item` below is the path of an item's folder, relative to the store.
 
@@ -33,7 +31,10 @@ std::string sandbox_damage(const Store& store, const std::string& id);
 /// Publishes a snapshot of a sealed layer. Unless it is temporary, it is queued for flushing.
 void publish_snapshot(const Store& store, const records::SnapshotRecord& snapshot,
                       const std::string& layer, const std::string& origin);
-/// Flushes all that has been written so far, and marks the queued snapshots as flushed.
-void flush_queued(const Store& store);
+/// What `flush_queued` may do to the rest of the host's filesystem.
+enum class SyncFilesystem { always, if_needed, not_yet };
+/// Flushes the queued snapshots, and marks them as flushed. With `not_yet`, it returns false in
+/// place of flushing the whole filesystem.
+bool flush_queued(const Store& store, SyncFilesystem policy = SyncFilesystem::if_needed);
 
 }  // namespace sandfork::store

@@ -36,6 +36,9 @@ class LayerDraft {
   Fd tree_;
 };
 
+/// A layer of an OCI image has this file, with the digests of its blob and of those below it.
+inline constexpr const char* kBlobsFile = "blobs";
+
 /// These return the paths of a layer's folder and of its files, relative to the store.
 std::string layer_path(const std::string& layer);
 std::string tree_path(const std::string& layer);

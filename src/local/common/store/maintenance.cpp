@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/remove_tree.hpp"
+#include "base/wait.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/disk_reserve.hpp"
 #include "local/common/store/durability.hpp"
@@ -130,11 +131,36 @@ bool is_older_than(const Store& store, const std::string& path, std::time_t seco
          seconds;
 }
 
+void touch(const Store& store, const char* path) {
+  open_at(store.fd(), path, {O_WRONLY | O_CREAT | O_TRUNC, 0600});
+}
+
+/// Flushes the queued snapshots, but the whole filesystem only once in five seconds. Unless it
+/// `may_wait` for that time, it then leaves them queued.
+void flush_in_background(const Store& store, bool may_wait) {
+  constexpr const char* kLastSync = "synced";
+  bool is_put_off = false;
+  const auto flush = [&] {
+    if (flush_queued(store, SyncFilesystem::not_yet)) return;
+    while (may_wait && !is_older_than(store, kLastSync, 5)) sleep_for(100ms);
+    is_put_off = !is_older_than(store, kLastSync, 5);
+    if (is_put_off) return;
+    succeeds([&] { touch(store, kLastSync); });
+    flush_queued(store);
+  };
+  // This can fail on a full disk, and must not keep the trash from being emptied.
+  best_effort([&] {
+    drain(
+        store, "unflushed", [&] { return !is_put_off && !list_folder(store, "unflushed").empty(); },
+        [&] { trying_to("flush new snapshots", flush); });
+  });
+}
+
 /// Runs at most once a minute, because it reads every sandbox's record.
 void discard_abandoned_periodically(const Store& store) {
   constexpr const char* kLastSweep = "swept";
   if (!is_older_than(store, kLastSweep, 60)) return;
-  open_at(store.fd(), kLastSweep, {O_WRONLY | O_CREAT | O_TRUNC, 0600});
+  touch(store, kLastSweep);
   discard_abandoned(store);
 }
 
@@ -202,12 +228,7 @@ std::vector<Finding> empty_trash(const Store& store) {
 }
 
 void run_maintenance(const Store& store) {
-  // These tasks can fail on a full disk, and must not keep the trash from being emptied.
-  best_effort([&] {
-    drain(
-        store, "unflushed", [&] { return !list_folder(store, "unflushed").empty(); },
-        [&] { trying_to("flush new snapshots", [&] { flush_queued(store); }); });
-  });
+  flush_in_background(store, /*may_wait=*/false);
   best_effort([&] {
     sweep_drafts(store);
     discard_abandoned_periodically(store);
@@ -215,6 +236,7 @@ void run_maintenance(const Store& store) {
   Trash trash(store);
   drain(store, "trash", [&] { return !trash.pending().empty(); }, [&] { trash.empty(); });
   fill_reserve(store);
+  flush_in_background(store, /*may_wait=*/true);
 }
 
 bool needs_maintenance(const Store& store) {

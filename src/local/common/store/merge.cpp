@@ -11,7 +11,7 @@
 #include "base/sys/attributes.hpp"
 #include "base/text/strings.hpp"
 #include "local/common/store/copier.hpp"
-#include "local/common/store/durability.hpp"
+#include "local/common/store/flush.hpp"
 #include "local/common/store/full_copies.hpp"
 #include "local/common/store/layer_view.hpp"
 #include "local/common/store/layers.hpp"
@@ -88,7 +88,9 @@ void merge(const Store& store, std::span<Pin> stack, std::size_t count) {
   for (const Pin& pin : stack.subspan(1, count - 1)) forbid_pruning(store, pin.layer);
   flatten(View(stack), count, draft.tree(), Copier(draft.folder()));
   const std::vector<std::string> versions = merge_deltas(store, stack, count, draft);
-  sync_filesystem(store);
+  Flush flush(store);
+  flush.add_tree(draft.path());
+  flush.run();
 
   if (!versions.empty()) {
     const Fd from = open_dir(draft.folder(), kDeltasFolder);

@@ -15,10 +15,11 @@ namespace {
 std::string prunable_mark_of(const std::string& layer) { return layer_path(layer) + "/prunable"; }
 std::string holders_of(const Pin& pin) { return layer_path(pin.layer) + "/holders"; }
 
-/// Deletes the files of `lower` that `upper` hides, or all of them if `upper` is -1. It keeps files
-/// with several names, whose link count a sandbox can see.
+using VisitHidden = std::function<void(int dir, const std::string& name, const Stat& status)>;
+
+/// Visits the regular files of `lower` that `upper` hides, or all of them if `upper` is -1.
 // NOLINTNEXTLINE(misc-no-recursion): bounded by `kMaxDepth`.
-void remove_hidden(int upper, int lower, std::size_t depth) {
+void for_each_hidden(int upper, int lower, const VisitHidden& visit, std::size_t depth = 0) {
   for (const std::string& name : list_dir(upper < 0 ? lower : upper)) {
     const auto below = stat_at(lower, name);
     if (!below) continue;
@@ -26,9 +27,9 @@ void remove_hidden(int upper, int lower, std::size_t depth) {
     const Fd dir = above && S_ISDIR(above->st_mode) ? open_entry(upper, name) : Fd();
     const bool is_hidden = !dir || is_opaque(dir.get());
     if (S_ISDIR(below->st_mode) && depth < kMaxDepth) {
-      remove_hidden(is_hidden ? -1 : dir.get(), open_entry(lower, name).get(), depth + 1);
-    } else if (is_hidden && S_ISREG(below->st_mode) && below->st_nlink == 1) {
-      remove_if_there(lower, name);
+      for_each_hidden(is_hidden ? -1 : dir.get(), open_entry(lower, name).get(), visit, depth + 1);
+    } else if (is_hidden && S_ISREG(below->st_mode)) {
+      visit(lower, name, *below);
     }
   }
 }
@@ -53,7 +54,12 @@ bool claim(const Store& store, const Pin& layer, const Pin& holder) {
 void prune_layer(const Store& store, std::span<const Pin> trees, std::size_t level,
                  std::size_t hiding) {
   const Pin& layer = trees[level];
-  for (const Pin& above : trees.first(hiding)) remove_hidden(above.lock.fd(), layer.lock.fd(), 0);
+  const auto remove = [](int dir, const std::string& name, const Stat& status) {
+    // A sandbox could see the link count of a file's other names change.
+    if (status.st_nlink == 1) remove_if_there(dir, name);
+  };
+  for (const Pin& above : trees.first(hiding))
+    for_each_hidden(above.lock.fd(), layer.lock.fd(), remove);
   for (const std::string& name : list_deltas(store, layer.layer)) {
     const auto delta = open_delta(store, layer.layer, name);
     if (!delta) continue;
@@ -65,6 +71,13 @@ void prune_layer(const Store& store, std::span<const Pin> trees, std::size_t lev
 }
 
 }  // namespace
+
+bool hides_a_file(const Pin& upper, const Pin& lower) {
+  bool found = false;
+  for_each_hidden(upper.lock.fd(), lower.lock.fd(),
+                  [&](int, const std::string&, const Stat&) { found = true; });
+  return found;
+}
 
 void allow_pruning(const Store& store, const std::string& layer) {
   // Without the mark, the layer's old files stay until it is merged.

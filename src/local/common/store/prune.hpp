@@ -11,6 +11,9 @@
 
 namespace sandfork::store {
 
+/// Whether `upper` replaces or deletes any regular file of `lower`.
+bool hides_a_file(const Pin& upper, const Pin& lower);
+
 /// Lets a layer that a sandbox has sealed be pruned. An image's layers never are.
 void allow_pruning(const Store& store, const std::string& layer);
 /// A merge calls this for each layer that it takes out of a stack. A sandbox may have mounted that

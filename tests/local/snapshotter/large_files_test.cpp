@@ -1,0 +1,183 @@
+// Tests how live snapshots store large files, and that deleted snapshots give their space back.
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+
+#include "base/sys/files.hpp"
+#include "base/sys/lock.hpp"
+#include "local/snapshotter/live_fixture.hpp"
+
+namespace sandfork::test {
+namespace {
+
+class LargeFiles : public BusySandbox {
+ protected:
+  struct Saved {
+    Snapshot snapshot;
+    std::string description;
+  };
+
+  void SetUp() override {
+    BusySandbox::SetUp();
+    const auto temporary = [&] { return open_at(AT_FDCWD, home, {O_RDWR | O_TMPFILE, 0600}); };
+    if (::ioctl(temporary().get(), FICLONE, temporary().get()) == 0)
+      GTEST_SKIP() << "this filesystem shares blocks, so the store has no block deltas";
+    empty_ = bytes_in_store();
+    must_edit("mkdir dir\nfill dir/large 0\n");
+  }
+
+  Saved change_and_save(const std::string& operation = "patch") {
+    must_edit(operation + " dir/large " + std::to_string(++changes_ * 37) + "\n");
+    Snapshot snapshot = source().snapshot();
+    return {std::move(snapshot), describe(source())};
+  }
+
+  /// Returns how many times the store could hold the large file, in the space that it has added.
+  double copies_in_store() const { return (bytes_in_store() - empty_) / (5 << 20); }
+  bool comes_to_hold_less_than(double copies) const {
+    return eventually([&] { return copies_in_store() < copies; });
+  }
+
+ private:
+  double bytes_in_store() const {
+    double bytes = 0;
+    for (const DiskUsage& usage : provider.disk_usage()) bytes += static_cast<double>(usage.bytes);
+    return bytes;
+  }
+
+  double empty_ = 0;
+  int changes_ = 0;
+};
+
+TEST_F(LargeFiles, ManyVersionsTakeTheSpaceOfTwo) {
+  std::vector<Saved> all;
+  while (all.size() < 40) all.push_back(change_and_save());
+  // The sandbox has the third copy.
+  EXPECT_TRUE(comes_to_hold_less_than(3.5)) << copies_in_store();
+  EXPECT_GT(copies_in_store(), 3);
+  for (const Saved& saved : all) EXPECT_EQ(describe(saved.snapshot), saved.description);
+  EXPECT_TRUE(comes_to_hold_less_than(3.5)) << copies_in_store();
+}
+
+TEST_F(LargeFiles, TheNewestVersionNeedsNoRebuildingEvenAfterAMerge) {
+  change_and_save();
+  const Saved saved = change_and_save();
+  const std::vector<std::string> copies = listing("copies");
+  ASSERT_EQ(copies.size(), 1U);
+  const fs::path file = in_store("copies") / copies[0] / "tree/workspace/dir/large";
+  fs::create_hard_link(file, scratch / "same");
+  provider.delete_snapshot(saved.snapshot);
+  Snapshot newest;
+  ASSERT_TRUE(eventually([&] {
+    for (int round = 0; round < 20; ++round) {
+      must_edit("append small text\n");
+      provider.delete_snapshot(newest = source().snapshot());
+    }
+    provider.collect_garbage();
+    return listing("layers").size() < 18;
+  }));
+  newest = source().snapshot();
+  source().destroy();
+  provider.collect_garbage();
+  // Only the copy that was there all along has two names.
+  EXPECT_THAT(describe(newest), HasSubstr(" 2 5242880 "));
+}
+
+TEST_F(LargeFiles, AForkKeepsItsVersionWhileNewerOnesAreStored) {
+  change_and_save();
+  const Saved saved = change_and_save();
+  const Sandbox fork = create({.from = saved.snapshot});
+  for (int round = 0; round < 3; ++round) change_and_save();
+  provider.collect_garbage();
+  EXPECT_EQ(describe(fork), saved.description);
+  fork.destroy();
+  EXPECT_TRUE(comes_to_hold_less_than(3.2)) << copies_in_store();
+}
+
+TEST_F(LargeFiles, AnOlderVersionServesEveryUseOfASnapshot) {
+  const Saved first = change_and_save();
+  const Saved older = change_and_save("punch");
+  const Saved newest = change_and_save("resize");
+  const auto changes = provider.diff(older.snapshot, {.since = first.snapshot});
+  ASSERT_EQ(changes.size(), 1U);
+  EXPECT_EQ(changes[0].path, "/workspace/dir/large");
+
+  const std::string content = create({.from = older.snapshot}).files().read("dir/large");
+  provider.export_snapshot(older.snapshot, scratch / "export");
+  EXPECT_TRUE(
+      create({.from = provider.import_snapshot(scratch / "export")}).files().read("dir/large") ==
+      content);
+  source().rollback(older.snapshot);
+  EXPECT_EQ(describe(source()), older.description);
+  source().stop();
+  source().start();
+  EXPECT_EQ(describe(source().snapshot()), older.description);
+  EXPECT_EQ(describe(newest.snapshot), newest.description);
+}
+
+TEST_F(LargeFiles, ACopyFromBeforeARestartIsNotTrusted) {
+  change_and_save();
+  const Saved saved = change_and_save();
+  const fs::path copy = in_store("copies") / listing("copies").at(0);
+  write_host_file(copy / "tree/workspace/dir/large", "what a power cut left");
+  fs::rename(copy, fs::path(copy).replace_extension("another-boot"));
+  EXPECT_EQ(describe(saved.snapshot), saved.description);
+  EXPECT_TRUE(eventually([&] { return listing("copies").empty(); }));
+}
+
+TEST_F(LargeFiles, ADamagedDeltaIsReportedAndNeverRestored) {
+  change_and_save();
+  const Saved saved = change_and_save();
+  const fs::path deltas = layer_of("snapshots" / fs::path(saved.snapshot.id)) / "deltas";
+  fs::resize_file(*fs::directory_iterator(deltas), 5000);
+  EXPECT_FAILS(damaged, "a large file of the layer", create({.from = saved.snapshot}));
+}
+
+TEST_F(LargeFiles, SnapshotsThatReplaceEachOtherKeepNoOldVersions) {
+  for (const char* operation : {"fill", "patch", "fill"}) {
+    Saved latest = change_and_save(operation);
+    for (int round = 0; round < 20; ++round) {
+      provider.delete_snapshot(std::exchange(latest, change_and_save(operation)).snapshot);
+      ASSERT_TRUE(comes_to_hold_less_than(3.6)) << operation << " " << copies_in_store();
+    }
+    EXPECT_EQ(describe(latest.snapshot), latest.description);
+    provider.delete_snapshot(latest.snapshot);
+  }
+  provider.collect_garbage();
+  EXPECT_LT(copies_in_store(), 2.6);
+}
+
+TEST_F(LargeFiles, IdleSnapshotsThatReplaceEachOtherKeepNoOldVersionsEither) {
+  editor().kill();
+  Snapshot latest = source().snapshot();
+  for (int round = 1; round < 8; ++round) {
+    output_of(source(), {"/editor"}, {.input = "patch dir/large " + std::to_string(round) + "\n"});
+    provider.delete_snapshot(std::exchange(latest, source().snapshot()));
+  }
+  EXPECT_TRUE(comes_to_hold_less_than(2.3)) << copies_in_store();
+  EXPECT_EQ(describe(latest), describe(source()));
+}
+
+// The fork's stack is merged, so that the fork no longer holds the layer which it has mounted.
+TEST_F(LargeFiles, ALayerThatAMergeLeftMountedIsNotPruned) {
+  must_edit("remove dir/large\nwrite file old\n");
+  const Snapshot shared = source().snapshot();
+  const Sandbox between = create({.from = shared});
+  std::optional no_merges = Lock::acquire(AT_FDCWD, in_store("layers"));
+  for (int round = 0; round < 16; ++round) {
+    between.files().write("other", std::to_string(round));
+    between.fork();
+  }
+  const Sandbox fork = create({.from = between.snapshot({.name = "deep"})});
+  no_merges.reset();
+  between.destroy();
+  create({.from = "deep"}).snapshot({.name = "merged"});
+  ASSERT_TRUE(eventually([&] { return !listing("retired").empty(); }));
+  for (const Snapshot& snapshot : provider.list_snapshots()) provider.delete_snapshot(snapshot);
+  must_edit("write file new\n");
+  source().snapshot();
+  provider.collect_garbage();
+  EXPECT_EQ(fork.files().read("file"), "old");
+}
+
+}  // namespace
+}  // namespace sandfork::test
