@@ -40,16 +40,23 @@ records::SandboxRecord stored_sandbox() {
   return records::from_text<records::SandboxRecord>(kStoredSandbox, "it");
 }
 
+/// Format 3 changed only how layers are stored.
+std::string in_current_format(const std::string& text) {
+  return replace_all(text, R"("format":2)", R"("format":3)");
+}
+
 TEST(StoredRecords, AreWrittenBackByteForByte) {
-  EXPECT_EQ(rewritten_record<records::SandboxRecord>(kStoredSandbox), kStoredSandbox);
-  EXPECT_EQ(rewritten_record<records::SnapshotRecord>(kStoredSnapshot), kStoredSnapshot);
-  EXPECT_EQ(rewritten_record<records::ImageRecord>(kStoredImage), kStoredImage);
+  EXPECT_EQ(rewritten_record<records::SandboxRecord>(kStoredSandbox),
+            in_current_format(kStoredSandbox));
+  EXPECT_EQ(rewritten_record<records::SnapshotRecord>(kStoredSnapshot),
+            in_current_format(kStoredSnapshot));
+  EXPECT_EQ(rewritten_record<records::ImageRecord>(kStoredImage), in_current_format(kStoredImage));
 }
 
 TEST(StoredRecords, ASnapshotKeepsNoValueOfTheHost) {
   const records::SnapshotRecord snapshot{"a", "template-1", Time(-5ns), "s",
                                          stored_sandbox().settings};
-  EXPECT_EQ(records::to_text(snapshot), kStoredSnapshot);
+  EXPECT_EQ(records::to_text(snapshot), in_current_format(kStoredSnapshot));
 }
 
 TEST(StoredRecords, MissingFieldsDefaultAndUnknownOnesAreIgnored) {

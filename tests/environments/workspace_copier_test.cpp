@@ -135,7 +135,9 @@ class WorkspaceCopies : public OwnStore {
   std::multimap<std::string, std::uintmax_t> stored_files() const {
     EXPECT_TRUE(eventually([&] { return processes().empty(); }));
     std::multimap<std::string, std::uintmax_t> sizes;
-    for (const auto& entry : fs::recursive_directory_iterator(in_store("layers"))) {
+    // An ordinary user cannot enter the private directories of a sandbox's root.
+    for (const auto& entry : fs::recursive_directory_iterator(
+             in_store("layers"), fs::directory_options::skip_permission_denied)) {
       if (fs::is_regular_file(entry.symlink_status()))
         sizes.emplace(entry.path().filename(), entry.file_size());
     }

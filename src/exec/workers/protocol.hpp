@@ -33,9 +33,12 @@ struct EnterRoot {
   static auto fields(auto& m) { return std::tie(m.token); }
 };
 
-/// Asks init to kill all other processes, and to let go of the sandbox's root. Answer: `Done`,
-/// after which nothing can write to the sandbox's files.
-using LeaveRoot = wire::Empty<109>;
+/// Asks init to kill all other processes. Answer: `Done`, after which nothing can write to the
+/// sandbox's files. `LeaveRoot` must follow before any other request.
+using EndProcesses = wire::Empty<109>;
+
+/// Tells init to let go of the sandbox's root, which the keeper has unmounted. There is no answer.
+using LeaveRoot = wire::Empty<111>;
 
 /// Asks init to make a new sandbox ready for use. Answer: `Done`.
 struct Prepare {

@@ -90,7 +90,9 @@ class Init {
       best_effort([&] { undo_unfinished_rebuild(reserved_names_); });
       best_effort(undo_rebuild_of_old_version);
     } else if (frame.is<exec::LeaveRoot>()) {
-      leave_root();
+      change_root(staging_area_);
+    } else if (frame.is<exec::EndProcesses>()) {
+      end_processes();
     } else if (frame.is<exec::Freeze>()) {
       stay_frozen();  // Each thread that it stopped has sent a SIGCHLD, so `reap` is next.
     } else if (frame.is<exec::ForkSupervisor>()) {
@@ -119,11 +121,11 @@ class Init {
     }
   }
 
-  void leave_root() {
+  void end_processes() {
     for (::kill(-1, SIGKILL); reap(); ::kill(-1, SIGKILL)) wait_for(workers_.fd(), POLLIN);
     // An earlier undo may have failed on a full disk. The keeper checks the outcome.
     best_effort([&] { undo_unfinished_rebuild(reserved_names_); });
-    change_root(staging_area_);
+    workers_.kill_orphans();  // This notes that there are none, while init still has a /proc.
     keeper_->send(Done{});
   }
 

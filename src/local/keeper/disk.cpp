@@ -103,10 +103,16 @@ std::string Disk::seal() {
 
 void Disk::with_snapshotter(const std::function<void(SnapshotterClient&)>& action) {
   ScopeGuard unless_done([&] { forget_live_snapshots(); });
+  SnapshotterClient& client = snapshotter_.value();  // NOLINT(*-unchecked-optional-access)
   try {
-    action(snapshotter_.value());  // NOLINT(*-unchecked-optional-access)
+    action(client);
   } catch (const Hangup&) {
     fail(ErrorCode::unavailable, "the process that was copying the files was killed; try again");
+  } catch (const Error& error) {
+    if (!snapshotter::can_go_on_after(error)) throw;
+    client.forget_draft();
+    unless_done.dismiss();
+    throw;
   }
   unless_done.dismiss();
 }

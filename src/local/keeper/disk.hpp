@@ -82,7 +82,7 @@ class Disk {
   /// The layer of the latest seal or live snapshot, while `undo_snapshot` may take it back.
   std::string undoable_;
 
-  /// Runs `action`, and ends the snapshotter if that fails.
+  /// Runs `action`, and ends the snapshotter if that fails and it cannot go on.
   void with_snapshotter(const std::function<void(SnapshotterClient&)>& action);
 };
 

@@ -39,9 +39,10 @@ Instance::Instance(const store::Store& store, Programs programs, records::Sandbo
       reserved_names_(token_of(record_.id)) {}
 
 Instance Instance::create(const store::Store& store, Programs programs,
-                          records::SandboxRecord record, const CreateSteps& steps) {
+                          records::SandboxRecord record, isolation::Launch& launch,
+                          const CreateSteps& steps) {
   set_log_subject(record.id);
-  isolation::Launch launch(programs.init.get(), -1);
+  launch.note_mapped_ids();
   store::Draft draft(store, record.id);
   Instance instance(store, std::move(programs), std::move(record), draft.path(), draft.take_lock());
   records::SandboxRecord& made = instance.record_;
@@ -185,7 +186,10 @@ void Instance::occupy(const char* link) {
   best_effort([&] { remove_unfinished_files(); });
   store::ensure_free_space(*store_);
   std::optional<isolation::Launch> launch;
-  if (!running_.process) begin_launch(launch.emplace(programs_.init.get(), running_.network.get()));
+  if (!running_.process) {
+    launch.emplace(programs_.init.get(), running_.network.get()).note_mapped_ids();
+    begin_launch(*launch);
+  }
   isolation::Overlay overlay = disk_.prepare_overlay(link);
   if (launch) finish_launch(*launch);
   mount_root(std::move(overlay), link);
@@ -236,7 +240,7 @@ void Instance::vacate() {
   if (!is_occupied_) return;
   thaw();
   if (disk_.snapshotter() != nullptr) disk_.forget_live_snapshots();
-  ask_init(exec::LeaveRoot{});
+  ask_init(exec::EndProcesses{});
   is_occupied_ = false;
 }
 
@@ -285,14 +289,19 @@ void Instance::end_init() {
 void Instance::unmount_if_unused() {
   overlay_.scratch_namespace.reset();
   if (is_occupied_) return;
-  if (running_.process && overlay_.root &&
-      !succeeds([&] { isolation::detach_overlay(running_.mounts.get()); }))
-    end_init();
+  if (Fd root = std::move(overlay_.root); root && running_.process) {
+    const bool is_detached = succeeds([&] {
+      isolation::detach_overlay(running_.mounts.get());
+      // Init lets go last, so the kernel frees the overlay's caches in init's time and not in ours.
+      root.reset();
+      running_.init.send(exec::LeaveRoot{});
+    });
+    if (!is_detached) end_init();
+  }
   if (!running_.process) {
     running_.mounts.reset();
     running_.proc.reset();
   }
-  overlay_.root.reset();
   disk_.release();
 }
 

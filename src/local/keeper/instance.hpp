@@ -52,7 +52,8 @@ class Instance {
   /// Publishes the sandbox once it is ready. Only the id, the limits and the setting for rename
   /// assist are taken from `record`, and the request's record must have the same.
   static Instance create(const store::Store& store, Programs programs,
-                         records::SandboxRecord record, const CreateSteps& steps);
+                         records::SandboxRecord record, isolation::Launch& launch,
+                         const CreateSteps& steps);
   /// Takes over an existing sandbox. Returns nothing if it already has a keeper.
   static std::optional<Instance> adopt(const store::Store& store, Programs programs,
                                        const std::string& id);
@@ -150,7 +151,7 @@ class Instance {
   void await_init();
   /// `overlay` must have come from `Disk::prepare_overlay` with this link.
   void mount_root(isolation::Overlay overlay, const char* link);
-  /// Takes the overlay away from init, so that nothing can write to it.
+  /// Ends all processes but init, so that nothing can write. `unmount_if_unused` does the rest.
   void vacate();
   void send_prepare(bool from_image, const CreateRequest& request = {});
   void attach_network(Fd secrets_fd);

@@ -54,8 +54,8 @@ Create await_request(Channel& client) {
 }
 
 /// Returns the layer that background maintenance should start from, as `KeeperServer::run` does.
-std::string create_and_serve(const Frame& first, Programs programs, Channel& client,
-                             const store::Store& store) {
+std::string create_and_serve(const Frame& first, Programs programs, isolation::Launch& launch,
+                             Channel& client, const store::Store& store) {
   const bool is_ahead = first.is<StartAhead>();
   Create request = is_ahead ? Create{first.as<StartAhead>().record} : first.as<Create>();
   Fd listener;
@@ -80,7 +80,7 @@ std::string create_and_serve(const Frame& first, Programs programs, Channel& cli
   ScopeGuard leave_nothing([&] { store::empty_trash(store); });
   Instance instance = Instance::create(
       store, std::move(programs),
-      records::from_text<records::SandboxRecord>(request.record, "the new sandbox"), steps);
+      records::from_text<records::SandboxRecord>(request.record, "the new sandbox"), launch, steps);
 
   ScopeGuard unless_delivered([&] {
     instance.destroy();
@@ -123,13 +123,15 @@ void keep(const std::string& own_path, Channel& client, const store::Store& stor
   Programs programs{open_init_program(folder + exec::kProgramName),
                     open_at(AT_FDCWD, folder + network::kRelayProgram, {.flags = O_PATH}),
                     TrustedPeers(store.ids().first_uid)};
-  isolation::continue_in_outer_namespace(store.ids());
-  std::signal(SIGCHLD, SIG_IGN);  // Children are watched by descriptor, and reaped by the kernel.
-
   const Frame first = client.receive();
+  std::optional<isolation::Launch> launch;
+  isolation::continue_in_outer_namespace(store.ids(), [&] {
+    std::signal(SIGCHLD, SIG_IGN);  // Children are watched by descriptor, and reaped by the kernel.
+    if (!first.is<Adopt>()) launch.emplace(programs.init.get(), -1);
+  });
   const std::string sealed =
-      first.is<Adopt>() ? adopt_and_serve(first.as<Adopt>(), std::move(programs), client, store)
-                        : create_and_serve(first, std::move(programs), client, store);
+      launch ? create_and_serve(first, std::move(programs), *launch, client, store)
+             : adopt_and_serve(first.as<Adopt>(), std::move(programs), client, store);
   client = {};
   become_maintenance_process(store, sealed);
 }

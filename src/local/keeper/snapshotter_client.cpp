@@ -70,8 +70,8 @@ bool SnapshotterClient::make_pass(snapshotter::OpenFiles open_files, int root) {
   is_copying_ = has_draft_ = true;
   channel_.send(snapshotter::StartPass{std::move(open_files), previous_thaw_, is_last}, {root});
   const Deadline deadline = is_last ? Deadline() : Clock::now() + limit;
+  const ScopeGuard note_time([this] { previous_thaw_ = snapshotter::file_clock(); });
   while (is_copying_ && wait_for(fd(), POLLIN, {.deadline = deadline})) read_messages();
-  previous_thaw_ = snapshotter::file_clock();
   return !is_copying_;
 }
 
@@ -93,10 +93,14 @@ snapshotter::Committed SnapshotterClient::commit() {
   Frame answer = channel_.receive();
   while (answer.is<store::ProgressReport>()) answer = channel_.receive();
   auto committed = answer.as<snapshotter::Committed>();
-  has_draft_ = false;
+  forget_draft();
+  return committed;
+}
+
+void SnapshotterClient::forget_draft() {
+  is_copying_ = has_draft_ = false;
   is_catching_up_ = true;
   progress_.clear();
-  return committed;
 }
 
 }  // namespace sandfork::keeper

@@ -9,7 +9,7 @@
 
 namespace sandfork::keeper {
 
-/// After any failure, the client must be destroyed.
+/// After a failure, call `forget_draft` if the snapshotter can go on, and else destroy the client.
 class SnapshotterClient {
  public:
   /// The snapshotter shares the lock `folder`, so that no other keeper starts while it lives.
@@ -23,6 +23,8 @@ class SnapshotterClient {
   bool make_pass(snapshotter::OpenFiles open_files, int root);
   /// Turns the last pass into a layer, if `make_pass` has returned true.
   snapshotter::Committed commit();
+
+  void forget_draft();
 
   bool is_copying() const { return is_copying_; }
   /// Whether a snapshot has been begun and not yet committed.

@@ -29,7 +29,7 @@ void ChangeTracker::read_events() {
 }
 
 void ChangeTracker::handle(const FileEvent& event) {
-  has_lost_events_ |= event.is_overflow;
+  needs_full_scan_ |= event.is_overflow;
   had_blind_spot_ |= event.is_new_directory;
   const auto directory = directories_.find(event.directory);
   const auto inode = inodes_.find(event.file);
@@ -84,13 +84,13 @@ bool ChangeTracker::begin_pass(const OpenFiles& open_files) {
   were_writable_ = open_files.writable;
   if (open_files.has_async_io && !std::exchange(counts_opens_, true)) {
     for (const auto& [key, directory] : directories_) directory->is_watched = false;
-    has_lost_events_ = true;
+    needs_full_scan_ = true;
   }
   for (const ino_t inode : unwatched_files_) manifest_->mark_dirty(inode);
   const std::string before = std::exchange(reclaimed_, count_of_reclaimed());
   const bool may_have_missed =
       std::exchange(had_blind_spot_, false) && (before != reclaimed_ || before.empty());
-  return std::exchange(has_lost_events_, false) || may_have_missed || !open_files.is_complete;
+  return std::exchange(needs_full_scan_, false) || may_have_missed || !open_files.is_complete;
 }
 
 void ChangeTracker::watch(Directory& directory, int fd) {
@@ -124,7 +124,7 @@ void ChangeTracker::identify(File& file, int dir, const std::string& name) {
 
 void ChangeTracker::end_scan() {
   if (std::exchange(scan_found_blind_spot_, false))
-    has_lost_events_ |= count_of_reclaimed() != reclaimed_;
+    needs_full_scan_ |= count_of_reclaimed() != reclaimed_;
 }
 
 std::vector<ino_t> ChangeTracker::probe(std::span<File* const> files, int root,

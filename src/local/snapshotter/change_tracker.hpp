@@ -40,6 +40,7 @@ class ChangeTracker {
 
   /// Marks all that has changed up to now. Returns whether the pass must look at everything.
   bool begin_pass(const OpenFiles& open_files);
+  void require_full_scan() { needs_full_scan_ = true; }
   /// A scan calls this for each directory that it visits, before it looks at any entry.
   void watch(Directory& directory, int fd);
   /// A scan calls this for each file that it finds changed.
@@ -83,7 +84,7 @@ class ChangeTracker {
   /// The files that were open for writing when the last pass began.
   std::vector<ino_t> were_writable_;
   bool counts_opens_ = false;
-  bool has_lost_events_ = false;
+  bool needs_full_scan_ = false;
   /// Whether a directory has been unwatched at some time since the last pass began.
   bool had_blind_spot_ = false;
   bool scan_found_blind_spot_ = false;

@@ -128,7 +128,6 @@ void FileVersions::write(const store::LayerDraft& layer) {
       copy->publish(header.version, layer.id());
     }
   }
-  deltas_.clear();
 }
 
 }  // namespace sandfork::snapshotter

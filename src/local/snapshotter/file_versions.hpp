@@ -32,7 +32,9 @@ class FileVersions {
   /// Compares `source` with what the base, or an earlier pass, has under the file's first name.
   /// With `may_store`, it keeps a change that is small enough.
   Outcome update(const File& file, int source, bool may_store);
+  bool has(const Entry& entry) const { return deltas_.contains(&entry); }
   void forget(const Entry& entry) { deltas_.erase(&entry); }
+  void clear() { deltas_.clear(); }
 
   /// Writes the deltas into the layer, whose tree must have their directories.
   void write(const store::LayerDraft& layer);

@@ -72,13 +72,13 @@ Fd LayerWriter::open_in_layer(const Directory& directory) const {
 void LayerWriter::add(const Directory& directory, NamedEntry& entry) {
   DraftDirectory& draft = draft_of(directory);
   const bool is_in_base = draft.removed.erase(entry.first) > 0;
-  if (is_in_base && draft.whiteouts.erase(entry.first) == 0)
-    store::remove_if_there(open_in_layer(directory).get(), entry.first);
   entry.second.first_layer = is_in_base ? 0 : number_;
-  if (const auto& inner = entry.second.directory) {
+  if (const auto& inner = entry.second.directory)
     draft_of(*inner).is_opaque = is_in_base || inner->is_opaque;
-  } else if (S_ISCHR(entry.second.type)) {
-    draft.whiteouts.insert(entry.first);
+  if (S_ISCHR(entry.second.type)) {
+    if (draft.whiteouts.insert(entry.first).second) draft.unmade.insert(entry.first);
+  } else if (draft.whiteouts.erase(entry.first) > 0 && draft.unmade.erase(entry.first) == 0) {
+    store::remove_if_there(open_in_layer(directory).get(), entry.first);
   }
 }
 
@@ -86,9 +86,9 @@ void LayerWriter::remove(const Directory& directory, const NamedEntry& entry) {
   DraftDirectory& draft = draft_of(directory);
   if (draft.exists) remove_tree(open_in_layer(directory).get(), entry.first);
   draft.whiteouts.erase(entry.first);
+  draft.unmade.erase(entry.first);
   if (entry.second.first_layer == number_) return;
-  draft.removed.insert(entry.first);
-  draft.whiteouts.insert(entry.first);
+  for (auto* names : {&draft.removed, &draft.whiteouts, &draft.unmade}) names->insert(entry.first);
 }
 
 void LayerWriter::forget(const Entry& entry) {
@@ -99,7 +99,7 @@ void LayerWriter::forget(const Entry& entry) {
 void LayerWriter::make_directories() {
   std::map<std::size_t, std::vector<std::pair<const Directory*, DraftDirectory*>>> by_depth;
   for (auto& [directory, draft] : directories_) {
-    if (!draft.exists || !draft.whiteouts.empty())
+    if (!draft.exists || !draft.unmade.empty())
       by_depth[directory->depth].emplace_back(directory, &draft);
   }
   for (const auto& [depth, level] : by_depth) {
@@ -111,7 +111,7 @@ void LayerWriter::make_directories() {
               ? open_in_layer(*directory)
               : store::make_directory(open_in_layer(*directory->parent).get(), directory->name);
       if (!std::exchange(draft->exists, true) && draft->is_opaque) store::make_opaque(dir.get());
-      for (const std::string& name : std::exchange(draft->whiteouts, {}))
+      for (const std::string& name : std::exchange(draft->unmade, {}))
         store::make_whiteout(dir.get(), name);
     });
   }
@@ -201,6 +201,22 @@ void LayerWriter::write(std::span<File* const> files) {
   });
 }
 
+void LayerWriter::start_over(Manifest& manifest) {
+  for (auto& [inode, file] : manifest.files) {
+    for (const Link& link : file.links) {
+      Entry& entry = link.entry->second;
+      if (std::exchange(entry.last_layer, 0) == number_ || versions_.has(entry))
+        file.due = File::Due::changed;
+    }
+  }
+  for (auto& [directory, draft] : directories_) {
+    draft.exists = false;
+    draft.unmade = draft.whiteouts;
+  }
+  versions_.clear();
+  layer_.reset();
+}
+
 std::optional<std::string> LayerWriter::publish(const std::string& sandbox) {
   if (directories_.empty()) return std::nullopt;
   store::LayerDraft& draft = layer();
@@ -213,10 +229,12 @@ std::optional<std::string> LayerWriter::publish(const std::string& sandbox) {
     all[index]->attributes.apply_to(open_in_layer(*all[index]).get(), all[index]->name);
   });
   store::drop_link(*store_, sandbox, store::kNext);
+  ScopeGuard unless_published([&] { store::drop_link(*store_, sandbox, store::kNext); });
   draft.publish(sandbox, store::kNext);
   store::seal_layer(*store_, draft.id());
   store::allow_pruning(*store_, draft.id());
   store::promote_next(*store_, sandbox, store::kLiveSnapshot);
+  unless_published.dismiss();
   return draft.id();
 }
 

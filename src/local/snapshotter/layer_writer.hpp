@@ -40,6 +40,8 @@ class LayerWriter {
 
   /// Seals the layer, and makes it the sandbox's live snapshot. Returns nothing if it is empty.
   std::optional<std::string> publish(const std::string& sandbox);
+  /// Deletes the draft after a failure, and makes all that was in it due again.
+  void start_over(Manifest& manifest);
 
  private:
   struct DraftDirectory {
@@ -47,8 +49,9 @@ class LayerWriter {
     bool is_opaque = false;
     /// The names that the base has and the manifest no longer has.
     std::set<std::string> removed{};
-    /// The whiteouts that have yet to be made.
+    /// The whiteouts that the layer needs, and those of them that have yet to be made.
     std::set<std::string> whiteouts{};
+    std::set<std::string> unmade{};
   };
 
   store::LayerDraft& layer();

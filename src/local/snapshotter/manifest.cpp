@@ -1,6 +1,7 @@
 #include "local/snapshotter/manifest.hpp"
 
 #include <ranges>
+#include <utility>
 
 #include <climits>
 
@@ -54,6 +55,13 @@ Fd Directory::open_below(int root) const {
 
 void File::mark_dirty() const {
   for (const Link& link : links) link.parent->mark_dirty(link.name());
+}
+
+bool File::postpone() {
+  if (std::exchange(due, Due::no) == Due::no) return false;
+  ctime = 0;
+  mark_dirty();
+  return true;
 }
 
 void Manifest::mark_dirty(ino_t inode) const {

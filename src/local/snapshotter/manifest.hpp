@@ -83,6 +83,8 @@ struct File {
 
   bool is_regular() const { return S_ISREG(links.at(0).entry->second.type); }
   void mark_dirty() const;
+  /// Leaves a file that is still due to the next pass. Returns whether it was due.
+  bool postpone();
 };
 
 struct Manifest {

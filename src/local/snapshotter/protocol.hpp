@@ -56,6 +56,9 @@ struct Committed {
   static auto fields(auto& m) { return std::tie(m.layer, m.is_new); }
 };
 
+/// Whether the snapshotter stays after it has answered with this failure, such as a full disk.
+inline bool can_go_on_after(const Error& error) { return error.code() == ErrorCode::exhausted; }
+
 /// Returns the earliest ctime, in nanoseconds, that a file can get from now on.
 inline std::int64_t file_clock() {
   timespec now{};

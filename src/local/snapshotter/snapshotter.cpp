@@ -43,18 +43,39 @@ class Snapshotter {
         continue;
       }
       if (!keeper_->fill()) return;
-      while (const auto frame = keeper_->take()) {
-        if (frame->is<Commit>()) {
-          keeper_->send(commit());
-        } else {
-          const PassDone done = make_pass(frame->as<StartPass>(), keeper_->take_fd());
-          keeper_->send(done);
-        }
-      }
+      while (const auto frame = keeper_->take()) answer(*frame);
     }
   }
 
  private:
+  void answer(const Frame& request) {
+    try {
+      if (request.is<Commit>()) {
+        keeper_->send(commit());
+      } else {
+        const PassDone done = make_pass(request.as<StartPass>(), keeper_->take_fd());
+        keeper_->send(done);
+      }
+    } catch (const Error& error) {
+      if (!can_go_on_after(error)) throw;
+      start_over();
+      keeper_->send(Failure::of(error));
+    }
+  }
+
+  /// Frees the draft's space, but keeps the manifest. On a full disk, the next snapshot must not
+  /// need more room than the one that failed.
+  void start_over() {
+    if (writer_) writer_->start_over(manifest_);
+    for (auto& [inode, file] : manifest_.files) file.postpone();
+    std::erase_if(manifest_.files, [&](const auto& each) {
+      if (each.second.links.empty()) tracker_.forget(each.second);
+      return each.second.links.empty();
+    });
+    tracker_.require_full_scan();
+    durations_.clear();
+  }
+
   PassDone make_pass(const StartPass& request, const Fd& root) {
     const Clock::time_point start = Clock::now();
     thaws_.push_back(request.previous_thaw);
@@ -77,10 +98,7 @@ class Snapshotter {
     writer_->write(files);
     is_complete_ = true;
     for (File* file : files) {
-      if (std::exchange(file->due, File::Due::no) == File::Due::no) continue;
-      file->ctime = 0;
-      file->mark_dirty();
-      is_complete_ = false;
+      if (file->postpone()) is_complete_ = false;
     }
 
     const Clock::duration duration = Clock::now() - start;

@@ -23,7 +23,7 @@ struct Source {
   exec::ReservedNames reserved_names;
 };
 
-/// Serves the keeper until it hangs up. After a failure, the snapshotter cannot go on.
+/// Serves the keeper until it hangs up.
 void serve(const store::Store& store, const Source& source, Channel& keeper);
 
 }  // namespace sandfork::snapshotter

@@ -297,7 +297,7 @@ TEST_F(Cli, BenchRunsEveryProcedureItLists) {
         jq -j '.procedure, " ", (.results[] | .successes, .trials[].remark // ""), "; "'
     done)sh"),
             "snapshot-restore 1; fork 1; interactive 1; burst 1; exec 1; files 1; size 1; depth 1; "
-            "live 1; sync 1; cold 1; carry-on 1; cycles 1; live-changes 1; live-copy 1; "
+            "live 1; ahead 1; sync 1; cold 1; carry-on 1; cycles 1; live-changes 1; live-copy 1; "
             "live-writer 1; live-rename 1; live-history 1; live-churn 1; live-work 1; ");
 }
 

@@ -1,5 +1,6 @@
 // Compares random work on sandboxes with the same work on plain directories.
-// SANDFORK_MODEL_OPERATIONS makes the test longer.
+// SANDFORK_MODEL_OPERATIONS makes the test longer. A lower layer breaks hard links, so those and
+// the other hard cases of live snapshots are in local/snapshotter/live_model_test.cpp.
 #include <random>
 
 #include "support/own_store.hpp"

@@ -64,7 +64,7 @@ TEST_F(LargeFiles, TheNewestVersionNeedsNoRebuildingEvenAfterAMerge) {
   const std::vector<std::string> copies = listing("copies");
   ASSERT_EQ(copies.size(), 1U);
   const fs::path file = in_store("copies") / copies[0] / "tree/workspace/dir/large";
-  fs::create_hard_link(file, scratch / "same");
+  run_as_keeper("ln " + file.string() + " " + (scratch / "same").string());
   provider.delete_snapshot(saved.snapshot);
   Snapshot newest;
   ASSERT_TRUE(eventually([&] {
@@ -118,7 +118,7 @@ TEST_F(LargeFiles, ACopyFromBeforeARestartIsNotTrusted) {
   change_and_save();
   const Saved saved = change_and_save();
   const fs::path copy = in_store("copies") / listing("copies").at(0);
-  write_host_file(copy / "tree/workspace/dir/large", "what a power cut left");
+  run_as_keeper("echo lost > " + (copy / "tree/workspace/dir/large").string());
   fs::rename(copy, fs::path(copy).replace_extension("another-boot"));
   EXPECT_EQ(describe(saved.snapshot), saved.description);
   EXPECT_TRUE(eventually([&] { return listing("copies").empty(); }));
@@ -128,7 +128,7 @@ TEST_F(LargeFiles, ADamagedDeltaIsReportedAndNeverRestored) {
   change_and_save();
   const Saved saved = change_and_save();
   const fs::path deltas = layer_of("snapshots" / fs::path(saved.snapshot.id)) / "deltas";
-  fs::resize_file(*fs::directory_iterator(deltas), 5000);
+  run_as_keeper("truncate --size 5000 " + deltas.string() + "/*");
   EXPECT_FAILS(damaged, "a large file of the layer", create({.from = saved.snapshot}));
 }
 
@@ -167,11 +167,14 @@ TEST_F(LargeFiles, ALayerThatAMergeLeftMountedIsNotPruned) {
     between.files().write("other", std::to_string(round));
     between.fork();
   }
-  const Sandbox fork = create({.from = between.snapshot({.name = "deep"})});
+  const Sandbox fork = create({.from = between.snapshot()});
   no_merges.reset();
+  ASSERT_TRUE(eventually([&] {
+    between.snapshot();
+    std::this_thread::sleep_for(100ms);
+    return !listing("retired").empty();
+  }));
   between.destroy();
-  create({.from = "deep"}).snapshot({.name = "merged"});
-  ASSERT_TRUE(eventually([&] { return !listing("retired").empty(); }));
   for (const Snapshot& snapshot : provider.list_snapshots()) provider.delete_snapshot(snapshot);
   must_edit("write file new\n");
   source().snapshot();

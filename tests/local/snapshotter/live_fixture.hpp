@@ -62,13 +62,15 @@ class BusySandbox : public OwnStore {
     return 0;
   }
 
-  /// Lowers a quota in the keeper's own user namespace. Call it before the first snapshot.
+  /// Runs a script as root of the keeper's user namespace, who may change the files of layers.
+  void run_as_keeper(const std::string& script) const {
+    const std::string enter = "nsenter --user --preserve-credentials --target ";
+    ASSERT_EQ(run_on_host(enter + std::to_string(keeper_pid()) + " sh -e", script).status, 0);
+  }
+
+  /// Lowers a quota in that namespace. Call it before the first snapshot.
   void set_quota(const std::string& name, int value) const {
-    ASSERT_EQ(run_on_host("nsenter --user --preserve-credentials --target " +
-                          std::to_string(keeper_pid()) + " sh -c 'echo " + std::to_string(value) +
-                          " > /proc/sys/user/" + name + "'")
-                  .status,
-              0);
+    run_as_keeper("echo " + std::to_string(value) + " > /proc/sys/user/" + name);
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <future>
 
+#include "base/errors.hpp"
 #include "local/snapshotter/live_fixture.hpp"
 
 namespace sandfork::test {
@@ -58,9 +59,8 @@ TEST_F(LiveSnapshot, LooksOnlyAtWhatItWasToldOf) {
   source().snapshot();
   // The kernel reports a change through this link to a folder that the snapshotter does not watch.
   const fs::path file = layer_of("sandboxes" / fs::path(source().id())) / "tree/workspace/dir/1";
-  fs::create_hard_link(file, scratch / "link");
-  write_host_file(scratch / "link", "unreported");
-  fs::remove(scratch / "link");
+  run_as_keeper("cd " + scratch.path().string() + "; ln " + file.string() +
+                " link; echo unreported > link; rm link");
   must_edit("write dir/2 reported\n");
   const Sandbox copy = create({.from = source().snapshot()});
   EXPECT_EQ(copy.files().read("dir/1"), "text");
@@ -183,6 +183,23 @@ TEST_F(LiveSnapshot, AKilledSnapshotterFailsOneSnapshotAndNoMore) {
   EXPECT_FAILS(unavailable, "was killed", snapshot.get());
   must_edit("write file new\n");
   expect_exact_snapshot();
+}
+
+TEST_F(LiveSnapshot, AFailedOneLosesNoChangeAndTheNextStillCopiesOnlyThose) {
+  must_edit("write kept old\nwrite changed old\nwrite removed old\nfill large 1\n");
+  expect_exact_snapshot();
+  must_edit("write changed new\nremove removed\npatch large 9\n" + writes_into("added", 1500));
+  // This snapshot usually has a draft already when it meets the directories that are too deep.
+  auto snapshot = std::async(std::launch::async, [&] { return source().snapshot(); });
+  std::this_thread::sleep_for(10ms);
+  std::string path = "z";
+  while (path.size() < 2100) path += "/z";
+  source().files().mkdir(path);
+  succeeds([&] { snapshot.get(); });
+  EXPECT_FAILS(exhausted, "1024 deep", source().snapshot());
+  must_edit("remove z\n");
+  const fs::path layer = layer_of("snapshots" / fs::path(expect_exact_snapshot().id));
+  EXPECT_FALSE(fs::exists(layer / "tree/workspace/kept"));
 }
 
 TEST_F(LiveSnapshot, ItsThreadsDoNotCountAgainstTheLimitOnProcesses) {

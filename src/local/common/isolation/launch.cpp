@@ -102,6 +102,13 @@ void apply_limits(const Resources& resources) {
   if (!resources.cpus.empty()) pin_to_cpus(resources.cpus);
 }
 
+/// The keeper writes a byte when the outer namespace's ids are mapped, and one when the sandbox's
+/// are. The channel is not used for that, since init's program must find all that follows on it.
+void await_ids(const Fd& mapped) {
+  std::array<char, 1> byte{};
+  if (read_some(mapped.get(), byte, "a pipe") == 0) throw Hangup();
+}
+
 [[noreturn]] void become_init(int program, int network, Channel& keeper,
                               const Fd& mapped) noexcept {
   try {
@@ -109,6 +116,7 @@ void apply_limits(const Resources& resources) {
     timeline.finished("start");
     enter_namespaces(network);
     timeline.finished("make namespaces");
+    await_ids(mapped);
     enter_staging_area();
     mount_dev();
     timeline.finished("mount /dev");
@@ -126,8 +134,7 @@ void apply_limits(const Resources& resources) {
     timeline.finished("change the root");
     enter_user_namespace(keeper, std::move(timeline), memory_usage);
     const Fd renames = load_seccomp_filter(plan.rename_assist);  // The keeper maps ids meanwhile.
-    // The channel is not read here, since what follows on it is for init's program.
-    if (read_all(mapped.get(), 1, "a pipe").empty()) throw Hangup();
+    await_ids(mapped);
     become_sandbox_root();
     detach_from_keeper();
     execute_init(program, keeper, renames);
@@ -161,6 +168,11 @@ Launch::Launch(int program, int network) {
   finished("fork init");
 }
 
+void Launch::note_mapped_ids() {
+  // If the process has failed, `proceed` or `finish` reports why.
+  succeeds([&] { write_all(mapped_.get(), "!", "a pipe"); });
+}
+
 void Launch::proceed(const LaunchPlan& plan) {
   try {
     launched_.init.send(plan, {}, {.deadline = deadline_after(kStartLimit)});
@@ -175,7 +187,7 @@ Launched Launch::finish() {
   launched_.timelines.init = std::move(isolated.timeline);
   finished("wait for init");
   map_sandbox_ids(launched_.pid);
-  write_all(std::exchange(mapped_, {}).get(), "!", "a pipe");
+  note_mapped_ids();
   launched_.proc = launched_.init.take_fd();
   launched_.mounts = launched_.init.take_fd();
   launched_.network = launched_.init.take_fd();

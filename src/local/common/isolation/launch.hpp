@@ -81,6 +81,9 @@ class Launch {
   /// Records that the caller has finished a step.
   void finished(const char* step) { launched_.timelines.keeper.finished(step); }
 
+  /// Lets the process go on. Its first step needs no ids, so a launch can begin before those of the
+  /// outer namespace are mapped.
+  void note_mapped_ids();
   /// Sends the plan to the new process, without waiting for it to be carried out.
   void proceed(const LaunchPlan& plan);
   /// Returns when the process has all its namespaces. It goes on to load its seccomp filter and to

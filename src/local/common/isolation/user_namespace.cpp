@@ -77,7 +77,7 @@ std::string id_range_fix(const std::string& user_name) {
          printable(user_name);
 }
 
-void continue_in_outer_namespace(const IdRange& range) {
+void continue_in_outer_namespace(const IdRange& range, const std::function<void()>& meanwhile) {
   Pipe mapped = make_pipe();
   try {
     const pid_t pid = fork_with(CLONE_NEWUSER, "make a user namespace");
@@ -90,6 +90,7 @@ void continue_in_outer_namespace(const IdRange& range) {
     fail(ErrorCode::unsupported, std::string(error.what()) + "; `sandfork doctor` shows the fix");
   }
   mapped.write.reset();
+  if (meanwhile) meanwhile();
   std::array<char, 1> byte{};
   // If the parent failed to map the ids, it reports that itself.
   if (read_some(mapped.read.get(), byte, "a pipe") == 0) ::_exit(EXIT_FAILURE);

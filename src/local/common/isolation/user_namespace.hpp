@@ -30,8 +30,9 @@ IdRange callers_id_range(const std::string& user_name);
 std::string id_range_fix(const std::string& user_name);
 
 /// Returns in a child that is root of a new outer namespace. The calling process, which must have
-/// no other threads, maps the ids and exits, so nobody has to wait for the child.
-void continue_in_outer_namespace(const IdRange& range);
+/// no other threads, maps the ids and exits, so nobody has to wait for the child. The child
+/// calls `meanwhile` before its ids are mapped.
+void continue_in_outer_namespace(const IdRange& range, const std::function<void()>& meanwhile = {});
 
 /// Runs `action` in a child that is root of a new outer namespace and of the other new
 /// `namespaces`, and throws what it threw. The child dies with the caller, which must have no other
