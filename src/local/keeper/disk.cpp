@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/errors.hpp"
+#include "base/ids.hpp"
 #include "base/sys/process.hpp"
 #include "base/sys/remove_tree.hpp"
 #include "local/common/store/disk_reserve.hpp"
@@ -71,6 +72,12 @@ isolation::Overlay Disk::prepare_overlay(const char* link, const OnCopied& on_co
   remove_tree(folder.get(), kWorkFolder);  // A volatile mount cannot reuse a work directory.
   check(::mkdirat(folder.get(), kWorkFolder, 0700), "write to the store");
   return overlay;
+}
+
+void Disk::discard_work_folder() const {
+  // If this fails, `prepare_overlay` removes the folder.
+  rename_directly(store_->fd(), path_ + "/" + kWorkFolder, store_->fd(),
+                  "trash/" + random_id(kWorkFolder));
 }
 
 void Disk::release() {

@@ -34,6 +34,8 @@ class Disk {
   /// stale.
   bool is_current() const { return store::is_current(*store_, mounted_); }
   void release();
+  /// Leaves the unmounted overlay's work folder to maintenance, so that the next mount is quicker.
+  void discard_work_folder() const;
 
   /// Seals the writable layer and returns it. No process may be left that could write to it.
   std::string seal();

@@ -295,6 +295,7 @@ void Instance::unmount_if_unused() {
       // Init lets go last, so the kernel frees the overlay's caches in init's time and not in ours.
       root.reset();
       running_.init.send(exec::LeaveRoot{});
+      disk_.discard_work_folder();
     });
     if (!is_detached) end_init();
   }
