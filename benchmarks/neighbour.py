@@ -67,7 +67,7 @@ def measure(folder: str, change: str, takes_snapshots: bool) -> tuple[float, flo
     finally:
         run(SANDFORK, "rm", box)
         run(SANDFORK, "snapshot", "rm", *snapshots)
-        run(SANDFORK, "gc")
+        subprocess.run([SANDFORK, "gc"], check=True, capture_output=True)
 
 
 found: dict[str, list[tuple[float, float, float]]] = {name: [] for name in CASES}

@@ -383,6 +383,8 @@ std::string Instance::seal() {
   disk_.require_room();
   // No descriptor of a file is ever handed out, so with no process left, nothing can write.
   vacate();
+  // The kernel logs a warning if a restore mounts the layer before init has let go of it.
+  if (running_.process) unmount_if_unused();
   quiesce();
   return disk_.seal();
 }

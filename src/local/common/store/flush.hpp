@@ -7,11 +7,15 @@
 #include <string>
 #include <vector>
 
+#include "base/wait.hpp"
 #include "local/common/store/store.hpp"
 
 namespace sandfork::store {
 
 void sync_filesystem(const Store& store);
+/// Returns how long background work must wait before it calls `sync_filesystem`. After each call,
+/// that is nine times as long as the call took, but at most five seconds.
+Clock::duration time_until_next_sync(const Store& store);
 
 /// Collects files and folders of the store, and then flushes them together.
 class Flush {
@@ -20,11 +24,11 @@ class Flush {
 
   /// Adds a folder with the names in it, but not what they name. It may have gone.
   void add_names(const std::string& folder);
-  /// Adds a folder with all that is below it.
+  /// Adds a folder with all that is below it. Call it before `add_names`.
   void add_tree(const std::string& folder);
   void add_everything() { needs_syncfs_ = true; }
 
-  /// Whether there is so much that the whole filesystem has to be flushed.
+  /// Whether the whole filesystem has to be flushed, because there is much or it has no journal.
   bool needs_syncfs() const { return needs_syncfs_; }
   void run() const;
 

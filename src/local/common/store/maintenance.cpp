@@ -131,22 +131,16 @@ bool is_older_than(const Store& store, const std::string& path, std::time_t seco
          seconds;
 }
 
-void touch(const Store& store, const char* path) {
-  open_at(store.fd(), path, {O_WRONLY | O_CREAT | O_TRUNC, 0600});
-}
-
-/// Flushes the queued snapshots, but the whole filesystem only once in five seconds. Unless it
-/// `may_wait` for that time, it then leaves them queued.
+/// Flushes the queued snapshots. If that takes a `syncfs` whose time has not come, it leaves them
+/// queued, unless it `may_wait`.
 void flush_in_background(const Store& store, bool may_wait) {
-  constexpr const char* kLastSync = "synced";
   bool is_put_off = false;
   const auto flush = [&] {
-    if (flush_queued(store, SyncFilesystem::not_yet)) return;
-    while (may_wait && !is_older_than(store, kLastSync, 5)) sleep_for(100ms);
-    is_put_off = !is_older_than(store, kLastSync, 5);
-    if (is_put_off) return;
-    succeeds([&] { touch(store, kLastSync); });
-    flush_queued(store);
+    const Clock::duration pause = time_until_next_sync(store);
+    if (flush_queued(store, pause > 0s ? SyncFilesystem::not_yet : SyncFilesystem::if_needed))
+      return;
+    is_put_off = !may_wait;
+    if (may_wait) sleep_for(pause);
   };
   // This can fail on a full disk, and must not keep the trash from being emptied.
   best_effort([&] {
@@ -160,7 +154,7 @@ void flush_in_background(const Store& store, bool may_wait) {
 void discard_abandoned_periodically(const Store& store) {
   constexpr const char* kLastSweep = "swept";
   if (!is_older_than(store, kLastSweep, 60)) return;
-  touch(store, kLastSweep);
+  open_at(store.fd(), kLastSweep, {O_WRONLY | O_CREAT | O_TRUNC, 0600});
   discard_abandoned(store);
 }
 

@@ -78,7 +78,7 @@ std::vector<std::string> merge_deltas(const Store& store, std::span<const Pin> s
 }
 
 /// Merges the first `count` layers of the stack.
-void merge(const Store& store, std::span<Pin> stack, std::size_t count) {
+void merge(const Store& store, std::span<Pin> stack, std::size_t count, IfBusy policy) {
   const std::string& layer = stack[0].layer;
   const std::string path = layer_path(layer);
   const LayerDraft draft(store);
@@ -90,6 +90,7 @@ void merge(const Store& store, std::span<Pin> stack, std::size_t count) {
   const std::vector<std::string> versions = merge_deltas(store, stack, count, draft);
   Flush flush(store);
   flush.add_tree(draft.path());
+  if (flush.needs_syncfs() && policy == IfBusy::skip) sleep_for(time_until_next_sync(store));
   flush.run();
 
   if (!versions.empty()) {
@@ -128,7 +129,7 @@ std::size_t length_of_run(std::span<const std::uint64_t> sizes) {
 }
 
 /// Merges the first run that is long enough, and returns whether there was one.
-bool merge_one_run(const Store& store, const std::string& top) {
+bool merge_one_run(const Store& store, const std::string& top, IfBusy policy) {
   Stack stack = pin_trees(store, top);
   if (stack.size() <= kRunLength) return false;
   // The bottom layer never counts, because it is usually an image's, which many stacks share.
@@ -137,7 +138,7 @@ bool merge_one_run(const Store& store, const std::string& top) {
     sizes.push_back(sealed_size(store, pin));
   for (std::size_t start = 0; start < sizes.size(); ++start) {
     if (const std::size_t length = length_of_run(std::span(sizes).subspan(start))) {
-      merge(store, std::span(stack).subspan(start), length);
+      merge(store, std::span(stack).subspan(start), length, policy);
       return true;
     }
   }
@@ -152,7 +153,7 @@ void merge_deep_layers(const Store& store, const std::string& top, IfBusy policy
   // The snapshot that sealed `top` may have been undone since the merge was requested.
   if (!is_sealed(store, top)) return;
   try {
-    while (lock && merge_one_run(store, top)) {
+    while (lock && merge_one_run(store, top, policy)) {
     }
   } catch (const Error& error) {
     // Nothing holds `top` for this process, so its deletion in mid-merge is no fault.

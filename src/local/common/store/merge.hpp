@@ -7,6 +7,7 @@
 
 namespace sandfork::store {
 
+/// `skip` is for background work, which also waits for its turn to flush the filesystem.
 enum class IfBusy { wait, skip };
 
 /// Merges runs of layers of a similar size, from the sealed layer `top` down. What each layer shows
