@@ -41,7 +41,7 @@ def dirtied_mib() -> float:
 def be_neighbour(folder: str) -> tuple[float, float, float]:
     """Returns the MiB a second, the MiB that reach the disk, and the longest write in ms."""
     block = os.urandom(2**20)
-    times = []
+    times: list[float] = []
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         before, end = dirtied_mib(), time.perf_counter() + SECONDS
         while (start := time.perf_counter()) < end:

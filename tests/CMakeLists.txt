@@ -20,7 +20,7 @@ target_precompile_headers(sandfork_test_support PRIVATE ${SANDFORK_STANDARD_HEAD
 # A program of their own, since they run in other namespaces than the rest.
 file(GLOB world_tests CONFIGURE_DEPENDS world/*.cpp)
 sandfork_program(sandfork-world-tests FOLDER ${SANDFORK_PROGRAM_FOLDER}
-  SOURCES ${world_tests} USES sandfork_test_support)
+  SOURCES ${world_tests} USES sandfork_test_support sandfork_ray)
 
 file(GLOB contract_tests CONFIGURE_DEPENDS contract/*.cpp)
 add_library(sandfork_contract_tests OBJECT ${contract_tests})

@@ -145,7 +145,7 @@ struct Held {
       request.aio_buf = reinterpret_cast<std::uintptr_t>(bytes);
       request.aio_nbytes = kBlock;
       request.aio_offset = offset_for(number + (index * 7));
-      iocb* pointer = &request;
+      const iocb* pointer = &request;
       if (::syscall(SYS_io_submit, context, 1, &pointer) < 0) return -1;
       ++in_flight;
     }

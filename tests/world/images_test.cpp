@@ -4,6 +4,7 @@
 #include "base/ids.hpp"
 #include "base/sys/process.hpp"
 #include "base/text/strings.hpp"
+#include "evals/ray/snapshot_transfer.hpp"
 #include "world/world.hpp"
 
 namespace sandfork::test {
@@ -222,6 +223,54 @@ TEST_F(Images, AProjectsDockerfileWinsAndIsBuiltAgainWhenItsBaseOrContextChanges
   here.push_image(change("echo moved > /moved").id, remote);
   here.tag_image(here.pull_image(remote).id, "base");
   EXPECT_EQ(project.open("b").files().read("/moved"), "moved\n");
+}
+
+TEST_F(Images, APushLeavesOutTheFilesThatWereDeletedOrReplaced) {
+  const Snapshot first = change("mkdir d; echo hidden > d/replaced; echo hidden > deleted");
+  const Snapshot second = change("echo kept > other", {.from = first});
+  const Snapshot third = change("echo new > d/replaced; rm deleted", {.from = second});
+  const std::string pushed =
+      here.push_image(change("echo kept > last", {.from = third}).id, remote);
+  EXPECT_EQ(run(there, pushed, "cat d/* last other; ls"), "new\nkept\nkept\nd\nlast\nother\n");
+  const fs::path layers = scratch / "there/store/layers";
+  EXPECT_EQ(run_on_host("grep -rlx hidden " + layers.string()).out, "");
+  EXPECT_THAT(run_on_host("grep -rlx kept " + layers.string()).out, HasSubstr("workspace/last"));
+}
+
+TEST_F(Images, EachVersionOfALargeFileIsPushedAndSharedWhole) {
+  std::string content(std::size_t{5} << 20U, 'a');
+  const auto busy = [&](CreateOptions options) {
+    options.provider = here;
+    Sandbox sandbox = create_sandbox(options);
+    sandbox.processes().start({"cat"}, {.open_stdin = true});
+    return sandbox;
+  };
+  std::vector<std::pair<Snapshot, std::string>> versions;
+  const auto add_three_versions = [&](const Sandbox& sandbox) {
+    for (int round = 0; round < 3; ++round) {
+      content[versions.size() * 10'000] = 'b';
+      sandbox.files().write("large", content);
+      versions.emplace_back(sandbox.snapshot(), content);
+    }
+  };
+  add_three_versions(busy({.image = "base"}));
+  add_three_versions(busy({.from = versions[1].first}));
+
+  const auto has_version = [&](CreateOptions options, std::size_t index) {
+    options.provider = there;
+    return create_sandbox(options).files().read("large") == versions[index].second;
+  };
+  EXPECT_TRUE(has_version({.image = here.push_image(versions[4].first.id, remote)}, 4));
+  for (const std::size_t index : {4U, 2U, 5U, 0U, 3U, 1U}) {
+    const Snapshot shared =
+        ray::adopt(there, ray::push_snapshot(here, versions[index].first, remote, {}), "");
+    EXPECT_TRUE(has_version({.from = shared}, index)) << index;
+    // The receiver can compare a snapshot with the one that its sandbox was created from.
+    if (index < 3) continue;
+    const std::vector<Change> changes = there.diff(shared);
+    ASSERT_EQ(changes.size(), 1U) << index;
+    EXPECT_EQ(changes[0].kind, Change::Kind::modified);
+  }
 }
 
 TEST_F(Images, APushLeavesOutTheVariablesThatWereGiven) {

@@ -17,7 +17,7 @@
 // Whatever cannot be watched is looked at in every pass.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <span>
 #include <unordered_map>
 #include <unordered_set>
@@ -71,7 +71,7 @@ class ChangeTracker {
 
   int upper_;
   Manifest* manifest_;
-  std::optional<Fanotify> events_;
+  std::unique_ptr<Fanotify> events_;
   std::unordered_map<HandleKey, Directory*> directories_;
   std::unordered_map<HandleKey, ino_t> inodes_;
   std::unordered_set<HandleKey> watched_files_;

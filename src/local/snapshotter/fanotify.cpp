@@ -30,7 +30,7 @@ bool reports_writes_through_overlays() {
 template <class Struct>
 Struct struct_at(std::string_view bytes) {
   Struct value{};
-  std::memcpy(&value, bytes.data(), std::min(sizeof value, bytes.size()));
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
@@ -75,13 +75,14 @@ HandleKey handle_key(int dir, const std::string& name) {
   return take_handle(bytes);
 }
 
-std::optional<Fanotify> Fanotify::start(int root) {
-  if (!reports_writes_through_overlays() || handle_key(root) == 0) return std::nullopt;
+std::unique_ptr<Fanotify> Fanotify::start(int root) {
+  if (!reports_writes_through_overlays() || handle_key(root) == 0) return nullptr;
   Fd group(::fanotify_init(FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_DFID_NAME_TARGET, O_RDONLY));
-  if (!group) return std::nullopt;
+  if (!group) return nullptr;
   const std::string quota = read_or_empty("/proc/sys/fs/fanotify/max_user_marks");
-  Fanotify started(std::move(group), parse_number<std::size_t>(trimmed(quota)).value_or(0) / 4);
-  return started.mark_directory(root) ? std::optional(std::move(started)) : std::nullopt;
+  auto started = std::make_unique<Fanotify>(
+      std::move(group), parse_number<std::size_t>(trimmed(quota)).value_or(0) / 4);
+  return started->mark_directory(root) ? std::move(started) : nullptr;
 }
 
 bool Fanotify::mark_directory(int dir) const {

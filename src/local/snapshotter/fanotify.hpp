@@ -3,7 +3,7 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -32,8 +32,10 @@ HandleKey handle_key(int dir, const std::string& name = {});
 
 class Fanotify {
  public:
-  /// Returns nothing if the kernel, the user's quota or the filesystem of `root` does not allow it.
-  static std::optional<Fanotify> start(int root);
+  Fanotify(Fd group, std::size_t max_marks) : group_(std::move(group)), max_marks_(max_marks) {}
+
+  /// Returns null if the kernel, the user's quota or the filesystem of `root` does not allow it.
+  static std::unique_ptr<Fanotify> start(int root);
 
   /// Returns a descriptor that is readable when there are events.
   int fd() const { return group_.get(); }
@@ -53,8 +55,6 @@ class Fanotify {
   void read(const std::function<void(const FileEvent&)>& handle) const;
 
  private:
-  Fanotify(Fd group, std::size_t max_marks) : group_(std::move(group)), max_marks_(max_marks) {}
-
   Fd group_;
   std::size_t max_marks_;
 };

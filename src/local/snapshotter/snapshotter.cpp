@@ -80,7 +80,8 @@ class Snapshotter {
     const Clock::time_point start = Clock::now();
     thaws_.push_back(request.previous_thaw);
     if (!writer_) {
-      writer_.emplace(*store_, source_.upper, layers_ + 1, source_.base, workers_);
+      writer_ = std::make_unique<LayerWriter>(*store_, source_.upper, layers_ + 1, source_.base,
+                                              workers_);
       durations_.clear();
     }
     const bool is_full = tracker_.begin_pass(request.open_files);
@@ -170,7 +171,7 @@ class Snapshotter {
 
   // The remaining members are about the snapshot that is being taken.
 
-  std::optional<LayerWriter> writer_;
+  std::unique_ptr<LayerWriter> writer_;
   std::vector<Clock::duration> durations_;
   /// Whether the last pass found each file where its scan had.
   bool is_complete_ = false;

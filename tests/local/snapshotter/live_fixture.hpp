@@ -29,7 +29,7 @@ class BusySandbox : public OwnStore {
     editor().write(lines + "print end\n");
     constexpr std::string_view kEnd = "end\nok\n";
     std::string output;
-    while (!output.ends_with(kEnd)) output += editor().read({.timeout = 60s}).value().bytes;
+    while (!output.ends_with(kEnd)) output += next_output();
     return output.substr(0, output.size() - kEnd.size());
   }
 
@@ -74,6 +74,12 @@ class BusySandbox : public OwnStore {
   }
 
  private:
+  std::string next_output() {
+    const auto output = editor().read({.timeout = 60s});
+    if (!output) throw std::runtime_error("the editor has ended");
+    return output->bytes;
+  }
+
   std::optional<Sandbox> source_;
   std::optional<Process> editor_;
 };

@@ -13,6 +13,7 @@ namespace {
 /// How many directories and files the kernel lets the snapshotter watch.
 enum class Watches : std::uint8_t { all, few, none };
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): GoogleTest asks for it.
 class LiveModel : public BusySandbox, public testing::WithParamInterface<Watches> {
  protected:
   struct Saved {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "local/common/store/layer_view.hpp"
@@ -28,7 +29,7 @@ bool has_journal(int dir) {
   struct statfs status{};
   check(::fstatfs(dir, &status), "inspect the store's filesystem");
   if (status.f_type != EXT4_SUPER_MAGIC)
-    return status.f_type == XFS_SUPER_MAGIC || status.f_type == BTRFS_SUPER_MAGIC;
+    return status.f_type == XFS_SUPER_MAGIC || std::cmp_equal(status.f_type, BTRFS_SUPER_MAGIC);
   const dev_t device = stat_of(dir).st_dev;
   const auto disk = read_link(AT_FDCWD, "/sys/dev/block/" + std::to_string(major(device)) + ":" +
                                             std::to_string(minor(device)));
