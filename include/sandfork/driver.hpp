@@ -118,8 +118,8 @@ class SandboxDriver : public Driver {
   virtual std::vector<ProcessInfo> list_processes();
   virtual Snapshot snapshot(const SnapshotOptions& options);
   /// Takes a snapshot that the caller is about to use and delete. Default: an ordinary snapshot.
-  virtual Snapshot temporary_snapshot(const OnProgress& on_progress) {
-    return snapshot({.on_progress = on_progress});
+  virtual Snapshot temporary_snapshot(const TaskOptions& task) {
+    return snapshot({.stop = task.stop, .on_progress = task.on_progress});
   }
   /// Takes back what a temporary snapshot did to this sandbox. It is called after a fork has
   /// failed, once the snapshot and the sandboxes that were made from it are deleted.

@@ -39,6 +39,8 @@ struct SnapshotOptions {
   std::string name{};
   /// Waits until the snapshot would survive a power cut. Otherwise that flush only starts.
   bool sync = false;
+  /// Cancels the copy of a busy local sandbox. Other snapshots run to their end.
+  std::stop_token stop{};
   /// Hears how far the copy has come, if the snapshot takes more than a second.
   OnProgress on_progress{};
 };

@@ -206,7 +206,7 @@ std::vector<Sandbox> Sandbox::fork(const ForkOptions& options) const {
     // have other values or none.
     std::erase_if(source.env,
                   [&](const auto& each) { return !source.host_env.contains(each.first); });
-    const Snapshot instant = driver().temporary_snapshot(options.on_progress);
+    const Snapshot instant = driver().temporary_snapshot({options.stop, options.on_progress});
     ScopeGuard undo([&] { driver().undo_temporary_snapshot(); });
     const ScopeGuard delete_instant([&] { provider().delete_snapshot(instant); });
     std::vector<Sandbox> forks;

@@ -50,21 +50,22 @@ int write_text(const char* path, const std::string& text, int flag) {
   return ::futimens(file.fd, times.data());
 }
 
-/// Returns a short text for the data of a file, and for where its holes are.
-std::string describe_content(const fs::path& path) {
+std::string describe_content(const fs::path& path, bool with_holes) {
   const File file(path.c_str(), O_RDONLY);
-  std::string text;
-  for (off_t end = 0, start = 0; (start = ::lseek(file.fd, end, SEEK_DATA)) >= 0;) {
+  std::string data(static_cast<std::size_t>(::lseek(file.fd, 0, SEEK_END)), '\0');
+  if (::pread(file.fd, data.data(), data.size(), 0) != std::ssize(data)) return "unreadable";
+  std::string text = data.size() < 100 ? data : std::to_string(std::hash<std::string>()(data));
+  for (off_t end = 0, start = 0; with_holes && (start = ::lseek(file.fd, end, SEEK_DATA)) >= 0;) {
     end = ::lseek(file.fd, start, SEEK_HOLE);
-    std::string data(static_cast<std::size_t>(end - start), '\0');
-    if (::pread(file.fd, data.data(), data.size(), start) != end - start) return "unreadable";
-    text += std::to_string(start) + ":" +
-            (data.size() < 100 ? data : std::to_string(std::hash<std::string>()(data))) + " ";
+    text += " " + std::to_string(start) + "-" + std::to_string(end);
   }
   return text;
 }
 
-int describe(bool with_times) {
+/// `details` may have the words `times`, for those of directories and symlinks, and `holes`.
+int describe(const std::string& details) {
+  const bool with_times = details.find("times") != std::string::npos;
+  const bool with_holes = details.find("holes") != std::string::npos;
   std::set<fs::path> paths;
   for (const auto& entry : fs::recursive_directory_iterator(".")) paths.insert(entry.path());
   for (const fs::path& path : paths) {
@@ -77,7 +78,7 @@ int describe(bool with_times) {
     if (with_times || S_ISREG(status.st_mode)) line << status.st_mtim.tv_nsec << ' ';
     if (S_ISLNK(status.st_mode)) line << fs::read_symlink(path);
     if (S_ISREG(status.st_mode))
-      line << status.st_nlink << ' ' << status.st_size << ' ' << describe_content(path);
+      line << status.st_nlink << ' ' << status.st_size << ' ' << describe_content(path, with_holes);
     std::cout << line.str() << '\n';
   }
   return 0;
@@ -236,7 +237,7 @@ int apply(const std::string& operation, const char* path, const std::string& tex
       {"await", [&] { return held.await(); }},
       {"flood", [&] { return flood(path, number); }},
       {"print", [&] { return std::cout << path << '\n' ? 0 : -1; }},
-      {"describe", [&] { return describe(std::string(path) == "times"); }}};
+      {"describe", [&] { return describe(path); }}};
   return operations.at(operation)();
 }
 

@@ -176,6 +176,7 @@ SANDFORK_RECORD(SnapshotOptions, "SnapshotOptions", options, "How a snapshot is 
   MEMBER(name, "A name for the snapshot.", kPositional);
   MEMBER(sync, "Waits until the snapshot would survive a power cut.");
   MEMBER(on_progress, kOnProgressDoc);
+  field.omit(&T::stop);
 }
 
 SANDFORK_RECORD(ForkOptions, "ForkOptions", options, "How a sandbox is forked.") {

@@ -15,11 +15,15 @@ namespace sandfork::cli {
 namespace {
 
 int create_snapshot(const Arguments& arguments) {
+  const Sandbox source = connect(arguments.get("ID"));
+  const Interruption interruption;
   ProgressLine progress;
-  const SnapshotOptions options{.name = arguments.text("--name"),
-                                .sync = arguments.has("--sync"),
-                                .on_progress = progress.callback()};
-  return progress.finish(connect(arguments.get("ID")).snapshot(options).id);
+  return progress.finish(source
+                             .snapshot({.name = arguments.text("--name"),
+                                        .sync = arguments.has("--sync"),
+                                        .stop = interruption.token(),
+                                        .on_progress = progress.callback()})
+                             .id);
 }
 
 int list_snapshots(const Arguments& arguments) {

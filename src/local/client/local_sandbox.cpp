@@ -56,12 +56,13 @@ void request_with_secrets(const KeeperClient& keeper, const std::vector<Secret>&
   secrets_fd ? ask_keeper(keeper, request, {secrets_fd.get()}) : ask_keeper(keeper, request);
 }
 
-/// Tells `on_progress` how far a snapshot has come, until the keeper's answer is on `channel`.
-void follow_snapshot(const KeeperClient& keeper, const Channel& channel,
-                     const OnProgress& on_progress) {
+/// Reports how far a snapshot has come, until the keeper's answer is on `channel`.
+void follow_snapshot(const KeeperClient& keeper, const Channel& channel, const TaskOptions& task) {
   std::string last;
-  for (auto pause = 1000ms; !wait_for(channel.fd(), POLLIN, {.deadline = deadline_after(pause)});
+  for (auto pause = 1000ms;
+       !wait_for(channel.fd(), POLLIN, {.deadline = deadline_after(pause), .stop = task.stop});
        pause = 500ms) {
+    if (!task.on_progress) continue;
     std::string text;
     // The keeper does not answer while the sandbox is frozen, and an older one cannot answer.
     succeeds([&] {
@@ -70,16 +71,23 @@ void follow_snapshot(const KeeperClient& keeper, const Channel& channel,
       text = asking.expect<store::ProgressReport>({.deadline = deadline_after(100ms)}).text;
     });
     if (text.empty()) text = last.empty() ? "Taking the snapshot" : last;
-    if (text != last) on_progress({Progress::Kind::step, last = text});
+    if (text != last) task.on_progress({Progress::Kind::step, last = text});
   }
 }
 
 Snapshot take_snapshot(const KeeperClient& keeper, const keeper::TakeSnapshot& request,
-                       const OnProgress& on_progress) {
+                       const TaskOptions& task) {
+  WaitContext{.stop = task.stop}.require();
   std::string record;
   keeper.with_keeper([&](Channel& channel) {
     channel.send(request);
-    if (on_progress) follow_snapshot(keeper, channel, on_progress);
+    try {
+      follow_snapshot(keeper, channel, task);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::cancelled) throw;
+      // The keeper now answers that the snapshot is cancelled, unless it has just taken it.
+      channel.finish_sending();
+    }
     record = channel.expect<keeper::SnapshotTaken>().record;
   });
   return to_snapshot(keeper.store(),
@@ -265,11 +273,12 @@ class LocalSandboxDriver final : public SandboxDriver,
   std::vector<ProcessInfo> list_processes() override { return exec::list_processes(keeper_); }
 
   Snapshot snapshot(const SnapshotOptions& options) override {
-    return take_snapshot(keeper_, {options.name, options.sync}, options.on_progress);
+    return take_snapshot(keeper_, {options.name, options.sync},
+                         {options.stop, options.on_progress});
   }
 
-  Snapshot temporary_snapshot(const OnProgress& on_progress) override {
-    return take_snapshot(keeper_, {.owner = ::getpid()}, on_progress);
+  Snapshot temporary_snapshot(const TaskOptions& task) override {
+    return take_snapshot(keeper_, {.owner = ::getpid()}, task);
   }
 
   void undo_temporary_snapshot() override { ask_keeper(keeper_, keeper::UndoSnapshot{}); }

@@ -16,7 +16,6 @@ namespace {
 
 using store::kBase;
 
-/// This file in a layer's folder lists the blobs that the layer and those below it came from.
 using store::kBlobsFile;
 /// The limit on an image's uncompressed tars, including their headers and any trailing bytes.
 constexpr std::uint64_t kMaxExpanded = kMaxImageBytes + (kMaxImageEntries * 2048);

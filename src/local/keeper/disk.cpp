@@ -163,9 +163,18 @@ void Disk::read_snapshotter_messages() {
   }
 }
 
+void Disk::cancel_live_snapshot() {
+  failed_pass_.reset();
+  if (snapshotter_) best_effort([&] { with_snapshotter(&SnapshotterClient::cancel); });
+}
+
 void Disk::undo_snapshot() {
   const std::string layer = std::exchange(undoable_, {});
-  if (layer == store::linked_layer(*store_, path_, kLiveSnapshot)) forget_live_snapshots();
+  failed_pass_.reset();
+  // The next live snapshot can build on the copy, unless its space is needed.
+  if (layer == store::linked_layer(*store_, path_, kLiveSnapshot) &&
+      !store::has_free_space(*store_))
+    forget_live_snapshots();
   // A failed snapshot uses disk space, and keeps its layer alive, until the trash is emptied.
   store::sweep_drafts(*store_);
   store::empty_trash(*store_);

@@ -52,13 +52,16 @@ class Disk {
   bool is_copying() const { return snapshotter_ && snapshotter_->is_copying(); }
   /// If a pass has failed, the next `copy_changes` throws its error.
   void read_snapshotter_messages();
+  /// Gives up the live snapshot that is being copied, if there is one.
+  void cancel_live_snapshot();
   /// Ends the snapshotter, so that the next live snapshot copies the whole writable layer.
   void forget_live_snapshots();
   /// Fails if the disk is full, or if one more layer could not be mounted.
   void require_room() const;
   /// Makes the latest seal or live snapshot permanent, once a listed snapshot uses its layer.
   void keep_snapshot() { undoable_.clear(); }
-  /// Unseals the layer or drops the live snapshot's copy, unless `keep_snapshot` was called.
+  /// Unseals the layer or, on a full disk, drops the live snapshot's copy, unless `keep_snapshot`
+  /// was called.
   void undo_snapshot();
 
   /// Returns the layer that shows the sandbox's files.

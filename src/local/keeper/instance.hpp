@@ -49,8 +49,8 @@ struct CreateSteps {
 /// command or file call mounts another.
 class Instance {
  public:
-  /// Publishes the sandbox once it is ready. Only the id, the limits and the setting for rename
-  /// assist are taken from `record`, and the request's record must have the same.
+  /// Publishes the sandbox once it is ready. If the keeper was started ahead, the request's record
+  /// replaces `record`, and must have the same id, limits and setting for rename assist.
   static Instance create(const store::Store& store, Programs programs,
                          records::SandboxRecord record, isolation::Launch& launch,
                          const CreateSteps& steps);

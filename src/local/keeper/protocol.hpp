@@ -104,7 +104,7 @@ struct SetExpiry {
 using Stop = wire::Empty<211>;
 using Destroy = wire::Empty<212>;
 
-/// Answer: `SnapshotTaken`.
+/// Answer: `SnapshotTaken`. A snapshot that has to wait is cancelled if the client stops sending.
 struct TakeSnapshot {
   static constexpr std::uint32_t kType = 213;
   std::string name{};

@@ -40,6 +40,10 @@ TakeSecretsFd secrets_fd_from(Channel& caller, const std::optional<SecretsError>
   };
 }
 
+bool copies_files(const Frame& request) {
+  return request.is<TakeSnapshot>() || request.is<store::HoldFiles>();
+}
+
 }  // namespace
 
 KeeperServer::KeeperServer(const store::Store& store, Instance& instance, Fd listener,
@@ -72,7 +76,12 @@ void KeeperServer::poll_once() {
   set.watch(instance_->init_process(), POLLIN, [this] { instance_->on_init_died(); });
   set.watch(reader_.fd(), POLLIN, [] {});
   if (const SnapshotterClient* snapshotter = instance_->disk().snapshotter())
-    set.watch(snapshotter->fd(), POLLIN, [this] { instance_->disk().read_snapshotter_messages(); });
+    set.watch(snapshotter->fd(), POLLIN, [this] {
+      instance_->disk().read_snapshotter_messages();
+      // A draft that was given up is in the trash.
+      const SnapshotterClient* now = instance_->disk().snapshotter();
+      if (now == nullptr || !now->has_draft()) request_maintenance();
+    });
   if (auto& manager = instance_->network_manager()) manager->watch(set);
   watch_lifetime(set);
   set.watch(terminate_signal_.get(), POLLIN, [this] {
@@ -82,7 +91,11 @@ void KeeperServer::poll_once() {
     lifetime_.is_scoped() ? destroy() : stop();
   });
   for (ClientCall& call : calls_) {
-    if (call.waiting) continue;
+    if (call.waiting) {
+      if (copies_files(*call.waiting))
+        set.watch(call.caller.fd(), POLLRDHUP, [&] { cancel(call); });
+      continue;
+    }
     set.watch(call.caller.fd(), call.answered ? POLLOUT : POLLIN, [&] { serve_call(call); });
   }
   set.watch(listener_.get(), POLLIN, [this] { accept_callers(); });
@@ -94,6 +107,11 @@ void KeeperServer::poll_once() {
   for (ClientCall& call : calls_) {
     if (call.waiting) serve_call(call);
   }
+  // A copy for which nobody waits any more is given up.
+  if (std::ranges::none_of(calls_, [](const ClientCall& call) {
+        return call.waiting && copies_files(*call.waiting);
+      }))
+    instance_->disk().cancel_live_snapshot();
   activity_.advance();
   calls_.remove_if([](const ClientCall& call) { return !call.caller; });
   instance_->unmount_if_unused();
@@ -207,9 +225,14 @@ void KeeperServer::serve_call(ClientCall& call) {
   if (caller && (!caller.flush() || !caller.has_backlog())) caller = {};
 }
 
+void KeeperServer::cancel(ClientCall& call) {
+  call.waiting.reset();
+  call.answered = true;
+  call.caller.queue(Failure{ErrorCode::cancelled, "cancelled"});
+}
+
 bool KeeperServer::must_wait(const Frame& request) const {
-  const bool freezes =
-      request.is<TakeSnapshot>() || request.is<store::HoldFiles>() || request.is<Pause>();
+  const bool freezes = copies_files(request) || request.is<Pause>();
   const bool ends_processes =
       request.is<Stop>() || request.is<RollBack>() || request.is<RollBackToDeltas>();
   const bool may_change_files = request.is<exec::StartProcess>() || request.is<OpenFileWorker>() ||
@@ -419,14 +442,15 @@ bool KeeperServer::snapshot(const TakeSnapshot& request, Channel& caller) {
       .source = source.id,
       .settings = source.settings};
   if (request.owner) snapshot.owner = identify(*request.owner);
-  store::Snapshots(*store_).require_free_name(snapshot.name);
 
   activity_.suspend();
   const ScopeGuard carry_on([&] { thaw_unless_paused(); });
+  instance_->disk().keep_snapshot();  // A failure must not undo an earlier snapshot.
   ScopeGuard undo([&] {
     request_maintenance();
     instance_->disk().undo_snapshot();
   });
+  store::Snapshots(*store_).require_free_name(snapshot.name);
   const auto layer = activity_.is_idle() ? instance_->seal() : instance_->live_snapshot();
   if (!layer) {
     undo.dismiss();

@@ -42,6 +42,8 @@ class KeeperServer {
   void enforce_lifetime_or_retry();
   void accept_callers();
   void serve_call(ClientCall& call);
+  /// Answers a waiting call whose client has stopped sending.
+  static void cancel(ClientCall& call);
   bool must_wait(const Frame& request) const;
   /// Returns false if the sandbox's files are being copied for the request, which has to be served
   /// again afterwards. So do `snapshot` and `hold_files`.

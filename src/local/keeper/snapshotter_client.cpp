@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "base/sys/process.hpp"
@@ -78,7 +79,9 @@ bool SnapshotterClient::make_pass(snapshotter::OpenFiles open_files, int root) {
 void SnapshotterClient::read_messages() {
   const bool is_open = channel_.fill();
   while (const auto frame = channel_.take()) {
-    if (frame->is<store::ProgressReport>()) {
+    if (is_cancelling_) {
+      if (frame->is<Done>()) forget_draft();
+    } else if (frame->is<store::ProgressReport>()) {
       progress_ = frame->as<store::ProgressReport>().text;
     } else {
       is_catching_up_ = frame->as<snapshotter::PassDone>().is_catching_up;
@@ -97,8 +100,14 @@ snapshotter::Committed SnapshotterClient::commit() {
   return committed;
 }
 
+void SnapshotterClient::cancel() {
+  if (!has_draft_ || std::exchange(is_cancelling_, true)) return;
+  is_copying_ = true;
+  channel_.send(snapshotter::Cancel{});
+}
+
 void SnapshotterClient::forget_draft() {
-  is_copying_ = has_draft_ = false;
+  is_copying_ = has_draft_ = is_cancelling_ = false;
   is_catching_up_ = true;
   progress_.clear();
 }

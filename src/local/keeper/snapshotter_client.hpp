@@ -24,6 +24,8 @@ class SnapshotterClient {
   /// Turns the last pass into a layer, if `make_pass` has returned true.
   snapshotter::Committed commit();
 
+  /// Has the snapshotter delete its draft. It counts as copying until it has.
+  void cancel();
   void forget_draft();
 
   bool is_copying() const { return is_copying_; }
@@ -39,6 +41,7 @@ class SnapshotterClient {
   Channel channel_;
   bool is_copying_ = false;
   bool has_draft_ = false;
+  bool is_cancelling_ = false;
   bool is_catching_up_ = true;
   std::int64_t previous_thaw_ = 0;
   std::string progress_;

@@ -193,6 +193,14 @@ void LayerWriter::write(std::span<File* const> files) {
     }
   }
   make_directories();
+  progress_.files = 0;
+  progress_.bytes = 0;
+  progress_.total_files = whole.size();
+  for (const File* file : whole) progress_.total_bytes += file->size;
+  const ScopeGuard end_of_copy([this] {
+    progress_.total_files = 0;
+    progress_.total_bytes = 0;
+  });
   workers_->run_on_files(whole, [&](const Directory& directory, std::span<File* const> batch) {
     const Fd from = directory.open_below(upper_);
     const Fd to = open_in_layer(directory);

@@ -13,9 +13,12 @@
 
 namespace sandfork::snapshotter {
 
+/// How far the current pass has come. The totals are 0 until it knows which files to copy.
 struct CopyProgress {
   std::atomic<std::size_t> files = 0;
   std::atomic<off_t> bytes = 0;
+  std::size_t total_files = 0;
+  off_t total_bytes = 0;
 };
 
 class LayerWriter {
@@ -69,7 +72,10 @@ class LayerWriter {
   std::string base_;
   const Workers* workers_;
   CopyProgress progress_;
-  OnCopied count_bytes_ = [this](off_t bytes) { progress_.bytes += bytes; };
+  OnCopied count_bytes_ = [this](off_t bytes) {
+    progress_.bytes += bytes;
+    workers_->require_wanted();
+  };
   std::optional<store::LayerDraft> layer_;
   FileVersions versions_;
   std::unordered_map<const Directory*, DraftDirectory> directories_;

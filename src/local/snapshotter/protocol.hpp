@@ -48,6 +48,10 @@ struct PassDone {
 /// Says that the sandbox was frozen throughout the last pass. Answer: `Committed`.
 using Commit = wire::Empty<282>;
 
+/// Ends the pass that is under way, if any, and deletes the draft. Answer: `Done`, after whatever
+/// the snapshotter had yet to say.
+using Cancel = wire::Empty<284>;
+
 struct Committed {
   static constexpr std::uint32_t kType = 283;
   /// A sealed layer that shows the sandbox's files as they were during that pass.

@@ -39,7 +39,7 @@ class Snapshotter {
       wait_for(fds);
       if (!wait_for(keeper_->fd(), POLLIN, {.deadline = deadline_after(kEventDelay)})) {
         tracker_.read_events();
-        if (!writer_) tracker_.drop_busy_directories();
+        if (durations_.empty()) tracker_.drop_busy_directories();
         continue;
       }
       if (!keeper_->fill()) return;
@@ -52,19 +52,23 @@ class Snapshotter {
     try {
       if (request.is<Commit>()) {
         keeper_->send(commit());
+      } else if (request.is<Cancel>()) {
+        start_over();
+        keeper_->send(Done{});
       } else {
         const PassDone done = make_pass(request.as<StartPass>(), keeper_->take_fd());
         keeper_->send(done);
       }
     } catch (const Error& error) {
+      if (error.code() == ErrorCode::cancelled) return;
       if (!can_go_on_after(error)) throw;
       start_over();
       keeper_->send(Failure::of(error));
     }
   }
 
-  /// Frees the draft's space, but keeps the manifest. On a full disk, the next snapshot must not
-  /// need more room than the one that failed.
+  /// Moves the draft to the trash, but keeps the manifest. On a full disk, the next snapshot must
+  /// not need more room than the one that failed.
   void start_over() {
     if (writer_) writer_->start_over(manifest_);
     for (auto& [inode, file] : manifest_.files) file.postpone();
@@ -82,7 +86,6 @@ class Snapshotter {
     if (!writer_) {
       writer_ = std::make_unique<LayerWriter>(*store_, source_.upper, layers_ + 1, source_.base,
                                               workers_);
-      durations_.clear();
     }
     const bool is_full = tracker_.begin_pass(request.open_files);
     const std::vector<File*> files =
@@ -95,7 +98,6 @@ class Snapshotter {
                          [](const File* file) { return file->due == File::Due::changed; });
     tracker_.cover(changed, root.get(), workers_);
     note_how_files_can_change(files, request);
-    files_to_copy_ = writer_->progress().files + files.size();
     writer_->write(files);
     is_complete_ = true;
     for (File* file : files) {
@@ -141,6 +143,7 @@ class Snapshotter {
       fail(ErrorCode::unavailable, "the sandbox's files changed while it was frozen; try again");
     const auto layer = writer_->publish(source_.sandbox);
     writer_.reset();
+    durations_.clear();
     if (!layer) return {source_.base};
     ++layers_;
     source_.base = *layer;
@@ -148,13 +151,21 @@ class Snapshotter {
   }
 
   void while_workers_run() {
+    // During a pass, the keeper sends nothing but `Cancel`.
+    if (is_ready(keeper_->fd(), POLLIN)) fail(ErrorCode::cancelled, "cancelled");
     tracker_.read_events();
     if (!writer_ || !has_passed(next_report_)) return;
     next_report_ = deadline_after(250ms);
     const CopyProgress& done = writer_->progress();
-    keeper_->send(store::ProgressReport{"Copying what changed: " + std::to_string(done.files) +
-                                        " of " + std::to_string(files_to_copy_) + " files, " +
-                                        std::to_string(done.bytes >> 20U) + " MiB"});
+    const auto part = [](auto some, auto all) {
+      return std::to_string(some) + " of " + std::to_string(all);
+    };
+    keeper_->send(store::ProgressReport{
+        done.total_files == 0
+            ? "Looking for what changed"
+            : (durations_.empty() ? "Copying what changed: " : "Copying what changed meanwhile: ") +
+                  part(done.files.load(), done.total_files) + " files, " +
+                  part(done.bytes >> 20U, done.total_bytes >> 20U) + " MiB"});
   }
 
   const store::Store* store_;
@@ -175,7 +186,6 @@ class Snapshotter {
   std::vector<Clock::duration> durations_;
   /// Whether the last pass found each file where its scan had.
   bool is_complete_ = false;
-  std::size_t files_to_copy_ = 0;
   Deadline next_report_ = Clock::now();
 };
 

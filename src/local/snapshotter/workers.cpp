@@ -6,6 +6,7 @@
 #include <atomic>
 #include <future>
 
+#include "base/errors.hpp"
 #include "base/wait.hpp"
 
 namespace sandfork::snapshotter {
@@ -26,6 +27,7 @@ std::size_t usable_cores() {
 
 void Workers::run(std::size_t count, std::size_t cost,
                   const std::function<void(std::size_t)>& task) const {
+  is_abandoned_ = false;
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     try {
@@ -40,11 +42,20 @@ void Workers::run(std::size_t count, std::size_t cost,
     return;
   }
   std::vector<std::future<void>> threads(std::min(count, usable_cores()));
+  ScopeGuard abandon([&] {
+    next = count;
+    is_abandoned_ = true;
+  });
   for (auto& thread : threads) thread = std::async(std::launch::async, work);
   for (auto& thread : threads) {
     while (thread.wait_for(5ms) == std::future_status::timeout) meanwhile_();
     thread.get();
   }
+  abandon.dismiss();
+}
+
+void Workers::require_wanted() const {
+  if (is_abandoned_) fail(ErrorCode::cancelled, "cancelled");
 }
 
 void Workers::run_on_files(

@@ -1,6 +1,7 @@
 // Spreads the work of a pass over the machine's cores.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <span>
 #include <vector>
@@ -12,6 +13,7 @@ namespace sandfork::snapshotter {
 class Workers {
  public:
   /// `meanwhile` is called every few milliseconds on the caller's thread, while tasks are running.
+  /// If it throws, the tasks are abandoned.
   explicit Workers(std::function<void()> meanwhile) : meanwhile_(std::move(meanwhile)) {}
 
   /// Calls `task` with each index below `count`, and throws the first failure. `cost` is the whole
@@ -23,8 +25,12 @@ class Workers {
       std::span<File* const> files,
       const std::function<void(const Directory&, std::span<File* const>)>& task) const;
 
+  /// A long task calls this now and then. It throws if the task has been abandoned.
+  void require_wanted() const;
+
  private:
   std::function<void()> meanwhile_;
+  mutable std::atomic<bool> is_abandoned_ = false;
 };
 
 /// Returns how many small files cost as much as these bytes.

@@ -223,7 +223,7 @@ Snapshot RemoteSandboxDriver::snapshot(const SnapshotOptions& options) {
   return take({new_id(state_->declaration().name, "snap"), options.name}, options.sync);
 }
 
-Snapshot RemoteSandboxDriver::temporary_snapshot(const OnProgress& /*on_progress*/) {
+Snapshot RemoteSandboxDriver::temporary_snapshot(const TaskOptions& /*task*/) {
   return take({.id = new_id(state_->declaration().name, records::kTemporaryPrefix),
                .owner = identify(::getpid())},
               false);

@@ -26,7 +26,7 @@ class RemoteSandboxDriver final : public SandboxDriver, public RemoteSandbox, pu
   FilesDriver& files() override { return *files_; }
 
   Snapshot snapshot(const SnapshotOptions& options) override;
-  Snapshot temporary_snapshot(const OnProgress& /*on_progress*/) override;
+  Snapshot temporary_snapshot(const TaskOptions& /*task*/) override;
   void stop() override;
   void start() override;
   void destroy() override { state_->destroy(id()); }

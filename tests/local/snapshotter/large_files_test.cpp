@@ -2,6 +2,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 
+#include "api/state.hpp"
 #include "base/sys/files.hpp"
 #include "base/sys/lock.hpp"
 #include "local/snapshotter/live_fixture.hpp"
@@ -155,6 +156,23 @@ TEST_F(LargeFiles, IdleSnapshotsThatReplaceEachOtherKeepNoOldVersionsEither) {
   }
   EXPECT_TRUE(comes_to_hold_less_than(2.3)) << copies_in_store();
   EXPECT_EQ(describe(latest), describe(source()));
+}
+
+TEST_F(LargeFiles, AFailedForkDoesNotMakeALayerWithDeltasWritable) {
+  change_and_save();
+  const Saved saved = change_and_save();
+  const Sandbox sandbox = create({.from = saved.snapshot});
+  SandboxDriver& driver = *Internals::state_of(sandbox).driver;
+  ASSERT_TRUE(eventually([&] {
+    sandbox.files().write("/small", "text");
+    provider.delete_snapshot(driver.temporary_snapshot({}));
+    std::this_thread::sleep_for(50ms);
+    return fs::exists(layer_of("sandboxes" / fs::path(sandbox.id())) / "deltas");
+  }));
+  provider.collect_garbage();
+  driver.undo_temporary_snapshot();
+  sandbox.processes().start({"/probe", "sleep"});
+  EXPECT_EQ(describe(sandbox.snapshot()), saved.description);
 }
 
 // The fork's stack is merged, so that the fork no longer holds the layer which it has mounted.

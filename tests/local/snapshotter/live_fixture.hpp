@@ -1,6 +1,9 @@
 // A fixture with a busy sandbox, in which one process makes all the changes.
 #pragma once
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include <algorithm>
 
 #include "base/sys/procfs.hpp"
@@ -39,8 +42,14 @@ class BusySandbox : public OwnStore {
     EXPECT_EQ(std::ranges::count(lines, '\n') * 3, std::ssize(output)) << lines << output;
   }
 
-  static std::string describe(const Sandbox& sandbox) {
-    return output_of(sandbox, {"/editor"}, {.input = "describe times\n"});
+  /// Other filesystems than ext4 report a hole or not, depending on what they have in memory.
+  std::string describe_line() const {
+    struct statfs status{};
+    const bool is_ext4 = ::statfs(home.c_str(), &status) == 0 && status.f_type == EXT4_SUPER_MAGIC;
+    return is_ext4 ? "describe times,holes\n" : "describe times\n";
+  }
+  std::string describe(const Sandbox& sandbox) const {
+    return output_of(sandbox, {"/editor"}, {.input = describe_line()});
   }
   std::string describe(const Snapshot& snapshot) const {
     return describe(create({.from = snapshot}));

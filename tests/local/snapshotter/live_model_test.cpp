@@ -146,12 +146,12 @@ TEST_P(LiveModel, ASnapshotThatIsCopiedDuringChangesIsOfOneInstant) {
       for (int file = 0; file < 500; ++file)
         ballast += "write /ballast/" + std::to_string(file) + " text\n";
       edit(ballast + "write /step 0\n");
-      std::vector<std::string> states{edit("describe times\n")};
+      std::vector<std::string> states{edit(describe_line())};
       auto snapshot = std::async(std::launch::async, [&] { return source().snapshot(); });
       do {
         edit("write /step changing\n" + random_edits(8) + "write /step " +
              std::to_string(states.size()) + "\n");
-        states.push_back(edit("describe times\n"));
+        states.push_back(edit(describe_line()));
       } while (snapshot.wait_for(1ms) == std::future_status::timeout);
 
       const Snapshot taken = snapshot.get();

@@ -19,6 +19,9 @@ class LiveSnapshot : public BusySandbox {
     return lines;
   }
 
+  /// A snapshot cannot trust the ctime of a file that was written in the same tick of the clock.
+  static void await_next_tick() { std::this_thread::sleep_for(25ms); }
+
   static bool has_old_kernel() {
     return ::strverscmp(read_host_file("/proc/sys/kernel/osrelease").c_str(), "6.5") < 0;
   }
@@ -187,7 +190,8 @@ TEST_F(LiveSnapshot, AKilledSnapshotterFailsOneSnapshotAndNoMore) {
 
 TEST_F(LiveSnapshot, AFailedOneLosesNoChangeAndTheNextStillCopiesOnlyThose) {
   must_edit("write kept old\nwrite changed old\nwrite removed old\nfill large 1\n");
-  expect_exact_snapshot();
+  await_next_tick();
+  source().fork();
   must_edit("write changed new\nremove removed\npatch large 9\n" + writes_into("added", 1500));
   // This snapshot usually has a draft already when it meets the directories that are too deep.
   auto snapshot = std::async(std::launch::async, [&] { return source().snapshot(); });
@@ -200,6 +204,39 @@ TEST_F(LiveSnapshot, AFailedOneLosesNoChangeAndTheNextStillCopiesOnlyThose) {
   must_edit("remove z\n");
   const fs::path layer = layer_of("snapshots" / fs::path(expect_exact_snapshot().id));
   EXPECT_FALSE(fs::exists(layer / "tree/workspace/kept"));
+}
+
+TEST_F(LiveSnapshot, ACancelledOneLeavesNothingAndLosesNoChange) {
+  must_edit("write kept old\nwrite removed old\n");
+  await_next_tick();
+  std::stop_source stop;
+  auto snapshot = begin_stalled_snapshot({.name = "cancelled", .stop = stop.get_token()});
+  must_edit("remove removed\n" + writes_into("added", 1500));
+  stop.request_stop();
+  EXPECT_FAILS(cancelled, "", snapshot.get());
+  signal_stalled(SIGCONT);
+  for (const auto delay : {8ms, 20ms, 40ms}) {
+    must_edit("fill large 1\nremove added\n" + writes_into("added", 1500));
+    stop = {};
+    const std::jthread canceller([&] {
+      std::this_thread::sleep_for(delay);
+      stop.request_stop();
+    });
+    succeeds([&] { source().snapshot({.stop = stop.get_token()}); });
+  }
+  EXPECT_TRUE(eventually([&] { return listing("drafts").empty() && listing("trash").empty(); }));
+  EXPECT_FALSE(provider.find_snapshot("cancelled"));
+  must_edit("write other new\n");
+  const fs::path layer = layer_of("snapshots" / fs::path(expect_exact_snapshot().id));
+  EXPECT_FALSE(fs::exists(layer / "tree/workspace/kept"));
+}
+
+TEST_F(LiveSnapshot, TheFailureOfOneNeverReachesTheNext) {
+  auto snapshot = begin_stalled_snapshot({.name = "taken"});
+  create().snapshot({.name = "taken"});
+  signal_stalled(SIGKILL);
+  EXPECT_FAILS(conflict, "is taken", snapshot.get());
+  expect_exact_snapshot();
 }
 
 TEST_F(LiveSnapshot, ItsThreadsDoNotCountAgainstTheLimitOnProcesses) {

@@ -15,8 +15,6 @@
 
 namespace sandfork::store {
 
-inline constexpr const char* kDeltasFolder = "deltas";
-
 struct DeltaHeader {
   std::uint32_t format = 1;
   /// An id for this content of the file, under which its full copy is kept.

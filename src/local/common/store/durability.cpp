@@ -19,8 +19,9 @@ bool has_old_mark(const Store& store, const std::string& item) {
   return read_link(store.fd(), unflushed_mark_of(item)).value_or(boot_id()) != boot_id();
 }
 
-/// A sealed layer with this mark is on disk, and so are the layers below it.
-std::string flushed_mark_of(const std::string& layer) { return layer_path(layer) + "/flushed"; }
+std::string flushed_mark_of(const std::string& layer) {
+  return layer_path(layer) + "/" + kFlushedMark;
+}
 
 /// Adds a snapshot and its layers to `flush`, and to `layers` those that had not been flushed.
 void add_snapshot(const Store& store, const std::string& item, Flush& flush,

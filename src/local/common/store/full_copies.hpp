@@ -51,8 +51,8 @@ void sweep_full_copies(const Store& store);
 struct StackOptions {
   /// Only files within this absolute path are to be read, so that no others need a full copy.
   std::string within{};
-  /// A sandbox holds the layers that it mounts, so they can be pruned meanwhile. Other readers keep
-  /// them whole.
+  /// Pruning takes nothing that a sandbox can see, so a mount need not prevent it. Other readers
+  /// keep them whole.
   bool is_for_mount = false;
   /// Follows the building of a full copy.
   OnCopied on_copied{};

@@ -80,6 +80,10 @@ void unseal_if_unshared(const Store& store, const std::string& layer, const std:
   const Lock no_merges = Lock::acquire(store.fd(), "layers");
   if (list_folder(store, layer_path(layer) + "/holders") != std::vector{split_path(item).leaf})
     return;
+  // A merge may have given the layer block deltas, which a writable layer cannot have.
+  for (const char* entry : {kDeltasFolder, kFlushedMark}) {
+    if (stat_at(store.fd(), layer_path(layer) + "/" + entry)) return;
+  }
   check(::unlinkat(store.fd(), (layer_path(layer) + "/sealed").c_str(), 0), "unseal", layer);
   forget_size(store, layer);
 }

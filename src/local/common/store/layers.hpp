@@ -1,5 +1,6 @@
 // Makes, seals and opens layers. A layer is one folder of an overlay, which one sandbox writes and
-// then seals. From then on, what it shows together with the layers below it never changes.
+// then seals. From then on, what it shows together with the layers below it never changes, as long
+// as a snapshot or a sandbox can see it.
 #pragma once
 
 #include <optional>
@@ -38,6 +39,10 @@ class LayerDraft {
 
 /// A layer of an OCI image has this file, with the digests of its blob and of those below it.
 inline constexpr const char* kBlobsFile = "blobs";
+/// The folder of a layer's block deltas.
+inline constexpr const char* kDeltasFolder = "deltas";
+/// A sealed layer with this mark is on disk, and so are the layers below it.
+inline constexpr const char* kFlushedMark = "flushed";
 
 /// These return the paths of a layer's folder and of its files, relative to the store.
 std::string layer_path(const std::string& layer);
@@ -52,8 +57,8 @@ std::string origin_of(const Store& store, const std::string& item);
 bool is_sealed(const Store& store, const std::string& layer);
 /// Marks the layer as read-only. Nothing may write to it afterwards.
 void seal_layer(const Store& store, const std::string& layer);
-/// Makes the layer writable again, if only this item holds it. The caller must know that nobody is
-/// about to add a holder.
+/// Makes the layer writable again, if only this item holds it and it is as the item sealed it. The
+/// caller must know that nobody is about to add a holder.
 void unseal_if_unshared(const Store& store, const std::string& layer, const std::string& item);
 
 /// A shared lock on a layer's tree, which keeps the tree from being deleted while it is mounted or

@@ -73,6 +73,7 @@ std::vector<std::string> merge_deltas(const Store& store, std::span<const Pin> s
     drop_inherited_acls(file.get());
     stored->rebuild(file.get());
     set_times(dir, times);
+    if (newest.level == 0) drop_full_copy(store, newest.header.version);
   }
   return versions;
 }
