@@ -42,11 +42,14 @@ class BusySandbox : public OwnStore {
     EXPECT_EQ(std::ranges::count(lines, '\n') * 3, std::ssize(output)) << lines << output;
   }
 
+  bool is_on(long filesystem) const {
+    struct statfs status{};
+    return ::statfs(home.c_str(), &status) == 0 && status.f_type == filesystem;
+  }
+
   /// Other filesystems than ext4 report a hole or not, depending on what they have in memory.
   std::string describe_line() const {
-    struct statfs status{};
-    const bool is_ext4 = ::statfs(home.c_str(), &status) == 0 && status.f_type == EXT4_SUPER_MAGIC;
-    return is_ext4 ? "describe times,holes\n" : "describe times\n";
+    return is_on(EXT4_SUPER_MAGIC) ? "describe times,holes\n" : "describe times\n";
   }
   std::string describe(const Sandbox& sandbox) const {
     return output_of(sandbox, {"/editor"}, {.input = describe_line()});

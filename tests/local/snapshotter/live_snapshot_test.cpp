@@ -110,6 +110,7 @@ TEST_F(LiveSnapshot, SeesAWriteThroughATemporaryLink) {
 }
 
 TEST_F(LiveSnapshot, SeesSuchAWriteAfterTheKernelHasDroppedTheFileFromItsCache) {
+  if (is_on(TMPFS_MAGIC)) GTEST_SKIP() << "files on tmpfs would use up the limit on memory";
   start({.limits = {.memory = std::uint64_t{16} << 20U}});
   if (source().usage().enforcement.at("memory") != "cgroup")
     GTEST_SKIP() << "this user has no memory cgroup, in which the kernel could be made to reclaim";
