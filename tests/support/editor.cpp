@@ -102,6 +102,7 @@ struct Held {
   std::vector<char*> mappings;
   aio_context_t context = 0;
   long in_flight = 0;
+  std::size_t serial = 0;
 
   int open(const char* path) {
     const int fd = ::open(path, O_RDWR | O_NOFOLLOW);
@@ -133,19 +134,23 @@ struct Held {
     return ::close(ends[0]) | ::close(ends[1]);
   }
 
-  /// Starts to overwrite this many blocks of a large file, and closes the file meanwhile.
-  int submit(const char* path, std::size_t number, std::size_t count) {
+  /// Starts direct writes, each of other bytes, and closes the file meanwhile. With a count below
+  /// 64, each covers most of a large file, and otherwise one block.
+  int submit(const char* path, std::size_t count) {
+    constexpr std::size_t kMost = 64;
+    alignas(kBlock) static std::array<char, kLarge> bytes;
     const File file(path, O_WRONLY | O_DIRECT);
     if (file.fd < 0 || await() < 0) return -1;
-    if (context == 0 && ::syscall(SYS_io_setup, kLarge / kBlock, &context) < 0) return -1;
-    const char* bytes = filled(number, kBlock);
-    for (std::size_t index = 0; index < count; ++index) {
+    if (context == 0 && ::syscall(SYS_io_setup, kMost, &context) < 0) return -1;
+    for (std::size_t at = 0; at < kLarge; at += kBlock)
+      bytes.at(at) = static_cast<char>(++serial % 251);
+    for (std::size_t index = 0; index <= count % kMost; ++index) {
       iocb request{};
       request.aio_lio_opcode = IOCB_CMD_PWRITE;
       request.aio_fildes = static_cast<std::uint32_t>(file.fd);
-      request.aio_buf = reinterpret_cast<std::uintptr_t>(bytes);
-      request.aio_nbytes = kBlock;
-      request.aio_offset = offset_for(number + (index * 7));
+      request.aio_buf = reinterpret_cast<std::uintptr_t>(&bytes.at(index * kBlock));
+      request.aio_nbytes = count < kMost ? kLarge - (kMost * kBlock) : kBlock;
+      request.aio_offset = count < kMost ? 0 : offset_for(count + index);
       const iocb* pointer = &request;
       if (::syscall(SYS_io_submit, context, 1, &pointer) < 0) return -1;
       ++in_flight;
@@ -168,6 +173,14 @@ struct Held {
     return 0;
   }
 };
+
+/// Looks up this many missing names, which the kernel remembers at the cost of other names.
+int miss(const char* prefix, std::size_t count) {
+  for (std::size_t index = 0; index < count; ++index) {
+    if (::access((prefix + std::to_string(index)).c_str(), F_OK) == 0) return -1;
+  }
+  return 0;
+}
 
 /// Makes and removes this many links, each of which is an event of its own.
 int flood(const char* path, std::size_t count) {
@@ -233,8 +246,9 @@ int apply(const std::string& operation, const char* path, const std::string& tex
       {"map", [&] { return held.map(path); }},
       {"poke", [&] { return held.write_silently(number); }},
       {"release", [&] { return held.release(); }},
-      {"submit", [&] { return held.submit(path, number, 1 + (number % 1000)); }},
+      {"submit", [&] { return held.submit(path, number); }},
       {"await", [&] { return held.await(); }},
+      {"miss", [&] { return miss(path, number); }},
       {"flood", [&] { return flood(path, number); }},
       {"print", [&] { return std::cout << path << '\n' ? 0 : -1; }},
       {"describe", [&] { return describe(path); }}};

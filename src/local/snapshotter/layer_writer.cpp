@@ -14,30 +14,6 @@
 #include "local/common/store/prune.hpp"
 
 namespace sandfork::snapshotter {
-namespace {
-
-/// Returns the status of a file's first name, unless that name has come to mean another file.
-std::optional<Stat> status_in(int dir, const File& file) {
-  const auto status = dir < 0 ? std::nullopt : stat_at(dir, file.links[0].name());
-  const bool is_the_same = status && status->st_ino == file.inode &&
-                           (status->st_mode & S_IFMT) == file.links[0].entry->second.type;
-  return is_the_same ? status : std::nullopt;
-}
-
-/// Opens a regular file by its first name, unless that name has come to mean another file.
-Fd open_in(int dir, const File& file) {
-  if (dir < 0) return {};
-  Fd source = store::try_open_entry(dir, file.links[0].name());
-  if (!source) {
-    const int error = errno;
-    if (error != ENOENT && status_in(dir, file)) fail_errno("open", file.links[0].name(), error);
-    return {};
-  }
-  const Stat status = stat_of(source.get());
-  return status.st_ino == file.inode && S_ISREG(status.st_mode) ? std::move(source) : Fd();
-}
-
-}  // namespace
 
 LayerWriter::LayerWriter(const store::Store& store, int upper, std::uint32_t number,
                          std::string base, const Workers& workers)
@@ -135,7 +111,7 @@ bool LayerWriter::write_difference(File& file) {
   const bool has_copy = is_in_tree || entry.first_layer != number_;
   if (!file.is_regular() || !has_copy) return false;
   if (!is_large && (is_in_tree || file.due == File::Due::changed)) return false;
-  const Fd source = open_in(link.parent->open_below(upper_).get(), file);
+  const Fd source = file.open_in(link.parent->open_below(upper_).get());
   if (!source) return false;
 
   if (is_in_tree) {
@@ -151,8 +127,8 @@ bool LayerWriter::write_difference(File& file) {
 
 void LayerWriter::copy(File& file, int from, int to) {
   const std::string& name = file.links[0].name();
-  const Fd source = file.is_regular() ? open_in(from, file) : Fd();
-  const auto status = file.is_regular() ? std::nullopt : status_in(from, file);
+  const Fd source = file.is_regular() ? file.open_in(from) : Fd();
+  const auto status = file.is_regular() ? std::nullopt : file.status_in(from);
   if (!source && !status) return;
   for (const Link& link : file.links) {
     if (std::exchange(link.entry->second.last_layer, 0) == number_)

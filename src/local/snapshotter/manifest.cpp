@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "base/errors.hpp"
+#include "local/common/store/layer_view.hpp"
 
 namespace sandfork::snapshotter {
 namespace {
@@ -51,6 +52,25 @@ Fd Directory::open_below(int root) const {
     dir = std::move(inner);
   } while (dir && !names.empty());
   return dir;
+}
+
+std::optional<Stat> File::status_in(int dir) const {
+  const auto status = dir < 0 ? std::nullopt : stat_at(dir, links[0].name());
+  const bool is_the_same = status && status->st_ino == inode &&
+                           (status->st_mode & S_IFMT) == links[0].entry->second.type;
+  return is_the_same ? status : std::nullopt;
+}
+
+Fd File::open_in(int dir) const {
+  if (dir < 0) return {};
+  Fd opened = store::try_open_entry(dir, links[0].name());
+  if (!opened) {
+    const int error = errno;
+    if (error != ENOENT && status_in(dir)) fail_errno("open", links[0].name(), error);
+    return {};
+  }
+  const Stat status = stat_of(opened.get());
+  return status.st_ino == inode && S_ISREG(status.st_mode) ? std::move(opened) : Fd();
 }
 
 void File::mark_dirty() const {

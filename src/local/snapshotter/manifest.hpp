@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -82,6 +83,10 @@ struct File {
   std::vector<Link> links{};
 
   bool is_regular() const { return S_ISREG(links.at(0).entry->second.type); }
+  /// These two take the directory of the file's first name, or -1. They return nothing if that name
+  /// has come to mean another file. `open_in` is for a regular file.
+  std::optional<Stat> status_in(int dir) const;
+  Fd open_in(int dir) const;
   void mark_dirty() const;
   /// Leaves a file that is still due to the next pass. Returns whether it was due.
   bool postpone();

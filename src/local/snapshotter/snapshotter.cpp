@@ -1,32 +1,19 @@
 #include "local/snapshotter/snapshotter.hpp"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
-
 #include <algorithm>
 #include <array>
-#include <unordered_set>
 
 #include "base/errors.hpp"
-#include "local/common/store/layer_view.hpp"
 #include "local/common/store/protocol.hpp"
 #include "local/snapshotter/scanner.hpp"
+#include "local/snapshotter/untimed_files.hpp"
 
 namespace sandfork::snapshotter {
 namespace {
 
 /// The kernel merges the events that wait for this long, which makes reading them cheap.
 constexpr auto kEventDelay = 10ms;
-/// A direct write sets the ctime when it is submitted, and has landed or failed after this long.
-constexpr std::chrono::nanoseconds kLongestWrite = 60s;
 constexpr std::size_t kMaxPasses = 8;
-
-/// On tmpfs, a write through a mapping never sets a time, even after unmapping.
-bool is_on_tmpfs(int dir) {
-  struct statfs status{};
-  check(::fstatfs(dir, &status), "inspect the store's filesystem");
-  return status.f_type == TMPFS_MAGIC;
-}
 
 class Snapshotter {
  public:
@@ -97,7 +84,11 @@ class Snapshotter {
     std::ranges::copy_if(files, std::back_inserter(changed),
                          [](const File* file) { return file->due == File::Due::changed; });
     tracker_.cover(changed, root.get(), workers_);
-    note_how_files_can_change(files, request);
+    Writers writers{{}, request.open_files.has_async_io, !request.is_last};
+    for (const ino_t shown : request.open_files.mapped)
+      writers.mapped.insert({shown, tracker_.real_inode(shown)});
+    mark_untimed_files(files, source_.upper, writers);
+    for (File* file : files) file->pass = static_cast<std::uint32_t>(thaws_.size());
     writer_->write(files);
     is_complete_ = true;
     for (File* file : files) {
@@ -110,32 +101,6 @@ class Snapshotter {
     // With no events, every pass scans the whole layer.
     const bool can_shrink = tracker_.fd() >= 0 || 2 * scanning < duration;
     return {has_shrunk && can_shrink && durations_.size() < kMaxPasses};
-  }
-
-  void note_how_files_can_change(std::span<File* const> files, const StartPass& request) {
-    std::unordered_set<ino_t> mapped;
-    for (const ino_t shown : request.open_files.mapped)
-      mapped.insert({shown, tracker_.real_inode(shown)});
-    const std::int64_t landed = file_clock() - kLongestWrite.count();
-    for (File* file : files) {
-      file->pass = static_cast<std::uint32_t>(thaws_.size());
-      file->is_untimed =
-          file->is_regular() &&
-          (is_on_tmpfs_ || (request.open_files.has_async_io && file->ctime > landed) ||
-           (mapped.contains(file->inode) && (request.is_last || !protect_mapping(*file))));
-    }
-  }
-
-  /// A write through a mapping sets the ctime only if its page was clean. So this flushes a large
-  /// file, which would otherwise have to be compared in every pass. Returns whether it did.
-  bool protect_mapping(const File& file) const {
-    if (file.size < kLargeFile) return false;
-    const Fd dir = file.links[0].parent->open_below(source_.upper);
-    const Fd opened = dir ? store::try_open_entry(dir.get(), file.links[0].name()) : Fd();
-    constexpr unsigned kAll =
-        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
-    return opened && stat_of(opened.get()).st_ino == file.inode &&
-           ::sync_file_range(opened.get(), 0, 0, kAll) == 0;
   }
 
   Committed commit() {
@@ -172,7 +137,6 @@ class Snapshotter {
   /// Its `base` becomes the layer of the latest snapshot.
   Source source_;
   Channel* keeper_;
-  bool is_on_tmpfs_ = is_on_tmpfs(source_.upper);
   Manifest manifest_;
   ChangeTracker tracker_;
   Workers workers_{[this] { while_workers_run(); }};

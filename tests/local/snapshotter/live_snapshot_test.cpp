@@ -110,15 +110,13 @@ TEST_F(LiveSnapshot, SeesAWriteThroughATemporaryLink) {
 }
 
 TEST_F(LiveSnapshot, SeesSuchAWriteAfterTheKernelHasDroppedTheFileFromItsCache) {
-  if (is_on(TMPFS_MAGIC)) GTEST_SKIP() << "files on tmpfs would use up the limit on memory";
+  if (is_on(TMPFS_MAGIC)) GTEST_SKIP() << "tmpfs never drops a name from its cache";
   start({.limits = {.memory = std::uint64_t{16} << 20U}});
   if (source().usage().enforcement.at("memory") != "cgroup")
     GTEST_SKIP() << "this user has no memory cgroup, in which the kernel could be made to reclaim";
   must_edit("write file old\n");
   expect_exact_snapshot();
-  std::string pressure;
-  for (int file = 0; file < 30; ++file) pressure += "fill /large" + std::to_string(file) + " 1\n";
-  must_edit("mkdir dir\nlink file dir/link\n" + pressure + "append dir/link new\nremove dir\n");
+  must_edit("mkdir dir\nlink file dir/link\nmiss name 150000\nappend dir/link new\nremove dir\n");
   expect_exact_snapshot();
 }
 
@@ -135,10 +133,9 @@ TEST_F(LiveSnapshot, SeesWritesInADirectoryThatBecameTooBusyToWatch) {
 
 TEST_F(LiveSnapshot, HasEveryPageOfDirectWritesThatWereInFlightDuringTheLastOne) {
   must_edit("fill large 0\n");
-  for (int round = 1; round <= 40 && !HasFailure(); ++round) {
+  for (int round = 1; round <= 20 && !HasFailure(); ++round) {
     // In odd rounds the file stays open, and in even ones only the kernel has it.
-    must_edit((round % 2 == 1 ? "open large\n"s : "release -\n"s) + "submit large " +
-              std::to_string((round * 1000) + 999) + "\n");
+    must_edit((round % 2 == 1 ? "open large\n"s : "release -\n"s) + "submit large 40\n");
     source().snapshot();
     must_edit("await\n");
     const Snapshot snapshot = source().snapshot();
