@@ -83,14 +83,14 @@ FileAttributes FileAttributes::of(int file, std::string_view subject) {
   return {stat_of(file), read_extended_attributes(file, subject)};
 }
 
-void FileAttributes::apply_to(int file, std::string_view subject) const {
+void FileAttributes::apply_to(int file, std::string_view subject, bool has_mode) const {
   // Set the owner first, since changing it clears setuid bits and capabilities.
   check(::fchown(file, status.st_uid, status.st_gid), "set the owner of", subject);
   for (const auto& [name, value] : extended) {
     check(::fsetxattr(file, name.c_str(), value.data(), value.size(), 0), "set an attribute of",
           subject);
   }
-  check(::fchmod(file, status.st_mode & ALLPERMS), "set the mode of", subject);
+  if (!has_mode) check(::fchmod(file, status.st_mode & ALLPERMS), "set the mode of", subject);
   const std::array times{status.st_atim, status.st_mtim};
   check(::futimens(file, times.data()), "set the times of", subject);
 }

@@ -32,8 +32,9 @@ struct FileAttributes {
   std::map<std::string, std::string> extended{};
 
   static FileAttributes of(int file, std::string_view subject);
-  /// Sets the owner, mode, extended attributes and times. It removes no extended attribute.
-  void apply_to(int file, std::string_view subject) const;
+  /// Sets the owner, extended attributes and times, and the mode unless the file has it. It removes
+  /// no extended attribute.
+  void apply_to(int file, std::string_view subject, bool has_mode = false) const;
   /// Compares what `apply_to` sets, except the access time.
   bool operator==(const FileAttributes& other) const;
 };

@@ -97,8 +97,13 @@ void read_data(int file, const std::function<void(off_t, std::string_view)>& vis
   });
 }
 
-void copy_content(int from, int to, std::string_view subject, const OnCopied& on_copied) {
-  const off_t size = stat_of(from).st_size;
+void copy_content(int from, const Stat& status, int to, std::string_view subject,
+                  const OnCopied& on_copied) {
+  const off_t size = status.st_size;
+  if (size <= kBlockSize && status.st_blocks * S_BLKSIZE >= size) {  // It has no hole to look for.
+    copy_extent(from, {0, size}, to, 0, subject, on_copied);
+    return;
+  }
   off_t written = 0;
   for_each_extent(from,
                   [&](off_t start, off_t end) {

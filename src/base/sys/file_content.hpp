@@ -9,6 +9,8 @@
 #include <tuple>
 #include <vector>
 
+#include "base/sys/files.hpp"
+
 namespace sandfork {
 
 /// The bytes of a file from `start` up to `end`. The default is the whole file.
@@ -36,7 +38,8 @@ void read_data(int file, const std::function<void(off_t offset, std::string_view
 using OnCopied = std::function<void(off_t bytes)>;
 
 /// Copies into an empty file, and shares the blocks where the filesystem can.
-void copy_content(int from, int to, std::string_view subject, const OnCopied& on_copied = {});
+void copy_content(int from, const Stat& status, int to, std::string_view subject,
+                  const OnCopied& on_copied = {});
 
 /// Copies ranges of a file to the same offsets in another, or else to the offsets in `targets`.
 /// A hole in a range becomes a hole. `to` must already be long enough.

@@ -127,15 +127,16 @@ bool LayerWriter::write_difference(File& file) {
 
 void LayerWriter::copy(File& file, int from, int to) {
   const std::string& name = file.links[0].name();
-  const Fd source = file.is_regular() ? file.open_in(from) : Fd();
-  const auto status = file.is_regular() ? std::nullopt : file.status_in(from);
-  if (!source && !status) return;
+  auto status = file.is_regular() ? Stat{} : file.status_in(from);
+  if (!status) return;
+  const Fd source = file.is_regular() ? file.open_in(from, &*status) : Fd();
+  if (file.is_regular() && !source) return;
   for (const Link& link : file.links) {
     if (std::exchange(link.entry->second.last_layer, 0) == number_)
       store::remove_if_there(open_in_layer(*link.parent).get(), link.name());
   }
   try {
-    source ? store::copy_file(source.get(), name, to, count_bytes_)
+    source ? store::copy_file(source.get(), *status, name, to, count_bytes_)
            : store::copy_node(from, name, *status, to);
   } catch (const Error& error) {
     // A symlink can be replaced between the two calls that read it.

@@ -61,7 +61,7 @@ std::optional<Stat> File::status_in(int dir) const {
   return is_the_same ? status : std::nullopt;
 }
 
-Fd File::open_in(int dir) const {
+Fd File::open_in(int dir, Stat* status) const {
   if (dir < 0) return {};
   Fd opened = store::try_open_entry(dir, links[0].name());
   if (!opened) {
@@ -69,8 +69,9 @@ Fd File::open_in(int dir) const {
     if (error != ENOENT && status_in(dir)) fail_errno("open", links[0].name(), error);
     return {};
   }
-  const Stat status = stat_of(opened.get());
-  return status.st_ino == inode && S_ISREG(status.st_mode) ? std::move(opened) : Fd();
+  const Stat found = stat_of(opened.get());
+  if (status != nullptr) *status = found;
+  return found.st_ino == inode && S_ISREG(found.st_mode) ? std::move(opened) : Fd();
 }
 
 void File::mark_dirty() const {

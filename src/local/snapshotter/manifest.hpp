@@ -86,7 +86,7 @@ struct File {
   /// These two take the directory of the file's first name, or -1. They return nothing if that name
   /// has come to mean another file. `open_in` is for a regular file.
   std::optional<Stat> status_in(int dir) const;
-  Fd open_in(int dir) const;
+  Fd open_in(int dir, Stat* status = nullptr) const;
   void mark_dirty() const;
   /// Leaves a file that is still due to the next pass. Returns whether it was due.
   bool postpone();

@@ -102,7 +102,7 @@ void write_delta(int layer_folder, const DeltaHeader& header, int source) {
 
 void StoredFile::rebuild(int to, const OnCopied& on_copied) const {
   const auto& [header, newest, level_of_newest] = deltas.at(0);
-  copy_content(base.get(), to, header.path, on_copied);
+  copy_content(base.get(), stat_of(base.get()), to, header.path, on_copied);
   // A delta that makes the file longer holds all of the new part, so only the last size matters.
   check(::ftruncate(to, header.size), "copy", header.path);
   for (const BlockDelta& delta : std::views::reverse(deltas))

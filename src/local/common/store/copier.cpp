@@ -16,10 +16,16 @@ constexpr const char* kLinksFolder = "links";
 
 }  // namespace
 
-void copy_file(int from, const std::string& name, int to_dir, const OnCopied& on_copied) {
-  const Fd to = open_at(to_dir, name, {O_WRONLY | O_CREAT | O_EXCL, 0600});
-  copy_content(from, to.get(), name, on_copied);
-  copy_attributes(from, to.get(), name);
+void copy_file(int from, const Stat& status, const std::string& name, int to_dir,
+               const OnCopied& on_copied) {
+  const FileAttributes attributes{status, read_extended_attributes(from, name)};
+  // Most files can be created with their mode, which saves a call. A helper's umask is 022.
+  const bool is_plain =
+      (status.st_mode & ALLPERMS & ~mode_t{0755}) == 0 && attributes.extended.empty();
+  const Fd to = open_at(to_dir, name,
+                        {O_WRONLY | O_CREAT | O_EXCL, is_plain ? status.st_mode & ALLPERMS : 0600});
+  copy_content(from, status, to.get(), name, on_copied);
+  attributes.apply_to(to.get(), name, /*has_mode=*/is_plain);
 }
 
 void copy_node(int from_dir, const std::string& name, const Stat& status, int to_dir) {
@@ -60,7 +66,7 @@ void Copier::copy(int from_dir, const std::string& name, const Stat& status, int
                    name)) {
     return;
   }
-  S_ISREG(status.st_mode) ? copy_file(open_entry(from_dir, name).get(), name, to_dir)
+  S_ISREG(status.st_mode) ? copy_file(open_entry(from_dir, name).get(), status, name, to_dir)
                           : copy_node(from_dir, name, status, to_dir);
   if (is_linked) check(::linkat(to_dir, name.c_str(), links_.get(), key.c_str(), 0), "link", name);
 }

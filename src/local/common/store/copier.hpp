@@ -10,7 +10,8 @@
 namespace sandfork::store {
 
 /// Copies an open regular file, with all that a sandbox can see of it.
-void copy_file(int from, const std::string& name, int to_dir, const OnCopied& on_copied = {});
+void copy_file(int from, const Stat& status, const std::string& name, int to_dir,
+               const OnCopied& on_copied = {});
 /// Does the same for a symlink, a FIFO or a socket.
 void copy_node(int from_dir, const std::string& name, const Stat& status, int to_dir);
 

@@ -126,7 +126,7 @@ FullCopyDraft::FullCopyDraft(const Store& store, const std::string& path, const 
   file_ = open_at(parent_.get(), name_, {O_RDWR | O_CREAT, 0600});
   if (is_taken) return;
   has_deltas ? stored.rebuild(file(), on_copied)
-             : copy_content(stored.base.get(), file(), path, on_copied);
+             : copy_content(stored.base.get(), stat_of(stored.base.get()), file(), path, on_copied);
 }
 
 Lock FullCopyDraft::share_tree() const {
