@@ -82,7 +82,7 @@ class TreeLister {
     for (ListedEntry& inner : entry.entries) mark_hard_links(inner);
   }
 
-  Time now_ = std::chrono::system_clock::now();
+  std::int64_t now_ = file_clock();
   Sha256 signature_;
   bool is_all_settled_ = true;
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::string> paths_of_linked_;

@@ -1,15 +1,31 @@
 // Tells from `stat` alone that a file is as it was, so that what was read from it can be reused.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
+#include <ctime>
+#include <ratio>
 #include <tuple>
-
-#include <sandfork/types.hpp>
 
 #include "base/sys/files.hpp"
 
 namespace sandfork {
+
+inline std::int64_t in_nanoseconds(const timespec& time) {
+  return (time.tv_sec * std::nano::den) + time.tv_nsec;
+}
+
+/// Returns the earliest ctime, in nanoseconds, that a file can get from now on.
+inline std::int64_t file_clock() {
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return in_nanoseconds(now);
+}
+
+/// Whether an edit would replace this ctime once `file_clock` has read `clock`. Some filesystems
+/// round times down to one or two seconds.
+inline bool has_ctime_settled(std::int64_t ctime, std::int64_t clock) {
+  return ctime <= clock - (ctime % std::nano::den == 0 ? 2 * std::nano::den : 1);
+}
 
 /// Some part of this changes with any edit of a file that has settled.
 struct FileStamp {
@@ -31,11 +47,10 @@ struct FileStamp {
             status.st_mtim.tv_nsec};
   }
 
-  /// Whether an edit after `now` would get a new time. Some filesystems keep only whole seconds.
-  bool has_settled(Time now) const {
-    using namespace std::chrono;
-    const Time then{seconds(changed_seconds) + nanoseconds(changed_nanoseconds)};
-    return now - then > (changed_nanoseconds == 0 ? 2000ms : 20ms);
+  /// Allows 10 ms more, since a user's files may lie on exFAT or on a server, with a coarser clock.
+  bool has_settled(std::int64_t clock) const {
+    return has_ctime_settled(in_nanoseconds({changed_seconds, changed_nanoseconds}),
+                             clock - (std::nano::den / 100));
   }
 
   bool operator==(const FileStamp&) const = default;

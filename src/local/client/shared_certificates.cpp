@@ -19,7 +19,7 @@ constexpr const char* kCertificateCache = "certificates-1";
 
 /// Returns a key that changes with the files, or nothing if it might not.
 std::optional<std::string> key_of_bundles(const std::vector<std::string>& paths) {
-  const Time now = std::chrono::system_clock::now();
+  const std::int64_t now = file_clock();
   std::vector<FileStamp> stamps;
   for (const std::string& path : paths) {
     Stat status{};

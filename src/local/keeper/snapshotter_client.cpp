@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "base/sys/file_stamp.hpp"
 #include "base/sys/process.hpp"
 #include "local/common/isolation/launch.hpp"
 #include "local/common/isolation/user_namespace.hpp"
@@ -71,7 +72,7 @@ bool SnapshotterClient::make_pass(snapshotter::OpenFiles open_files, int root) {
   is_copying_ = has_draft_ = true;
   channel_.send(snapshotter::StartPass{std::move(open_files), previous_thaw_, is_last}, {root});
   const Deadline deadline = is_last ? Deadline() : Clock::now() + limit;
-  const ScopeGuard note_time([this] { previous_thaw_ = snapshotter::file_clock(); });
+  const ScopeGuard note_time([this] { previous_thaw_ = file_clock(); });
   while (is_copying_ && wait_for(fd(), POLLIN, {.deadline = deadline})) read_messages();
   return !is_copying_;
 }

@@ -63,11 +63,4 @@ struct Committed {
 /// Whether the snapshotter stays after it has answered with this failure, such as a full disk.
 inline bool can_go_on_after(const Error& error) { return error.code() == ErrorCode::exhausted; }
 
-/// Returns the earliest ctime, in nanoseconds, that a file can get from now on.
-inline std::int64_t file_clock() {
-  timespec now{};
-  ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  return (now.tv_sec * std::nano::den) + now.tv_nsec;
-}
-
 }  // namespace sandfork::snapshotter

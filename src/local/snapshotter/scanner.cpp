@@ -4,18 +4,10 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "base/sys/file_stamp.hpp"
 #include "local/common/store/layer_view.hpp"
 
 namespace sandfork::snapshotter {
-namespace {
-
-constexpr std::int64_t kSecond = std::nano::den;
-
-std::int64_t ctime_of(const Stat& status) {
-  return (status.st_ctim.tv_sec * kSecond) + status.st_ctim.tv_nsec;
-}
-
-}  // namespace
 
 std::vector<File*> Scanner::scan(int upper) {
   visit_directory(manifest_->root, upper);
@@ -126,13 +118,13 @@ void Scanner::visit_file(Link link, int dir, const Stat& status) {
     file.inode = link.entry->second.inode = status.st_ino;
     file.links.push_back(link);
   }
-  if (is_new_link || file.ctime != ctime_of(status)) {
+  if (is_new_link || file.ctime != in_nanoseconds(status.st_ctim)) {
     make_due(file, File::Due::changed);
   } else if (file.due == File::Due::no && !has_reliable_ctime(file)) {
     make_due(file, File::Due::doubtful);
   }
   if (file.due == File::Due::no) return;
-  file.ctime = ctime_of(status);
+  file.ctime = in_nanoseconds(status.st_ctim);
   file.size = status.st_size;
   // Within one tick of the clock, a new file can get both the inode and the ctime of a deleted one.
   const HandleKey old_key = file.key;
@@ -141,9 +133,7 @@ void Scanner::visit_file(Link link, int dir, const Stat& status) {
 }
 
 bool Scanner::has_reliable_ctime(const File& file) const {
-  // The kernel's clock for files moves in ticks, and some filesystems keep only seconds.
-  const std::int64_t next_ctime = file.ctime + (file.ctime % kSecond == 0 ? kSecond : 1);
-  return !file.is_untimed && next_ctime <= options_.thaws[file.pass];
+  return !file.is_untimed && has_ctime_settled(file.ctime, options_.thaws[file.pass]);
 }
 
 void Scanner::make_due(File& file, File::Due due) {

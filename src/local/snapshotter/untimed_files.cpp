@@ -8,6 +8,7 @@
 #include <future>
 
 #include "base/errors.hpp"
+#include "base/sys/file_stamp.hpp"
 #include "local/common/store/layer_view.hpp"
 #include "local/snapshotter/file_versions.hpp"
 #include "local/snapshotter/protocol.hpp"
