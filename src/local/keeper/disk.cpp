@@ -58,7 +58,7 @@ isolation::Overlay Disk::prepare_overlay(const char* link, const OnCopied& on_co
   pin();
   if (mounted_.size() > kTooDeep) {
     const auto merge = [&] {
-      store::merge_deep_layers(*store_, mounted_[1].layer, store::IfBusy::wait);
+      store::merge_deep_layers(*store_, mounted_[1].layer, store::Urgency::now);
     };
     mounted_.size() > isolation::kMaxLayers + 1 ? merge() : best_effort(merge);
     pin();
@@ -76,8 +76,7 @@ isolation::Overlay Disk::prepare_overlay(const char* link, const OnCopied& on_co
 
 void Disk::discard_work_folder() const {
   // If this fails, `prepare_overlay` removes the folder.
-  rename_directly(store_->fd(), path_ + "/" + kWorkFolder, store_->fd(),
-                  "trash/" + random_id(kWorkFolder));
+  succeeds([&] { store::discard(*store_, path_ + "/" + kWorkFolder, random_id(kWorkFolder)); });
 }
 
 void Disk::release() {
@@ -218,7 +217,12 @@ void become_maintenance_process(const store::Store& store, const std::string& se
   if (!sealed.empty()) succeeds([&] { store::prune_layers(store, sealed); });
   store::run_maintenance(store);
   if (sealed.empty()) return;
-  best_effort([&] { store::merge_deep_layers(store, sealed, store::IfBusy::skip); });
+  best_effort([&] {
+    if (!store::merge_deep_layers(store, sealed, store::Urgency::background)) return;
+    // Until the merged layers are deleted, they keep the layer below from being pruned.
+    store::empty_trash(store);
+    succeeds([&] { store::prune_layers(store, store::last_sole_holder(store, sealed)); });
+  });
   store::run_maintenance(store);
 }
 

@@ -34,8 +34,12 @@ class LargeFiles : public BusySandbox {
 
   /// Returns how many times the store could hold the large file, in the space that it has added.
   double copies_in_store() const { return (bytes_in_store() - empty_) / (5 << 20); }
-  bool comes_to_hold_less_than(double copies) const {
-    return eventually([&] { return copies_in_store() < copies; });
+  ::testing::AssertionResult comes_to_hold_less_than(double copies) const {
+    if (eventually([&] { return copies_in_store() < copies; }))
+      return ::testing::AssertionSuccess();
+    const std::string large_files = "find " + home.string() + " -size +1M -path '*/dir/large'";
+    return ::testing::AssertionFailure() << "the store holds " << copies_in_store() << " copies:\n"
+                                         << run_on_host(large_files).out;
   }
 
  private:
@@ -53,10 +57,10 @@ TEST_F(LargeFiles, ManyVersionsTakeTheSpaceOfTwo) {
   std::vector<Saved> all;
   while (all.size() < 40) all.push_back(change_and_save());
   // The sandbox has the third copy.
-  EXPECT_TRUE(comes_to_hold_less_than(3.5)) << copies_in_store();
+  EXPECT_TRUE(comes_to_hold_less_than(3.5));
   EXPECT_GT(copies_in_store(), 3);
   for (const Saved& saved : all) EXPECT_EQ(describe(saved.snapshot), saved.description);
-  EXPECT_TRUE(comes_to_hold_less_than(3.5)) << copies_in_store();
+  EXPECT_TRUE(comes_to_hold_less_than(3.5));
 }
 
 TEST_F(LargeFiles, TheNewestVersionNeedsNoRebuildingEvenAfterAMerge) {
@@ -91,7 +95,7 @@ TEST_F(LargeFiles, AForkKeepsItsVersionWhileNewerOnesAreStored) {
   provider.collect_garbage();
   EXPECT_EQ(describe(fork), saved.description);
   fork.destroy();
-  EXPECT_TRUE(comes_to_hold_less_than(3.2)) << copies_in_store();
+  EXPECT_TRUE(comes_to_hold_less_than(3.2));
 }
 
 TEST_F(LargeFiles, AnOlderVersionServesEveryUseOfASnapshot) {
@@ -138,13 +142,30 @@ TEST_F(LargeFiles, SnapshotsThatReplaceEachOtherKeepNoOldVersions) {
     Saved latest = change_and_save(operation);
     for (int round = 0; round < 20; ++round) {
       provider.delete_snapshot(std::exchange(latest, change_and_save(operation)).snapshot);
-      ASSERT_TRUE(comes_to_hold_less_than(3.6)) << operation << " " << copies_in_store();
+      ASSERT_TRUE(comes_to_hold_less_than(3.6)) << operation;
     }
     EXPECT_EQ(describe(latest.snapshot), latest.description);
     provider.delete_snapshot(latest.snapshot);
   }
   provider.collect_garbage();
   EXPECT_LT(copies_in_store(), 2.6);
+}
+
+TEST_F(LargeFiles, PruningThatAReaderCutShortIsFinishedLater) {
+  const Snapshot whole = change_and_save().snapshot;
+  const fs::path oldest = layer_of("snapshots" / fs::path(whole.id));
+  provider.delete_snapshot(whole);
+  for (int round = 0; round < 3; ++round) provider.delete_snapshot(change_and_save().snapshot);
+  provider.collect_garbage();
+  ASSERT_TRUE(fs::exists(oldest / "pruned"));
+
+  std::optional reader = Lock::share(AT_FDCWD, oldest / "holders");
+  change_and_save("fill");
+  provider.collect_garbage();
+  EXPECT_TRUE(fs::exists(oldest / "tree/workspace/dir/large"));
+  reader.reset();
+  provider.collect_garbage();
+  EXPECT_FALSE(fs::exists(oldest / "tree/workspace/dir/large"));
 }
 
 TEST_F(LargeFiles, IdleSnapshotsThatReplaceEachOtherKeepNoOldVersionsEither) {
@@ -154,7 +175,7 @@ TEST_F(LargeFiles, IdleSnapshotsThatReplaceEachOtherKeepNoOldVersionsEither) {
     output_of(source(), {"/editor"}, {.input = "patch dir/large " + std::to_string(round) + "\n"});
     provider.delete_snapshot(std::exchange(latest, source().snapshot()));
   }
-  EXPECT_TRUE(comes_to_hold_less_than(2.3)) << copies_in_store();
+  EXPECT_TRUE(comes_to_hold_less_than(2.3));
   EXPECT_EQ(describe(latest), describe(source()));
 }
 

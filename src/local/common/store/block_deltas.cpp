@@ -72,8 +72,7 @@ void copy_out_of(const BlockDelta& delta, off_t size, int to,
 std::string delta_name(const std::string& path) { return std::to_string(stable_hash(path)); }
 
 std::vector<std::string> list_deltas(const Store& store, const std::string& layer) {
-  const Fd folder = open_if_exists(store.fd(), layer_path(layer) + "/" + kDeltasFolder);
-  return folder ? list_dir(folder.get()) : std::vector<std::string>();
+  return list_if_there(store, layer_path(layer) + "/" + kDeltasFolder);
 }
 
 bool has_deltas(const Store& store, const std::string& top) {

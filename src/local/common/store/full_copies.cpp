@@ -161,8 +161,7 @@ void move_full_copy(const Store& store, const std::string& version, const std::s
 }
 
 std::vector<std::string> list_full_copies(const Store& store) {
-  const Fd folder = open_if_exists(store.fd(), kCopiesFolder);
-  return folder ? list_dir(folder.get()) : std::vector<std::string>();
+  return list_if_there(store, kCopiesFolder);
 }
 
 void sweep_full_copies(const Store& store) {
@@ -172,10 +171,7 @@ void sweep_full_copies(const Store& store) {
     // After a power cut, a copy may have no tree.
     const auto unused = Lock::try_acquire(store.fd(), path + "/tree");
     if (!unused && stat_at(store.fd(), path + "/tree")) continue;
-    // A version can get a copy again before its last one has left the trash.
-    check_unless(ENOENT,
-                 rename_directly(store.fd(), path, store.fd(), "trash/" + random_id("copy")),
-                 "delete", path);
+    discard(store, path, random_id("copy"));
   }
 }
 

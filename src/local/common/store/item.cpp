@@ -61,9 +61,9 @@ void release_layer(const Store& store, const std::string& layer, const std::stri
   discard(store, "layers/" + layer);
 }
 
-void discard(const Store& store, const std::string& path) {
-  const std::string to = "trash/" + split_path(path).leaf;
-  const auto move = [&] { return ::renameat(store.fd(), path.c_str(), store.fd(), to.c_str()); };
+void discard(const Store& store, const std::string& path, const std::string& name) {
+  const std::string to = "trash/" + (name.empty() ? split_path(path).leaf : name);
+  const auto move = [&] { return rename_directly(store.fd(), path, store.fd(), to); };
   int result = move();
   if (result < 0 && errno == ENOSPC) {  // The trash may need another block for the name.
     ensure_free_space(store);

@@ -273,8 +273,7 @@ std::vector<Finding> collect_garbage(const Store& store,
   on_step("Deleting files that only deleted snapshots had");
   prune_all(store);
   if (const auto unused = Lock::try_acquire(store.fd(), kBuildsFolder)) {
-    check(rename_directly(store.fd(), kBuildsFolder, store.fd(), "trash/" + random_id("builds")),
-          "delete", kBuildsFolder);
+    discard(store, kBuildsFolder, random_id("builds"));
     removed.push_back({kBuildsFolder, "the cache of Dockerfile steps"});
   }
   Images(store).sweep_names();

@@ -6,10 +6,10 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <map>
 
 #include "base/errors.hpp"
 #include "base/sys/attributes.hpp"
-#include "base/text/strings.hpp"
 #include "local/common/store/copier.hpp"
 #include "local/common/store/flush.hpp"
 #include "local/common/store/full_copies.hpp"
@@ -26,72 +26,78 @@ namespace {
 constexpr std::size_t kRunLength = 16;
 constexpr std::uint64_t kSmallLayer = std::uint64_t{256} << 10U;
 
-/// Writes into `to` what the layers above `level` add to those from there down. The result is also
-/// right on top of any layer that it replaces, because it hides each of their names that it lacks.
-// NOLINTNEXTLINE(misc-no-recursion): bounded by `View`.
-void flatten(const View& view, std::size_t level, int to, const Copier& copier) {
-  for (const auto& [name, first_level] : view.names(level)) {
-    const auto entry = view.find(name, first_level);
-    if (!entry) {
-      // In a directory that lies in one layer alone, overlayfs would list a whiteout.
-      if (view.reaches(level)) make_whiteout(to, name);
-    } else if (S_ISDIR(entry->status.st_mode)) {
-      const View inner = view.enter(name);
-      const Fd dir = make_directory(to, name);
-      if (!inner.reaches(level)) make_opaque(dir.get());
-      flatten(inner, level, dir.get(), copier);
-    } else {
-      copier.copy(entry->dir, name, entry->status, to);
-    }
-  }
-  copy_attributes(view.top(), to, "a directory");
-}
+/// The files whose whole version and deltas both lie in the merged layers, by their paths.
+using Rebuilt = std::map<std::string, StoredFile>;
 
-/// Adds the block deltas of the first `count` layers to the draft. A file whose whole version is in
-/// those layers too is brought up to date in the draft's tree instead. Returns the versions.
-std::vector<std::string> merge_deltas(const Store& store, std::span<const Pin> stack,
-                                      std::size_t count, const LayerDraft& draft) {
+/// Writes what the layers above `level` add to those from there down. The result is also right on
+/// top of any layer that it replaces, because it hides each of their names that it lacks.
+struct Flattener {
+  std::size_t level;
+  const Rebuilt* rebuilt;
+  Copier copier;
+
+  /// `prefix` is the directory's path from the root, with a slash after each name.
+  // NOLINTNEXTLINE(misc-no-recursion): bounded by `View`.
+  void write(const View& view, const std::string& prefix, int to) const {
+    for (const auto& [name, first_level] : view.names(level)) {
+      const auto entry = view.find(name, first_level);
+      if (!entry) {
+        // In a directory that lies in one layer alone, overlayfs would list a whiteout.
+        if (view.reaches(level)) make_whiteout(to, name);
+      } else if (S_ISDIR(entry->status.st_mode)) {
+        const View inner = view.enter(name);
+        const Fd dir = make_directory(to, name);
+        if (!inner.reaches(level)) make_opaque(dir.get());
+        write(inner, prefix + name + "/", dir.get());
+      } else if (const auto stored = rebuilt->find(prefix + name); stored != rebuilt->end()) {
+        stored->second.rebuild(open_at(to, name, {O_WRONLY | O_CREAT | O_EXCL, 0600}).get());
+      } else {
+        copier.copy(entry->dir, name, entry->status, to);
+      }
+    }
+    copy_attributes(view.top(), to, "a directory");
+  }
+};
+
+/// Writes the files of the first `count` layers into the draft. Returns the versions of the block
+/// deltas that the draft gets.
+std::vector<std::string> merge_files(const Store& store, std::span<const Pin> stack,
+                                     std::size_t count, const LayerDraft& draft) {
   std::vector<std::string> versions;
+  Rebuilt rebuilt;
   for (const BlockDelta& newest : visible_deltas(store, stack)) {
     const std::string& path = newest.header.path;
     auto stored = newest.level < count ? find_stored_file(store, stack, path) : std::nullopt;
     if (!stored) continue;
-    if (stored->level >= count) {
-      std::erase_if(stored->deltas, [&](const BlockDelta& delta) { return delta.level >= count; });
-      combine_deltas(draft.folder(), stored->deltas);
-      versions.push_back(newest.header.version);
+    if (stored->level < count) {
+      rebuilt.emplace(path, std::move(*stored));
       continue;
     }
-    const auto [parent, name] = split_path("/" + path);
-    Fd dir = duplicate(draft.tree());
-    for (const std::string_view step : split(parent, '/')) {
-      if (!step.empty()) dir = open_dir(dir.get(), std::string(step));
-    }
-    const Stat times = stat_of(dir.get());
-    remove_if_there(dir.get(), name);
-    const Fd file = open_at(dir.get(), name, {O_WRONLY | O_CREAT | O_EXCL, 0600});
-    drop_inherited_acls(file.get());
-    stored->rebuild(file.get());
-    set_times(dir, times);
-    if (newest.level == 0) drop_full_copy(store, newest.header.version);
+    std::erase_if(stored->deltas, [&](const BlockDelta& delta) { return delta.level >= count; });
+    combine_deltas(draft.folder(), stored->deltas);
+    versions.push_back(newest.header.version);
+  }
+  Flattener{count, &rebuilt, Copier(draft.folder())}.write(View(stack), "", draft.tree());
+  for (const auto& [path, stored] : rebuilt) {
+    if (stored.deltas[0].level == 0) drop_full_copy(store, stored.deltas[0].header.version);
   }
   return versions;
 }
 
 /// Merges the first `count` layers of the stack.
-void merge(const Store& store, std::span<Pin> stack, std::size_t count, IfBusy policy) {
+void merge(const Store& store, std::span<Pin> stack, std::size_t count, Urgency urgency) {
   const std::string& layer = stack[0].layer;
   const std::string path = layer_path(layer);
   const LayerDraft draft(store);
+  for (Pin& pin : stack.first(count)) keep_whole(store, pin);
   // This link keeps the layers from being deleted meanwhile.
   draft.set_base(layer, IfPruned::accept);
-  for (Pin& pin : stack.first(count)) keep_whole(store, pin);
   for (const Pin& pin : stack.subspan(1, count - 1)) forbid_pruning(store, pin.layer);
-  flatten(View(stack), count, draft.tree(), Copier(draft.folder()));
-  const std::vector<std::string> versions = merge_deltas(store, stack, count, draft);
+  const std::vector<std::string> versions = merge_files(store, stack, count, draft);
   Flush flush(store);
   flush.add_tree(draft.path());
-  if (flush.needs_syncfs() && policy == IfBusy::skip) sleep_for(time_until_next_sync(store));
+  if (flush.needs_syncfs() && urgency == Urgency::background)
+    sleep_for(time_until_next_sync(store));
   flush.run();
 
   if (!versions.empty()) {
@@ -105,10 +111,10 @@ void merge(const Store& store, std::span<Pin> stack, std::size_t count, IfBusy p
   drop_link(store, path, kNext);
   if (!add_link(store, path, kNext, stack[count].layer, IfPruned::accept))
     fail_missing_layer(stack[count].layer);
-  forget_size(store, layer);
   // The old tree goes to the trash with the draft.
   check(rename_directly(draft.folder(), "tree", store.fd(), path + "/tree", RENAME_EXCHANGE),
         "merge layers");
+  forget_size(store, layer);
   check(::fsync(open_dir(store.fd(), path).get()), "merge layers");
   promote_next(store, path, kBase);
 }
@@ -130,7 +136,7 @@ std::size_t length_of_run(std::span<const std::uint64_t> sizes) {
 }
 
 /// Merges the first run that is long enough, and returns whether there was one.
-bool merge_one_run(const Store& store, const std::string& top, IfBusy policy) {
+bool merge_one_run(const Store& store, const std::string& top, Urgency urgency) {
   Stack stack = pin_trees(store, top);
   if (stack.size() <= kRunLength) return false;
   // The bottom layer never counts, because it is usually an image's, which many stacks share.
@@ -139,7 +145,7 @@ bool merge_one_run(const Store& store, const std::string& top, IfBusy policy) {
     sizes.push_back(sealed_size(store, pin));
   for (std::size_t start = 0; start < sizes.size(); ++start) {
     if (const std::size_t length = length_of_run(std::span(sizes).subspan(start))) {
-      merge(store, std::span(stack).subspan(start), length, policy);
+      merge(store, std::span(stack).subspan(start), length, urgency);
       return true;
     }
   }
@@ -148,20 +154,22 @@ bool merge_one_run(const Store& store, const std::string& top, IfBusy policy) {
 
 }  // namespace
 
-void merge_deep_layers(const Store& store, const std::string& top, IfBusy policy) {
-  const std::optional<Lock> lock = policy == IfBusy::wait ? Lock::acquire(store.fd(), "layers")
-                                                          : Lock::try_acquire(store.fd(), "layers");
+bool merge_deep_layers(const Store& store, const std::string& top, Urgency urgency) {
+  const std::optional<Lock> lock = urgency == Urgency::now
+                                       ? Lock::acquire(store.fd(), "layers")
+                                       : Lock::try_acquire(store.fd(), "layers");
   // The snapshot that sealed `top` may have been undone since the merge was requested.
-  if (!is_sealed(store, top)) return;
+  if (!is_sealed(store, top)) return false;
+  bool has_merged = false;
   try {
-    while (lock && merge_one_run(store, top, policy)) {
-    }
+    while (lock && merge_one_run(store, top, urgency)) has_merged = true;
   } catch (const Error& error) {
     // Nothing holds `top` for this process, so its deletion in mid-merge is no fault.
     if (is_sealed(store, top))
       throw Error(error.code(), "cannot merge layers: " + std::string(error.what()))
           .with_detail(error.detail());
   }
+  return has_merged;
 }
 
 }  // namespace sandfork::store

@@ -7,11 +7,11 @@
 
 namespace sandfork::store {
 
-/// `skip` is for background work, which also waits for its turn to flush the filesystem.
-enum class IfBusy { wait, skip };
+/// A merge in the background gives way to another merge, and waits for its turn to call `syncfs`.
+enum class Urgency { now, background };
 
 /// Merges runs of layers of a similar size, from the sealed layer `top` down. What each layer shows
-/// stays the same. Only one process at a time merges in a store.
-void merge_deep_layers(const Store& store, const std::string& top, IfBusy policy);
+/// stays the same. Only one process at a time merges in a store. Returns whether it merged any.
+bool merge_deep_layers(const Store& store, const std::string& top, Urgency urgency);
 
 }  // namespace sandfork::store

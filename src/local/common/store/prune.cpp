@@ -13,7 +13,11 @@ namespace sandfork::store {
 namespace {
 
 std::string prunable_mark_of(const std::string& layer) { return layer_path(layer) + "/prunable"; }
-std::string holders_of(const Pin& pin) { return layer_path(pin.layer) + "/holders"; }
+/// A layer gets this mark once all that the layers above it hide is gone from those below it too.
+std::string finished_mark_of(const std::string& layer) {
+  return layer_path(layer) + "/pruned-below";
+}
+std::string holders_of(const std::string& layer) { return layer_path(layer) + "/holders"; }
 
 using VisitHidden = std::function<void(int dir, const std::string& name, const Stat& status)>;
 
@@ -34,18 +38,24 @@ void for_each_hidden(int upper, int lower, const VisitHidden& visit, std::size_t
   }
 }
 
-bool is_held_only_by(const Store& store, const Pin& layer, const Pin& holder) {
-  const Fd holders = open_if_exists(store.fd(), holders_of(layer));
-  return holders && std::ranges::all_of(list_dir(holders.get()), [&](const std::string& id) {
-           return id == holder.layer || stat_at(store.fd(), "trash/" + id);
-         });
+/// Returns the layer's holder, if it has exactly one that is not in the trash.
+std::optional<std::string> sole_holder(const Store& store, const std::string& layer) {
+  std::vector<std::string> ids = list_if_there(store, holders_of(layer));
+  std::erase_if(ids, [&](const std::string& id) { return stat_at(store.fd(), "trash/" + id); });
+  return ids.size() == 1 ? std::optional(ids[0]) : std::nullopt;
+}
+
+void set_mark(const Store& store, const std::string& path) {
+  check_unless(EEXIST, ::mknodat(store.fd(), path.c_str(), S_IFREG | 0600, 0),
+               "write to the store");
 }
 
 /// Sets the mark that keeps new holders away. Returns false if one has come first.
 bool claim(const Store& store, const Pin& layer, const Pin& holder) {
+  if (is_pruned(store, layer.layer)) return true;
   const std::string mark = layer_path(layer.layer) + "/" + kPrunedMark;
-  check(::mknodat(store.fd(), mark.c_str(), S_IFREG | 0600, 0), "prune", layer.layer);
-  if (is_held_only_by(store, layer, holder)) return true;
+  set_mark(store, mark);
+  if (sole_holder(store, layer.layer) == holder.layer) return true;
   remove_if_there(store.fd(), mark);
   return false;
 }
@@ -70,6 +80,39 @@ void prune_layer(const Store& store, std::span<const Pin> trees, std::size_t lev
   forget_size(store, layer.layer);
 }
 
+/// Returns false if a merge has replaced any of the trees meanwhile.
+bool prune_stack(const Store& store, const Stack& trees) {
+  const auto is_prunable = [&](std::size_t level) {
+    return stat_at(store.fd(), prunable_mark_of(trees[level].layer)) &&
+           sole_holder(store, trees[level].layer) == trees[level - 1].layer;
+  };
+  // Each layer after `first` is held only by the one above it. The layers above `newest` may hide
+  // files that are still there.
+  std::size_t first = 0;
+  std::size_t newest = 0;
+  for (std::size_t level = 1; level < trees.size(); ++level) {
+    const std::string& layer = trees[level].layer;
+    const bool is_finished = stat_at(store.fd(), finished_mark_of(layer)).has_value();
+    if (is_finished && newest == first && is_prunable(level)) continue;
+    if (is_prunable(level)) {
+      // Pruners wait for each other, but not for a reader, which may take minutes.
+      const Lock turn = Lock::acquire(store.fd(), layer_path(layer) + "/sealed");
+      const auto unread = Lock::try_acquire(store.fd(), holders_of(layer));
+      if (unread && is_prunable(level) && claim(store, trees[level], trees[level - 1])) {
+        if (!is_finished) newest = level;
+        prune_layer(store, std::span(trees).subspan(first), level - first, newest - first);
+        continue;
+      }
+    }
+    if (newest > first && !is_current(store, trees)) return false;
+    // A reader or a merge keeps a finished layer out of reach, so a later call must try again.
+    for (; !is_finished && newest > first; --newest)
+      set_mark(store, finished_mark_of(trees[newest].layer));
+    first = newest = level;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool hides_a_file(const Pin& upper, const Pin& lower) {
@@ -90,33 +133,20 @@ void forbid_pruning(const Store& store, const std::string& layer) {
 }
 
 void keep_whole(const Store& store, Pin& pin) {
-  if (auto lock = Lock::share(store.fd(), holders_of(pin)))
+  if (auto lock = Lock::share(store.fd(), holders_of(pin.layer)))
     pin.kept_whole.emplace(std::move(*lock));
 }
 
+std::string last_sole_holder(const Store& store, std::string layer) {
+  while (auto holder = sole_holder(store, layer)) {
+    if (!is_sealed(store, *holder)) break;
+    layer = std::move(*holder);
+  }
+  return layer;
+}
+
 void prune_layers(const Store& store, const std::string& top) {
-  if (!is_sealed(store, top)) return;
-  const Stack trees = pin_trees(store, top);
-  const auto is_prunable = [&](std::size_t level) {
-    return stat_at(store.fd(), prunable_mark_of(trees[level].layer)) &&
-           is_held_only_by(store, trees[level], trees[level - 1]);
-  };
-  // Each layer after `first` is held only by the one above it. The layers above `newest` may hide
-  // files that were needed until now.
-  std::size_t first = 0;
-  std::size_t newest = 0;
-  for (std::size_t level = 1; level < trees.size(); ++level) {
-    const Pin& layer = trees[level];
-    const bool is_new = !is_pruned(store, layer.layer);
-    if (!is_new && newest == first && is_prunable(level)) continue;
-    const auto unread =
-        is_prunable(level) ? Lock::try_acquire(store.fd(), holders_of(layer)) : std::nullopt;
-    if (!unread || !is_prunable(level) || (is_new && !claim(store, layer, trees[level - 1]))) {
-      first = newest = level;
-      continue;
-    }
-    if (is_new) newest = level;
-    prune_layer(store, std::span(trees).subspan(first), level - first, newest - first);
+  while (is_sealed(store, top) && !prune_stack(store, pin_trees(store, top))) {
   }
 }
 

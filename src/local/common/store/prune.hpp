@@ -22,7 +22,11 @@ void forbid_pruning(const Store& store, const std::string& layer);
 /// Waits for any pruning of the layer to end, and allows none while the pin lasts.
 void keep_whole(const Store& store, Pin& pin);
 
-/// Prunes the layers below the sealed layer `top`.
+/// Goes up from a layer for as long as a sealed layer is the only holder, and returns the last.
+std::string last_sole_holder(const Store& store, std::string layer);
+
+/// Prunes the layers below the sealed layer `top`. What a reader, a merge or a crash keeps it from
+/// deleting is left to the next call.
 void prune_layers(const Store& store, const std::string& top);
 
 }  // namespace sandfork::store

@@ -1,10 +1,9 @@
 #include "local/common/store/sizes.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <set>
 
+#include "base/errors.hpp"
 #include "base/text/strings.hpp"
 #include "local/common/store/catalog.hpp"
 #include "local/common/store/full_copies.hpp"
@@ -13,7 +12,7 @@
 namespace sandfork::store {
 namespace {
 
-std::string size_path(const std::string& layer) { return layer_path(layer) + "/size"; }
+std::string size_path(const std::string& layer) { return layer_path(layer) + "/bytes"; }
 
 /// Adds up files, each once however many names it has.
 class SizeCounter {
@@ -114,15 +113,18 @@ class UsageCounter {
 
 std::uint64_t sealed_size(const Store& store, const Pin& layer) {
   const std::string path = size_path(layer.layer);
-  if (const auto size = parse_number<std::uint64_t>(read_link(store.fd(), path).value_or("")))
+  if (const auto size = parse_number<std::uint64_t>(read_file(store.fd(), path).value_or("")))
     return *size;
+  // If the layer changes from here on, `forget_size` takes this file away with what it gets.
+  const Fd cache = try_open(store.fd(), path, {O_WRONLY | O_CREAT, 0600});
   SizeCounter deltas;
   const std::string folder = layer_path(layer.layer) + "/" + kDeltasFolder + "/";
   for (const std::string& name : list_deltas(store, layer.layer))
     deltas.add(stat_at(store.fd(), folder + name).value_or(Stat{}));
   const std::uint64_t size = tree_size(layer) + deltas.bytes();
   // If the size cannot be cached, it is measured again next time.
-  std::ignore = ::symlinkat(std::to_string(size).c_str(), store.fd(), path.c_str());
+  if (cache && layer.lock.is_at(store.fd(), tree_path(layer.layer)))
+    succeeds([&] { write_all(cache.get(), std::to_string(size), path); });
   return size;
 }
 

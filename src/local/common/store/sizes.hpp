@@ -14,6 +14,7 @@ namespace sandfork::store {
 
 /// Returns the size of a sealed layer, which is measured once and then cached in its folder.
 std::uint64_t sealed_size(const Store& store, const Pin& layer);
+/// Call this after each change to a sealed layer.
 void forget_size(const Store& store, const std::string& layer);
 
 /// Returns the bytes that `now` has added to `origin` or changed. `now` may still be changing.

@@ -49,6 +49,11 @@ std::vector<std::string> list_folder(const Store& store, const std::string& fold
   return list_dir(open_dir(store.fd(), folder).get());
 }
 
+std::vector<std::string> list_if_there(const Store& store, const std::string& folder) {
+  const Fd dir = open_if_exists(store.fd(), folder);
+  return dir ? list_dir(dir.get()) : std::vector<std::string>();
+}
+
 void replace_symlink(int dir, const std::string& name, const std::string& target) {
   Replacement link(dir, name);
   check(::symlinkat(target.c_str(), dir, link.temporary()), "write to the store");

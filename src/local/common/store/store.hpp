@@ -34,6 +34,8 @@ class Store {
 
 /// Returns the names in a folder of the store, in no particular order.
 std::vector<std::string> list_folder(const Store& store, const std::string& folder);
+/// Returns no names if the folder is missing.
+std::vector<std::string> list_if_there(const Store& store, const std::string& folder);
 
 /// Makes or replaces a symlink in one step.
 void replace_symlink(int dir, const std::string& name, const std::string& target);
