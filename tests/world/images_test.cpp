@@ -288,9 +288,9 @@ TEST_F(Images, APushLeavesOutTheVariablesThatWereGiven) {
 TEST_F(Images, DockerRunsASnapshotAndWeRunWhatItSaves) {
   if (::geteuid() != 0) GTEST_SKIP() << "only root can start dockerd; the run as root covers this";
   const Snapshot first = change("mkdir d; echo old > d/old; echo 1 > gone");
-  here.push_image(
-      change("rm -r d gone; mkdir d; echo new > d/new", {.from = first, .env = {{"A", "b"}}}).id,
-      remote, {}, /*with_env=*/true);
+  const Snapshot second = change("rm -r d gone; mkdir d; echo 1 > d/gone", {.from = first});
+  here.push_image(change("rm d/gone; echo new > d/new", {.from = second, .env = {{"A", "b"}}}).id,
+                  remote, {}, /*with_env=*/true);
   set_variable("REMOTE", remote);
   const HostResult docker =
       run_on_host("cd " + scratch.path().string() + R"( && $WORLD/with-docker sh -ec '

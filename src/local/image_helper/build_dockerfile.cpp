@@ -94,12 +94,12 @@ class DockerfileBuilder {
         store::pin_stack(*store_, store::require_layer(*store_, store::Images::path_of(id)));
     const records::ImageRecord image = store::Images(*store_).get(id);
     const Fd layout = make_dirs(scratch_.fd(), id);
-    const std::vector<Trees> blobs = split_into_blobs(*store_, stack);
+    const std::vector<BlobSource> blobs = split_into_blobs(*store_, stack, stack.size());
     const StringList digests = write_layout(layout.get(), image, blobs, *reporter_);
     // Noting the chain ids lets the built image share the base image's layers in the store.
     const StringList chains = chains_of(digests);
     for (std::size_t i = 0; i < chains.size(); ++i)
-      store::note_chain(*store_, chains[i], blobs[i].front().layer);
+      store::note_chain(*store_, chains[i], blobs[i].trees[0].layer);
     reporter_->step("Giving " + image.name + " to buildah");
     const std::string loaded =
         buildah_output({"pull", "--quiet", "oci:" + scratch_.path() + "/" + id});

@@ -67,7 +67,9 @@ void Packer::add_text(const std::string& name, std::string_view text) {
   tar_.write(text);
 }
 
-void Packer::add_tree(const store::View& root) { add_directory(root, "."); }
+void Packer::add_tree(const store::View& root, const store::View& below) {
+  add_directory(root, below, ".");
+}
 
 void Packer::add_changes(const store::View& before, const store::View& after) {
   add_directory_itself(after.top(), ".");
@@ -95,23 +97,30 @@ void Packer::add_directory_itself(int dir, const std::string& path) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by `View`.
-void Packer::add_directory(const store::View& dir, const std::string& path) {
+void Packer::add_directory(const store::View& dir, const store::View& below,
+                           const std::string& path) {
   add_directory_itself(dir.top(), path);
   const bool is_layer = kind_ == Kind::layer;
   const auto path_of = [&](std::string_view name) {
     return std::string(path).append("/").append(name);
   };
   if (is_layer && dir.is_opaque()) add_text(path_of(kOpaqueMark), "");
+  // In a directory that lies in one layer alone, overlayfs would list a whiteout.
+  const bool needs_whiteouts = is_layer && below.reaches(0);
   for (const auto& [name, level] : dir.names()) {
     const std::string inner = path_of(name);
     const auto found = dir.find(name, level);
     if (!found || S_ISSOCK(found->status.st_mode)) {
-      if (is_layer) add_text(path_of(std::string(kWhiteoutPrefix) + name), "");
+      if (needs_whiteouts) add_text(path_of(std::string(kWhiteoutPrefix) + name), "");
       continue;
     }
     if (is_layer) require_no_whiteout_name(name, inner);
-    S_ISDIR(found->status.st_mode) ? add_directory(dir.enter(name), inner)
-                                   : add_entry(*found, name, inner);
+    if (S_ISDIR(found->status.st_mode)) {
+      const store::View entered = dir.enter(name);
+      add_directory(entered, entered.is_opaque() ? store::View() : below.enter(name), inner);
+    } else {
+      add_entry(*found, name, inner);
+    }
   }
 }
 
@@ -167,7 +176,7 @@ BlobWriter::BlobWriter(int layout, std::string subject, store::ProgressReporter&
   make_dirs(layout, "blobs/sha256");
 }
 
-std::string BlobWriter::pack(Trees layer, const Sink& sink) {
+std::string BlobWriter::pack(const BlobSource& layer, const Sink& sink) {
   Sha256 hash;
   Packer packer(
       [&](std::string_view bytes) {
@@ -178,7 +187,7 @@ std::string BlobWriter::pack(Trees layer, const Sink& sink) {
                                 " MiB");
       },
       Packer::Kind::layer);
-  packer.add_tree(store::View(layer));
+  packer.add_tree(store::View(layer.trees), store::View(layer.below));
   packer.finish();
   return hash.finish();
 }
@@ -188,13 +197,13 @@ OciBlob BlobWriter::keep(const Fd& file, const std::string& digest) const {
   return {blob_path(digest), digest, static_cast<std::uint64_t>(stat_of(file.get()).st_size)};
 }
 
-OciBlob BlobWriter::write_plain(Trees layer) {
+OciBlob BlobWriter::write_plain(const BlobSource& layer) {
   const Fd file = open_at(layout_, kUnfinished, {O_WRONLY | O_CREAT | O_EXCL, 0600});
   return keep(
       file, pack(layer, [&](std::string_view bytes) { write_all(file.get(), bytes, "a layer"); }));
 }
 
-OciBlob BlobWriter::write_compressed(Trees layer) {
+OciBlob BlobWriter::write_compressed(const BlobSource& layer) {
   const Fd file = open_at(layout_, kUnfinished, {O_WRONLY | O_CREAT | O_EXCL, 0600});
   Sha256 hash;
   const auto save = [&](std::string_view bytes) {
@@ -209,7 +218,8 @@ OciBlob BlobWriter::write_compressed(Trees layer) {
   return blob;
 }
 
-std::vector<Trees> split_into_blobs(const store::Store& store, Trees stack) {
+std::vector<BlobSource> split_into_blobs(const store::Store& store,
+                                         std::span<const store::Pin> stack, std::size_t count) {
   // Returns the index of the topmost tree that has to be in the same blob as this one.
   const auto top_for = [&](std::size_t index) -> std::size_t {
     const store::Pin& tree = stack[index];
@@ -219,29 +229,29 @@ std::vector<Trees> split_into_blobs(const store::Store& store, Trees stack) {
       return 0;
     if (!store::linked_layer(store, path) || stat_at(store.fd(), path + "/" + store::kBlobsFile))
       return index;
-    const Trees above = stack.first(index);
+    const auto above = stack.first(index);
     const auto hides = [&](const store::Pin& upper) { return store::hides_a_file(upper, tree); };
     return static_cast<std::size_t>(std::ranges::find_if(above, hides) - above.begin());
   };
-  std::vector<Trees> blobs;
-  for (std::size_t end = stack.size(), start = 0; end > 0; end = start) {
+  std::vector<BlobSource> blobs;
+  for (std::size_t end = count, start = 0; end > 0; end = start) {
     start = end - 1;
     for (std::size_t index = end; start > 0 && index > start;)
       start = std::min(start, top_for(--index));
-    blobs.push_back(stack.subspan(start, end - start));
+    blobs.push_back({stack.subspan(start, end - start), stack.subspan(end)});
   }
   return blobs;
 }
 
 std::vector<std::string> write_layout(int dir, const records::ImageRecord& image,
-                                      const std::vector<Trees>& blobs,
+                                      const std::vector<BlobSource>& blobs,
                                       store::ProgressReporter& reporter) {
   BlobWriter writer(dir, image.name, reporter);
   std::vector<OciBlob> layers;
   std::vector<std::string> digests;
   digests.reserve(blobs.size());
-  for (const Trees trees : blobs)
-    digests.push_back(layers.emplace_back(writer.write_plain(trees)).digest);
+  for (const BlobSource& blob : blobs)
+    digests.push_back(layers.emplace_back(writer.write_plain(blob)).digest);
   write_manifest(dir, image, layers);
   return digests;
 }

@@ -77,7 +77,7 @@ void write_layout_for(const store::Store& store, const Push& request, const stor
                                                  : store::Images::path_of(request.id);
     const store::Stack stack = store::pin_stack(store, store::require_layer(store, item));
     write_layout(layout.fd(), image_record_for(store, request, reporter),
-                 split_into_blobs(store, stack), reporter);
+                 split_into_blobs(store, stack, stack.size()), reporter);
   });
 }
 

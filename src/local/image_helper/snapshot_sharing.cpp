@@ -107,11 +107,11 @@ class LayerPush {
     }
     BlobWriter writer(layout_.fd(), request_->id, *reporter_);
     const Fd packed = make_dirs(layout_.fd(), kPacked);
-    const auto pack_trees = [&](Trees trees) {
-      for (const Trees each : split_into_blobs(*store_, trees)) {
+    const auto pack_trees = [&](const store::Stack& trees, std::size_t count) {
+      for (const BlobSource& each : split_into_blobs(*store_, trees, count)) {
         const OciBlob blob = writer.write_compressed(each);
         layers.push_back({blob.diff_id, blob.digest, blob.size});
-        store::write_pushed_layers(make_dirs(packed.get(), each.front().layer).get(), ".", layers);
+        store::write_pushed_layers(make_dirs(packed.get(), each.trees[0].layer).get(), ".", layers);
       }
     };
     // The origin must end a blob, so that the receiver can compare the snapshot with it.
@@ -125,10 +125,10 @@ class LayerPush {
                               ? below.end()
                               : std::ranges::find(below, stack[unpushed].layer, &store::Pin::layer);
       if (pushed == below.end()) layers.clear();
-      pack_trees({below.begin(), pushed});
+      pack_trees(below, static_cast<std::size_t>(pushed - below.begin()));
       unpushed = above;
     }
-    pack_trees(std::span(stack).first(unpushed));
+    pack_trees(stack, unpushed);
     store::write_pushed_layers(layout_.fd(), ".", layers);
   }
 
