@@ -58,8 +58,10 @@ TEST_F(StartAhead, ASpareWithOtherLimitsIsNotUsed) {
         CreateOptions{.limits = {.cpus = 1}}, CreateOptions{.limits = {.disk = 1U << 28U}},
         CreateOptions{.rename_assist = false}}) {
     const std::vector<std::string> spares = await_spares();
-    EXPECT_THAT(spares, Not(testing::Contains(create(options).id())));
+    // A spare has its folder before the provider counts it, so one creation may not replace any.
     EXPECT_TRUE(eventually([&] {
+      EXPECT_THAT(spares, Not(testing::Contains(create(options).id())));
+      std::this_thread::sleep_for(50ms);
       return std::ranges::any_of(
           spare_ids(), [&](const std::string& id) { return std::ranges::count(spares, id) == 0; });
     }));
