@@ -85,17 +85,17 @@ def test_a_registry_that_lacks_the_earlier_layers_gets_them(store, other, reposi
 
 def test_a_long_episode_stays_within_the_layers_of_an_image(store, other, registry, repository):
     with sandfork.create_sandbox(image="base", network="deny-all") as box:
-        box.run("echo 0 >>log", check=True)
+        box.run("echo 0 >log.0", check=True)
         first = box.snapshot()
         shipment = json.loads(share(first, registry=repository)._shipment)
         # As if each of many steps had been shared, and their layers merged since.
         for notes in (store_folder() / "layers").glob("*/shipped.json"):
             if json.loads(notes.read_text())["layers"] == shipment["layers"]:
                 notes.write_text(json.dumps({"layers": shipment["layers"] * 128}))
-        box.run("echo 1 >>log", check=True)
+        box.run("echo 1 >log.1", check=True)
         last = share(box.snapshot(), registry=repository)
     assert len(registry.layers(repository, last.id)) == 3
-    assert output(other, adopt(last, provider=other), "cat log") == "0\n1\n"
+    assert output(other, adopt(last, provider=other), "cat log.*") == "0\n1\n"
 
 
 def store_folder():
