@@ -58,6 +58,7 @@ void confine_worker(const exec::WorkerLimits& limits) {
 void change_root(const Fd& dir) {
   check(::fchdir(dir.get()), "change the root");
   check(::chroot("."), "change the root");
+  check(::chdir("/"), "change the root");
 }
 
 class Init {
