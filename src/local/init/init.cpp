@@ -57,8 +57,7 @@ void confine_worker(const exec::WorkerLimits& limits) {
 
 void change_root(const Fd& dir) {
   check(::fchdir(dir.get()), "change the root");
-  check(::chroot("."), "change the root");
-  check(::chdir("/"), "change the root");
+  check(::chroot(".") < 0 ? -1 : ::chdir("/"), "change the root");
 }
 
 class Init {
