@@ -47,7 +47,8 @@ struct FileStamp {
             status.st_mtim.tv_nsec};
   }
 
-  /// Allows 10 ms more, since a user's files may lie on exFAT or on a server, with a coarser clock.
+  /// Whether an edit would change the stamp once `file_clock` has read `clock`. This adds a margin
+  /// of 10 ms, since a user's files may lie on exFAT or on a server, with a coarser clock.
   bool has_settled(std::int64_t clock) const {
     return has_ctime_settled(in_nanoseconds({changed_seconds, changed_nanoseconds}),
                              clock - (std::nano::den / 100));

@@ -48,8 +48,9 @@ void promote_next(const Store& store, const std::string& item, const char* link)
 /// Removes one holder of a layer, and moves it to the trash if that was the last.
 void release_layer(const Store& store, const std::string& layer, const std::string& holder);
 
-/// Moves a folder of the store to the trash, if it is still there. An item keeps its name. Any
-/// other folder needs a new `name`, since one of its old name may be in the trash already.
+/// Moves a folder of the store to the trash, if it is still there. An item keeps its id as its
+/// name. Any other folder needs a unique `name`, since the trash may hold an earlier folder of that
+/// path.
 void discard(const Store& store, const std::string& path, const std::string& name = {});
 
 /// An item that no other process can see yet. It is discarded unless it is published. Its folder is

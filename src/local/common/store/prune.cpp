@@ -13,7 +13,8 @@ namespace sandfork::store {
 namespace {
 
 std::string prunable_mark_of(const std::string& layer) { return layer_path(layer) + "/prunable"; }
-/// A layer gets this mark once all that the layers above it hide is gone from those below it too.
+/// A layer is finished, and gets this mark, once the files that higher layers hide have been
+/// deleted from this layer and from the prunable layers below it.
 std::string finished_mark_of(const std::string& layer) {
   return layer_path(layer) + "/pruned-below";
 }

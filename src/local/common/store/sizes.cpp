@@ -115,7 +115,8 @@ std::uint64_t sealed_size(const Store& store, const Pin& layer) {
   const std::string path = size_path(layer.layer);
   if (const auto size = parse_number<std::uint64_t>(read_file(store.fd(), path).value_or("")))
     return *size;
-  // If the layer changes from here on, `forget_size` takes this file away with what it gets.
+  // The cache is opened before the measurement. If the layer changes meanwhile, `forget_size`
+  // unlinks the cache, and the outdated size is written to a file that nobody can open.
   const Fd cache = try_open(store.fd(), path, {O_WRONLY | O_CREAT, 0600});
   SizeCounter deltas;
   const std::string folder = layer_path(layer.layer) + "/" + kDeltasFolder + "/";
